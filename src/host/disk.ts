@@ -1,0 +1,28 @@
+export interface DiskFile {
+  size(): Promise<number>;
+  /** Gives fewer bytes than asked only at the end of the file. */
+  read(position: number, length: number): Promise<Buffer>;
+  /** Writes all of `parts`, one after the other. They must stay unchanged until it resolves. */
+  write(position: number, parts: readonly Buffer[]): Promise<void>;
+  truncate(size: number): Promise<void>;
+  /** Makes the contents durable, but not the file's name: see `Disk.syncNames`. */
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** One flat directory, held by one database. Tests replace it with one that loses what was not synced. */
+export interface Disk {
+  /** How messages name a file of this directory. */
+  pathOf(name: string): string;
+  list(): Promise<string[]>;
+  /** Creates an empty file, in place of any that has the name. */
+  create(name: string): Promise<DiskFile>;
+  open(name: string): Promise<DiskFile>;
+  rename(from: string, to: string): Promise<void>;
+  remove(name: string): Promise<void>;
+  /** Makes the creations, renamings and removals so far durable. */
+  syncNames(): Promise<void>;
+  freeBytes(): number;
+  /** Lets go of the directory. */
+  close(): Promise<void>;
+}

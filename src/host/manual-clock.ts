@@ -1,0 +1,61 @@
+import { type Alarm, type Clock, type Sleeper, systemClock } from './clock.ts';
+import { type Duration, toMilliseconds } from './duration.ts';
+
+/** The last time that a `Date` can hold. */
+const MAX_TIME_MS = 8.64e15;
+
+/** A clock that moves only when told to. Several databases can share one. */
+export class ManualClock implements Clock {
+  private nowMs: number;
+  private readonly alarms = new Map<Sleeper, number>();
+  private moving: Promise<unknown> = Promise.resolve();
+
+  /** Starts at the present unless given a time. */
+  constructor(start: number | Date = systemClock.now()) {
+    this.nowMs = checkedTime(Number(start));
+  }
+
+  now(): number {
+    return this.nowMs;
+  }
+
+  /** Stops at each deadline on the way, as real time would, and resolves when all that fell due is committed. */
+  async advance(duration: Duration): Promise<void> {
+    const durationMs = toMilliseconds(duration);
+    const moved = this.moving.then(() => this.moveTo(checkedTime(this.nowMs + durationMs)));
+    this.moving = moved.catch(() => {});
+    await moved;
+  }
+
+  alarm(sleeper: Sleeper): Alarm {
+    this.alarms.set(sleeper, Infinity);
+    return {
+      set: (atMs) => void (this.alarms.has(sleeper) && this.alarms.set(sleeper, atMs)),
+      close: () => void this.alarms.delete(sleeper),
+    };
+  }
+
+  private async moveTo(targetMs: number): Promise<void> {
+    do {
+      while (this.nextAlarmMs() <= targetMs) {
+        this.nowMs = Math.max(this.nowMs, this.nextAlarmMs());
+        for (const [sleeper, atMs] of this.alarms) {
+          if (atMs > this.nowMs) continue;
+          this.alarms.set(sleeper, Infinity);
+          await sleeper.wake();
+        }
+      }
+      await Promise.all([...this.alarms.keys()].map((sleeper) => sleeper.settle()));
+    } while (this.nextAlarmMs() <= targetMs);
+    this.nowMs = targetMs;
+  }
+
+  private nextAlarmMs(): number {
+    return Math.min(...this.alarms.values());
+  }
+}
+
+function checkedTime(timeMs: number): number {
+  if (Number.isInteger(timeMs) && timeMs >= 0 && timeMs <= MAX_TIME_MS) return timeMs;
+  throw new RangeError(`a clock's time is whole Unix milliseconds from 0 to ${MAX_TIME_MS}, not ${timeMs}`);
+}

@@ -1,0 +1,9 @@
+import { randomInt } from 'node:crypto';
+
+export interface Random {
+  /** A whole number from 0 up to, but without, `bound`, which is at most 2^32. */
+  below(bound: number): number;
+}
+
+/** Unpredictable, because it also seeds the hash tables. */
+export const systemRandom: Random = { below: (bound) => randomInt(bound) };

@@ -1,0 +1,136 @@
+import { statfsSync, writevSync } from 'node:fs';
+import fs, { type FileHandle } from 'node:fs/promises';
+import path from 'node:path';
+import type { Disk, DiskFile } from './disk.ts';
+
+const LOCK_FILE = 'lock';
+
+/** Up to this size, a copy into the page cache is quicker than a trip to the thread pool. */
+const INLINE_WRITE_BYTES = 256 * 1024;
+
+/** One system call moves less than 2 GiB. */
+const MAX_TRANSFER_BYTES = 2 ** 30;
+
+/** Creates the directory if need be, for its owner only, and locks it against every other database. */
+export async function openSystemDisk(directory: string): Promise<Disk> {
+  const root = path.resolve(directory);
+  let lock: FileHandle;
+  try {
+    await createDirectory(root);
+    await fs.access(root, fs.constants.W_OK);
+    lock = await fs.open(path.join(root, LOCK_FILE), 'a', 0o600);
+  } catch (cause) {
+    throw new Error(`cannot write to the data directory ${root}: ${(cause as Error).message}`, { cause });
+  }
+  try {
+    const { tryLock } = await import('fs-native-extensions');
+    if (!tryLock(lock.fd)) throw new Error(`the data directory ${root} is locked: another ebbdb is using it`);
+  } catch (error) {
+    await lock.close();
+    throw error;
+  }
+  return new SystemDisk(root, lock);
+}
+
+async function createDirectory(root: string): Promise<void> {
+  const firstCreated = await fs.mkdir(root, { recursive: true, mode: 0o700 });
+  if (firstCreated === undefined) return;
+  for (let created = root; created.length >= firstCreated.length; created = path.dirname(created)) {
+    await syncDirectory(path.dirname(created));
+  }
+}
+
+async function syncDirectory(directory: string): Promise<void> {
+  const handle = await fs.open(directory, 'r');
+  await handle.sync().finally(() => handle.close());
+}
+
+class SystemDisk implements Disk {
+  constructor(
+    private readonly root: string,
+    private readonly lock: FileHandle,
+  ) {}
+
+  pathOf(name: string): string {
+    return path.join(this.root, name);
+  }
+
+  list(): Promise<string[]> {
+    return fs.readdir(this.root);
+  }
+
+  async create(name: string): Promise<DiskFile> {
+    return new SystemFile(await fs.open(this.pathOf(name), 'w+', 0o600));
+  }
+
+  async open(name: string): Promise<DiskFile> {
+    return new SystemFile(await fs.open(this.pathOf(name), 'r+'));
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return fs.rename(this.pathOf(from), this.pathOf(to));
+  }
+
+  remove(name: string): Promise<void> {
+    return fs.rm(this.pathOf(name), { force: true });
+  }
+
+  syncNames(): Promise<void> {
+    return syncDirectory(this.root);
+  }
+
+  freeBytes(): number {
+    const { bavail, bsize } = statfsSync(this.root);
+    return bavail * bsize;
+  }
+
+  close(): Promise<void> {
+    return this.lock.close();
+  }
+}
+
+class SystemFile implements DiskFile {
+  constructor(private readonly handle: FileHandle) {}
+
+  async size(): Promise<number> {
+    return (await this.handle.stat()).size;
+  }
+
+  async read(position: number, length: number): Promise<Buffer> {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    let filled = 0;
+    while (filled < length) {
+      const wanted = Math.min(length - filled, MAX_TRANSFER_BYTES);
+      const { bytesRead } = await this.handle.read(bytes, filled, wanted, position + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return bytes.subarray(0, filled);
+  }
+
+  async write(position: number, parts: readonly Buffer[]): Promise<void> {
+    const totalBytes = parts.reduce((sum, part) => sum + part.length, 0);
+    let written = totalBytes <= INLINE_WRITE_BYTES ? writevSync(this.handle.fd, parts, position) : 0;
+    let partStart = 0;
+    for (const part of parts) {
+      while (written < partStart + part.length) {
+        const offset = written - partStart;
+        const length = Math.min(part.length - offset, MAX_TRANSFER_BYTES);
+        written += (await this.handle.write(part, offset, length, position + written)).bytesWritten;
+      }
+      partStart += part.length;
+    }
+  }
+
+  truncate(size: number): Promise<void> {
+    return this.handle.truncate(size);
+  }
+
+  sync(): Promise<void> {
+    return this.handle.datasync();
+  }
+
+  close(): Promise<void> {
+    return this.handle.close();
+  }
+}

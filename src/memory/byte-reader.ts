@@ -1,0 +1,60 @@
+import { TimeForm } from './byte-writer.ts';
+import { Slice } from './slice.ts';
+
+/** Reads what a `ByteWriter` wrote. Reading past the end throws. */
+export class ByteReader {
+  private readonly bytes: Buffer;
+  private readonly end: number;
+  position: number;
+
+  constructor(source: Slice) {
+    this.bytes = source.bytes;
+    this.position = source.start;
+    this.end = source.end;
+  }
+
+  get isDone(): boolean {
+    return this.position === this.end;
+  }
+
+  byte(): number {
+    return this.bytes[this.skip(1)];
+  }
+
+  varint(): number {
+    let byte = this.byte();
+    let value = byte & 127;
+    for (let scale = 128; byte >= 128; scale *= 128) {
+      if (scale > 2 ** 49) throw new RangeError('a number is too long');
+      byte = this.byte();
+      value += (byte & 127) * scale;
+    }
+    return value;
+  }
+
+  time(): number {
+    const form = this.byte();
+    if (form === TimeForm.never) return Infinity;
+    if (form === TimeForm.short) return this.bytes.readUIntLE(this.skip(6), 6);
+    if (form === TimeForm.double) return this.double();
+    throw new RangeError(`a time has the unknown form ${form}`);
+  }
+
+  double(): number {
+    return this.bytes.readDoubleLE(this.skip(8));
+  }
+
+  slice(): Slice {
+    const start = this.skip(this.varint());
+    return new Slice(this.bytes, start, this.position);
+  }
+
+  /** Returns the position before the step. */
+  skip(count: number): number {
+    const { position } = this;
+    if (position + count > this.end) throw new RangeError('a value runs past the end of its data');
+    // The bitwise form keeps the field a small integer when `count` came from floating-point arithmetic.
+    this.position = (position + count) >>> 0;
+    return position;
+  }
+}

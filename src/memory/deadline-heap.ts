@@ -1,0 +1,124 @@
+import { invariant } from './invariant.ts';
+import { PagedDoubles, PagedInts } from './paged-array.ts';
+import type { RecordId, Records } from './records.ts';
+
+/** With the root here, the four children of each slot share a cache line. */
+const ROOT = 3;
+
+const parentOf = (slot: number): number => (slot >> 2) + 2;
+const firstChildOf = (slot: number): number => (slot - 2) << 2;
+
+/** Records by deadline, in a 4-ary min-heap. Each record knows its slot, so no change leaves a stale entry. */
+export class DeadlineHeap {
+  /** `Infinity` while it is empty. */
+  earliestMs = Infinity;
+  readonly deadlines: PagedDoubles;
+  readonly ids: PagedInts<RecordId>;
+  private end = ROOT;
+
+  constructor(private readonly records: Records) {
+    this.deadlines = new PagedDoubles(records.arena);
+    this.ids = new PagedInts(records.arena);
+  }
+
+  get count(): number {
+    return this.end - ROOT;
+  }
+
+  /** The record that `earliestMs` belongs to. */
+  get first(): RecordId {
+    return this.ids.get(ROOT);
+  }
+
+  deadlineOf(id: RecordId): number {
+    const slot = this.records.heapSlot(id);
+    return slot === 0 ? Infinity : this.deadlines.get(slot);
+  }
+
+  /** Adds or moves the record. `Infinity` takes it out. */
+  set(id: RecordId, deadlineMs: number): void {
+    const slot = this.records.heapSlot(id);
+    if (deadlineMs === Infinity) {
+      if (slot !== 0) this.remove(id, slot);
+    } else if (slot === 0) {
+      this.deadlines.reserve(this.end + 1);
+      this.ids.reserve(this.end + 1);
+      this.settle(this.end++, id, deadlineMs);
+    } else if (deadlineMs !== this.deadlines.get(slot)) {
+      this.settle(slot, id, deadlineMs);
+    }
+  }
+
+  /** Follows a record that has moved. */
+  replace(moved: RecordId): void {
+    const slot = this.records.heapSlot(moved);
+    if (slot !== 0) this.ids.set(slot, moved);
+  }
+
+  /** How many are due, counted up to `limit`. */
+  countDue(nowMs: number, limit: number): number {
+    let count = 0;
+    const visit = (slot: number): void => {
+      if (slot >= this.end || count === limit || this.deadlines.get(slot) > nowMs) return;
+      count++;
+      for (let child = 0; child < 4; child++) visit(firstChildOf(slot) + child);
+    };
+    visit(ROOT);
+    return count;
+  }
+
+  /** For tests: the order holds, and slots and records point to each other. */
+  check(): void {
+    for (let slot = ROOT; slot < this.end; slot++) {
+      invariant(this.records.heapSlot(this.ids.get(slot)) === slot, 'a record knows its heap slot');
+      invariant(
+        slot === ROOT || this.deadlines.get(parentOf(slot)) <= this.deadlines.get(slot),
+        'the heap is in order',
+      );
+    }
+    invariant(this.earliestMs === (this.count > 0 ? this.deadlines.get(ROOT) : Infinity), 'the earliest is the root');
+  }
+
+  private remove(id: RecordId, slot: number): void {
+    this.records.setHeapSlot(id, 0);
+    const last = --this.end;
+    if (slot !== last) this.settle(slot, this.ids.get(last), this.deadlines.get(last));
+    else if (last === ROOT) this.earliestMs = Infinity;
+    this.deadlines.trim(last);
+    this.ids.trim(last);
+  }
+
+  /** Moves the hole at `start` up or down to where the deadline belongs, and puts the record there. */
+  private settle(start: number, id: RecordId, deadlineMs: number): void {
+    const { deadlines, end } = this;
+    let slot = start;
+    while (slot > ROOT && deadlines.get(parentOf(slot)) > deadlineMs) slot = this.fill(slot, parentOf(slot));
+    if (slot === start) {
+      for (let child = firstChildOf(slot); child < end; child = firstChildOf(slot)) {
+        let least = slot;
+        let leastMs = deadlineMs;
+        for (const stop = Math.min(child + 4, end); child < stop; child++) {
+          const childMs = deadlines.get(child);
+          if (childMs >= leastMs) continue;
+          least = child;
+          leastMs = childMs;
+        }
+        if (least === slot) break;
+        slot = this.fill(slot, least);
+      }
+    }
+    deadlines.set(slot, deadlineMs);
+    this.ids.set(slot, id);
+    this.records.setHeapSlot(id, slot);
+    this.earliestMs = deadlines.get(ROOT);
+  }
+
+  /** Fills a hole from another slot, which is then the hole. */
+  private fill(hole: number, from: number): number {
+    const id = this.ids.get(from);
+    this.deadlines.set(hole, this.deadlines.get(from));
+    this.ids.set(hole, id);
+    this.records.setHeapSlot(id, hole);
+    return from;
+  }
+}

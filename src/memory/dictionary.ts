@@ -1,0 +1,154 @@
+import { DeadlineHeap } from './deadline-heap.ts';
+import { HashTable } from './hash-table.ts';
+import { invariant } from './invariant.ts';
+import type { PagedDoubles, PagedInts } from './paged-array.ts';
+import type { RecordId, Records } from './records.ts';
+import type { Slice } from './slice.ts';
+import { STEP_ITEMS, type Steps } from './steps.ts';
+
+type Visit = (id: RecordId) => void;
+
+/** Copying this many bytes costs about as much as reaching one more record. */
+const ITEM_BYTES = 1024;
+
+/**
+ * Records by name and by deadline: the keys of one database, or the elements of one large collection.
+ * It can be saved exactly as it is at one moment while it goes on changing.
+ */
+export class Dictionary {
+  readonly table: HashTable;
+  readonly heap: DeadlineHeap;
+  /** The mark of records that no save is waiting for. Flipping it makes every record unsaved at once. */
+  private savedMark = 0;
+  private unsavedCount = 0;
+  private saveRecord: Visit | undefined = undefined;
+
+  constructor(readonly records: Records) {
+    this.table = new HashTable(records);
+    this.heap = new DeadlineHeap(records);
+  }
+
+  get count(): number {
+    return this.table.count;
+  }
+
+  find(name: Slice): RecordId {
+    return this.table.find(name);
+  }
+
+  /** Adds a name that it does not hold. The value's bytes are the caller's to fill. */
+  add(name: Slice, valueLength: number): RecordId {
+    const id = this.records.create(name, valueLength, this.savedMark);
+    this.table.add(id);
+    return id;
+  }
+
+  /** Must come before any change to a record: lets a save that is under way take it first. */
+  beforeChange(id: RecordId): void {
+    if (this.unsavedCount === 0 || this.records.mark(id) === this.savedMark) return;
+    this.records.flipMark(id);
+    this.unsavedCount--;
+    (this.saveRecord as Visit)(id);
+  }
+
+  resize(id: RecordId, valueLength: number): RecordId {
+    return this.follow(id, this.records.resize(id, valueLength));
+  }
+
+  remove(id: RecordId): void {
+    this.beforeChange(id);
+    this.heap.set(id, Infinity);
+    this.table.remove(id);
+    this.records.free(id);
+  }
+
+  /** Visits all records at once. The visitor must not add or remove any. */
+  forEach(visit: Visit): void {
+    for (let bucket = 0; bucket < this.table.bucketCount; bucket++) this.table.visitBucket(bucket, visit);
+  }
+
+  /**
+   * Gives `saveRecord` each record that is here now, exactly once and as it is now: when the returned steps
+   * reach it, or just before it changes. The steps must be run to their end before the next save.
+   */
+  save(saveRecord: Visit): Steps {
+    invariant(this.unsavedCount === 0, 'one save at a time');
+    this.savedMark ^= 1;
+    this.unsavedCount = this.count;
+    this.saveRecord = saveRecord;
+    return this.saveRest();
+  }
+
+  /** Moves the records out of draining pages. One that a shrinking table carries past the walk stays. */
+  *evacuate(visit?: Visit): Steps {
+    for (const array of this.arrays()) yield* array.evacuate();
+    yield* this.walk((id) => {
+      const moved = this.follow(id, this.records.evacuate(id));
+      visit?.(moved);
+    });
+  }
+
+  /** Frees a dictionary that nobody uses any more. */
+  *free(visit?: Visit): Steps {
+    yield* this.walk((id) => {
+      visit?.(id);
+      this.records.free(id);
+    });
+    for (const array of this.arrays()) array.free();
+  }
+
+  /** For tests: checks the table, and the heap against `dueMs`. Returns what it takes of the arena. */
+  check(dueMs: (id: RecordId) => number): number {
+    let sizeBytes = this.arrays().reduce((sum, array) => sum + array.sizeBytes, 0);
+    let count = 0;
+    let timedCount = 0;
+    this.heap.check();
+    this.forEach((id) => {
+      invariant(this.find(this.records.name(id)) === id, 'a record is found by its name');
+      invariant(this.heap.deadlineOf(id) === dueMs(id), 'the index has the earliest deadline of each record');
+      sizeBytes += this.records.sizeBytes(id);
+      count++;
+      if (dueMs(id) !== Infinity) timedCount++;
+    });
+    invariant(count === this.count && timedCount === this.heap.count, 'the table and the index hold nothing else');
+    return sizeBytes;
+  }
+
+  private *saveRest(): Steps {
+    // A shrinking table can carry a record behind the walk, which the next round then finds.
+    while (this.unsavedCount > 0) {
+      for (const step of this.walk((id) => this.beforeChange(id))) {
+        if (this.unsavedCount === 0) break;
+        yield step;
+      }
+    }
+    this.saveRecord = undefined;
+  }
+
+  private *walk(visit: Visit): Steps {
+    let workBytes = 0;
+    const weigh = (id: RecordId): void => {
+      workBytes += this.records.sizeBytes(id);
+      visit(id);
+    };
+    for (let bucket = 0; bucket < this.table.bucketCount; bucket++) {
+      this.table.visitBucket(bucket, weigh);
+      workBytes += ITEM_BYTES;
+      if (workBytes < STEP_ITEMS * ITEM_BYTES) continue;
+      workBytes = 0;
+      yield;
+    }
+  }
+
+  private follow(old: RecordId, id: RecordId): RecordId {
+    if (id !== old) {
+      this.table.replace(old, id);
+      this.heap.replace(id);
+    }
+    return id;
+  }
+
+  private arrays(): (PagedInts<RecordId> | PagedDoubles)[] {
+    return [this.table.buckets, this.heap.deadlines, this.heap.ids];
+  }
+}

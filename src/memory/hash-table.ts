@@ -1,0 +1,146 @@
+import type { Random } from '../host/random.ts';
+import { invariant } from './invariant.ts';
+import { PagedInts } from './paged-array.ts';
+import { NO_RECORD, type RecordId, type Records } from './records.ts';
+import type { Slice } from './slice.ts';
+
+/** A table shrinks once it has this many buckets for each record. */
+const SPARSE = 4;
+
+/** Longer chains are so rare that a random pick may treat them as this long. */
+const FAIR_CHAIN_LENGTH = 6;
+
+/**
+ * Chains of records under linear hashing: it grows and shrinks one bucket at a time, so there is never a
+ * rehash or a second table. The buckets below `split`, and their twins above `mask`, use one more bit of the hash.
+ */
+export class HashTable {
+  count = 0;
+  readonly buckets: PagedInts<RecordId>;
+  private mask = 0;
+  private split = 0;
+
+  constructor(private readonly records: Records) {
+    this.buckets = new PagedInts(records.arena);
+    this.buckets.reserve(1);
+    this.buckets.set(0, NO_RECORD);
+  }
+
+  get bucketCount(): number {
+    return this.mask + 1 + this.split;
+  }
+
+  find(name: Slice): RecordId {
+    const hash = this.records.hashName(name);
+    return this.records.search(this.buckets.get(hash & this.maskFor(hash)), name, hash);
+  }
+
+  /** The table must not hold the record's name. */
+  add(id: RecordId): void {
+    const hash = this.records.hash(id);
+    this.prepend(hash & this.maskFor(hash), id);
+    if (++this.count > this.bucketCount) this.splitBucket();
+  }
+
+  remove(id: RecordId): void {
+    this.relink(this.records.hash(id), id, this.records.next(id));
+    this.count--;
+    while (this.mask > 0 && this.count * SPARSE < this.bucketCount) this.mergeBucket();
+  }
+
+  /** Follows a record that has moved. The old block is not read. */
+  replace(old: RecordId, moved: RecordId): void {
+    this.relink(this.records.hash(moved), old, moved);
+  }
+
+  /** Visits one bucket. The visitor may move or free the record that it is given, and change nothing else. */
+  visitBucket(bucket: number, visit: (id: RecordId) => void): void {
+    for (let id = this.buckets.get(bucket); id !== NO_RECORD; ) {
+      const next = this.records.next(id);
+      visit(id);
+      id = next;
+    }
+  }
+
+  /**
+   * Visits the bucket at `cursor` and returns the next cursor, 0 after the last. Cursors count with their
+   * bits reversed, in which order a bucket and its twin are neighbours. So however the table grows or
+   * shrinks between calls, a record that stays in it is visited at least once.
+   */
+  scan(cursor: number, visit: (id: RecordId) => void): number {
+    const mask = this.maskFor(cursor);
+    this.visitBucket(cursor & mask, visit);
+    const zeros = ~cursor & mask;
+    if (zeros === 0) return 0;
+    const highestZero = 1 << (31 - Math.clz32(zeros));
+    return (cursor & (highestZero - 1)) | highestZero;
+  }
+
+  /** The table must not be empty. */
+  pick(random: Random): RecordId {
+    for (;;) {
+      const chain: RecordId[] = [];
+      this.visitBucket(random.below(this.bucketCount), (id) => chain.push(id));
+      if (chain.length === 0) continue;
+      const index = random.below(Math.max(chain.length, FAIR_CHAIN_LENGTH));
+      if (index < chain.length) return chain[index];
+    }
+  }
+
+  private maskFor(hash: number): number {
+    return (hash & this.mask) < this.split ? this.mask * 2 + 1 : this.mask;
+  }
+
+  private prepend(bucket: number, id: RecordId): void {
+    this.records.setNext(id, this.buckets.get(bucket));
+    this.buckets.set(bucket, id);
+  }
+
+  /** Makes whatever points to `from` point to `to`. */
+  private relink(hash: number, from: RecordId, to: RecordId): void {
+    const bucket = hash & this.maskFor(hash);
+    let id = this.buckets.get(bucket);
+    if (id === from) {
+      this.buckets.set(bucket, to);
+      return;
+    }
+    for (let next = this.records.next(id); next !== from; next = this.records.next(id)) {
+      invariant(next !== NO_RECORD, 'a record is in the chain of its hash');
+      id = next;
+    }
+    this.records.setNext(id, to);
+  }
+
+  private splitBucket(): void {
+    const bucket = this.split;
+    const twin = this.bucketCount;
+    const first = this.buckets.get(bucket);
+    this.buckets.reserve(twin + 1);
+    this.buckets.set(bucket, NO_RECORD);
+    this.buckets.set(twin, NO_RECORD);
+    this.spread(first, this.mask * 2 + 1);
+    if (++this.split > this.mask) {
+      this.mask = this.mask * 2 + 1;
+      this.split = 0;
+    }
+  }
+
+  private mergeBucket(): void {
+    if (this.split === 0) {
+      this.mask >>= 1;
+      this.split = this.mask + 1;
+    }
+    this.split--;
+    this.spread(this.buckets.get(this.bucketCount), this.mask);
+    this.buckets.trim(this.bucketCount);
+  }
+
+  /** Puts each record of a detached chain into its bucket under `mask`. */
+  private spread(first: RecordId, mask: number): void {
+    for (let id = first; id !== NO_RECORD; ) {
+      const next = this.records.next(id);
+      this.prepend(this.records.hash(id) & mask, id);
+      id = next;
+    }
+  }
+}

@@ -1,0 +1,177 @@
+import type { Random } from '../host/random.ts';
+import type { Arena, Block } from './arena.ts';
+import { halfSipHash } from './sip-hash.ts';
+import { capacityOf, sizeClassOf } from './size-class.ts';
+import { Slice } from './slice.ts';
+
+/** A record's handle. It changes when the record is resized or evacuated. */
+export type RecordId = Block & { readonly isRecord: true };
+
+export const NO_RECORD = 0 as RecordId;
+
+// A record is a header of eight 32-bit words, then its name, then its value.
+const NEXT = 0;
+const HASH = 1;
+/** Twice the name's length, plus the mark. */
+const NAME = 2;
+const VALUE_LENGTH = 3;
+/** A double, in words 4 and 5. */
+const DEADLINE = 4;
+const HEAP_SLOT = 6;
+const TAG = 7;
+const HEADER_BYTES = 32;
+
+/** The layout of a named value with a deadline, which keys and the elements of large collections share. */
+export class Records {
+  private readonly key0: number;
+  private readonly key1: number;
+
+  constructor(
+    readonly arena: Arena,
+    random: Random,
+  ) {
+    // 31 bits each, which V8 keeps unboxed.
+    this.key0 = random.below(2 ** 31) | 0;
+    this.key1 = random.below(2 ** 31) | 0;
+  }
+
+  hashName(name: Slice): number {
+    return halfSipHash(name, this.key0, this.key1);
+  }
+
+  /** The value's bytes are the caller's to fill. */
+  create(name: Slice, valueLength: number, mark: number): RecordId {
+    const id = this.arena.allocate(HEADER_BYTES + name.length + valueLength) as RecordId;
+    const { bytes, words, doubles } = this.arena.pageOf(id);
+    const offset = this.arena.offsetOf(id);
+    const at = offset >> 2;
+    words[at + HASH] = this.hashName(name);
+    words[at + NAME] = (name.length << 1) | mark;
+    words[at + VALUE_LENGTH] = valueLength;
+    doubles[(at + DEADLINE) >> 1] = Infinity;
+    words[at + HEAP_SLOT] = 0;
+    words[at + TAG] = 0;
+    name.copyTo(bytes, offset + HEADER_BYTES);
+    return id;
+  }
+
+  free(id: RecordId): void {
+    this.arena.free(id, this.length(id));
+  }
+
+  /** Keeps the header, the name and the start of the value. */
+  resize(id: RecordId, valueLength: number): RecordId {
+    const oldValueLength = this.word(id, VALUE_LENGTH);
+    if (valueLength === oldValueLength) return id;
+    const length = this.length(id);
+    const resized = this.arena.resize(id, length, length - oldValueLength + valueLength) as RecordId;
+    this.setWord(resized, VALUE_LENGTH, valueLength);
+    return resized;
+  }
+
+  evacuate(id: RecordId): RecordId {
+    return this.arena.evacuate(id, this.length(id)) as RecordId;
+  }
+
+  /** What the record takes of the arena. */
+  sizeBytes(id: RecordId): number {
+    return capacityOf(sizeClassOf(this.length(id)));
+  }
+
+  /** Follows the chain that starts at `first` to the record with this name. */
+  search(first: RecordId, name: Slice, hash: number): RecordId {
+    for (let id = first; id !== NO_RECORD; ) {
+      const { bytes, words } = this.arena.pageOf(id);
+      const offset = this.arena.offsetOf(id);
+      const at = offset >> 2;
+      if (
+        words[at + HASH] === hash &&
+        words[at + NAME] >> 1 === name.length &&
+        name.isAt(bytes, offset + HEADER_BYTES)
+      ) {
+        return id;
+      }
+      id = words[at + NEXT] as RecordId;
+    }
+    return NO_RECORD;
+  }
+
+  name(id: RecordId): Slice {
+    const { bytes, words } = this.arena.pageOf(id);
+    const offset = this.arena.offsetOf(id);
+    return new Slice(bytes, offset + HEADER_BYTES, offset + HEADER_BYTES + (words[(offset >> 2) + NAME] >> 1));
+  }
+
+  value(id: RecordId): Slice {
+    const { bytes, words } = this.arena.pageOf(id);
+    const offset = this.arena.offsetOf(id);
+    const start = offset + HEADER_BYTES + (words[(offset >> 2) + NAME] >> 1);
+    return new Slice(bytes, start, start + words[(offset >> 2) + VALUE_LENGTH]);
+  }
+
+  /** Copies `content` into the value, which has room for it. */
+  write(id: RecordId, offset: number, content: Slice): void {
+    const { bytes, start } = this.value(id);
+    content.copyTo(bytes, start + offset);
+  }
+
+  /** `Infinity` if it has none. */
+  deadline(id: RecordId): number {
+    return this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (DEADLINE >> 1)];
+  }
+
+  setDeadline(id: RecordId, deadlineMs: number): void {
+    this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (DEADLINE >> 1)] = deadlineMs;
+  }
+
+  /** 32 bits for the record's owner, zero at first. */
+  tag(id: RecordId): number {
+    return this.word(id, TAG);
+  }
+
+  setTag(id: RecordId, tag: number): void {
+    this.setWord(id, TAG, tag);
+  }
+
+  next(id: RecordId): RecordId {
+    return this.word(id, NEXT) as RecordId;
+  }
+
+  setNext(id: RecordId, next: RecordId): void {
+    this.setWord(id, NEXT, next);
+  }
+
+  hash(id: RecordId): number {
+    return this.word(id, HASH);
+  }
+
+  /** One bit, by which a dictionary tells the records that a checkpoint has yet to save. */
+  mark(id: RecordId): number {
+    return this.word(id, NAME) & 1;
+  }
+
+  flipMark(id: RecordId): void {
+    this.setWord(id, NAME, this.word(id, NAME) ^ 1);
+  }
+
+  /** Its place in a deadline heap, or 0. */
+  heapSlot(id: RecordId): number {
+    return this.word(id, HEAP_SLOT);
+  }
+
+  setHeapSlot(id: RecordId, slot: number): void {
+    this.setWord(id, HEAP_SLOT, slot);
+  }
+
+  private length(id: RecordId): number {
+    return HEADER_BYTES + (this.word(id, NAME) >> 1) + this.word(id, VALUE_LENGTH);
+  }
+
+  private word(id: RecordId, index: number): number {
+    return this.arena.pageOf(id).words[(this.arena.offsetOf(id) >> 2) + index];
+  }
+
+  private setWord(id: RecordId, index: number, value: number): void {
+    this.arena.pageOf(id).words[(this.arena.offsetOf(id) >> 2) + index] = value;
+  }
+}

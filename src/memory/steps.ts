@@ -1,0 +1,8 @@
+/**
+ * Long work, cut into steps of some tens of microseconds. Anything may change between two steps.
+ * A step that yields a promise is continued when the promise has settled.
+ */
+export type Steps = Generator<Promise<unknown> | undefined, void, void>;
+
+/** How many records or buckets make one step. */
+export const STEP_ITEMS = 128;
