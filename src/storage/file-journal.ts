@@ -1,0 +1,134 @@
+import type { Disk } from '../host/disk.ts';
+import type { Host } from '../host/host.ts';
+import { invariant } from '../memory/invariant.ts';
+import { FrameType } from './frame.ts';
+import type { Apply } from './frame-reader.ts';
+import { FrameWriter } from './frame-writer.ts';
+import type { Journal } from './journal.ts';
+import { JOURNAL_MAGIC, journalName, listJournal, readJournal } from './journal-reader.ts';
+
+/** Space comes back a file at a time, and removing a much larger file would hold up the syncs beside it. */
+const FILE_BYTES = 32 * 1024 * 1024;
+
+/** The journal as a row of files in the data directory. */
+export class FileJournal implements Journal {
+  private writer: FrameWriter | undefined = undefined;
+  private firstSequence = 1;
+  private lastSequence = 0;
+  private syncedSequence = 0;
+  /** Appends and changes of file take turns. Once one has failed, so do all after it. */
+  private turn: Promise<void> = Promise.resolve();
+  /** So do syncs: the kernel reports a lost write once, and another sync that succeeds proves nothing. */
+  private syncing: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly host: Pick<Host, 'random' | 'log'>,
+    private readonly fileBytes: number = FILE_BYTES,
+  ) {}
+
+  async recover(afterSequence: number, apply: Apply): Promise<number> {
+    const end = await readJournal(this.disk, afterSequence, apply);
+    if (end === undefined) {
+      await this.inTurn(() => this.startFile());
+      return 0;
+    }
+    this.firstSequence = (await listJournal(this.disk)).at(-1) as number;
+    this.lastSequence = end.lastSequence;
+    const name = journalName(this.firstSequence);
+    const writer = new FrameWriter(this.disk, name, await this.disk.open(name), end.salt, end.offset);
+    this.writer = writer;
+    await this.inTurn(async () => {
+      if (end.tornBytes > 0) {
+        await writer.file.truncate(end.offset);
+        this.host.log.warn(
+          `cut ${end.tornBytes} bytes of an unfinished write off the end of ${this.disk.pathOf(name)}`,
+        );
+      }
+      // A killed process leaves writes that can be read but are not on disk, and clients are about to see them.
+      await writer.file.sync();
+      await this.disk.syncNames();
+      this.syncedSequence = end.lastSequence;
+    });
+    return end.lastSequence;
+  }
+
+  append(sequence: number, payload: Buffer): Promise<void> {
+    return this.inTurn(async () => {
+      invariant(sequence === this.lastSequence + 1, `batch ${sequence} follows batch ${this.lastSequence}`);
+      if (this.current.sizeBytes >= this.fileBytes) await this.continueInNewFile();
+      await this.current.append(FrameType.data, sequence, this.syncedSequence, payload);
+      this.lastSequence = sequence;
+    });
+  }
+
+  sync(throughSequence: number): Promise<void> {
+    this.syncing = this.syncing.then(async () => {
+      if (throughSequence <= this.syncedSequence) return;
+      const sequence = this.lastSequence;
+      await this.current.file.sync();
+      this.syncedSequence = sequence;
+    });
+    return this.syncing;
+  }
+
+  async trim(throughSequence: number): Promise<void> {
+    await this.inTurn(async () => {
+      if (this.firstSequence <= throughSequence && throughSequence === this.lastSequence)
+        await this.continueInNewFile();
+    });
+    const files = await listJournal(this.disk);
+    for (let index = 0; files[index + 1] <= throughSequence + 1; index++)
+      await this.disk.remove(journalName(files[index]));
+  }
+
+  async close(): Promise<void> {
+    const outcomes = await Promise.allSettled([this.turn, this.syncing]);
+    if (this.writer === undefined) return;
+    try {
+      if (outcomes.some(({ status }) => status === 'rejected')) return;
+      await this.sync(this.lastSequence);
+      await this.writer.append(FrameType.end, this.lastSequence, this.lastSequence);
+      await this.writer.file.sync();
+    } finally {
+      await this.writer.file.close();
+    }
+  }
+
+  private get current(): FrameWriter {
+    invariant(this.writer !== undefined, 'the journal has been recovered');
+    return this.writer;
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    this.turn = this.turn.then(work);
+    return this.turn;
+  }
+
+  private async continueInNewFile(): Promise<void> {
+    const old = this.current;
+    await this.sync(this.lastSequence);
+    await this.startFile();
+    // Lets recovery notice if the newest file is lost. It need not be synced: nothing depends on it.
+    await old.append(FrameType.continued, this.lastSequence, this.lastSequence).finally(() => old.file.close());
+  }
+
+  private async startFile(): Promise<void> {
+    const sequence = this.lastSequence + 1;
+    const writer = await FrameWriter.create(
+      this.disk,
+      this.host.random,
+      journalName(sequence),
+      JOURNAL_MAGIC,
+      sequence,
+    );
+    try {
+      await writer.publish();
+    } catch (error) {
+      await writer.discard();
+      throw error;
+    }
+    this.writer = writer;
+    this.firstSequence = sequence;
+  }
+}

@@ -1,0 +1,59 @@
+import { crc32 } from 'node:zlib';
+import type { Disk, DiskFile } from '../host/disk.ts';
+import type { Random } from '../host/random.ts';
+import { encodeFileHeader, encodeFrameHeader, FILE_HEADER_BYTES, FORMAT_VERSION } from './frame.ts';
+
+/** A file has this ending until it is published. Recovery removes what still has it. */
+export const UNPUBLISHED = '.tmp';
+
+const NO_PAYLOAD = Buffer.alloc(0);
+
+/** Appends frames to one file. */
+export class FrameWriter {
+  constructor(
+    private readonly disk: Disk,
+    readonly name: string,
+    readonly file: DiskFile,
+    private readonly salt: number,
+    public sizeBytes: number,
+  ) {}
+
+  /** Starts a file that takes its name only when it is published. */
+  static async create(disk: Disk, random: Random, name: string, magic: string, sequence: number): Promise<FrameWriter> {
+    const salt = 1 + random.below(2 ** 32 - 1);
+    const writer = new FrameWriter(disk, name, await disk.create(name + UNPUBLISHED), salt, FILE_HEADER_BYTES);
+    try {
+      await writer.file.write(0, [encodeFileHeader({ magic, version: FORMAT_VERSION, salt, sequence })]);
+    } catch (error) {
+      await writer.discard();
+      throw error;
+    }
+    return writer;
+  }
+
+  append(type: number, sequence: number, synced: number, payload: Buffer = NO_PAYLOAD): Promise<void> {
+    const payloadChecksum = crc32(payload);
+    const header = encodeFrameHeader(this.salt, {
+      type,
+      sequence,
+      synced,
+      payloadBytes: payload.length,
+      payloadChecksum,
+    });
+    const position = this.sizeBytes;
+    this.sizeBytes += header.length + payload.length;
+    return this.file.write(position, [header, payload]);
+  }
+
+  /** After a crash, the name stands for all that has been appended so far, or for what it stood for before. */
+  async publish(): Promise<void> {
+    await this.file.sync();
+    await this.disk.rename(this.name + UNPUBLISHED, this.name);
+    await this.disk.syncNames();
+  }
+
+  /** Gives up an unpublished file. It never fails: what it cannot remove, recovery does. */
+  async discard(): Promise<void> {
+    await Promise.allSettled([this.file.close(), this.disk.remove(this.name + UNPUBLISHED)]);
+  }
+}
