@@ -1,0 +1,91 @@
+import { isUtf8 } from 'node:buffer';
+import type { Slice } from '../memory/slice.ts';
+import { err, errors } from './errors.ts';
+import { type Int64, parseInt64 } from './integers.ts';
+
+/** Longer than any option, and as much of an argument as Redis quotes in an error. */
+const QUOTED_BYTES = 128;
+
+/** For arguments that become JavaScript strings, such as names and settings. */
+const MAX_TEXT_BYTES = 1024 * 1024;
+
+/** One request. Argument 0 is the command's name. Asking for one that is not there is a syntax error. */
+export class Args {
+  constructor(readonly items: readonly Slice[]) {}
+
+  get count(): number {
+    return this.items.length;
+  }
+
+  get sizeBytes(): number {
+    let sizeBytes = 0;
+    for (let index = 0; index < this.items.length; index++) sizeBytes += this.items[index].length;
+    return sizeBytes;
+  }
+
+  at(index: number): Slice {
+    if (index >= this.items.length) throw errors.syntax();
+    return this.items[index];
+  }
+
+  from(index: number): Slice[] {
+    return this.items.slice(index);
+  }
+
+  /** Whether the argument is there and is `word`, which is in lower case, in any letter case. */
+  is(index: number, word: string): boolean {
+    if (index >= this.items.length) return false;
+    const { bytes, start, end } = this.items[index];
+    if (end - start !== word.length) return false;
+    for (let i = 0; i < word.length; i++) if (toLowerCase(bytes[start + i]) !== word.charCodeAt(i)) return false;
+    return true;
+  }
+
+  /** Which of `words` the argument is, if any. */
+  oneOf<const Word extends string>(index: number, words: readonly Word[]): Word | undefined {
+    for (let i = 0; i < words.length; i++) if (this.is(index, words[i])) return words[i];
+    return undefined;
+  }
+
+  /** Which of `words` the argument is. Anything else is a syntax error. */
+  choice<const Word extends string>(index: number, words: readonly Word[]): Word {
+    const word = this.oneOf(index, words);
+    if (word === undefined) throw errors.syntax();
+    return word;
+  }
+
+  text(index: number): string {
+    const item = this.at(index);
+    if (item.length > MAX_TEXT_BYTES) throw err(`a name or setting is at most ${MAX_TEXT_BYTES} bytes long`);
+    if (!isUtf8(item.view())) throw err('a name or setting must be UTF-8 text');
+    return item.toString();
+  }
+
+  /** The argument's beginning, for an error message. */
+  quote(index: number): string {
+    const item = this.at(index);
+    return item.part(0, Math.min(item.length, QUOTED_BYTES)).toString();
+  }
+
+  int64(index: number, message?: string): Int64 {
+    const value = parseInt64(this.at(index));
+    if (value === undefined) throw message === undefined ? errors.notInteger() : err(message);
+    return value;
+  }
+
+  /** A 64-bit integer, rounded if it is beyond 2^53: for counts and positions, where that is as good. */
+  integer(index: number, message?: string): number {
+    return Number(this.int64(index, message));
+  }
+
+  /** An integer of at least `min`, with one message for both ways to be wrong. */
+  atLeast(index: number, min: number, message: string): number {
+    const value = this.integer(index, message);
+    if (value < min) throw err(message);
+    return value;
+  }
+}
+
+export function toLowerCase(byte: number): number {
+  return byte >= 0x41 && byte <= 0x5a ? byte | 0x20 : byte;
+}

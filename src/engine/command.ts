@@ -1,0 +1,82 @@
+import type { Args } from './args.ts';
+import type { Engine } from './engine.ts';
+import type { Keyspace } from './keyspace.ts';
+import type { Reply } from './reply.ts';
+
+/** What a handler works with. It checks everything before it changes or answers anything. */
+export interface Context {
+  readonly engine: Engine;
+  readonly args: Args;
+  readonly db: Keyspace;
+  readonly reply: Reply;
+}
+
+/** Redis's flags, as COMMAND shows them. `denyoom` commands are also the ones that a full disk refuses. */
+export type Flag =
+  | 'write'
+  | 'readonly'
+  | 'denyoom'
+  | 'admin'
+  | 'pubsub'
+  | 'noscript'
+  | 'blocking'
+  | 'fast'
+  | 'no_auth'
+  | 'no_multi'
+  | 'may_replicate';
+
+/** What a command does with a key, in the words of Redis's key specifications. */
+export type KeyUse = `${'RO' | 'RW' | 'OW' | 'RM'}${'' | ' access'}${'' | ' update' | ' insert' | ' delete'}`;
+
+export interface KeySpec {
+  readonly first: number;
+  /** Negative counts from the end. */
+  readonly last: number;
+  readonly step: number;
+  readonly use: KeyUse;
+}
+
+export interface Command<C extends Context = Context> {
+  readonly name: string;
+  /** The number of arguments with the name. Negative means at least. */
+  readonly arity: number;
+  readonly keys?: readonly KeySpec[];
+  readonly flags: readonly Flag[];
+  /** ACL categories, beyond its group's and those that follow from its flags. */
+  readonly categories?: readonly string[];
+  readonly summary: string;
+  /** Runs at once after MULTI, where others are queued. */
+  readonly skipsQueue?: true;
+  /** Allowed on a RESP2 connection that has subscriptions. */
+  readonly suitsSubscribers?: true;
+  /** Argument 1 chooses among these. The command's own handler then runs only when it has no argument. */
+  readonly subcommands?: readonly Command<C>[];
+  readonly run?: (context: C) => void;
+}
+
+/** Commands under one heading of the reference. */
+export interface CommandGroup<C extends Context = Context> {
+  readonly name: string;
+  readonly category?: string;
+  readonly commands: readonly Command<C>[];
+}
+
+export function keyAt(index: number, use: KeyUse): KeySpec {
+  return { first: index, last: index, step: 1, use };
+}
+
+export function firstKey(use: KeyUse): readonly KeySpec[] {
+  return [keyAt(1, use)];
+}
+
+export function everyKey(use: KeyUse, step = 1): readonly KeySpec[] {
+  return [{ first: 1, last: -1, step, use }];
+}
+
+/** Visits the position of each key among the arguments. */
+export function forEachKey(specs: readonly KeySpec[], args: Args, visit: (index: number, use: KeyUse) => void): void {
+  for (const { first, last, step, use } of specs) {
+    const end = last < 0 ? args.count + last : last;
+    for (let index = first; index <= end; index += step) visit(index, use);
+  }
+}

@@ -1,0 +1,182 @@
+import type { Cancel } from '../host/loop.ts';
+import type { ByteWriter } from '../memory/byte-writer.ts';
+import type { Slice } from '../memory/slice.ts';
+import { FRAME_HEADER_BYTES } from '../storage/frame.ts';
+import type { Store } from '../storage/store.ts';
+import { EffectLog } from './effect-log.ts';
+import type { Engine } from './engine.ts';
+import type { Effect } from './kind.ts';
+
+/** When the gate opens: after the sync, or after the write with a sync each second, or after the write alone. */
+export type SyncPolicy = 'always' | 'everysec' | 'no';
+
+/** Output that waits at the gate. */
+export interface Held {
+  /** How much it has produced so far, in any unit of its own. */
+  readonly position: number;
+  /** Its output up to `position` may leave. This must not run commands. */
+  release(position: number): void;
+  /** The engine has failed, and the output must never leave. */
+  abandon(reason: Error): void;
+}
+
+/** Writers wait while this much is waiting for the disk. */
+const CONGESTED_BYTES = 16 * 1024 * 1024;
+
+const SYNC_INTERVAL_MS = 1000;
+
+/**
+ * Group commit. Effects collect in one batch while the one before is on its way to the disk, and no output
+ * leaves before the batch that holds the state it saw has arrived. A batch ends only between commands.
+ */
+export class CommitGate {
+  syncPolicy: SyncPolicy = 'always';
+  /** The last batch that was given to the journal. */
+  sequence = 0;
+  /** The effects recorded since the start. */
+  changeCount = 0;
+  private store: Store | undefined = undefined;
+  private filling = new EffectLog();
+  private writing = new EffectLog();
+  private isWriting = false;
+  private isScheduled = false;
+  private roomBytes = Infinity;
+  /** Output of this turn, and output that waits for each of the two batches. */
+  private readonly fresh = new Set<Held>();
+  private afterFilling = new Map<Held, number>();
+  private afterWriting = new Map<Held, number>();
+  private readonly atBoundary: (() => void)[] = [];
+  private cancelSync: Cancel | undefined = undefined;
+
+  constructor(private readonly engine: Engine) {}
+
+  /** Until this is called nothing is recorded, and the gate is always open. */
+  connect(store: Store, lastSequence: number): void {
+    this.store = store;
+    this.sequence = lastSequence;
+  }
+
+  get isCongested(): boolean {
+    return this.filling.sizeBytes >= CONGESTED_BYTES;
+  }
+
+  /** Whether the disk has room for this much more, apart from its reserve. */
+  hasRoom(sizeBytes: number): boolean {
+    if (this.store !== undefined && this.filling.sizeBytes === 0) this.roomBytes = this.store.space.room();
+    return this.filling.sizeBytes + sizeBytes <= this.roomBytes;
+  }
+
+  record(effect: Effect, database: number, key: Slice): ByteWriter | undefined {
+    this.changeCount++;
+    this.schedule();
+    return this.store === undefined ? undefined : this.filling.record(effect, database, key);
+  }
+
+  /** Releases what `held` has produced by the end of this turn, once everything changed by then is committed. */
+  hold(held: Held): void {
+    if (this.engine.failure !== undefined) {
+      held.abandon(this.engine.failure);
+      return;
+    }
+    this.fresh.add(held);
+    this.schedule();
+  }
+
+  /** Resolves when everything changed so far is committed. */
+  committed(): Promise<void> {
+    return new Promise((release, abandon) => this.hold({ position: 0, release: () => release(), abandon }));
+  }
+
+  /** Resolves when everything changed so far is on disk, whatever the sync policy. */
+  async synced(): Promise<void> {
+    const sequence = this.filling.sizeBytes > 0 ? this.sequence + 1 : this.sequence;
+    await this.committed();
+    await this.sync(sequence);
+  }
+
+  /** Resolves with what `capture` returns at the next moment when memory is exactly the journal up to `sequence`. */
+  captureAtBoundary<T>(capture: () => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.atBoundary.push(() => resolve(capture()));
+      this.committed().catch(reject);
+    });
+  }
+
+  /** Resolves when all output has been released or abandoned. */
+  async drain(): Promise<void> {
+    await this.committed().catch(() => {});
+    this.cancelSync?.();
+  }
+
+  abandon(failure: Error): void {
+    for (const helds of [this.afterWriting, this.afterFilling, this.fresh]) {
+      for (const held of helds.keys()) held.abandon(failure);
+      helds.clear();
+    }
+  }
+
+  private schedule(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    this.engine.host.loop.soon(this.endTurn);
+  }
+
+  private readonly endTurn = (): void => {
+    this.isScheduled = false;
+    try {
+      if (this.engine.failure === undefined) this.advance();
+    } catch (error) {
+      this.engine.fail(error);
+    }
+  };
+
+  private advance(): void {
+    const hasEffects = this.filling.sizeBytes > 0;
+    const queue = hasEffects ? this.afterFilling : this.isWriting ? this.afterWriting : undefined;
+    for (const held of this.fresh) {
+      this.fresh.delete(held);
+      if (queue === undefined) held.release(held.position);
+      else queue.set(held, held.position);
+    }
+    if (hasEffects && !this.isWriting) void this.write(this.store as Store);
+    if (this.filling.sizeBytes === 0) while (this.atBoundary.length > 0) this.atBoundary.pop()?.();
+    this.engine.tidy();
+  }
+
+  private async write(store: Store): Promise<void> {
+    [this.writing, this.filling] = [this.filling, this.writing];
+    [this.afterWriting, this.afterFilling] = [this.afterFilling, this.afterWriting];
+    this.isWriting = true;
+    const sequence = ++this.sequence;
+    const sizeBytes = FRAME_HEADER_BYTES + this.writing.sizeBytes;
+    store.space.spend(sizeBytes);
+    this.engine.checkpointer?.noteJournalled(sizeBytes);
+    try {
+      await store.journal.append(sequence, this.writing.payload());
+      if (this.syncPolicy === 'always') await store.journal.sync(sequence);
+      else if (this.syncPolicy === 'everysec') this.syncLater();
+      this.writing.clear();
+      this.isWriting = false;
+      for (const [held, position] of this.afterWriting) held.release(position);
+      this.afterWriting.clear();
+      if (this.filling.sizeBytes > 0) this.schedule();
+    } catch (error) {
+      this.engine.fail(error);
+    }
+  }
+
+  private syncLater(): void {
+    this.cancelSync ??= this.engine.host.loop.after(SYNC_INTERVAL_MS, () => {
+      this.cancelSync = undefined;
+      this.sync(this.isWriting ? this.sequence - 1 : this.sequence).catch(() => {});
+    });
+  }
+
+  private async sync(sequence: number): Promise<void> {
+    try {
+      await this.store?.journal.sync(sequence);
+    } catch (error) {
+      throw this.engine.fail(error);
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import type { Slice } from '../memory/slice.ts';
+import { err } from './errors.ts';
+
+// Redis adds floats as C long doubles and prints 17 decimal places, so that 0.1 + 0.2 is 0.3. JavaScript
+// has no such type, but exact decimal arithmetic prints the same wherever Redis's own digits are right.
+
+/** `digits` × 10^`exponent`. */
+export type Decimal = { readonly digits: bigint; readonly exponent: number } | 'infinite';
+
+export const DECIMAL_ZERO: Decimal = { digits: 0n, exponent: 0 };
+
+const PLACES = 17;
+const MAX_TEXT_BYTES = 5119;
+/** The range of a long double, as powers of ten. */
+const MAX_MAGNITUDE = 4932;
+const MIN_MAGNITUDE = -4950;
+
+export function parseDecimal(slice: Slice): Decimal | undefined {
+  if (slice.length > MAX_TEXT_BYTES) return undefined;
+  const text = slice.toString('latin1').toLowerCase();
+  if (/^[+-]?inf(inity)?$/.test(text)) return 'infinite';
+  const match =
+    /^([+-]?)()(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/.exec(text) ??
+    /^([+-]?)(0x)([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d{1,5}))?$/.exec(text);
+  if (match === null) return undefined;
+  const [, sign, prefix, whole, fraction = '', power = '0'] = match;
+  if (whole + fraction === '') return undefined;
+  let digits = BigInt(prefix + whole + fraction);
+  if (digits === 0n) return DECIMAL_ZERO;
+  let exponent = Number(power) - fraction.length;
+  if (prefix !== '') {
+    const twos = Number(power) - fraction.length * 4;
+    digits *= twos >= 0 ? 2n ** BigInt(twos) : 5n ** BigInt(-twos);
+    exponent = Math.min(twos, 0);
+  }
+  const magnitude = String(digits).length - 1 + exponent;
+  if (magnitude > MAX_MAGNITUDE || magnitude < MIN_MAGNITUDE) return undefined;
+  return { digits: sign === '-' ? -digits : digits, exponent };
+}
+
+/** The sum as Redis prints it: no exponent and no trailing zeros. */
+export function addDecimals(a: Decimal, b: Decimal): string {
+  const notFinite = 'increment would produce NaN or Infinity';
+  if (a === 'infinite' || b === 'infinite') throw err(notFinite);
+  const exponent = Math.min(a.exponent, b.exponent, -PLACES);
+  const sum = a.digits * 10n ** BigInt(a.exponent - exponent) + b.digits * 10n ** BigInt(b.exponent - exponent);
+  const unit = 10n ** BigInt(-PLACES - exponent);
+  const rounded = ((sum < 0n ? -sum : sum) + unit / 2n) / unit;
+  const text = String(rounded).padStart(PLACES + 1, '0');
+  if (text.length - PLACES - 1 > MAX_MAGNITUDE) throw err(notFinite);
+  const fraction = text.slice(-PLACES).replace(/0+$/, '');
+  return `${sum < 0n && rounded > 0n ? '-' : ''}${text.slice(0, -PLACES)}${fraction && '.'}${fraction}`;
+}

@@ -1,0 +1,39 @@
+/** A mistake of the client's, or a refusal. The message is the reply, and starts with Redis's code. */
+export class CommandError extends Error {
+  override readonly name = 'CommandError';
+
+  /** The message's first word, such as `ERR` or `WRONGTYPE`. */
+  get code(): string {
+    return this.message.split(' ', 1)[0];
+  }
+}
+
+/** The database was closed, or stopped itself. A write that fails with this may or may not be stored. */
+export class StoppedError extends Error {
+  override readonly name = 'StoppedError';
+}
+
+/** An error with the general code, `ERR`. */
+export function err(text: string): CommandError {
+  return new CommandError(`ERR ${text}`);
+}
+
+/** The errors that several commands share, in Redis's words. */
+export const errors = {
+  syntax: () => err('syntax error'),
+  wrongType: () => new CommandError('WRONGTYPE Operation against a key holding the wrong kind of value'),
+  arity: (command: string) => err(`wrong number of arguments for '${command}' command`),
+  subcommandSyntax: (command: string, subcommand: string) =>
+    err(`unknown subcommand or wrong number of arguments for '${subcommand}'. Try ${command.toUpperCase()} HELP.`),
+  notInteger: () => err('value is not an integer or out of range'),
+  notFloat: () => err('value is not a valid float'),
+  outOfRange: () => err('value is out of range'),
+  overflow: () => err('increment or decrement would overflow'),
+  expireTime: (command: string) => err(`invalid expire time in '${command}' command`),
+  stringTooLong: () => err('string exceeds maximum allowed size (proto-max-bulk-len)'),
+  noSuchKey: () => err('no such key'),
+  databaseIndex: () => err('DB index is out of range'),
+  diskFull: () =>
+    new CommandError('MISCONF the disk is nearly full: writes are refused, while reads, deletions and expiry go on'),
+  memoryFull: () => new CommandError('OOM command not allowed when the memory for keys and values is full.'),
+} satisfies Record<string, (...names: string[]) => CommandError>;

@@ -1,0 +1,40 @@
+import type { Slice } from '../memory/slice.ts';
+import { errors } from './errors.ts';
+
+/** A signed 64-bit integer: a number whenever it is a safe one, and a bigint otherwise. */
+export type Int64 = number | bigint;
+
+export const INT64_MAX = 2n ** 63n - 1n;
+export const INT64_MIN = -(2n ** 63n);
+
+const ZERO = 0x30;
+const MINUS = 0x2d;
+
+/** As strict as Redis: no plus sign, space or leading zero. */
+export function parseInt64(text: Slice): Int64 | undefined {
+  const { bytes, start, end } = text;
+  if (start === end || end - start > 20) return undefined;
+  const first = bytes[start] === MINUS ? start + 1 : start;
+  if (first === end || (bytes[first] === ZERO && end - start > 1)) return undefined;
+  let value = 0;
+  for (let at = first; at < end; at++) {
+    const digit = bytes[at] - ZERO;
+    if (digit < 0 || digit > 9) return undefined;
+    value = value * 10 + digit;
+  }
+  if (value > Number.MAX_SAFE_INTEGER) return toInt64(BigInt(text.toString('latin1')));
+  return first === start ? value : -value;
+}
+
+/** `undefined` if it takes more than 64 bits. */
+export function toInt64(value: bigint): Int64 | undefined {
+  if (value < INT64_MIN || value > INT64_MAX) return undefined;
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+export function addInt64(a: Int64, b: Int64): Int64 {
+  if (typeof a === 'number' && typeof b === 'number' && Number.isSafeInteger(a + b)) return a + b;
+  const sum = toInt64(BigInt(a) + BigInt(b));
+  if (sum === undefined) throw errors.overflow();
+  return sum;
+}

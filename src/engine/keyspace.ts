@@ -1,0 +1,206 @@
+import type { ByteWriter } from '../memory/byte-writer.ts';
+import { invariant } from '../memory/invariant.ts';
+import { NO_RECORD, type RecordId, type Records } from '../memory/records.ts';
+import type { Slice } from '../memory/slice.ts';
+import { Contents } from './contents.ts';
+import type { Engine } from './engine.ts';
+import { HAS_ELEMENT_DEADLINES, idleSeconds, KIND_BITS, withUse } from './entry-tag.ts';
+import { errors } from './errors.ts';
+import type { Effect, Kind, LargeValue } from './kind.ts';
+import { SLOT_BYTES } from './large-values.ts';
+import { NEVER } from './lifetimes.ts';
+import { EventClass } from './observer.ts';
+
+/** A key's record. It is valid during one command, and a mutator that may move it returns the new one. */
+export type Entry = RecordId;
+
+export const MISSING = NO_RECORD;
+
+/**
+ * One numbered database. Commands look keys up here, and never meet anything that is due. Mutators change
+ * them here, between `create` or `beginChange` and `endChange`, which is what keeps the deadline index,
+ * the counts and a running checkpoint right.
+ */
+export class Keyspace {
+  contents: Contents;
+  readonly records: Records;
+
+  constructor(
+    readonly engine: Engine,
+    readonly index: number,
+  ) {
+    this.records = engine.records;
+    this.contents = new Contents(engine.records, engine.largeValues);
+  }
+
+  /** The key, for a command that may change it. A key of another kind than `kind` is an error. */
+  find(key: Slice, kind?: Kind): Entry {
+    return this.use(this.locate(key, kind));
+  }
+
+  /** The key, for a command that reads its value. */
+  read(key: Slice, kind?: Kind): Entry {
+    return this.use(this.peek(key, kind));
+  }
+
+  /** The key, for a command that asks about it, which does not count as using it. */
+  peek(key: Slice, kind?: Kind): Entry {
+    const entry = this.locate(key, kind);
+    if (entry === MISSING) {
+      this.engine.stats.misses++;
+      this.announce(EventClass.miss, 'keymiss', key);
+    } else {
+      this.engine.stats.hits++;
+    }
+    return entry;
+  }
+
+  /** The key, after ending whatever is due in it, and with no other trace. */
+  locate(key: Slice, kind?: Kind): Entry {
+    let entry = this.stored(key);
+    while (entry !== MISSING && this.isDue(entry)) {
+      this.engine.sweeper.endDue(this, entry);
+      entry = this.stored(key);
+    }
+    if (kind !== undefined && entry !== MISSING && (this.records.tag(entry) & KIND_BITS) !== kind.id) {
+      throw errors.wrongType();
+    }
+    return entry;
+  }
+
+  /** The key as it is stored, due or not: for replay and the sweep. */
+  stored(key: Slice): Entry {
+    return this.contents.keys.find(key);
+  }
+
+  /** For replay: a key that an earlier effect made. */
+  existing(key: Slice, kind?: Kind): Entry {
+    const entry = this.stored(key);
+    invariant(entry !== MISSING && (kind === undefined || this.kindOf(entry) === kind), 'an effect finds its key');
+    return entry;
+  }
+
+  get hasDue(): boolean {
+    return this.contents.keys.heap.earliestMs <= this.engine.nowMs;
+  }
+
+  /** Whether the key, or something in it, is due. */
+  isDue(entry: Entry): boolean {
+    return this.hasDue && this.contents.keys.heap.deadlineOf(entry) <= this.engine.nowMs;
+  }
+
+  kindOf(entry: Entry): Kind {
+    return this.engine.kinds[this.records.tag(entry) & KIND_BITS];
+  }
+
+  nameOf(entry: Entry): Slice {
+    return this.records.name(entry);
+  }
+
+  deadlineOf(entry: Entry): number {
+    return this.records.deadline(entry);
+  }
+
+  idleSecondsOf(entry: Entry): number {
+    return idleSeconds(this.records.tag(entry), this.engine.nowSeconds);
+  }
+
+  /** The value of an entry that has no large one. */
+  inline(entry: Entry): Slice {
+    return this.records.value(entry);
+  }
+
+  large(entry: Entry): LargeValue | undefined {
+    return this.engine.largeValues.of(entry);
+  }
+
+  announce(eventClass: EventClass, event: string, key: Slice): void {
+    this.engine.observer.announce(this, eventClass, event, key);
+  }
+
+  /** Begins the change that makes a key, in place of `replaced` if that is not missing. The caller fills the value. */
+  create(key: Slice, replaced: Entry, kind: Kind, valueLength: number, deadlineMs: number): Entry {
+    const { keys } = this.contents;
+    let entry: Entry;
+    let tag = kind.id;
+    if (replaced === MISSING) {
+      entry = keys.add(key, valueLength);
+      this.announce(EventClass.new, 'new', key);
+    } else {
+      keys.beforeChange(replaced);
+      this.engine.largeValues.dispose(replaced);
+      entry = keys.resize(replaced, valueLength);
+      tag |= this.records.tag(entry) & HAS_ELEMENT_DEADLINES;
+    }
+    this.records.setTag(entry, withUse(tag, this.engine.nowSeconds));
+    this.writeDeadline(entry, deadlineMs);
+    return entry;
+  }
+
+  beginChange(entry: Entry): void {
+    this.contents.keys.beforeChange(entry);
+  }
+
+  /** Changes the length of an inline value, and keeps its beginning. */
+  resize(entry: Entry, valueLength: number): Entry {
+    return this.contents.keys.resize(entry, valueLength);
+  }
+
+  /** Replaces an inline value with a large one. */
+  enlarge(entry: Entry, value: LargeValue): Entry {
+    const resized = this.resize(entry, SLOT_BYTES);
+    this.engine.largeValues.attach(resized, value);
+    return resized;
+  }
+
+  writeDeadline(entry: Entry, deadlineMs: number): void {
+    this.contents.tally(this.records.deadline(entry), -1);
+    this.contents.tally(deadlineMs, 1);
+    this.records.setDeadline(entry, deadlineMs);
+  }
+
+  /** The one place where a key enters, moves in or leaves the deadline index while it exists. */
+  endChange(entry: Entry): void {
+    const elementsMs = this.kindOf(entry).elements?.nextDeadline(this, entry) ?? NEVER;
+    const earliestMs = Math.min(this.records.deadline(entry), elementsMs);
+    this.noteElementDeadlines(entry, elementsMs !== NEVER);
+    this.contents.keys.heap.set(entry, earliestMs);
+    this.engine.sweeper.expect(earliestMs);
+    this.engine.observer.changed(this, entry);
+  }
+
+  /** A whole change by itself. Returns the key's large value, which is then the caller's to use or dispose of. */
+  extract(entry: Entry): LargeValue | undefined {
+    this.beginChange(entry);
+    this.engine.observer.changed(this, entry);
+    this.writeDeadline(entry, NEVER);
+    this.noteElementDeadlines(entry, false);
+    const value = this.engine.largeValues.detach(entry);
+    this.contents.keys.remove(entry);
+    return value;
+  }
+
+  remove(entry: Entry): void {
+    const value = this.extract(entry);
+    if (value !== undefined) this.engine.reclaimer.dispose(value);
+  }
+
+  /** Starts an effect on the key. `undefined` during replay, and in a database that stores nothing. */
+  record(effect: Effect, entry: Entry): ByteWriter | undefined {
+    return this.engine.gate.record(effect, this.index, this.records.name(entry));
+  }
+
+  private use(entry: Entry): Entry {
+    if (entry !== MISSING && this.engine.marksUse) {
+      this.records.setTag(entry, withUse(this.records.tag(entry), this.engine.nowSeconds));
+    }
+    return entry;
+  }
+
+  private noteElementDeadlines(entry: Entry, hasAny: boolean): void {
+    const tag = this.records.tag(entry);
+    if (((tag & HAS_ELEMENT_DEADLINES) !== 0) === hasAny) return;
+    this.records.setTag(entry, tag ^ HAS_ELEMENT_DEADLINES);
+    this.contents.elementTimedCount += hasAny ? 1 : -1;
+  }
+}

@@ -1,0 +1,59 @@
+import type { ByteReader } from '../memory/byte-reader.ts';
+import type { ByteWriter } from '../memory/byte-writer.ts';
+import type { Slice } from '../memory/slice.ts';
+import type { Steps } from '../memory/steps.ts';
+import type { CommandGroup } from './command.ts';
+import type { Entry, Keyspace } from './keyspace.ts';
+import type { Garbage } from './reclaimer.ts';
+
+/** One kind of change, as the journal and checkpoints hold it. docs/formats/effects.md lists them. */
+export interface Effect {
+  /** Stored, so it never changes. The engine has 1 to 31, and a kind the 32 from 32 times its id. */
+  readonly code: number;
+  /** Reads the effect's arguments and calls the mutator that recorded it. */
+  replay(db: Keyspace, key: Slice, input: ByteReader): void;
+}
+
+/** Where a value writes the effects that would build it anew. The first one creates the key. */
+export interface KeyImage {
+  readonly deadlineMs: number;
+  record(effect: Effect): ByteWriter;
+}
+
+/** A value that is not kept inside its key's record, because no work on it may have to be done in one go. */
+export interface LargeValue extends Garbage {
+  /** Records the value as it is at this call, whatever changes before the steps have run. */
+  save(image: KeyImage): Steps;
+  /** Moves its blocks out of draining pages. */
+  evacuate(): Steps;
+  clone(): LargeValue;
+  /** For tests: checks its own structure, and returns what it takes of the arena. */
+  check(): number;
+}
+
+/** The lifetimes inside a value. */
+export interface Elements {
+  nextDeadline(db: Keyspace, entry: Entry): number;
+  /** Ends up to `limit` of those due by `untilMs`, and at least one. Returns how many. */
+  endDue(db: Keyspace, entry: Entry, untilMs: number, limit: number): number;
+}
+
+/** All that the engine knows of a kind of value. */
+export interface Kind {
+  /** From 1 to 15. */
+  readonly id: number;
+  /** What TYPE answers. */
+  readonly name: string;
+  readonly elements?: Elements;
+  /** What OBJECT ENCODING answers. */
+  encoding(db: Keyspace, entry: Entry): string;
+  /** Records a value that is inside its key's record. */
+  saveInline(value: Slice, image: KeyImage): void;
+}
+
+/** What one folder of `values/` registers. */
+export interface ValueType {
+  readonly kind: Kind;
+  readonly effects: readonly Effect[];
+  readonly commands: CommandGroup;
+}

@@ -1,0 +1,25 @@
+import type { Slice } from '../memory/slice.ts';
+import type { Entry, Keyspace } from './keyspace.ts';
+
+/** The classes of keyspace notification, by their letters in `notify-keyspace-events`. */
+export const EventClass = {
+  generic: 'g',
+  string: '$',
+  hash: 'h',
+  expired: 'x',
+  miss: 'm',
+  new: 'n',
+} as const;
+
+export type EventClass = (typeof EventClass)[keyof typeof EventClass];
+
+/** How the features above the engine hear of changes. It is plugged in after recovery, so replay tells nobody. */
+export interface Observer {
+  /** The key was created or changed, or is about to be removed. */
+  changed(db: Keyspace, entry: Entry): void;
+  /** Every key that the database now holds is about to leave it, or has just entered it. */
+  changedAll(db: Keyspace): void;
+  announce(db: Keyspace, eventClass: EventClass, event: string, key: Slice): void;
+}
+
+export const noObserver: Observer = { changed() {}, changedAll() {}, announce() {} };

@@ -1,0 +1,80 @@
+import type { Steps } from '../memory/steps.ts';
+import type { Scheduler } from './scheduler.ts';
+
+/** Something that may be too large to free in one go. */
+export interface Garbage {
+  free(): Steps;
+}
+
+/** Frees what has become unreachable, in slices, and not while a checkpoint or a compaction is walking it. */
+export class Reclaimer {
+  private readonly queue: Garbage[] = [];
+  private readonly pins = new Map<Garbage, { count: number; isDisposed: boolean }>();
+  private isRunning = false;
+
+  constructor(private readonly scheduler: Scheduler) {}
+
+  get isIdle(): boolean {
+    return !this.isRunning && this.pins.size === 0;
+  }
+
+  dispose(garbage: Garbage): void {
+    const pin = this.pins.get(garbage);
+    if (pin !== undefined) {
+      pin.isDisposed = true;
+      return;
+    }
+    this.queue.push(garbage);
+    if (this.isRunning) return;
+    this.isRunning = true;
+    void this.scheduler.run(this.freeAll());
+  }
+
+  pin(garbage: Garbage): void {
+    const pin = this.pins.get(garbage);
+    if (pin === undefined) this.pins.set(garbage, { count: 1, isDisposed: false });
+    else pin.count++;
+  }
+
+  unpin(garbage: Garbage): void {
+    const pin = this.pins.get(garbage);
+    if (pin === undefined || --pin.count > 0) return;
+    this.pins.delete(garbage);
+    if (pin.isDisposed) this.dispose(garbage);
+  }
+
+  private *freeAll(): Steps {
+    for (let garbage = this.queue.pop(); garbage !== undefined; garbage = this.queue.pop()) {
+      yield* garbage.free();
+      yield;
+    }
+    this.isRunning = false;
+  }
+}
+
+/** Walks over things that may be deleted meanwhile. Each is kept until its own walk has ended. */
+export class Walks {
+  private readonly stack: { readonly subject: Garbage; readonly steps: Steps }[] = [];
+
+  constructor(private readonly reclaimer: Reclaimer) {}
+
+  get isDone(): boolean {
+    return this.stack.length === 0;
+  }
+
+  add(subject: Garbage, steps: Steps): void {
+    this.reclaimer.pin(subject);
+    this.stack.push({ subject, steps });
+  }
+
+  /** Takes one step of the newest walk, which may add others. */
+  step(): Promise<unknown> | undefined {
+    const index = this.stack.length - 1;
+    const { subject, steps } = this.stack[index];
+    const step = steps.next();
+    if (!step.done) return step.value;
+    this.stack.splice(index, 1);
+    this.reclaimer.unpin(subject);
+    return undefined;
+  }
+}

@@ -1,0 +1,143 @@
+import type { Alarm, Sleeper } from '../host/clock.ts';
+import { invariant } from '../memory/invariant.ts';
+import type { Slice } from '../memory/slice.ts';
+import { STEP_ITEMS, type Steps } from '../memory/steps.ts';
+import type { Engine } from './engine.ts';
+import { deleteKey } from './key-effects.ts';
+import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
+import { NEVER } from './lifetimes.ts';
+import { EventClass } from './observer.ts';
+import { Park } from './park.ts';
+
+/** How much a command ends by itself, at about a millisecond's cost, before it waits for the sweep instead. */
+const SETTLE_ITEMS = 1024;
+
+/** Ends lifetimes: when the alarm for the earliest deadline rings, and when a command meets one first. */
+export class Sweeper implements Sleeper {
+  /** Whether the changes being made are an expiry's, and so not the running command's own. */
+  isEnding = false;
+  private alarm: Alarm | undefined = undefined;
+  /** Minus infinity while the alarm is of no use: before the start, and during a sweep. */
+  private alarmMs = -Infinity;
+  private sweeping: Promise<void> | undefined = undefined;
+  /** Parked commands, which go on once nothing that was due at `untilMs` is left. */
+  private parked: { readonly untilMs: number; readonly wakes: (() => void)[] } | undefined = undefined;
+
+  constructor(private readonly engine: Engine) {}
+
+  /** The earliest deadline in any database. */
+  get earliestMs(): number {
+    return this.earliestKeyspace().contents.keys.heap.earliestMs;
+  }
+
+  start(): void {
+    this.alarm = this.engine.host.clock.alarm(this);
+    void this.wake();
+  }
+
+  stop(): void {
+    this.alarm?.close();
+    this.alarmMs = -Infinity;
+  }
+
+  /** The keyspace reports each deadline that it puts into an index. */
+  expect(deadlineMs: number): void {
+    if (deadlineMs >= this.alarmMs) return;
+    this.alarmMs = deadlineMs;
+    if (deadlineMs <= this.engine.nowMs) void this.wake();
+    else this.alarm?.set(deadlineMs);
+  }
+
+  wake(): Promise<void> {
+    this.alarmMs = -Infinity;
+    this.sweeping ??= this.engine.scheduler.run(this.sweep(), true);
+    return this.sweeping;
+  }
+
+  async settle(): Promise<void> {
+    await this.sweeping;
+    await this.engine.gate.committed();
+  }
+
+  /**
+   * Ends the first of what is due in a key: the key itself, or some of the elements that were due before it.
+   * Every lifetime ends here. Returns how many did.
+   */
+  endDue(db: Keyspace, entry: Entry): number {
+    this.isEnding = true;
+    const count = this.end(db, entry);
+    this.isEnding = false;
+    return count;
+  }
+
+  /** Leaves nothing due in the key, or parks the command until the sweep has ended its backlog. */
+  settleKey(db: Keyspace, key: Slice): void {
+    this.endOrPark(() => {
+      const entry = db.stored(key);
+      return entry !== MISSING && db.isDue(entry) ? this.endDue(db, entry) : 0;
+    });
+  }
+
+  /** The same for a whole database. */
+  settleKeyspace(db: Keyspace): void {
+    this.endOrPark(() => this.endFirst(db));
+  }
+
+  private end(db: Keyspace, entry: Entry): number {
+    const { nowMs, stats } = this.engine;
+    const ownMs = db.deadlineOf(entry);
+    if (db.contents.keys.heap.deadlineOf(entry) < ownMs) {
+      const count = db.kindOf(entry).elements?.endDue(db, entry, Math.min(nowMs, ownMs - 1), STEP_ITEMS);
+      invariant(count, 'a value ends what it said was due');
+      stats.expiredElements += count;
+      return count;
+    }
+    stats.expiredKeys++;
+    stats.lateness.record(nowMs - ownMs);
+    db.announce(EventClass.expired, 'expired', db.nameOf(entry));
+    deleteKey(db, entry);
+    return 1;
+  }
+
+  private endOrPark(endSome: () => number): void {
+    let total = 0;
+    for (let count = endSome(); count > 0; count = endSome()) {
+      total += count;
+      if (total < SETTLE_ITEMS || !this.engine.mayPark) continue;
+      throw new Park((wake) => {
+        this.parked ??= { untilMs: this.engine.nowMs, wakes: [] };
+        this.parked.wakes.push(wake);
+        void this.wake();
+        return undefined;
+      });
+    }
+  }
+
+  private *sweep(): Steps {
+    const { engine } = this;
+    for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
+      for (let count = 0; count < STEP_ITEMS && db.hasDue; ) count += this.endFirst(db);
+      if (this.parked !== undefined && this.earliestMs > this.parked.untilMs) this.wakeParked();
+      yield engine.gate.isCongested ? engine.gate.committed() : undefined;
+    }
+    this.wakeParked();
+    this.sweeping = undefined;
+    this.alarmMs = NEVER;
+    this.expect(this.earliestMs);
+  }
+
+  private endFirst(db: Keyspace): number {
+    return db.hasDue ? this.endDue(db, db.contents.keys.heap.first) : 0;
+  }
+
+  private wakeParked(): void {
+    for (const wake of this.parked?.wakes ?? []) wake();
+    this.parked = undefined;
+  }
+
+  private earliestKeyspace(): Keyspace {
+    return this.engine.databases.reduce((first, db) =>
+      db.contents.keys.heap.earliestMs < first.contents.keys.heap.earliestMs ? db : first,
+    );
+  }
+}

@@ -1,0 +1,21 @@
+/** Sizes at which the engine changes its ways. Tests shrink them, so that little data takes every path. */
+export interface Tuning {
+  /** For these three, the arena, the journal and the disk's reserve have their own defaults. */
+  readonly pageBytes?: number;
+  readonly journalFileBytes?: number;
+  readonly diskReserveBytes?: number;
+  /** No checkpoint starts by itself for a smaller journal, which replays in well under a second anyway. */
+  readonly minCheckpointBytes: number;
+  /** A longer string is a large value, which is saved in pieces of this size. */
+  readonly inlineStringBytes: number;
+  /** A collection with more elements or more bytes is no longer packed into its key's record. */
+  readonly packedCount: number;
+  readonly packedBytes: number;
+}
+
+export const defaultTuning: Tuning = {
+  minCheckpointBytes: 64 * 1024 * 1024,
+  inlineStringBytes: 256 * 1024,
+  packedCount: 128,
+  packedBytes: 8192,
+};

@@ -1,0 +1,117 @@
+import { type Command, type Context, firstKey } from '../../engine/command.ts';
+import { addDecimals, DECIMAL_ZERO, parseDecimal } from '../../engine/decimals.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { addInt64, parseInt64 } from '../../engine/integers.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { Slice } from '../../memory/slice.ts';
+import { HashEdit } from './hash-edit.ts';
+
+/** Returns how many of the fields are new. */
+function setPairs(context: Context, command: string): number {
+  const { args } = context;
+  if (args.count % 2 === 1) throw errors.arity(command);
+  const hash = new HashEdit(context);
+  const countBefore = hash.count;
+  for (let index = 2; index < args.count; index += 2) hash.set(args.at(index), args.at(index + 1), NEVER);
+  hash.announce();
+  return hash.count - countBefore;
+}
+
+/** Replaces the value of the field at argument 2, and keeps its deadline. */
+function update<Value extends { toString(): string }>(
+  context: Context,
+  event: string,
+  compute: (current: Slice | undefined) => Value,
+): Value {
+  const hash = new HashEdit(context);
+  const field = hash.get(context.args.at(2));
+  const value = compute(field?.value);
+  hash.set(context.args.at(2), Slice.of(value.toString()), field?.deadlineMs ?? NEVER);
+  hash.announce(event);
+  return value;
+}
+
+export const writeCommands: readonly Command[] = [
+  {
+    name: 'hset',
+    arity: -4,
+    keys: firstKey('RW update'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Stores fields, and takes away any lifetimes that they had.',
+    run: (context) => context.reply.integer(setPairs(context, 'hset')),
+  },
+  {
+    name: 'hmset',
+    arity: -4,
+    keys: firstKey('RW update'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'The old form of HSET, which answers OK.',
+    run(context) {
+      setPairs(context, 'hmset');
+      context.reply.ok();
+    },
+  },
+  {
+    name: 'hsetnx',
+    arity: 4,
+    keys: firstKey('RW insert'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Stores a field unless it exists.',
+    run(context) {
+      const [, , name, value] = context.args.items;
+      const hash = new HashEdit(context);
+      const isNew = hash.get(name) === undefined;
+      if (isNew) hash.set(name, value, NEVER);
+      hash.announce();
+      context.reply.integer(isNew ? 1 : 0);
+    },
+  },
+  {
+    name: 'hdel',
+    arity: -3,
+    keys: firstKey('RW delete'),
+    flags: ['write', 'fast'],
+    summary: 'Deletes fields.',
+    run(context) {
+      const hash = new HashEdit(context);
+      const countBefore = hash.count;
+      for (const name of context.args.from(2)) if (hash.get(name) !== undefined) hash.delete(name);
+      hash.announce();
+      context.reply.integer(countBefore - hash.count);
+    },
+  },
+  {
+    name: 'hincrby',
+    arity: 4,
+    keys: firstKey('RW access update'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Adds to the integer in a field.',
+    run(context) {
+      const step = context.args.int64(3);
+      const sum = update(context, 'hincrby', (value) => {
+        const current = value === undefined ? 0 : parseInt64(value);
+        if (current === undefined) throw err('hash value is not an integer');
+        return addInt64(current, step);
+      });
+      context.reply.integer(sum);
+    },
+  },
+  {
+    name: 'hincrbyfloat',
+    arity: 4,
+    keys: firstKey('RW access update'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Adds to the decimal number in a field.',
+    run(context) {
+      const step = parseDecimal(context.args.at(3));
+      if (step === undefined) throw errors.notFloat();
+      if (step === 'infinite') throw err('value is NaN or Infinity');
+      const sum = update(context, 'hincrbyfloat', (value) => {
+        const current = value === undefined ? DECIMAL_ZERO : parseDecimal(value);
+        if (current === undefined) throw err('hash value is not a float');
+        return addDecimals(current, step);
+      });
+      context.reply.text(sum);
+    },
+  },
+];

@@ -1,0 +1,6 @@
+import type { ValueType } from '../engine/kind.ts';
+import { hashType } from './hash/index.ts';
+import { stringType } from './string/index.ts';
+
+/** Every kind of value. */
+export const valueTypes: readonly ValueType[] = [stringType, hashType];

@@ -1,0 +1,16 @@
+import type { ValueType } from '../../engine/kind.ts';
+import { counterCommands } from './counter-commands.ts';
+import { lcs } from './lcs-command.ts';
+import { rangeCommands } from './range-commands.ts';
+import { stringEffects, stringKind } from './string.ts';
+import { wholeCommands } from './whole-commands.ts';
+
+export const stringType: ValueType = {
+  kind: stringKind,
+  effects: stringEffects,
+  commands: {
+    name: 'string',
+    category: 'string',
+    commands: [...wholeCommands, ...rangeCommands, ...counterCommands, lcs],
+  },
+};

@@ -1,0 +1,69 @@
+import { type Command, firstKey } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { MAX_STRING_BYTES } from '../../engine/limits.ts';
+import { EventClass } from '../../engine/observer.ts';
+import { Slice } from '../../memory/slice.ts';
+import { stringKind, stringOrNil, writeString } from './string.ts';
+
+const getrange: Command = {
+  name: 'getrange',
+  arity: 4,
+  keys: firstKey('RO access'),
+  flags: ['readonly'],
+  summary: 'Returns part of a string.',
+  run({ args, db, reply }) {
+    const first = args.integer(2);
+    const last = args.integer(3);
+    const value = stringOrNil(db, db.read(args.at(1), stringKind)) ?? Slice.EMPTY;
+    const position = (index: number): number => (index < 0 ? Math.max(value.length + index, 0) : index);
+    const end = Math.min(position(last) + 1, value.length);
+    const isEmpty = position(first) >= end || (first < 0 && first > last);
+    reply.bulk(isEmpty ? Slice.EMPTY : value.part(position(first), end));
+  },
+};
+
+/** The commands that work on part of a string. */
+export const rangeCommands: readonly Command[] = [
+  getrange,
+  { ...getrange, name: 'substr', summary: 'The old name of GETRANGE.' },
+  {
+    name: 'strlen',
+    arity: 2,
+    keys: firstKey('RO'),
+    flags: ['readonly', 'fast'],
+    summary: "Returns a string's length in bytes.",
+    run: ({ args, db, reply }) => reply.integer(stringOrNil(db, db.read(args.at(1), stringKind))?.length ?? 0),
+  },
+  {
+    name: 'append',
+    arity: 3,
+    keys: firstKey('RW insert'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Adds to the end of a string.',
+    run({ args, db, reply }) {
+      const [, key, content] = args.items;
+      const entry = db.find(key, stringKind);
+      const length = stringOrNil(db, entry)?.length ?? 0;
+      if (length + content.length > MAX_STRING_BYTES) throw errors.stringTooLong();
+      reply.integer(writeString(db, key, entry, length, content));
+      db.announce(EventClass.string, 'append', key);
+    },
+  },
+  {
+    name: 'setrange',
+    arity: 4,
+    keys: firstKey('RW update'),
+    flags: ['write', 'denyoom'],
+    summary: 'Overwrites part of a string.',
+    run({ args, db, reply }) {
+      const [, key, , content] = args.items;
+      const offset = args.integer(2);
+      if (offset < 0) throw err('offset is out of range');
+      const entry = db.find(key, stringKind);
+      if (content.length === 0) return reply.integer(stringOrNil(db, entry)?.length ?? 0);
+      if (offset + content.length > MAX_STRING_BYTES) throw errors.stringTooLong();
+      reply.integer(writeString(db, key, entry, offset, content));
+      db.announce(EventClass.string, 'setrange', key);
+    },
+  },
+];

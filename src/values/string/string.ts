@@ -1,0 +1,88 @@
+import { parseInt64 } from '../../engine/integers.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Effect, Kind } from '../../engine/kind.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { Slice } from '../../memory/slice.ts';
+import { LargeString, type StringSaver } from './large-string.ts';
+
+/** The longest string that Redis calls `embstr`. */
+const EMBEDDED_BYTES = 44;
+
+export const stringKind: Kind = {
+  id: 1,
+  name: 'string',
+  encoding(db, entry) {
+    const value = stringOf(db, entry);
+    if (parseInt64(value) !== undefined) return 'int';
+    return value.length <= EMBEDDED_BYTES ? 'embstr' : 'raw';
+  },
+  saveInline: (value, image) => void image.record(SET).slice(value).time(image.deadlineMs),
+};
+
+const saver: StringSaver = {
+  begin(image, length) {
+    stringKind.saveInline(Slice.EMPTY, image);
+    saver.piece(image, length, Slice.EMPTY);
+  },
+  piece: (image, offset, content) => void image.record(WRITE).varint(offset).slice(content),
+};
+
+export function stringOf(db: Keyspace, entry: Entry): Slice {
+  return (db.large(entry) as LargeString | undefined)?.content ?? db.inline(entry);
+}
+
+/** `undefined`, which a reply takes as nil, for a missing key. */
+export function stringOrNil(db: Keyspace, entry: Entry): Slice | undefined {
+  return entry === MISSING ? undefined : stringOf(db, entry);
+}
+
+const SET: Effect = {
+  code: 32,
+  replay: (db, key, input) => setString(db, key, db.stored(key), input.slice(), input.time()),
+};
+
+/** Makes the key this string, in place of `replaced`, which may be missing or of any kind. */
+export function setString(db: Keyspace, key: Slice, replaced: Entry, value: Slice, deadlineMs: number): void {
+  const isLarge = value.length > db.engine.tuning.inlineStringBytes;
+  let entry = db.create(key, replaced, stringKind, isLarge ? 0 : value.length, deadlineMs);
+  if (isLarge) entry = db.enlarge(entry, largeString(db, value, value.length));
+  else db.records.write(entry, 0, value);
+  db.record(SET, entry)?.slice(value).time(deadlineMs);
+  db.endChange(entry);
+}
+
+/** Changes a string's value and keeps its deadline, or makes a missing key a string without one. */
+export function updateString(db: Keyspace, key: Slice, entry: Entry, value: Slice): void {
+  setString(db, key, entry, value, entry === MISSING ? NEVER : db.deadlineOf(entry));
+}
+
+const WRITE: Effect = {
+  code: 33,
+  replay: (db, key, input) => writeString(db, key, db.stored(key), input.varint(), input.slice()),
+};
+
+/** Overwrites part of a string, which is created or padded with zeros as needed. Returns its new length. */
+export function writeString(db: Keyspace, key: Slice, found: Entry, offset: number, content: Slice): number {
+  let entry = found === MISSING ? db.create(key, MISSING, stringKind, 0, NEVER) : found;
+  const old = stringOf(db, entry);
+  const length = Math.max(old.length, offset + content.length);
+  db.beginChange(entry);
+  const large = db.large(entry) as LargeString | undefined;
+  if (large !== undefined) large.open(offset, offset + content.length);
+  else if (length > db.engine.tuning.inlineStringBytes) entry = db.enlarge(entry, largeString(db, old, length));
+  else entry = db.resize(entry, length);
+  const { bytes, start } = stringOf(db, entry);
+  if (offset > old.length) bytes.fill(0, start + old.length, start + offset);
+  content.copyTo(bytes, start + offset);
+  db.record(WRITE, entry)?.varint(offset).slice(content);
+  db.endChange(entry);
+  return length;
+}
+
+function largeString({ engine }: Keyspace, beginning: Slice, length: number): LargeString {
+  const large = new LargeString(engine.arena, engine.tuning.inlineStringBytes, saver, length);
+  beginning.copyTo(large.content.bytes, large.content.start);
+  return large;
+}
+
+export const stringEffects: readonly Effect[] = [SET, WRITE];
