@@ -1,0 +1,85 @@
+import { dangerOfIgnoring, isRedisDirective } from '../features/settings/redis-directives.ts';
+import { isSettingName, type SettingName, settingNames, settingTable } from '../features/settings/setting-table.ts';
+import { Settings } from '../features/settings/settings.ts';
+import { type Directive, readConfigFile } from './config-file.ts';
+
+/** The settings from the file, then the variables, then the flags, and the Redis directives that were ignored. */
+export async function readSettings(
+  words: readonly string[],
+  environment: NodeJS.ProcessEnv,
+): Promise<{ settings: Settings; ignored: string[] }> {
+  const hasFile = words.length > 0 && !words[0].startsWith('-');
+  const sources = [
+    hasFile ? await readConfigFile(words[0]) : [],
+    fromEnvironment(environment),
+    fromFlags(words.slice(hasFile ? 1 : 0)),
+  ];
+  const settings = new Settings();
+  const ignored = new Set<string>();
+  for (const directives of sources) {
+    // Redis ignores appendfsync beside `appendonly no`, so its stock `everysec` was never the operator's choice.
+    const ignoresSync =
+      directives
+        .findLast(({ name }) => name === 'appendonly')
+        ?.words.join()
+        .toLowerCase() === 'no';
+    for (const directive of directives) {
+      const { name, where } = directive;
+      try {
+        if (!isSettingName(name)) ignored.add(checkIgnorable(directive));
+        else if (name === 'appendfsync' && ignoresSync) ignored.add(name);
+        else settings.set([[name, joinWords(name, directive.words)]]);
+      } catch (cause) {
+        throw new Error(`${where}: ${(cause as Error).message}`, { cause });
+      }
+    }
+  }
+  return { settings, ignored: [...ignored] };
+}
+
+function joinWords(name: SettingName, words: readonly string[]): string {
+  if (words.length === 0) throw new Error(`the setting ${name} needs a value`);
+  if (words.some((word, index) => index > 0 && word.startsWith('#')))
+    throw new Error('a comment must have a line of its own');
+  if (words.length > 1 && !settingTable[name].type.isList) {
+    throw new Error(`the setting ${name} takes one value, and has ${words.length}; quote one that has spaces`);
+  }
+  return words.join(' ');
+}
+
+function checkIgnorable({ name, words }: Directive): string {
+  if (!isRedisDirective(name)) {
+    // The rest of such a word may be a password.
+    const [shown] = name.split(/[=:\s]/);
+    const advice =
+      shown === name ? 'ebbdb serve --help lists them' : 'put an ordinary space between a name and its value';
+    throw new Error(`'${shown.slice(0, 64)}${shown === name ? '' : '…'}' is no setting; ${advice}`);
+  }
+  const danger = dangerOfIgnoring(name, words.join(' '));
+  if (danger !== undefined) throw new Error(`${name} cannot be honoured, and would be unsafe to ignore: ${danger}`);
+  return name;
+}
+
+function fromEnvironment(environment: NodeJS.ProcessEnv): Directive[] {
+  return settingNames.flatMap((name) => {
+    const where = `EBBDB_${name.toUpperCase().replaceAll('-', '_')}`;
+    const value = environment[where];
+    // Kubernetes sets EBBDB_PORT=tcp://… in every pod beside a service that is called ebbdb.
+    const isInjected = name.endsWith('port') && value?.startsWith('tcp://');
+    return value === undefined || isInjected ? [] : { name, words: [value], where };
+  });
+}
+
+/** As with redis-server, a flag's value is every word up to the next flag. */
+function fromFlags(words: readonly string[]): Directive[] {
+  const directives: { name: string; words: string[]; where: string }[] = [];
+  for (const word of words) {
+    const [, name, value] = /^--([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
+    const last = directives.at(-1);
+    if (name !== undefined)
+      directives.push({ name: name.toLowerCase(), words: value === undefined ? [] : [value], where: `--${name}` });
+    else if (last !== undefined) last.words.push(word);
+    else throw new Error(`unexpected '${word}': the usage is ebbdb serve [FILE.conf] [--SETTING VALUE]...`);
+  }
+  return directives;
+}

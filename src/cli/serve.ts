@@ -1,0 +1,41 @@
+import { destination, pino } from 'pino';
+import { systemClock } from '../host/clock.ts';
+import { ManualClock } from '../host/manual-clock.ts';
+import { startInstance } from '../library/open.ts';
+import { readSettings } from './read-settings.ts';
+
+const LOG_LEVELS = { debug: 'debug', verbose: 'debug', notice: 'info', warning: 'warn', nothing: 'silent' } as const;
+
+/** Runs the server until a signal or SHUTDOWN ends it. Throws if it cannot start, or has to stop itself. */
+export async function serve(words: readonly string[], environment: NodeJS.ProcessEnv): Promise<void> {
+  const { settings, ignored } = await readSettings(words, environment);
+  const { bind, clock, loglevel, port, unixsocket } = settings.values;
+  const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, destination({ fd: 2, sync: true }));
+  const instance = await startInstance(
+    settings,
+    clock === undefined ? systemClock : new ManualClock(clock.startMs),
+    log,
+  );
+  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, instance.shutDown);
+  try {
+    const { server } = await instance.listen({
+      addresses: bind,
+      port: port === 'auto' ? 0 : port || undefined,
+      unixPath: unixsocket || undefined,
+    });
+    if (ignored.length > 0)
+      log.info(`these Redis directives have no meaning here, and are ignored: ${ignored.join(', ')}`);
+    const doors = [server.port !== 0 && `resp=${server.locations[0]}`, unixsocket !== '' && `unix=${unixsocket}`];
+    console.log(`ebbdb ready ${doors.filter((door) => door !== false).join(' ')}`);
+  } catch (error) {
+    const wasRunning = instance.engine.stopped === undefined;
+    instance.shutDown();
+    await instance.closed;
+    if (wasRunning) throw error;
+  }
+  const failure = await instance.closed;
+  if (failure === undefined) return log.info('stopped, with everything committed');
+  // A fault of the system needs no trace, and one of ebbdb's own does.
+  if (!(failure.cause instanceof Error && 'syscall' in failure.cause)) log.fatal({ err: failure.cause });
+  throw failure;
+}

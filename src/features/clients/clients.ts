@@ -1,0 +1,37 @@
+import type { Services } from '../services.ts';
+import { Client } from './client.ts';
+import type { Door } from './door.ts';
+
+/** What the doors count. */
+export class Traffic {
+  acceptedConnections = 0;
+  rejectedConnections = 0;
+  inputBytes = 0;
+  outputBytes = 0;
+  inputLimitClosings = 0;
+  outputLimitClosings = 0;
+}
+
+/** Everyone who is connected. */
+export class Clients {
+  traffic = new Traffic();
+  /** Those that are other programs, by id. */
+  readonly linked = new Map<number, Client>();
+  private lastId = 0;
+
+  constructor(private readonly services: Services) {}
+
+  connect(door: Door): Client {
+    const client = new Client(this.services, door, ++this.lastId);
+    if (door.link !== undefined) {
+      this.linked.set(client.id, client);
+      this.traffic.acceptedConnections++;
+    }
+    return client;
+  }
+
+  disconnect(client: Client): void {
+    client.reset();
+    this.linked.delete(client.id);
+  }
+}

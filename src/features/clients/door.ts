@@ -1,0 +1,25 @@
+import type { Reply } from '../../engine/reply.ts';
+
+/** The way by which one client came in, as the commands see it. None of these may run a command. */
+export interface Door {
+  readonly reply: Reply;
+  /** `undefined` for the program that embeds the database, which is trusted, and is not in CLIENT LIST. */
+  readonly link: Link | undefined;
+  /** A message was written that no request asked for. */
+  pushed(): void;
+  /** A parked command has finished. */
+  resumed(): void;
+  /** Takes no more requests, and closes once the replies so far have left. */
+  close(): void;
+  /** Closes now. */
+  destroy(): void;
+}
+
+/** A connection from another program. */
+export interface Link {
+  readonly address: string;
+  readonly localAddress: string;
+  readonly isUnix: boolean;
+  readonly inputBytes: number;
+  readonly outputBytes: number;
+}

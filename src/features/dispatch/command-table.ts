@@ -1,0 +1,155 @@
+import { type Args, toLowerCase } from '../../engine/args.ts';
+import type { Command, CommandGroup, KeySpec } from '../../engine/command.ts';
+import { type CommandError, err, errors } from '../../engine/errors.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { Client } from '../clients/client.ts';
+
+const SLOTS = 1024;
+const LONGEST_NAME = 32;
+
+/** A command as one database dispatches it, with its counters. */
+export class CommandEntry {
+  /** A subcommand's is `client|list`. */
+  readonly name: string;
+  readonly arity: number;
+  readonly keys: readonly KeySpec[];
+  readonly run: ((client: Client) => void) | undefined;
+  readonly subcommands: CommandIndex | undefined;
+  readonly isWrite: boolean;
+  readonly isReadOnly: boolean;
+  readonly needsRoom: boolean;
+  readonly needsAuth: boolean;
+  calls = 0;
+  failedCalls = 0;
+  rejectedCalls = 0;
+  elapsedMs = 0;
+
+  constructor(
+    readonly spec: Command<Client>,
+    readonly group: CommandGroup<Client>,
+    parent?: string,
+  ) {
+    this.name = parent === undefined ? spec.name : `${parent}|${spec.name}`;
+    this.arity = spec.arity;
+    this.keys = spec.keys ?? [];
+    this.run = spec.run;
+    this.isWrite = spec.flags.includes('write');
+    this.isReadOnly = spec.flags.includes('readonly');
+    this.needsRoom = spec.flags.includes('denyoom');
+    this.needsAuth = !spec.flags.includes('no_auth');
+    this.subcommands =
+      spec.subcommands &&
+      new CommandIndex([...spec.subcommands, helpFor(spec)].map((sub) => new CommandEntry(sub, group, spec.name)));
+  }
+
+  /** Its ACL categories, without the `@`. */
+  get categories(): string[] {
+    const { flags, categories = [] } = this.spec;
+    const implied = [
+      this.group.category,
+      this.isReadOnly && 'read',
+      this.isWrite && 'write',
+      ...(flags.includes('admin') ? ['admin', 'dangerous'] : []),
+      flags.includes('pubsub') && 'pubsub',
+      flags.includes('blocking') && 'blocking',
+      flags.includes('fast') ? 'fast' : 'slow',
+    ];
+    return [...new Set([...implied.filter((name) => typeof name === 'string'), ...categories])];
+  }
+
+  accepts(count: number): boolean {
+    return this.arity < 0 ? count >= -this.arity : count === this.arity;
+  }
+}
+
+/** Finds commands by name in any letter case, without making a string. */
+class CommandIndex {
+  private readonly slots: (CommandEntry | undefined)[] = new Array(SLOTS).fill(undefined);
+  private readonly names: string[] = new Array(SLOTS).fill('');
+
+  constructor(readonly entries: readonly CommandEntry[]) {
+    for (const entry of entries) {
+      let slot = slotOf(Slice.of(entry.spec.name));
+      for (; this.slots[slot] !== undefined; slot = (slot + 1) % SLOTS) {
+        invariant(this.names[slot] !== entry.spec.name, `${entry.name} is declared once`);
+      }
+      this.slots[slot] = entry;
+      this.names[slot] = entry.spec.name;
+    }
+  }
+
+  find(args: Args, index: number): CommandEntry | undefined {
+    const name = args.at(index);
+    if (name.length > LONGEST_NAME) return undefined;
+    let slot = slotOf(name);
+    while (this.slots[slot] !== undefined && !args.is(index, this.names[slot])) slot = (slot + 1) % SLOTS;
+    return this.slots[slot];
+  }
+}
+
+function slotOf({ bytes, start, end }: Slice): number {
+  let hash = 0;
+  for (let at = start; at < end; at++) hash = (hash * 31 + toLowerCase(bytes[at])) & (SLOTS - 1);
+  return hash;
+}
+
+function helpFor({ name, subcommands = [] }: Command<Client>): Command<Client> {
+  const help: Command<Client> = {
+    name: 'help',
+    arity: 2,
+    flags: [],
+    summary: 'Lists the subcommands.',
+    run({ reply }) {
+      const lines = [...subcommands, help].flatMap((sub) => [sub.name.toUpperCase(), `    ${sub.summary}`]);
+      reply.array(lines.length + 1);
+      reply.status(`${name.toUpperCase()} <subcommand> [<arg> ...]. Subcommands are:`);
+      for (const line of lines) reply.status(line);
+    },
+  };
+  return help;
+}
+
+/** The one list of commands: dispatch, COMMAND and the reference page all come from it. */
+export class CommandTable {
+  private readonly index: CommandIndex;
+
+  constructor(groups: readonly CommandGroup<Client>[]) {
+    this.index = new CommandIndex(
+      groups.flatMap((group) => group.commands.map((spec) => new CommandEntry(spec, group))),
+    );
+  }
+
+  get commands(): readonly CommandEntry[] {
+    return this.index.entries;
+  }
+
+  /** Subcommands too. */
+  get all(): CommandEntry[] {
+    return this.commands.flatMap((entry) => [entry, ...(entry.subcommands?.entries ?? [])]);
+  }
+
+  named(name: string): CommandEntry | undefined {
+    return this.all.find((entry) => entry.name === name.toLowerCase());
+  }
+
+  /** The command or subcommand that a request names, whatever its number of arguments. */
+  find(args: Args): CommandEntry | undefined {
+    const entry = this.index.find(args, 0);
+    return entry?.subcommands !== undefined && args.count > 1 ? entry.subcommands.find(args, 1) : entry;
+  }
+
+  /** Why a request has no command that accepts it. */
+  complaint(args: Args): CommandError {
+    const entry = this.find(args);
+    if (entry !== undefined) return errors.arity(entry.name);
+    if (this.index.find(args, 0) !== undefined) {
+      return err(`unknown subcommand '${args.quote(1)}'. Try ${args.quote(0).toUpperCase()} HELP.`);
+    }
+    let quoted = '';
+    for (let index = 1; index < args.count && quoted.length < 128; index++) {
+      quoted += `'${args.quote(index).slice(0, 128 - quoted.length)}' `;
+    }
+    return err(`unknown command '${args.quote(0)}', with args beginning with: ${quoted}`);
+  }
+}

@@ -1,0 +1,178 @@
+import type { Args } from '../../engine/args.ts';
+import { forEachKey } from '../../engine/command.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { CommandError, err } from '../../engine/errors.ts';
+import { Park } from '../../engine/park.ts';
+import type { Loop } from '../../host/loop.ts';
+import type { Client } from '../clients/client.ts';
+import type { Services } from '../services.ts';
+import { abortTransaction, enqueue } from '../transactions/transaction.ts';
+import type { CommandEntry } from './command-table.ts';
+
+/** Within one run of commands, the engine's time is read again after this long. */
+const TICK_MS = 0.25;
+
+/** Error codes come from ebbdb, but a bound keeps INFO small whatever happens. */
+const MAX_ERROR_CODES = 128;
+
+/** Takes each request through the checks that come before its command, runs it, and parks it when it must wait. */
+export class Dispatcher {
+  /** The client whose command is running. */
+  current: Client | undefined = undefined;
+  /** Real time, as of the end of the last command. */
+  clockMs = 0;
+  readonly errorCounts = new Map<string, number>();
+  private tickedAtMs = 0;
+  private readonly woken: (() => void)[] = [];
+  private readonly engine: Engine;
+  private readonly loop: Loop;
+
+  constructor(private readonly services: Services) {
+    this.engine = services.engine;
+    this.loop = services.engine.host.loop;
+  }
+
+  /** A door calls this before each run of requests. */
+  begin(): void {
+    this.clockMs = this.loop.elapsedMs();
+    this.tickedAtMs = this.clockMs;
+    this.engine.tick();
+  }
+
+  /** Runs one request and writes its reply. If it parks instead, the client's door hears when it has finished. */
+  execute(client: Client, args: Args): void {
+    const command = this.services.commands.find(args);
+    client.start(args, command, this.clockMs);
+    if (command === undefined || !command.accepts(args.count)) {
+      this.reject(client, this.services.commands.complaint(args));
+    } else {
+      const refusal = this.refusalOf(client, command);
+      if (refusal === undefined) this.attempt(client, command, undefined);
+      else this.reject(client, refusal);
+    }
+    if (this.woken.length > 0) this.serveWoken();
+  }
+
+  /** Throws what keeps a command from starting now: an error, or a `Park`. */
+  clear(client: Client, command: CommandEntry, args: Args): void {
+    const { engine, services } = this;
+    if (services.pause.isOn) services.pause.check(command);
+    if (command.isWrite && engine.gate.isCongested) throw Park.until(engine.gate.committed());
+    if (command.needsRoom) engine.admit(args.sizeBytes);
+    if (client.db.hasDue)
+      forEachKey(command.keys, args, (index) => engine.sweeper.settleKey(client.db, args.at(index)));
+  }
+
+  /** Runs a command that was cleared before, as one part of the running command. It cannot park. */
+  executeNested(client: Client, command: CommandEntry, args: Args): void {
+    this.engine.mayPark = false;
+    client.args = args;
+    try {
+      this.invoke(client, command);
+    } catch (error) {
+      if (!(error instanceof CommandError)) throw error;
+      this.replyFailure(client, command, error);
+    }
+    this.account(command);
+  }
+
+  /** Answers a request that will not run. */
+  reject(client: Client, error: CommandError): void {
+    if (client.command !== undefined) client.command.rejectedCalls++;
+    this.replyError(client, client.transaction === undefined ? error : abortTransaction(client, error));
+    client.finish();
+  }
+
+  private refusalOf(client: Client, command: CommandEntry): CommandError | undefined {
+    if (!client.isAuthenticated && command.needsAuth) return new CommandError('NOAUTH Authentication required.');
+    if (client.transaction !== undefined && command.spec.flags.includes('no_multi')) {
+      return err('Command not allowed inside a transaction');
+    }
+    if (client.subscriptionCount > 0 && client.door.reply.protocol === 2 && !command.spec.suitsSubscribers) {
+      const allowed = '(P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET';
+      return err(`Can't execute '${command.name}': only ${allowed} are allowed in this context`);
+    }
+    return undefined;
+  }
+
+  private attempt(client: Client, command: CommandEntry, answer: (() => void) | undefined): void {
+    const { engine } = this;
+    if (client.transaction !== undefined && !command.spec.skipsQueue) {
+      enqueue(client, client.transaction, command);
+      return;
+    }
+    this.current = client;
+    engine.mayPark = true;
+    engine.marksUse = client.marksUse;
+    try {
+      if (answer === undefined) {
+        this.clear(client, command, client.args);
+        this.invoke(client, command);
+      } else {
+        answer();
+      }
+    } catch (thrown) {
+      if (thrown instanceof CommandError) this.replyFailure(client, command, thrown);
+      else if (thrown instanceof Park) this.park(client, command, thrown);
+      else engine.fail(thrown);
+    }
+    engine.mayPark = false;
+    this.current = undefined;
+    if (client.parked === undefined) {
+      this.account(command);
+      client.finish();
+    }
+    this.services.tracking.flush();
+  }
+
+  private invoke(client: Client, command: CommandEntry): void {
+    const { args } = client;
+    command.run?.(client);
+    if (client.tracker !== undefined && command.isReadOnly)
+      this.services.tracking.noteReads(client, command.keys, args);
+  }
+
+  private account(command: CommandEntry): void {
+    const nowMs = this.loop.elapsedMs();
+    command.calls++;
+    command.elapsedMs += nowMs - this.clockMs;
+    this.clockMs = nowMs;
+    if (this.current === undefined && nowMs - this.tickedAtMs >= TICK_MS) this.begin();
+  }
+
+  private replyFailure(client: Client, command: CommandEntry, error: CommandError): void {
+    command.failedCalls++;
+    this.replyError(client, error);
+  }
+
+  private replyError(client: Client, error: CommandError): void {
+    const count = this.errorCounts.get(error.code);
+    if (count !== undefined || this.errorCounts.size < MAX_ERROR_CODES)
+      this.errorCounts.set(error.code, (count ?? 0) + 1);
+    client.reply.error(error);
+  }
+
+  private park(client: Client, command: CommandEntry, park: Park): void {
+    let isWoken = false;
+    const wake = (answer?: () => void): void => {
+      if (isWoken) return;
+      isWoken = true;
+      if (this.woken.length === 0) this.loop.soon(() => this.serveWoken());
+      this.woken.push(() => {
+        if (client.parked !== parked || this.engine.stopped !== undefined) return;
+        client.unpark();
+        this.begin();
+        this.attempt(client, command, answer);
+        if (client.parked === undefined) client.door.resumed();
+      });
+    };
+    const parked = { wake, giveUp: park.giveUp, cancel: park.arm(wake) };
+    client.parked = parked;
+  }
+
+  /** Woken commands run in order, and before any new request, so that none is overtaken for what it waited for. */
+  private serveWoken(): void {
+    for (let index = 0; index < this.woken.length; index++) this.woken[index]();
+    this.woken.length = 0;
+  }
+}

@@ -1,0 +1,13 @@
+import type { CommandGroup } from '../../engine/command.ts';
+import type { Client } from '../clients/client.ts';
+import { configCommand } from '../settings/config-command.ts';
+import { clockCommands } from './clock-commands.ts';
+import { commandCommand } from './command-command.ts';
+import { databaseCommands } from './database-commands.ts';
+import { infoCommand } from './info-command.ts';
+import { persistenceCommands } from './persistence-commands.ts';
+
+export const serverCommands: CommandGroup<Client> = {
+  name: 'server',
+  commands: [infoCommand, configCommand, commandCommand, ...databaseCommands, ...persistenceCommands, ...clockCommands],
+};

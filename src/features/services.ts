@@ -1,0 +1,81 @@
+import type { CommandGroup } from '../engine/command.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Entry, Keyspace } from '../engine/keyspace.ts';
+import type { EventClass, Observer } from '../engine/observer.ts';
+import { Stats } from '../engine/stats.ts';
+import type { Slice } from '../memory/slice.ts';
+import type { Client } from './clients/client.ts';
+import { Clients, Traffic } from './clients/clients.ts';
+import { Pause } from './clients/pause.ts';
+import { Tracking } from './clients/tracking.ts';
+import { CommandTable } from './dispatch/command-table.ts';
+import { Dispatcher } from './dispatch/dispatcher.ts';
+import { Notifications } from './pubsub/notifications.ts';
+import { PubSub } from './pubsub/pubsub.ts';
+import type { Settings } from './settings/settings.ts';
+import { Watches } from './transactions/watches.ts';
+
+/** What commands need from whoever opened the database. */
+export interface Owner {
+  shutDown(): void;
+  /** The TCP port that it listens on, or 0. */
+  port(): number;
+}
+
+/** The features of one database, where commands find them and where they hear of the keyspace's changes. */
+export class Services implements Observer {
+  readonly commands: CommandTable;
+  readonly dispatcher: Dispatcher;
+  readonly clients = new Clients(this);
+  readonly pause: Pause;
+  readonly pubsub = new PubSub();
+  readonly tracking = new Tracking(this);
+  readonly watches = new Watches();
+  readonly runId: string;
+  /** On the loop's clock, and on the engine's. */
+  readonly startedAtMs: number;
+  readonly startTimeMs: number;
+  private readonly notifications: Notifications;
+
+  constructor(
+    readonly engine: Engine,
+    readonly settings: Settings,
+    readonly owner: Owner,
+    groups: readonly CommandGroup<Client>[],
+  ) {
+    const { loop, random } = engine.host;
+    this.commands = new CommandTable(groups);
+    this.dispatcher = new Dispatcher(this);
+    this.pause = new Pause(loop);
+    this.notifications = new Notifications(this.pubsub, settings);
+    this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
+    this.startedAtMs = loop.elapsedMs();
+    this.startTimeMs = engine.nowMs;
+    settings.follow(({ appendfsync }) => {
+      engine.gate.syncPolicy = appendfsync;
+    });
+  }
+
+  changed(db: Keyspace, entry: Entry): void {
+    if (this.watches.keyCount > 0) this.watches.changed(db, db.nameOf(entry));
+    if (this.tracking.clientCount > 0) {
+      this.tracking.changed(db.nameOf(entry), this.engine.sweeper.isEnding ? undefined : this.dispatcher.current);
+    }
+  }
+
+  changedAll(db: Keyspace): void {
+    this.watches.changedAll(db);
+  }
+
+  announce(db: Keyspace, eventClass: EventClass, event: string, key: Slice): void {
+    this.notifications.announce(db.index, eventClass, event, key);
+  }
+
+  resetStats(): void {
+    this.engine.stats = new Stats();
+    this.clients.traffic = new Traffic();
+    this.dispatcher.errorCounts.clear();
+    for (const command of this.commands.all)
+      Object.assign(command, { calls: 0, failedCalls: 0, rejectedCalls: 0, elapsedMs: 0 });
+  }
+}

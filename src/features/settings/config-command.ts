@@ -1,0 +1,87 @@
+import type { Command } from '../../engine/command.ts';
+import { type CommandError, err, errors } from '../../engine/errors.ts';
+import { replyData } from '../../engine/reply.ts';
+import { matchesGlob } from '../../memory/glob.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { Client } from '../clients/client.ts';
+import { dangerOfIgnoring, isRedisDirective } from './redis-directives.ts';
+import { isSettingName, type SettingName, settingNames, settingTable } from './setting-table.ts';
+import { SettingError } from './settings.ts';
+
+function get({ args, engine, reply, services: { settings } }: Client): void {
+  const patterns = args.from(2).map((_, index) => Slice.of(args.text(index + 2).toLowerCase()));
+  const all = {
+    ...Object.fromEntries(settingNames.map((name) => [name, settings.text(name)])),
+    // Not settings, but Redis's tools ask, and these are true of ebbdb.
+    appendonly: engine.checkpointer === undefined ? 'no' : 'yes',
+    save: '',
+    maxmemory: '0',
+    'maxmemory-policy': 'noeviction',
+  };
+  const isAsked = ([name]: [string, string]): boolean =>
+    patterns.some((pattern) => matchesGlob(pattern, Slice.of(name)));
+  replyData(reply, Object.fromEntries(Object.entries(all).filter(isAsked)));
+}
+
+function set({ args, engine, reply, services: { settings } }: Client): void {
+  const failure = (name: string, reason: string): CommandError =>
+    err(`CONFIG SET failed (possibly related to argument '${name}') - ${reason}`);
+  if (args.count % 2 === 1) throw errors.syntax();
+  const changes = new Map<SettingName, string>();
+  const ignored: string[] = [];
+  for (let index = 2; index < args.count; index += 2) {
+    const name = args.quote(index).toLowerCase();
+    const value = args.text(index + 1);
+    if (isSettingName(name)) {
+      if (!settingTable[name].isLive) throw failure(name, "can't set immutable config");
+      if (changes.has(name)) throw failure(name, 'duplicate parameter');
+      changes.set(name, value);
+    } else {
+      if (!isRedisDirective(name))
+        throw err(`Unknown option or number of arguments for CONFIG SET - '${args.quote(index)}'`);
+      const danger = dangerOfIgnoring(name, value);
+      if (danger !== undefined) throw failure(name, danger);
+      ignored.push(name);
+    }
+  }
+  try {
+    settings.set([...changes]);
+  } catch (error) {
+    throw error instanceof SettingError ? failure(error.setting, error.reason) : error;
+  }
+  if (ignored.length > 0)
+    engine.host.log.info(`CONFIG SET of what has no meaning here was ignored: ${ignored.join(', ')}`);
+  reply.ok();
+}
+
+const flags = ['admin', 'noscript'] as const;
+
+export const configCommand: Command<Client> = {
+  name: 'config',
+  arity: -2,
+  flags: [],
+  summary: 'Works with settings.',
+  subcommands: [
+    { name: 'get', arity: -3, flags, summary: 'Returns the settings that match patterns.', run: get },
+    { name: 'set', arity: -4, flags, summary: 'Changes settings until the next start.', run: set },
+    {
+      name: 'resetstat',
+      arity: 2,
+      flags,
+      summary: "Resets INFO's counters.",
+      run({ reply, services }) {
+        services.resetStats();
+        reply.ok();
+      },
+    },
+    {
+      name: 'rewrite',
+      arity: 2,
+      flags,
+      summary: 'Fails: no client can make the server write a file.',
+      run() {
+        throw err('ebbdb does not rewrite its configuration file: edit the file instead');
+      },
+    },
+  ],
+};

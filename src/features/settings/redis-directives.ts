@@ -1,0 +1,63 @@
+// The directives of redis.conf, from Redis 5 to 8, that are not settings of ebbdb.
+
+const MEANINGLESS = new Set(
+  `acl-pubsub-default acllog-max-len active-defrag-cycle-max active-defrag-cycle-min active-defrag-ignore-bytes
+  active-defrag-max-scan-fields active-defrag-threshold-lower active-defrag-threshold-upper active-expire-effort
+  activedefrag activerehashing always-show-logo aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync
+  aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist appenddirname appendfilename appendonly
+  auto-aof-rewrite-min-size auto-aof-rewrite-percentage bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist
+  bio_cpulist busy-reply-threshold cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
+  cluster-allow-replica-migration cluster-announce-bus-port cluster-announce-hostname cluster-announce-human-nodename
+  cluster-announce-ip cluster-announce-port cluster-announce-tls-port cluster-config-file cluster-link-sendbuf-limit
+  cluster-migration-barrier cluster-node-timeout cluster-port cluster-preferred-endpoint-type
+  cluster-replica-no-failover cluster-replica-validity-factor cluster-require-full-coverage cluster-slave-no-failover
+  cluster-slave-validity-factor crash-log-enabled crash-memcheck-enabled daemonize dbfilename disable-thp dynamic-hz
+  enable-debug-command enable-module-command enable-protected-configs hash-max-listpack-entries hash-max-listpack-value
+  hash-max-ziplist-entries hash-max-ziplist-value hide-user-data-from-log hll-sparse-max-bytes hz ignore-warnings
+  io-threads io-threads-do-reads jemalloc-bg-thread latency-monitor-threshold latency-tracking
+  latency-tracking-info-percentiles lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del
+  lazyfree-lazy-user-del lazyfree-lazy-user-flush lfu-decay-time lfu-log-factor list-compress-depth
+  list-max-listpack-size list-max-ziplist-entries list-max-ziplist-size list-max-ziplist-value locale-collate logfile
+  lua-replicate-commands lua-time-limit masterauth masteruser max-new-connections-per-cycle
+  max-new-tls-connections-per-cycle maxmemory maxmemory-clients maxmemory-eviction-tenacity maxmemory-policy
+  maxmemory-samples min-replicas-max-lag min-slaves-max-lag no-appendfsync-on-rewrite oom-score-adj oom-score-adj-values
+  pidfile proc-title-template propagation-error-behavior rdb-del-sync-files rdb-save-incremental-fsync rdbchecksum
+  rdbcompression repl-backlog-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load repl-diskless-sync
+  repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-ping-replica-period repl-ping-slave-period repl-timeout
+  replica-announce-ip replica-announce-port replica-announced replica-full-sync-buffer-limit
+  replica-ignore-disk-write-errors replica-ignore-maxmemory replica-lazy-flush replica-priority replica-read-only
+  replica-serve-stale-data sanitize-dump-payload save server-cpulist server_cpulist set-max-intset-entries
+  set-max-listpack-entries set-max-listpack-value set-proc-title shutdown-on-sigint shutdown-on-sigterm shutdown-timeout
+  slave-announce-ip slave-announce-port slave-ignore-maxmemory slave-lazy-flush slave-priority slave-read-only
+  slave-serve-stale-data slowlog-log-slower-than slowlog-max-len socket-mark-id stop-writes-on-bgsave-error
+  stream-node-max-bytes stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
+  tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers tls-ciphersuites tls-client-cert-file tls-client-key-file
+  tls-client-key-file-pass tls-cluster tls-dh-params-file tls-key-file tls-key-file-pass tls-prefer-server-ciphers
+  tls-protocols tls-replication tls-session-cache-size tls-session-cache-timeout tls-session-caching
+  tracking-table-max-keys zset-max-listpack-entries zset-max-listpack-value zset-max-ziplist-entries
+  zset-max-ziplist-value`.split(/\s+/),
+);
+
+/** Ignoring these would leave the server less safe, or other, than the operator believes. */
+const UNSAFE = new Map<string, { readonly reason: string; readonly harmless?: string }>([
+  ['replicaof', { reason: 'ebbdb cannot be a replica of Redis', harmless: 'no one' }],
+  ['slaveof', { reason: 'ebbdb cannot be a replica of Redis', harmless: 'no one' }],
+  ['min-replicas-to-write', { reason: 'ebbdb has no Redis replicas', harmless: '0' }],
+  ['min-slaves-to-write', { reason: 'ebbdb has no Redis replicas', harmless: '0' }],
+  ['cluster-enabled', { reason: 'ebbdb is no node of Redis Cluster', harmless: 'no' }],
+  ['rename-command', { reason: 'the command would stay available under its own name' }],
+  ['loadmodule', { reason: 'ebbdb loads no Redis modules' }],
+  ['user', { reason: 'ebbdb has no ACL users; use requirepass' }],
+  ['aclfile', { reason: 'ebbdb has no ACL users; use requirepass', harmless: '' }],
+  ['tls-port', { reason: 'ebbdb does not speak TLS', harmless: '0' }],
+]);
+
+export function isRedisDirective(name: string): boolean {
+  return MEANINGLESS.has(name) || UNSAFE.has(name);
+}
+
+/** Why one of Redis's directives must not be ignored, if it must not. */
+export function dangerOfIgnoring(name: string, value: string): string | undefined {
+  const unsafe = UNSAFE.get(name);
+  return unsafe?.harmless === value.toLowerCase() ? undefined : unsafe?.reason;
+}

@@ -1,0 +1,89 @@
+import { DATABASE_COUNT } from '../../engine/engine.ts';
+import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../../engine/limits.ts';
+import * as types from './setting-types.ts';
+
+export interface Setting<Value> {
+  readonly type: types.SettingType<Value>;
+  readonly initial: string;
+  readonly meaning: string;
+  /** Whether CONFIG SET may change it. No setting that names a path may be. */
+  readonly isLive: boolean;
+}
+
+function fixed<Value>(type: types.SettingType<Value>, initial: string, meaning: string): Setting<Value> {
+  return { type, initial, meaning, isLive: false };
+}
+
+function live<Value>(type: types.SettingType<Value>, initial: string, meaning: string): Setting<Value> {
+  return { type, initial, meaning, isLive: true };
+}
+
+const MEBIBYTE = 1024 * 1024;
+
+/** The one list of settings: flags, the file, variables, CONFIG and the reference page all come from it. */
+export const settingTable = {
+  dir: fixed(types.path, './ebbdb-data', 'The data directory, created for its owner only.'),
+  'in-memory': fixed(types.yesOrNo, 'no', '`yes` stores nothing.'),
+  appendfsync: live(
+    types.oneOf('always', 'everysec', 'no'),
+    'always',
+    'When the journal is synced: before each reply, each second, or when the system chooses.',
+  ),
+  bind: fixed(
+    types.addresses,
+    '127.0.0.1',
+    'The addresses to listen on. `*` is all of IPv4; a leading `-` makes one optional.',
+  ),
+  port: fixed(types.port, '6379', 'The TCP port of the Redis protocol. `auto` picks a free one, and `0` opens none.'),
+  unixsocket: fixed(types.text, '', 'The path of a Unix socket for the Redis protocol.'),
+  unixsocketperm: fixed(types.fileMode, '700', "That socket's mode."),
+  requirepass: live(types.text, '', 'The password that clients must give.'),
+  'protected-mode': live(types.yesOrNo, 'yes', 'Without a password, serve loopback only.'),
+  clock: fixed(types.clock, 'system', '`manual` or `manual:UNIX_MS` makes time move only by `CLOCK ADVANCE`.'),
+  'notify-keyspace-events': live(types.eventFlags, '', "Which keyspace notifications are sent, in Redis's letters."),
+  maxclients: live(types.integer(1), '10000', 'The most connections at one time.'),
+  timeout: live(types.integer(0), '0', 'Closes a connection that is idle for this many seconds. `0` never does.'),
+  'tcp-keepalive': live(
+    types.integer(0),
+    '300',
+    'The seconds of silence before TCP probes a new connection. `0` never does.',
+  ),
+  'tcp-backlog': fixed(types.integer(0), '511', 'How many connections may wait to be accepted.'),
+  'proto-max-bulk-len': live(
+    types.size(MEBIBYTE, MAX_STRING_BYTES),
+    '512mb',
+    'The longest argument. It can only be lowered.',
+  ),
+  'client-query-buffer-limit': live(
+    types.size(MEBIBYTE, MAX_REQUEST_BYTES),
+    '1gb',
+    'The most input that one connection may have waiting, and the largest transaction. It can only be lowered.',
+  ),
+  'client-output-buffer-limit': live(
+    types.outputLimits,
+    'normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60',
+    'For each class: unread output that closes a connection at once, and that closes it after so many seconds.',
+  ),
+  loglevel: fixed(
+    types.oneOf('debug', 'verbose', 'notice', 'warning', 'nothing'),
+    'notice',
+    'How much the server logs.',
+  ),
+  databases: fixed(
+    { ...types.integer(1, DATABASE_COUNT), format: () => String(DATABASE_COUNT) },
+    String(DATABASE_COUNT),
+    'There are always 16, so asking for more stops the start.',
+  ),
+};
+
+export type SettingName = keyof typeof settingTable;
+
+export type SettingValues = {
+  readonly [Name in SettingName]: (typeof settingTable)[Name] extends Setting<infer Value> ? Value : never;
+};
+
+export const settingNames = Object.keys(settingTable) as SettingName[];
+
+export function isSettingName(name: string): name is SettingName {
+  return Object.hasOwn(settingTable, name);
+}

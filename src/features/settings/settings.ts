@@ -1,0 +1,48 @@
+import { type Setting, type SettingName, type SettingValues, settingNames, settingTable } from './setting-table.ts';
+
+/** A value that a setting does not take. */
+export class SettingError extends Error {
+  override readonly name = 'SettingError';
+
+  constructor(
+    readonly setting: string,
+    readonly reason: string,
+  ) {
+    super(`wrong value for the setting ${setting}: ${reason}`);
+  }
+}
+
+/** The settings of one database. */
+export class Settings {
+  /** Replaced whole by each change. */
+  values = {} as SettingValues;
+  private readonly followers: ((values: SettingValues) => void)[] = [];
+
+  constructor() {
+    this.set(settingNames.map((name) => [name, settingTable[name].initial]));
+  }
+
+  /** Makes all of the changes, or throws a `SettingError` and makes none. */
+  set(changes: readonly (readonly [SettingName, string])[]): void {
+    const values: Record<string, unknown> = { ...this.values };
+    for (const [name, text] of changes) {
+      try {
+        values[name] = (settingTable[name] as Setting<unknown>).type.parse(text, values[name]);
+      } catch (error) {
+        throw new SettingError(name, (error as Error).message);
+      }
+    }
+    this.values = values as SettingValues;
+    for (const follower of this.followers) follower(this.values);
+  }
+
+  text(name: SettingName): string {
+    return (settingTable[name] as Setting<unknown>).type.format(this.values[name]);
+  }
+
+  /** Calls `follower` now, and after each change. */
+  follow(follower: (values: SettingValues) => void): void {
+    this.followers.push(follower);
+    follower(this.values);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Args } from '../engine/args.ts';
+import type { Instance } from './instance.ts';
+import { KeyMethods } from './key-methods.ts';
+import { type Argument, LocalDoor, toArgs } from './local-door.ts';
+import { type SubscribeOptions, Subscription } from './subscription.ts';
+import type { AnyValue, Value } from './value-reply.ts';
+
+export interface ListenOptions {
+  /** 0 picks a free one. 6379 unless `path` is given. */
+  readonly port?: number;
+  /** `127.0.0.1` if not given. Any other than loopback needs the setting `requirepass`. */
+  readonly host?: string;
+  /** A Unix socket. */
+  readonly path?: string;
+}
+
+export interface Listener {
+  /** 0 if it listens only on a Unix socket. */
+  readonly port: number;
+  /** Stops listening and closes its connections. The database stays open. */
+  close(): Promise<void>;
+}
+
+const DEFAULT_PORT = 6379;
+
+/**
+ * An open database. Calls run in the order they are made, and each resolves when what it did or saw is on
+ * disk. A client's mistake rejects with a `CommandError`.
+ */
+export class Database extends KeyMethods implements AsyncDisposable {
+  private readonly door: LocalDoor;
+
+  /** @internal */
+  constructor(private readonly instance: Instance) {
+    super();
+    this.door = new LocalDoor(instance);
+  }
+
+  /** Resolves once it has closed: with the reason if it stopped itself, as after a failed write to the disk. */
+  get closed(): Promise<Error | undefined> {
+    return this.instance.closed;
+  }
+
+  /** Runs any command. Strings in the reply are read as UTF-8. */
+  call(...request: Argument[]): Promise<Value> {
+    return this.send(request);
+  }
+
+  /** As `call`, with `Buffer`s for strings. */
+  callBuffer(...request: Argument[]): Promise<Value<Buffer>> {
+    return this.run(request, true) as Promise<Value<Buffer>>;
+  }
+
+  /** Runs commands at one moment and as one commit. One that fails has a `CommandError` for its reply. */
+  async transaction(requests: readonly (readonly Argument[])[]): Promise<Value[]> {
+    const all = [['MULTI'], ...requests, ['EXEC']].map((request) => this.checked(toArgs(request)));
+    return (await Promise.all(all.map((args) => this.door.call(args, false)))).at(-1) as Value[];
+  }
+
+  /** Listens to a channel, such as `__keyevent@0__:expired`. It resolves once no later message can be missed. */
+  subscribe(channel: string, options: SubscribeOptions = {}): Promise<Subscription> {
+    return Subscription.start(this.instance, channel, options);
+  }
+
+  /** Serves the Redis protocol to other programs. */
+  async listen({ port, host = '127.0.0.1', path }: ListenOptions = {}): Promise<Listener> {
+    const { server, close } = await this.instance.listen({
+      addresses: [{ host, isOptional: false }],
+      port: port ?? (path === undefined ? DEFAULT_PORT : undefined),
+      unixPath: path,
+    });
+    return { port: server.port, close };
+  }
+
+  /** Commits the calls that have run, fails those that are still waiting, and lets go of the directory. */
+  async close(): Promise<void> {
+    const earlierFailure = this.instance.engine.failure;
+    this.instance.shutDown();
+    const failure = await this.closed;
+    if (failure !== earlierFailure) throw failure;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  protected send(request: readonly Argument[]): Promise<Value> {
+    return this.run(request, false) as Promise<Value>;
+  }
+
+  private run(request: readonly Argument[], wantsBuffers: boolean): Promise<AnyValue> {
+    try {
+      return this.door.call(this.checked(toArgs(request)), wantsBuffers);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** A subscription would take over the connection that every other call shares. */
+  private checked(args: Args): Args {
+    if (args.oneOf(0, ['subscribe', 'psubscribe', 'ssubscribe']) === undefined) return args;
+    throw new TypeError('to listen to a channel, use db.subscribe()');
+  }
+}

@@ -1,0 +1,98 @@
+import { Engine } from '../engine/engine.ts';
+import type { Tuning } from '../engine/tuning.ts';
+import { type Owner, Services } from '../features/services.ts';
+import type { Settings } from '../features/settings/settings.ts';
+import type { Disk } from '../host/disk.ts';
+import type { Host } from '../host/host.ts';
+import { type Endpoints, RespServer } from '../protocols/resp/resp-server.ts';
+import { DiskSpace } from '../storage/disk-space.ts';
+import { FileJournal } from '../storage/file-journal.ts';
+import type { Store } from '../storage/store.ts';
+import { valueTypes } from '../values/index.ts';
+import { commandGroups } from './command-groups.ts';
+
+export interface Parts {
+  readonly host: Host;
+  /** `undefined` stores nothing. The instance closes it. */
+  readonly disk: Disk | undefined;
+  readonly settings: Settings;
+  readonly tuning: Tuning;
+}
+
+/** One running ebbdb: its parts wired together, and the order in which they start and stop. */
+export class Instance implements Owner {
+  readonly engine: Engine;
+  readonly services: Services;
+  /** Resolves when it has closed, for whatever reason: with the error, if that was a failure. */
+  readonly closed: Promise<Error | undefined>;
+  /** Run once the engine has stopped. The doors that are open each have one here. */
+  readonly closers = new Set<() => unknown>();
+  private readonly servers = new Set<RespServer>();
+  private readonly store: Store | undefined;
+  private beginClosing: () => void = () => {};
+
+  private constructor({ host, disk, settings, tuning }: Parts) {
+    this.engine = new Engine(host, valueTypes, tuning);
+    this.services = new Services(this.engine, settings, this, commandGroups);
+    this.store = disk && {
+      disk,
+      journal: new FileJournal(disk, host, tuning.journalFileBytes),
+      space: new DiskSpace(disk, host.loop, tuning.diskReserveBytes),
+    };
+    this.closed = new Promise<void>((resolve) => {
+      this.beginClosing = resolve;
+    }).then(() => this.release());
+  }
+
+  static async start(parts: Parts): Promise<Instance> {
+    const instance = new Instance(parts);
+    const { engine, services, store } = instance;
+    try {
+      if (store !== undefined) await engine.recover(store);
+    } catch (error) {
+      engine.fail(error);
+      instance.shutDown();
+      await instance.closed;
+      throw error;
+    }
+    engine.start(services, instance.shutDown);
+    return instance;
+  }
+
+  async listen(endpoints: Endpoints): Promise<{ server: RespServer; close: () => Promise<void> }> {
+    this.engine.assertRunning();
+    const server = await RespServer.listen(this.services, endpoints);
+    const close = (): Promise<void> => {
+      this.closers.delete(close);
+      this.servers.delete(server);
+      return server.close();
+    };
+    this.closers.add(close);
+    this.servers.add(server);
+    if (this.engine.stopped !== undefined) await close();
+    this.engine.assertRunning();
+    return { server, close };
+  }
+
+  port(): number {
+    return [...this.servers].find((server) => server.port !== 0)?.port ?? 0;
+  }
+
+  /** Takes no more commands from now on. `closed` tells when the rest is done. */
+  readonly shutDown = (): void => {
+    this.engine.halt();
+    this.beginClosing();
+  };
+
+  private async release(): Promise<Error | undefined> {
+    const { engine, store } = this;
+    const cancelHold = engine.host.loop.hold();
+    await engine.drain();
+    const doorsClosed = Promise.allSettled([...this.closers].map((close) => close()));
+    await store?.journal.close().catch((error) => engine.fail(error));
+    await store?.disk.close().catch((error) => engine.fail(error));
+    await doorsClosed;
+    cancelHold();
+    return engine.failure;
+  }
+}

@@ -1,0 +1,155 @@
+import { type Duration, toMilliseconds } from '../host/duration.ts';
+import type { Argument } from './local-door.ts';
+import type { Value } from './value-reply.ts';
+
+type Key = string | Uint8Array;
+
+/** At most one of these. With none, what is written has no lifetime. */
+export interface Lifetime {
+  readonly ttl?: Duration;
+  /** A date, or Unix milliseconds. */
+  readonly at?: Date | number;
+  /** Keeps the lifetime of what is replaced. */
+  readonly keepTtl?: boolean;
+}
+
+export interface SetOptions extends Lifetime {
+  /** Writes only if the key, or every one of the fields, is missing or is there. */
+  readonly if?: 'missing' | 'exists';
+}
+
+/** A misspelled option must not leave data without the lifetime that was meant. */
+function setArguments(options: SetOptions, conditionPrefix: string): Argument[] {
+  if (typeof options !== 'object') throw new TypeError("the options must be an object, as in { ttl: '30m' }");
+  const { ttl, at, keepTtl, if: condition, ...unknown } = options;
+  const [stray] = Object.keys(unknown);
+  if (stray !== undefined) throw new TypeError(`there is no option '${stray}': use ttl, at, keepTtl or if`);
+  const lifetimes = [
+    ttl !== undefined && ['PX', toMilliseconds(ttl)],
+    at !== undefined && ['PXAT', Number(at)],
+    keepTtl === true && ['KEEPTTL'],
+  ].filter((words) => words !== false);
+  if (lifetimes.length > 1) throw new TypeError('give only one of ttl, at and keepTtl');
+  if (condition === undefined) return lifetimes.flat();
+  if (condition !== 'missing' && condition !== 'exists') throw new TypeError("if must be 'missing' or 'exists'");
+  return [conditionPrefix + (condition === 'missing' ? 'NX' : 'XX'), ...lifetimes.flat()];
+}
+
+function toTtl(reply: Value): number | null {
+  return reply === -2 ? null : reply === -1 ? Infinity : Number(reply);
+}
+
+/** The typed methods for keys, strings and hashes. Each is one command. */
+export abstract class KeyMethods {
+  abstract call(...request: Argument[]): Promise<Value>;
+  abstract callBuffer(...request: Argument[]): Promise<Value<Buffer>>;
+
+  get(key: Key): Promise<string | null> {
+    return this.call('GET', key) as Promise<string | null>;
+  }
+
+  getBuffer(key: Key): Promise<Buffer | null> {
+    return this.callBuffer('GET', key) as Promise<Buffer | null>;
+  }
+
+  /** Resolves to false if `options.if` did not hold. */
+  async set(key: Key, value: Argument, options?: SetOptions): Promise<boolean> {
+    return (await this.call('SET', key, value, ...(options === undefined ? [] : setArguments(options, '')))) !== null;
+  }
+
+  /** Adds to an integer and keeps its lifetime. The sum is a bigint only beyond 2^53. */
+  incr(key: Key, by: number | bigint = 1): Promise<number | bigint> {
+    return this.call('INCRBY', key, by) as Promise<number | bigint>;
+  }
+
+  /** Resolves to how many there were. */
+  del(...keys: Key[]): Promise<number> {
+    return keys.length === 0 ? Promise.resolve(0) : (this.call('DEL', ...keys) as Promise<number>);
+  }
+
+  async exists(key: Key): Promise<boolean> {
+    return (await this.call('EXISTS', key)) === 1;
+  }
+
+  /** Gives a key a lifetime, or with a `Date` a deadline. Resolves to false if the key is missing. */
+  async expire(key: Key, when: Duration | Date): Promise<boolean> {
+    return (await this.call(...expiry('', key, when))) === 1;
+  }
+
+  /** Resolves to whether the key had a lifetime. */
+  async persist(key: Key): Promise<boolean> {
+    return (await this.call('PERSIST', key)) === 1;
+  }
+
+  /** The milliseconds that a key has left: `Infinity` if it has no lifetime, and `null` if it is missing. */
+  async ttl(key: Key): Promise<number | null> {
+    return toTtl(await this.call('PTTL', key));
+  }
+
+  /** The keys that match a glob, with SCAN's guarantees: one that stays throughout comes at least once. */
+  async *scan(pattern = '*', { signal }: { readonly signal?: AbortSignal } = {}): AsyncGenerator<string> {
+    let cursor = '0';
+    do {
+      if (signal?.aborted) return;
+      const page = (await this.call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 1000)) as [string, string[]];
+      cursor = page[0];
+      yield* page[1];
+    } while (cursor !== '0');
+  }
+
+  hget(key: Key, field: Key): Promise<string | null> {
+    return this.call('HGET', key, field) as Promise<string | null>;
+  }
+
+  async hgetall(key: Key): Promise<Record<string, string>> {
+    return toRecord((await this.call('HGETALL', key)) as string[]);
+  }
+
+  /** Stores fields, with the lifetime applied to each of them. Resolves to false if `options.if` did not hold. */
+  async hset(key: Key, fields: Readonly<Record<string, Argument>>, options: SetOptions = {}): Promise<boolean> {
+    const pairs = fromRecord(fields);
+    return (
+      (await this.send(['HSETEX', key, ...setArguments(options, 'F'), 'FIELDS', pairs.length / 2, ...pairs])) === 1
+    );
+  }
+
+  /** Resolves to how many there were. */
+  hdel(key: Key, ...fields: Key[]): Promise<number> {
+    return fields.length === 0 ? Promise.resolve(0) : (this.call('HDEL', key, ...fields) as Promise<number>);
+  }
+
+  /** Gives a field a lifetime, or with a `Date` a deadline. Resolves to false if the field is missing. */
+  async hexpire(key: Key, field: Key, when: Duration | Date): Promise<boolean> {
+    return ((await this.call(...expiry('H', key, when), 'FIELDS', 1, field)) as number[])[0] > 0;
+  }
+
+  /** Resolves to whether the field had a lifetime. */
+  async hpersist(key: Key, field: Key): Promise<boolean> {
+    return ((await this.call('HPERSIST', key, 'FIELDS', 1, field)) as number[])[0] === 1;
+  }
+
+  /** As `ttl`, for a field. */
+  async httl(key: Key, field: Key): Promise<number | null> {
+    return toTtl(((await this.call('HPTTL', key, 'FIELDS', 1, field)) as Value[])[0]);
+  }
+
+  /** As `call`, for a request that may have more arguments than a function can take. */
+  protected abstract send(request: readonly Argument[]): Promise<Value>;
+}
+
+function expiry(prefix: string, key: Key, when: Duration | Date): Argument[] {
+  return when instanceof Date
+    ? [`${prefix}PEXPIREAT`, key, Number(when)]
+    : [`${prefix}PEXPIRE`, key, toMilliseconds(when)];
+}
+
+/** Names and values in turn, as an object. A name such as `__proto__` is an ordinary property of it. */
+export function toRecord<Item>(flat: readonly Item[]): Record<string, Item> {
+  return Object.fromEntries(Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2], flat[pair * 2 + 1]]));
+}
+
+export function fromRecord(fields: Readonly<Record<string, Argument>>): Argument[] {
+  const pairs = typeof fields === 'object' && !Array.isArray(fields) ? Object.entries(fields).flat() : [];
+  if (pairs.length === 0) throw new TypeError("the fields must be an object with at least one, as in { name: 'Ada' }");
+  return pairs;
+}

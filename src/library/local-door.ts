@@ -1,0 +1,139 @@
+import { Args } from '../engine/args.ts';
+import type { Held } from '../engine/commit-gate.ts';
+import { CommandError, err, errors } from '../engine/errors.ts';
+import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../engine/limits.ts';
+import type { Client } from '../features/clients/client.ts';
+import type { Door } from '../features/clients/door.ts';
+import type { Cancel } from '../host/loop.ts';
+import { Slice } from '../memory/slice.ts';
+import type { Instance } from './instance.ts';
+import { type AnyValue, ValueReply } from './value-reply.ts';
+
+/** Text is stored as UTF-8, and a number as its digits. */
+export type Argument = string | Uint8Array | number | bigint;
+
+interface Call {
+  readonly args: Args;
+  readonly wantsBuffers: boolean;
+  readonly resolve: (value: AnyValue) => void;
+  readonly reject: (error: Error) => void;
+  value: AnyValue;
+}
+
+/** The library's own connection: it runs calls in order, and settles each when the commit gate lets it. */
+export class LocalDoor implements Door, Held {
+  readonly link = undefined;
+  readonly reply = new ValueReply((value, isPush) => this.onValue(value, isPush));
+  readonly client: Client;
+  /** Calls that have not finished, from `next` on. The first may be parked. */
+  private readonly calls: Call[] = [];
+  private next = 0;
+  /** Finished calls and pushed messages, which wait at the gate. */
+  private readonly outcomes: Pick<Call, 'resolve' | 'reject' | 'value'>[] = [];
+  private releasedCount = 0;
+  private cancelHold: Cancel | undefined = undefined;
+  private readonly onStop = (): void => this.end(this.instance.engine.stopped as Error);
+
+  constructor(
+    private readonly instance: Instance,
+    private readonly onPush?: (message: AnyValue) => void,
+  ) {
+    this.client = instance.services.clients.connect(this);
+    instance.closers.add(this.onStop);
+  }
+
+  call(request: Args, wantsBuffers: boolean): Promise<AnyValue> {
+    return new Promise((resolve, reject) => {
+      this.instance.engine.assertRunning();
+      this.calls.push({ args: request, wantsBuffers, resolve, reject, value: null });
+      if (this.calls.length === 1) this.work();
+    });
+  }
+
+  /** Fails the calls that have not finished, and lets go of the client's state. */
+  end(reason: Error): void {
+    this.instance.closers.delete(this.onStop);
+    this.instance.services.clients.disconnect(this.client);
+    this.cancelHold?.();
+    for (const call of this.calls.splice(0).slice(this.next)) call.reject(reason);
+    this.next = 0;
+  }
+
+  get position(): number {
+    return this.releasedCount + this.outcomes.length;
+  }
+
+  release(position: number): void {
+    for (const { resolve, reject, value } of this.outcomes.splice(0, position - this.releasedCount)) {
+      if (value instanceof CommandError) reject(value);
+      else resolve(value);
+    }
+    this.releasedCount = position;
+  }
+
+  abandon(reason: Error): void {
+    for (const { reject } of this.outcomes.splice(0)) reject(reason);
+  }
+
+  pushed(): void {
+    this.instance.engine.gate.hold(this);
+  }
+
+  resumed(): void {
+    this.cancelHold?.();
+    this.finishCall();
+    if (this.calls.length > 0) this.instance.engine.host.loop.soon(() => this.work());
+  }
+
+  close(): void {}
+
+  destroy(): void {}
+
+  private work(): void {
+    const { dispatcher, engine } = this.instance.services;
+    while (this.calls.length > 0 && engine.stopped === undefined) {
+      this.reply.wantsBuffers = this.calls[this.next].wantsBuffers;
+      dispatcher.begin();
+      dispatcher.execute(this.client, this.calls[this.next].args);
+      if (this.client.parked !== undefined) {
+        this.cancelHold = engine.host.loop.hold();
+        return;
+      }
+      this.finishCall();
+    }
+  }
+
+  private finishCall(): void {
+    this.outcomes.push(this.calls[this.next++]);
+    if (this.next === this.calls.length) {
+      this.calls.length = 0;
+      this.next = 0;
+    }
+    this.instance.engine.gate.hold(this);
+  }
+
+  private onValue(value: AnyValue, isPush: boolean): void {
+    if (!isPush) this.calls[this.next].value = value;
+    else if (this.onPush !== undefined) this.outcomes.push({ resolve: this.onPush, reject() {}, value });
+  }
+}
+
+/** Copies the arguments, since a call may have to wait before it runs. */
+export function toArgs(request: readonly Argument[]): Args {
+  if (request.length === 0) throw new TypeError('a call needs the name of a command');
+  const args = new Args(request.map(toSlice));
+  if (args.sizeBytes > MAX_REQUEST_BYTES) throw err(`a request is at most ${MAX_REQUEST_BYTES} bytes`);
+  return args;
+}
+
+function toSlice(argument: Argument, index: number): Slice {
+  let bytes: Buffer;
+  if (typeof argument === 'string' || argument instanceof Uint8Array) bytes = Buffer.from(argument);
+  else if (typeof argument === 'number' || typeof argument === 'bigint') bytes = Buffer.from(String(argument));
+  else
+    throw new TypeError(
+      `argument ${index} must be a string, a Buffer or a number, not ${argument === null ? null : typeof argument}`,
+    );
+  if (bytes.length > MAX_STRING_BYTES) throw errors.stringTooLong();
+  return Slice.of(bytes);
+}

@@ -1,0 +1,58 @@
+import { defaultTuning } from '../engine/tuning.ts';
+import { isSettingName, type SettingName } from '../features/settings/setting-table.ts';
+import { Settings } from '../features/settings/settings.ts';
+import { type Clock, systemClock } from '../host/clock.ts';
+import type { Log } from '../host/host.ts';
+import { systemLoop } from '../host/loop.ts';
+import { ManualClock } from '../host/manual-clock.ts';
+import { systemRandom } from '../host/random.ts';
+import { openSystemDisk } from '../host/system-disk.ts';
+import { Database } from './database.ts';
+import { Instance } from './instance.ts';
+
+/** What the other options of `open` and `listen` stand for, and what only the server has. */
+const NOT_FOR_THE_LIBRARY = ['dir', 'in-memory', 'clock', 'bind', 'port', 'unixsocket', 'loglevel'] as const;
+
+export interface OpenOptions {
+  /** The data directory. Either this or `inMemory` is required. */
+  readonly dir?: string;
+  /** Stores nothing. */
+  readonly inMemory?: boolean;
+  /** The system's if not given. */
+  readonly clock?: ManualClock;
+  /** The server's settings, by their names and in their notation, as in `{ appendfsync: 'everysec' }`. */
+  readonly settings?: {
+    readonly [Name in Exclude<SettingName, (typeof NOT_FOR_THE_LIBRARY)[number]>]?: string | number;
+  };
+  /** Without one, warnings go to `process.emitWarning` and nothing else is logged. */
+  readonly log?: Log;
+}
+
+const defaultLog: Log = { info() {}, warn: (message) => process.emitWarning(message, 'EbbdbWarning') };
+
+/** Opens a database in this process. It resolves once everything that was stored has been recovered. */
+export async function open(options: OpenOptions): Promise<Database> {
+  const { dir, inMemory = false, clock, settings: given = {}, log = defaultLog, ...unknown } = options ?? {};
+  const [stray] = Object.keys(unknown);
+  if (stray !== undefined) throw new TypeError(`open() has no option '${stray}'`);
+  if ((dir === undefined) !== inMemory) throw new TypeError('open() needs either { dir } or { inMemory: true }');
+  if (dir !== undefined && typeof dir !== 'string') throw new TypeError("open()'s dir must be a path");
+  if (clock !== undefined && !(clock instanceof ManualClock))
+    throw new TypeError("open()'s clock must be a ManualClock");
+  const settings = new Settings();
+  for (const [name, value] of Object.entries(given)) {
+    if (!isSettingName(name) || NOT_FOR_THE_LIBRARY.some((other) => other === name)) {
+      throw new TypeError(`open() has no setting '${name}'`);
+    }
+    if (value !== undefined) settings.set([[name, String(value)]]);
+  }
+  settings.set([dir === undefined ? ['in-memory', 'yes'] : ['dir', dir], ['clock', clock ? 'manual' : 'system']]);
+  return new Database(await startInstance(settings, clock ?? systemClock, log));
+}
+
+/** An instance on the real machine. */
+export async function startInstance(settings: Settings, clock: Clock, log: Log): Promise<Instance> {
+  const disk = settings.values['in-memory'] ? undefined : await openSystemDisk(settings.values.dir);
+  const host = { clock, log, loop: systemLoop, random: systemRandom };
+  return Instance.start({ host, disk, settings, tuning: defaultTuning });
+}

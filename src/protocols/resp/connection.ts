@@ -1,0 +1,247 @@
+import type { Socket } from 'node:net';
+import { err } from '../../engine/errors.ts';
+import type { Client } from '../../features/clients/client.ts';
+import type { Door, Link } from '../../features/clients/door.ts';
+import type { Services } from '../../features/services.ts';
+import type { Cancel } from '../../host/loop.ts';
+import { Outbox } from './outbox.ts';
+import { ReplyWriter } from './reply-writer.ts';
+import { ProtocolError, RequestParser } from './request-parser.ts';
+
+/** No more requests are run while this much output waits. */
+const OUTPUT_MARK_BYTES = 1024 * 1024;
+
+/** No more is read while this much input waits. */
+const INPUT_MARK_BYTES = 256 * 1024;
+
+/**
+ * Some clients write a whole pipeline before they read, and would wait for us while we wait for them. So each
+ * time that output has stood still for this long, this much more input is taken, up to the limit.
+ */
+const STALL_MS = 1000;
+const STALL_INPUT_BYTES = 8 * 1024 * 1024;
+
+/** After this much work for one connection, the others have their turn. */
+const TURN_MS = 1;
+
+/** How long a connection that is being closed has to take its last replies. */
+const LINGER_MS = 5000;
+
+/** One client of the Redis protocol: runs its requests in order, as fast as it reads the replies. */
+export class Connection implements Door, Link {
+  readonly reply = new ReplyWriter();
+  readonly link = this;
+  readonly address: string;
+  readonly localAddress: string;
+  readonly isUnix: boolean;
+  private readonly client: Client;
+  private readonly parser = new RequestParser();
+  private readonly outbox: Outbox;
+  private state: 'open' | 'closing' | 'closed' = 'open';
+  /** Why requests that may have come are not being run. */
+  private waitsFor: 'nothing' | 'its turn' | 'output' | 'its command' = 'nothing';
+  private hasInputEnded = false;
+  private inputMarkBytes = INPUT_MARK_BYTES;
+  /** The time spent on it since it last waited for its turn or had replies sent. */
+  private workedMs = 0;
+  private cancelStall: Cancel | undefined = undefined;
+  private overSoftLimitSinceMs = Infinity;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly services: Services,
+    unixPath: string | undefined,
+  ) {
+    this.isUnix = unixPath !== undefined;
+    this.address = formatAddress(unixPath ?? socket.remoteAddress, socket.remotePort);
+    this.localAddress = formatAddress(unixPath ?? socket.localAddress, socket.localPort);
+    this.outbox = new Outbox(socket, this.reply.out, (sentBytes) => this.onProgress(sentBytes));
+    this.client = services.clients.connect(this);
+    socket.on('data', (chunk: Buffer) => this.onData(chunk));
+    socket.on('end', () => this.onEnd());
+    socket.on('close', () => this.destroy());
+  }
+
+  get inputBytes(): number {
+    return this.parser.heldBytes;
+  }
+
+  get outputBytes(): number {
+    return this.outbox.pendingBytes;
+  }
+
+  pushed(): void {
+    this.services.engine.gate.hold(this.outbox);
+    this.checkOutput('pubsub');
+  }
+
+  resumed(): void {
+    this.services.engine.gate.hold(this.outbox);
+    this.workSoon();
+  }
+
+  close(): void {
+    if (this.state !== 'open') return;
+    this.state = 'closing';
+    this.services.engine.gate.hold(this.outbox);
+  }
+
+  destroy(): void {
+    if (this.state === 'closed') return;
+    this.socket.destroy();
+    this.leave();
+  }
+
+  /** Called now and then, for the limits that are times. */
+  inspect(nowMs: number): void {
+    const { client } = this;
+    const timeoutMs = this.services.settings.values.timeout * 1000;
+    const isIdle = client.subscriptionCount === 0 && client.parked === undefined;
+    if (timeoutMs > 0 && isIdle && nowMs - client.activeAtMs > timeoutMs) this.destroy();
+    else this.checkOutput(client.subscriptionCount > 0 || client.tracker !== undefined ? 'pubsub' : 'normal');
+  }
+
+  private onData(chunk: Buffer): void {
+    if (this.state !== 'open') return;
+    this.services.clients.traffic.inputBytes += chunk.length;
+    this.parser.feed(chunk);
+    if (this.waitsFor === 'nothing') this.work();
+    else this.regulateInput();
+  }
+
+  /** The client has finished sending, and may still be reading. */
+  private onEnd(): void {
+    this.hasInputEnded = true;
+    if (this.waitsFor === 'nothing') this.close();
+    else if (this.client.parked?.giveUp !== undefined) this.abandonBlockedCommand();
+  }
+
+  private work(): void {
+    const { dispatcher, engine } = this.services;
+    if (this.state !== 'open' || engine.stopped !== undefined) return;
+    try {
+      dispatcher.begin();
+      const startMs = dispatcher.clockMs;
+      this.waitsFor = this.runRequests(startMs + TURN_MS - this.workedMs);
+      this.workedMs += dispatcher.clockMs - startMs;
+    } catch (error) {
+      if (error instanceof ProtocolError) this.refuse(error);
+      else engine.fail(error);
+      return;
+    }
+    engine.gate.hold(this.outbox);
+    if (this.waitsFor === 'its turn') this.workSoon();
+    if (this.hasInputEnded) this.onEnd();
+    this.checkOutput('normal');
+    this.regulateInput();
+  }
+
+  private runRequests(untilMs: number): Connection['waitsFor'] {
+    const { client, parser } = this;
+    const { dispatcher, engine, settings } = this.services;
+    while (this.state === 'open' && engine.stopped === undefined) {
+      if (this.outbox.pendingBytes >= OUTPUT_MARK_BYTES) return 'output';
+      const args = parser.next(settings.values['proto-max-bulk-len'], client.isAuthenticated);
+      if (args === undefined) break;
+      dispatcher.execute(client, args);
+      if (client.parked !== undefined) return 'its command';
+      if (dispatcher.clockMs >= untilMs && parser.unreadBytes > 0) return 'its turn';
+    }
+    return 'nothing';
+  }
+
+  private workSoon(): void {
+    this.waitsFor = 'its turn';
+    this.services.engine.host.loop.soon(() => {
+      this.workedMs = 0;
+      this.work();
+    });
+  }
+
+  private onProgress(sentBytes: number): void {
+    this.services.clients.traffic.outputBytes += sentBytes;
+    this.workedMs = 0;
+    const { pendingBytes } = this.outbox;
+    if (this.state === 'closing' && pendingBytes === 0) this.finishClosing();
+    else if (this.waitsFor === 'output' && pendingBytes < OUTPUT_MARK_BYTES) this.workSoon();
+  }
+
+  private regulateInput(): void {
+    const { clients, engine, settings } = this.services;
+    if (this.parser.heldBytes > settings.values['client-query-buffer-limit']) {
+      clients.traffic.inputLimitClosings++;
+      engine.host.log.warn(`closing the connection from ${this.address}: its input is over client-query-buffer-limit`);
+      if (this.waitsFor === 'nothing')
+        this.refuse(new ProtocolError('the request is larger than client-query-buffer-limit'));
+      else this.destroy();
+    } else if (this.waitsFor === 'nothing' || this.parser.unreadBytes < this.inputMarkBytes) {
+      if (this.waitsFor === 'nothing') this.inputMarkBytes = INPUT_MARK_BYTES;
+      if (this.socket.isPaused()) this.socket.resume();
+    } else {
+      this.socket.pause();
+      this.watchForStall();
+    }
+  }
+
+  private watchForStall(): void {
+    const { position } = this.outbox;
+    this.cancelStall ??= this.services.engine.host.loop.after(STALL_MS, () => {
+      this.cancelStall = undefined;
+      if (this.waitsFor === 'output' && this.outbox.position === position) this.inputMarkBytes += STALL_INPUT_BYTES;
+      this.regulateInput();
+    });
+  }
+
+  private checkOutput(clientClass: 'normal' | 'pubsub'): void {
+    const { pendingBytes } = this.outbox;
+    const { clients, engine, settings } = this.services;
+    const { hardBytes, softBytes, softSeconds } = settings.values['client-output-buffer-limit'][clientClass];
+    let isOver = this.reply.hasOverflowed || (hardBytes > 0 && pendingBytes >= hardBytes);
+    if (softBytes > 0 && pendingBytes >= softBytes) {
+      const nowMs = engine.host.loop.elapsedMs();
+      this.overSoftLimitSinceMs = Math.min(this.overSoftLimitSinceMs, nowMs);
+      isOver ||= nowMs - this.overSoftLimitSinceMs > softSeconds * 1000;
+    } else if (softBytes > 0) {
+      this.overSoftLimitSinceMs = Infinity;
+    }
+    if (!isOver || this.state === 'closed') return;
+    clients.traffic.outputLimitClosings++;
+    engine.host.log.warn(`closing the connection from ${this.address}: it has ${pendingBytes} bytes of unread output`);
+    this.destroy();
+  }
+
+  private refuse(error: ProtocolError): void {
+    if (error.message !== '') this.reply.error(err(`Protocol error: ${error.message}`));
+    else
+      this.services.engine.host.log.warn(
+        `dropped an HTTP request from ${this.address} on the port of the Redis protocol`,
+      );
+    this.close();
+  }
+
+  private abandonBlockedCommand(): void {
+    this.client.unpark();
+    this.close();
+  }
+
+  /** Closing with input unread would reset the connection, and could cost the client its last replies. */
+  private finishClosing(): void {
+    const { socket } = this;
+    socket.end().resume();
+    socket.once(
+      'close',
+      this.services.engine.host.loop.after(LINGER_MS, () => socket.destroy()),
+    );
+    this.leave();
+  }
+
+  private leave(): void {
+    this.state = 'closed';
+    this.cancelStall?.();
+    this.services.clients.disconnect(this.client);
+  }
+}
+
+function formatAddress(host = '', port = 0): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}

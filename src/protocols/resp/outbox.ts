@@ -1,0 +1,60 @@
+import type { Socket } from 'node:net';
+import type { Held } from '../../engine/commit-gate.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+
+/** A buffer that one large reply grew beyond this is not kept. */
+const KEPT_BYTES = 64 * 1024;
+
+/** A connection's output, from the moment it is written, through the commit gate, until the system has taken it. */
+export class Outbox implements Held {
+  /** Totals since the connection began. */
+  private handedBytes = 0;
+  private releasedBytes = 0;
+  /** The socket holds bytes that the system had no room for. */
+  private isSending = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly out: ByteWriter,
+    /** Called when `pendingBytes` has fallen, with how much was handed to the socket. It must not run commands. */
+    private readonly onProgress: (sentBytes: number) => void,
+  ) {}
+
+  get position(): number {
+    return this.handedBytes + this.out.length;
+  }
+
+  get pendingBytes(): number {
+    return this.isSending ? this.out.length + this.socket.writableLength : this.out.length;
+  }
+
+  release(position: number): void {
+    this.releasedBytes = position;
+    if (!this.isSending) this.send();
+  }
+
+  abandon(): void {
+    this.socket.destroy();
+  }
+
+  private send(): void {
+    const { out, socket } = this;
+    const count = this.releasedBytes - this.handedBytes;
+    if (socket.destroyed) return;
+    if (count > 0) {
+      socket.write(out.bytes.subarray(0, count), this.onWritten);
+      this.handedBytes += count;
+      this.isSending = socket.writableLength > 0;
+      // The buffer is used again only if the system has already copied it.
+      if (this.isSending) out.surrender(count);
+      else out.consume(count, KEPT_BYTES);
+    }
+    this.onProgress(count);
+  }
+
+  private readonly onWritten = (): void => {
+    if (!this.isSending || this.socket.writableLength > 0) return;
+    this.isSending = false;
+    this.send();
+  };
+}

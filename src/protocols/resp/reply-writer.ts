@@ -1,0 +1,108 @@
+import type { CommandError } from '../../engine/errors.ts';
+import type { Int64 } from '../../engine/integers.ts';
+import { MAX_REPLY_BYTES } from '../../engine/limits.ts';
+import type { Reply } from '../../engine/reply.ts';
+import { ByteWriter } from '../../memory/byte-writer.ts';
+import { Slice } from '../../memory/slice.ts';
+
+const [ARRAY, MAP, SET, PUSH, INTEGER, BULK, VERBATIM, ZERO, CR, LF] = Buffer.from('*%~>:$=0\r\n');
+const OK = Slice.of('+OK\r\n');
+const NIL = Slice.of('_\r\n');
+const NIL_BULK = Slice.of('$-1\r\n');
+const NIL_ARRAY = Slice.of('*-1\r\n');
+
+/** Writes replies as RESP2 or RESP3. */
+export class ReplyWriter implements Reply {
+  protocol: 2 | 3 = 2;
+  readonly out = new ByteWriter();
+  /** A reply was too large and was cut short, so the connection must not go on. */
+  hasOverflowed = false;
+
+  ok(): void {
+    this.out.raw(OK);
+  }
+
+  status(text: string): void {
+    this.line('+', text);
+  }
+
+  error(error: CommandError): void {
+    this.line('-', error.message);
+  }
+
+  integer(value: Int64): void {
+    if (typeof value === 'number' && value >= 0 && value < 2 ** 31) this.header(INTEGER, value);
+    else this.line(':', String(BigInt(value)));
+  }
+
+  bulk(value: Slice | undefined): void {
+    if (value === undefined) this.nil();
+    else this.sized(BULK, value);
+  }
+
+  text(value: string): void {
+    this.sized(BULK, Slice.of(value));
+  }
+
+  verbatim(value: string): void {
+    if (this.protocol === 2) this.text(value);
+    else this.sized(VERBATIM, Slice.of(`txt:${value}`));
+  }
+
+  nil(): void {
+    this.out.raw(this.protocol === 2 ? NIL_BULK : NIL);
+  }
+
+  nilArray(): void {
+    this.out.raw(this.protocol === 2 ? NIL_ARRAY : NIL);
+  }
+
+  array(length: number): void {
+    this.header(ARRAY, length);
+  }
+
+  map(pairs: number): void {
+    if (this.protocol === 2) this.header(ARRAY, pairs * 2);
+    else this.header(MAP, pairs);
+  }
+
+  set(length: number): void {
+    this.header(this.protocol === 2 ? ARRAY : SET, length);
+  }
+
+  push(length: number): void {
+    this.header(this.protocol === 2 ? ARRAY : PUSH, length);
+  }
+
+  /** The text may quote a client's, in which a line break would forge a reply. */
+  private line(type: string, text: string): void {
+    this.out.raw(Slice.of(`${type}${text.replace(/[\r\n]/g, ' ')}\r\n`));
+  }
+
+  private sized(type: number, value: Slice): void {
+    const { out } = this;
+    if (out.length + value.length > MAX_REPLY_BYTES) this.hasOverflowed = true;
+    if (this.hasOverflowed) return;
+    this.header(type, value.length);
+    const bytes = out.reserve(value.length + 2);
+    const end = out.length + value.length;
+    value.copyTo(bytes, out.length);
+    bytes[end] = CR;
+    bytes[end + 1] = LF;
+    out.length = end + 2;
+  }
+
+  /** `value` is from 0 to 2^31 - 1. */
+  private header(type: number, value: number): void {
+    const { out } = this;
+    const bytes = out.reserve(13);
+    let end = out.length + 2;
+    for (let rest = value | 0; rest >= 10; rest = (rest / 10) | 0) end++;
+    bytes[out.length] = type;
+    for (let at = end - 1, rest = value | 0; at > out.length; at--, rest = (rest / 10) | 0)
+      bytes[at] = ZERO + (rest % 10);
+    bytes[end] = CR;
+    bytes[end + 1] = LF;
+    out.length = end + 2;
+  }
+}

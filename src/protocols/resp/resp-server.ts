@@ -1,0 +1,145 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import net, { type AddressInfo, type Socket } from 'node:net';
+import type { Services } from '../../features/services.ts';
+import type { Address } from '../../features/settings/setting-types.ts';
+import type { Cancel } from '../../host/loop.ts';
+import { removeStaleSocket, setSocketMode } from '../../host/socket-file.ts';
+import { Connection } from './connection.ts';
+
+const INSPECT_EVERY_MS = 1000;
+
+/** How long clients have, when the server closes, to take the replies to what has run. */
+const CLOSE_GRACE_MS = 1000;
+
+/** What `listen` says of an address that this machine does not have. */
+const ABSENT_ADDRESS = new Set(['EADDRNOTAVAIL', 'EAFNOSUPPORT', 'EPROTONOSUPPORT']);
+
+export interface Endpoints {
+  readonly addresses: readonly Address[];
+  /** 0 picks a free one, and `undefined` opens none. */
+  readonly port: number | undefined;
+  readonly unixPath: string | undefined;
+}
+
+/** Listens for the Redis protocol on TCP addresses and a Unix socket. */
+export class RespServer {
+  /** 0 if it has none. */
+  port = 0;
+  /** Each as `host:port`, or a path. */
+  readonly locations: string[] = [];
+  private readonly servers: net.Server[] = [];
+  private readonly connections = new Map<Socket, Connection | undefined>();
+  private cancelInspection: Cancel | undefined = undefined;
+
+  private constructor(private readonly services: Services) {}
+
+  /** Opens every endpoint, or fails with none open. */
+  static async listen(services: Services, { addresses, port, unixPath }: Endpoints): Promise<RespServer> {
+    const server = new RespServer(services);
+    try {
+      if (port !== undefined) for (const address of addresses) await server.listenTcp(address, server.port || port);
+      if (unixPath !== undefined) await server.listenUnix(unixPath);
+      if (server.servers.length === 0)
+        throw new Error('there is nothing to listen on: set port and bind, or unixsocket');
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
+    return server;
+  }
+
+  async close(): Promise<void> {
+    const closed = this.servers.splice(0).map((server) => new Promise((resolve) => server.close(resolve)));
+    const destroyAll = (): void => {
+      for (const socket of this.connections.keys()) socket.destroy();
+    };
+    const cancelGrace = this.services.engine.host.loop.after(CLOSE_GRACE_MS, destroyAll);
+    for (const connection of this.connections.values()) connection?.close();
+    await Promise.all(closed);
+    cancelGrace();
+    this.cancelInspection?.();
+  }
+
+  private async listenTcp({ host, isOptional }: Address, port: number): Promise<void> {
+    try {
+      const { address, family } = await lookup(host);
+      if (this.isProtectedFrom(address)) {
+        throw new Error('anyone who can reach it could use the data; set requirepass, or protected-mode no');
+      }
+      const server = await this.open({ host: address, port, ipv6Only: family === 6 }, undefined);
+      this.port = (server.address() as AddressInfo).port;
+      this.locations.push(`${family === 6 ? `[${address}]` : address}:${this.port}`);
+    } catch (error) {
+      if (isOptional && ABSENT_ADDRESS.has((error as NodeJS.ErrnoException).code ?? '')) return;
+      throw cannotListen(`${host}:${port}`, error);
+    }
+  }
+
+  private async listenUnix(path: string): Promise<void> {
+    try {
+      await removeStaleSocket(path);
+      await this.open({ path }, path);
+      await setSocketMode(path, this.services.settings.values.unixsocketperm);
+      this.locations.push(path);
+    } catch (error) {
+      throw cannotListen(path, error);
+    }
+  }
+
+  private async open(options: net.ListenOptions, unixPath: string | undefined): Promise<net.Server> {
+    const server = net.createServer({ allowHalfOpen: true, noDelay: true }, (socket) => this.accept(socket, unixPath));
+    await once(server.listen({ ...options, backlog: this.services.settings.values['tcp-backlog'] }), 'listening');
+    server.on('error', (error) => this.services.engine.host.log.warn(`cannot accept a connection: ${error.message}`));
+    this.servers.push(server);
+    return server;
+  }
+
+  private accept(socket: Socket, unixPath: string | undefined): void {
+    const { clients, engine, settings } = this.services;
+    // A broken connection is the client's affair, and 'close' follows.
+    socket.on('error', () => {});
+    socket.on('close', () => this.connections.delete(socket));
+    const refusal = this.refusalOf(unixPath === undefined ? socket.remoteAddress : undefined);
+    if (refusal !== undefined) {
+      clients.traffic.rejectedConnections++;
+      this.connections.set(socket, undefined);
+      socket.end(`-${refusal}\r\n`).resume();
+      engine.host.loop.after(CLOSE_GRACE_MS, () => socket.destroy());
+      return;
+    }
+    const keepAliveMs = settings.values['tcp-keepalive'] * 1000;
+    socket.setKeepAlive(keepAliveMs > 0, keepAliveMs);
+    this.connections.set(socket, new Connection(socket, this.services, unixPath));
+    this.inspectLater();
+  }
+
+  private refusalOf(remoteAddress: string | undefined): string | undefined {
+    const { clients, settings } = this.services;
+    if (clients.linked.size >= settings.values.maxclients) return 'ERR max number of clients reached';
+    if (remoteAddress === undefined || !this.isProtectedFrom(remoteAddress)) return undefined;
+    return 'DENIED ebbdb has no password, so it serves loopback only. Set requirepass, or protected-mode no.';
+  }
+
+  private isProtectedFrom(address: string): boolean {
+    const { requirepass, 'protected-mode': isProtected } = this.services.settings.values;
+    return isProtected && requirepass === '' && !/^(::1$|(::ffff:)?127\.)/.test(address);
+  }
+
+  private inspectLater(): void {
+    const { loop } = this.services.engine.host;
+    this.cancelInspection ??= loop.after(INSPECT_EVERY_MS, () => {
+      const nowMs = loop.elapsedMs();
+      this.cancelInspection = undefined;
+      for (const connection of this.connections.values()) connection?.inspect(nowMs);
+      if (this.connections.size > 0) this.inspectLater();
+    });
+  }
+}
+
+function cannotListen(location: string, cause: unknown): Error {
+  const { code, message } = cause as NodeJS.ErrnoException;
+  return new Error(`cannot listen on ${location}: ${code === 'EADDRINUSE' ? 'it is already in use' : message}`, {
+    cause,
+  });
+}
