@@ -1,0 +1,132 @@
+import { setImmediate } from 'node:timers';
+import { onTestFinished } from 'vitest';
+import { defaultTuning } from '../../src/engine/tuning.ts';
+import { Settings } from '../../src/features/settings/settings.ts';
+import { systemLoop } from '../../src/host/loop.ts';
+import { ManualClock } from '../../src/host/manual-clock.ts';
+import { Database } from '../../src/library/database.ts';
+import { Instance } from '../../src/library/instance.ts';
+import { LocalDoor, toArgs } from '../../src/library/local-door.ts';
+import { fullCheck } from './full-check.ts';
+import { seededRandom } from './seeded-random.ts';
+import { SimulatedDisk } from './simulated-disk.ts';
+
+export const START_MS = Date.UTC(2026, 0, 1);
+
+/** Makes a few keys take every path: large values, new pages, compaction, new files and checkpoints. */
+export const tinyTuning = {
+  ...defaultTuning,
+  pageBytes: 2048,
+  journalFileBytes: 1024,
+  minCheckpointBytes: 2048,
+  inlineStringBytes: 24,
+  packedCount: 4,
+  packedBytes: 100,
+};
+
+export const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
+
+/** Lets turns pass until `condition` holds. */
+export async function until(condition) {
+  for (let turns = 0; !condition(); turns++) {
+    if (turns === 1_000_000) throw new Error(`never came true: ${condition}`);
+    await nextTurn();
+  }
+}
+
+/** A manual clock that can also jump, as a wall clock does, with no alarm having rung. */
+class JumpingClock extends ManualClock {
+  jump(durationMs) {
+    this.nowMs += durationMs;
+  }
+}
+
+/**
+ * The whole of ebbdb in this process, on a manual clock and a simulated disk. Real time is replaced by a
+ * counter, so that background work is cut after every step and the same seed gives the same run.
+ */
+export class World {
+  clock = new JumpingClock(START_MS);
+  logged = [];
+
+  constructor({ seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1 } = {}) {
+    let elapsedMs = 0;
+    this.random = seededRandom(seed);
+    this.loop = { ...systemLoop, elapsedMs: () => (elapsedMs += msPerLook) };
+    this.tuning = { ...defaultTuning, ...tuning };
+    this.settings = settings;
+    this.disk = inMemory ? undefined : new SimulatedDisk(this.random);
+    onTestFinished(() => this.stop());
+  }
+
+  static async start(options) {
+    const world = new World(options);
+    await world.boot();
+    return world;
+  }
+
+  async boot() {
+    const { clock, loop, random, disk, tuning } = this;
+    const log = { info() {}, warn: (message) => this.logged.push(message) };
+    const settings = new Settings();
+    settings.set(Object.entries(this.settings));
+    this.instance = await Instance.start({ host: { clock, loop, random, log }, disk, settings, tuning });
+    this.engine = this.instance.engine;
+    this.db = new Database(this.instance);
+  }
+
+  /** Runs a command, written as one line or as its arguments. An error is returned, not thrown. */
+  call = (...request) => this.db.call(...words(request)).catch((error) => error);
+
+  /** Another client, with the same `call`. What it is sent unasked collects in `pushes`. */
+  connect() {
+    const pushes = [];
+    const door = new LocalDoor(this.instance, (push) => pushes.push(push));
+    const call = (...request) => door.call(toArgs(words(request)), false).catch((error) => error);
+    return { door, pushes, call };
+  }
+
+  /** Turns key events on. Returns a function that gives those heard since it was last called, as `event key`. */
+  async listen(flags = 'EA') {
+    const { call, pushes } = this.connect();
+    await call(`CONFIG SET notify-keyspace-events ${flags}`);
+    await call('PSUBSCRIBE __keyevent@*');
+    pushes.length = 0;
+    return () => pushes.splice(0).map(([, , channel, key]) => `${channel.split(':')[1]} ${key}`);
+  }
+
+  /** Waits until no background work is left and everything is committed. */
+  async idle() {
+    const { engine } = this;
+    do {
+      await engine.gate.committed();
+      await nextTurn();
+    } while (!engine.scheduler.isIdle || engine.checkpointer?.isRunning);
+  }
+
+  check() {
+    fullCheck(this.engine);
+  }
+
+  /** Ends the process, by `losePower` or `killProcess`, without starting another. */
+  async crash(how = 'losePower') {
+    const next = this.disk[how]();
+    this.engine?.fail(new Error('crashed'));
+    await this.instance?.closed;
+    this.disk = next;
+  }
+
+  async restart(downtimeMs = 0, how = 'losePower') {
+    await this.crash(how);
+    this.clock.jump(downtimeMs);
+    await this.boot();
+  }
+
+  async stop() {
+    if (this.disk !== undefined) this.disk.onCall = () => {};
+    this.instance?.shutDown();
+    await this.instance?.closed;
+  }
+}
+
+const words = (request) => (request.length === 1 ? request[0].split(' ') : request);
