@@ -1,0 +1,44 @@
+import { SET_LONG_LIVED } from '../dataset.js';
+import { load } from '../loader.js';
+import { whileProbing } from '../probe.js';
+import { usageOf } from '../process-usage.js';
+import { atMost, atMostTimesRedis, milliseconds, row, whole } from '../report.js';
+import { inTurn } from '../servers.js';
+import { maximum } from '../statistics.js';
+
+const KEY_COUNT = 10_000_000;
+
+/** The pause leaves the cores to the server and the loader. */
+const PINGS = { steps: [{ words: ['PING'], reply: 'PONG' }], pauseMs: 1 };
+
+async function longestStallMs(server, work) {
+  const { roundTripsMs } = await whileProbing(server, PINGS, async () => {
+    await work();
+    await server.settle();
+  });
+  return maximum(roundTripsMs);
+}
+
+async function measure(server, count) {
+  const growingMs = await longestStallMs(server, () => load(server, count, SET_LONG_LIVED));
+  await server.expectKeys(count, count);
+  const bytesPerKey = usageOf(server.pid).residentBytes / count;
+  const before = await server.info('persistence');
+  const savingMs = await longestStallMs(server, () => server.client.bgsave());
+  const after = await server.info('persistence');
+  server.expect('the count of saves', after.rdb_saves, before.rdb_saves + 1);
+  server.expect("the save's status", after.rdb_last_bgsave_status, 'ok');
+  return { bytesPerKey, growingMs, savingMs };
+}
+
+export async function growth({ servers, scaled }) {
+  const count = scaled(KEY_COUNT);
+  const results = await inTurn(servers, (server) => measure(server, count));
+  const of = (name) => results.map((result) => result[name]);
+  const what = `${whole(count)} keys with TTLs`;
+  return [
+    row(`${what}: resident bytes a key`, of('bytesPerKey'), whole, atMostTimesRedis(0.75)),
+    row(`${what}: longest stall while growing`, of('growingMs'), milliseconds, atMost(25)),
+    row(`${what}: longest stall during BGSAVE`, of('savingMs'), milliseconds, atMost(25)),
+  ];
+}

@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from '../client.js';
+import { NUMBER, numbered, SET_LONG_LIVED, VALUE } from '../dataset.js';
+import { load } from '../loader.js';
+import { atMost, milliseconds, row, whole, zero } from '../report.js';
+import { inTurn } from '../servers.js';
+import { median, quantile } from '../statistics.js';
+
+const LONG_LIVED_COUNT = 1_000_000;
+const DUE_COUNT = 1000;
+const SPREAD_MS = 3000;
+
+/** Time to write the due keys in. */
+const LEAD_MS = 1000;
+
+/** An event that has not come this long after the last deadline is missing. */
+const MAX_WAIT_MS = 10_000;
+const POLL_MS = 100;
+
+/** Unix time with fractions of a millisecond, found by waiting for the wall clock to tick. */
+function fineClock() {
+  const tickMs = Date.now() + 1;
+  while (Date.now() < tickMs);
+  const originMs = Date.now() - performance.now();
+  // A pause between those two readings sets it back, but never by so much that an event seems early.
+  return () => Math.max(originMs + performance.now(), Date.now());
+}
+
+async function measure(server, scratch, longLivedCount) {
+  await load(server, longLivedCount, SET_LONG_LIVED);
+  await server.settle();
+  await server.client.config('SET', 'notify-keyspace-events', 'Ex');
+  const subscriber = await connect(server.port);
+  scratch.defer(() => subscriber.disconnect());
+  await subscriber.subscribe('__keyevent@0__:expired');
+  const nowMs = fineClock();
+  const events = [];
+  subscriber.on('message', (_, key) => events.push([key, nowMs()]));
+
+  const firstMs = Date.now() + LEAD_MS;
+  const due = Array.from({ length: DUE_COUNT }, (_, index) => ({
+    key: numbered(`due:${NUMBER}`, index),
+    deadlineMs: firstMs + Math.floor((index * SPREAD_MS) / DUE_COUNT),
+  }));
+  await Promise.all(due.map(({ key, deadlineMs }) => server.client.set(key, VALUE, 'PXAT', deadlineMs)));
+  await server.expectKeys(longLivedCount + DUE_COUNT, longLivedCount + DUE_COUNT);
+  if (Date.now() >= firstMs) throw new Error(`${server.name} was still loading at the first deadline`);
+  while (events.length < DUE_COUNT && Date.now() < firstMs + SPREAD_MS + MAX_WAIT_MS) await sleep(POLL_MS);
+  subscriber.disconnect();
+
+  const receivedMs = new Map(events);
+  const latenessesMs = due.map(({ key, deadlineMs }) => (receivedMs.get(key) ?? Infinity) - deadlineMs);
+  server.expect('the count of events', events.length, latenessesMs.filter(Number.isFinite).length);
+  return latenessesMs;
+}
+
+export async function lateness({ servers, scratch, scaled }) {
+  const count = scaled(LONG_LIVED_COUNT);
+  const results = await inTurn(servers, (server) => measure(server, scratch, count));
+  const counts = (isCounted) => results.map((values) => values.filter(isCounted).length);
+  const [early, missing] = [counts((ms) => ms < 0), counts((ms) => ms === Infinity)];
+  const p99s = results.map((values) => quantile(values, 0.99));
+  const what = `\`expired\` events, ${whole(DUE_COUNT)} due among ${whole(count)}`;
+  return [
+    row(`${what}: early`, early, whole, zero),
+    row(`${what}: missing after ${MAX_WAIT_MS / 1000} s`, missing, whole, zero),
+    row(`${what}: median lateness`, results.map(median), milliseconds),
+    row(`${what}: p99 lateness`, p99s, milliseconds, atMost(5)),
+  ];
+}

@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { FIELD, KEY, NUMBER, numbered, VALUE } from '../dataset.js';
+import { load } from '../loader.js';
+import { whileProbing } from '../probe.js';
+import { atMost, milliseconds, row, whole } from '../report.js';
+import { inTurn } from '../servers.js';
+import { maximum, quantile } from '../statistics.js';
+
+const COUNT = 1_000_000;
+const POLL_MS = 10;
+const MAX_WAIT_MS = 20_000;
+
+// Giving the deadlines takes about as long as writing the data did, and a checkpoint may follow it.
+const LEAD_FACTOR = 2;
+const MIN_LEAD_MS = 2000;
+
+/** The other client starts this long before the deadline, to be warm by then. */
+const WARM_UP_MS = 700;
+
+const OTHER_KEY = numbered(`own:${NUMBER}`, 0);
+const OTHER_CLIENT = [
+  { words: ['SET', OTHER_KEY, VALUE], reply: 'OK' },
+  { words: ['GET', OTHER_KEY], reply: VALUE },
+];
+
+async function untilGoneMs(server, counter, count, deadlineMs) {
+  const expiredCount = async () => (await server.info('stats'))[counter];
+  server.expect(`${counter} before the deadline`, await expiredCount(), 0);
+  if (Date.now() >= deadlineMs) throw new Error(`${server.name} was not loaded and settled before the deadline`);
+  await sleep(deadlineMs - Date.now());
+  while ((await expiredCount()) < count) {
+    if (Date.now() > deadlineMs + MAX_WAIT_MS) return Infinity;
+    await sleep(POLL_MS);
+  }
+  return Date.now() - deadlineMs;
+}
+
+async function measure(server, count, { write, expire, counter }) {
+  const [declaration] = await server.client.command('INFO', expire(0).words[0]);
+  if (declaration === null) return {};
+  const startedMs = Date.now();
+  await load(server, count, write);
+  const deadlineMs = Date.now() + LEAD_FACTOR * (Date.now() - startedMs) + MIN_LEAD_MS;
+  await load(server, count, expire(deadlineMs));
+  await server.settle();
+  await sleep(Math.max(deadlineMs - WARM_UP_MS - Date.now(), 0));
+  const { result: goneMs, roundTripsMs } = await whileProbing(server, { steps: OTHER_CLIENT, fromMs: deadlineMs }, () =>
+    untilGoneMs(server, counter, count, deadlineMs),
+  );
+  if (Number.isFinite(goneMs)) await server.expectKeys(1, 0);
+  // What is left would go on expiring while the other server is measured.
+  else await server.client.flushall();
+  return { goneMs, p99Ms: quantile(roundTripsMs, 0.99), longestMs: maximum(roundTripsMs) };
+}
+
+function family(subject, shape) {
+  return async ({ servers, scaled }) => {
+    const results = await inTurn(servers, (server) => measure(server, scaled(COUNT), shape));
+    const of = (name) => results.map((result) => result[name]);
+    const what = `${whole(scaled(COUNT))} ${subject} due at once`;
+    return [
+      row(`${what}: gone in`, of('goneMs'), milliseconds, atMost(2000)),
+      row(`${what}: another client's p99`, of('p99Ms'), milliseconds, atMost(10)),
+      row(`${what}: its longest wait`, of('longestMs'), milliseconds),
+    ];
+  };
+}
+
+const fieldsOf = (key) => ({
+  write: { words: ['HSET', key, FIELD, VALUE], reply: ':1\r\n' },
+  expire: (deadlineMs) => ({ words: ['HPEXPIREAT', key, deadlineMs, 'FIELDS', 1, FIELD], reply: '*1\r\n:1\r\n' }),
+  counter: 'expired_subkeys',
+});
+
+export const massKeys = family('keys', {
+  write: { words: ['SET', KEY, VALUE], reply: '+OK\r\n' },
+  expire: (deadlineMs) => ({ words: ['PEXPIREAT', KEY, deadlineMs], reply: ':1\r\n' }),
+  counter: 'expired_keys',
+});
+export const massFields = family('fields of one hash', fieldsOf(numbered(KEY, 0)));
+export const massHashes = family('hashes with one field', fieldsOf(KEY));

@@ -1,0 +1,58 @@
+import { constants } from 'node:os';
+import { Command, InvalidArgumentError } from 'commander';
+import { families } from './figures/index.js';
+import { describeRun, table } from './report.js';
+import { Scratch } from './scratch.js';
+import { startServers } from './servers.js';
+
+const accepting = (isValid, rule) => (text) => {
+  if (!isValid(Number(text))) throw new InvalidArgumentError(rule);
+  return Number(text);
+};
+const fraction = accepting((value) => value > 0 && value <= 1, 'It must be above 0, and at most 1.');
+const positive = accepting((value) => Number.isInteger(value) && value > 0, 'It must be a whole number above 0.');
+
+/** A family that fails is reported, and the others still run. */
+async function measure(name, scratch, { scale, rounds }) {
+  console.error(`measuring ${name}`);
+  try {
+    const servers = await startServers(scratch);
+    const scaled = (count) => Math.ceil(count * scale);
+    return await families[name]({ servers, scratch, scaled, rounds });
+  } catch (error) {
+    console.error(`${name} failed: ${error.message}`);
+    process.exitCode = 1;
+    return [{ what: name, ebbdb: 'not measured', target: 'a run that passes its checks', isMet: false }];
+  } finally {
+    await scratch.clear();
+  }
+}
+
+async function run(names, options, program) {
+  const unknown = names.find((name) => !Object.hasOwn(families, name));
+  if (unknown !== undefined) program.error(`error: there is no benchmark '${unknown}'`);
+  console.log(`${describeRun(options)}\n`);
+  const scratch = new Scratch();
+  process.on('exit', () => scratch.clear());
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  }
+  const rows = [];
+  for (const name of names.length > 0 ? names : Object.keys(families)) {
+    rows.push(...(await measure(name, scratch, options)));
+  }
+  console.log(table(rows));
+}
+
+await new Command('npm run bench --')
+  .description('Measures the built ebbdb beside the redis-server on PATH.')
+  .argument('[name...]', `any of ${Object.keys(families).join(', ')} (default: all)`)
+  .option('--scale <fraction>', 'shrinks the data, for a quick try', fraction, 1)
+  .option('--rounds <n>', 'measured rounds of each throughput figure', positive, 3)
+  .showHelpAfterError()
+  .action(run)
+  .parseAsync()
+  .catch((error) => {
+    console.error(`error: ${error.message}`);
+    process.exitCode = 1;
+  });

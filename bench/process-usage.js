@@ -1,0 +1,15 @@
+import fs from 'node:fs';
+
+/** /proc counts CPU time in hundredths of a second, whatever the kernel's own tick is. */
+const TICK_MS = 10;
+
+/** What Linux has counted for a process, over all its threads. */
+export function usageOf(pid) {
+  const read = (name) => fs.readFileSync(`/proc/${pid}/${name}`, 'utf8');
+  const [userTicks, systemTicks] = read('stat').split(') ').at(-1).split(' ').slice(11, 13).map(Number);
+  return {
+    cpuMs: (userTicks + systemTicks) * TICK_MS,
+    writtenBytes: Number(read('io').match(/^write_bytes: (\d+)/m)[1]),
+    residentBytes: Number(read('status').match(/^VmRSS:\s+(\d+) kB/m)[1]) * 1024,
+  };
+}

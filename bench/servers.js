@@ -1,0 +1,86 @@
+import { once } from 'node:events';
+import net from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { connect, HOST } from './client.js';
+
+const EBBDB = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+
+/** Redis looks for a reason to rewrite its log every 100 ms, so a shorter quiet proves nothing. */
+const QUIET_MS = 250;
+const SETTLE_POLL_MS = 25;
+const MAX_SETTLE_MS = 120_000;
+
+class Server {
+  constructor(name, pid, port, client) {
+    Object.assign(this, { name, pid, port, client });
+  }
+
+  /** One section of INFO, with numbers as numbers. */
+  async info(section) {
+    const lines = (await this.client.info(section)).matchAll(/^([^#:\r\n]+):(.*)$/gm);
+    return Object.fromEntries([...lines].map(([, name, text]) => [name, /^[\d.]+$/.test(text) ? Number(text) : text]));
+  }
+
+  /** Resolves once no checkpoint, snapshot or log rewrite is running or about to. */
+  async settle() {
+    const startedMs = performance.now();
+    for (let busyMs = startedMs; performance.now() - busyMs < QUIET_MS; await sleep(SETTLE_POLL_MS)) {
+      const state = await this.info('persistence');
+      if (state.rdb_bgsave_in_progress || state.aof_rewrite_in_progress || state.aof_rewrite_scheduled) {
+        busyMs = performance.now();
+      }
+      if (busyMs - startedMs > MAX_SETTLE_MS) throw new Error(`${this.name} does not stop saving`);
+    }
+  }
+
+  expect(what, actual, expected) {
+    if (actual !== expected) throw new Error(`${this.name}: ${what} is ${actual}, not ${expected}`);
+  }
+
+  /** Checks that it holds so many keys, so many with lifetimes, and has refused nothing. */
+  async expectKeys(keyCount, timedCount) {
+    const { db0 = 'keys=0,expires=0' } = await this.info('keyspace');
+    this.expect('the keyspace', db0.split(',', 2).join(), `keys=${keyCount},expires=${timedCount}`);
+    this.expect('the count of error replies', (await this.info('stats')).total_error_replies, 0);
+  }
+}
+
+async function freePort() {
+  const listener = net.createServer().listen(0, HOST);
+  await once(listener, 'listening');
+  const { port } = listener.address();
+  await once(listener.close(), 'close');
+  return port;
+}
+
+async function start(scratch, name, [program, ...words], readyPattern) {
+  const port = await freePort();
+  const flags = ['--bind', HOST, '--port', port, '--dir', scratch.directory(), '--appendfsync', 'always'];
+  const { pid, printed } = scratch.launch(program, [...words, ...flags]);
+  await printed(readyPattern);
+  const client = await connect(port);
+  scratch.defer(() => client.disconnect());
+  const server = new Server(name, pid, port, client);
+  server.expect('aof_enabled', (await server.info('persistence')).aof_enabled, 1);
+  server.expect('appendfsync', (await client.config('GET', 'appendfsync'))[1], 'always');
+  return server;
+}
+
+/** An empty ebbdb and an empty Redis, in that order. Each syncs a write before it replies. */
+export async function startServers(scratch) {
+  return [
+    await start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve'], /^ebbdb ready /m),
+    await start(scratch, 'Redis', ['redis-server', '--appendonly', 'yes', '--save', ''], /ready to accept/i),
+  ];
+}
+
+/** Measures one server at a time, so that they do not compete for cores or the disk. */
+export async function inTurn(servers, measure) {
+  const results = [];
+  for (const server of servers) {
+    results.push(await measure(server));
+    await server.settle();
+  }
+  return results;
+}
