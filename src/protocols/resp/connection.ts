@@ -16,7 +16,8 @@ const INPUT_MARK_BYTES = 256 * 1024;
 
 /**
  * Some clients write a whole pipeline before they read, and would wait for us while we wait for them. So each
- * time that output has stood still for this long, this much more input is taken, up to the limit.
+ * time that output has stood still for this long, this much more input is taken, up to the limit. So it is behind
+ * a blocked command too, where only reading on can show that the client has gone.
  */
 const STALL_MS = 1000;
 const STALL_INPUT_BYTES = 8 * 1024 * 1024;
@@ -46,6 +47,9 @@ export class Connection implements Door, Link {
   private workedMs = 0;
   private cancelStall: Cancel | undefined = undefined;
   private overSoftLimitSinceMs = Infinity;
+  /** The bytes that had passed either way at the last inspection, and when that count was last seen to change. */
+  private passedBytes = -1;
+  private passedAtMs = 0;
 
   constructor(
     private readonly socket: Socket,
@@ -83,6 +87,8 @@ export class Connection implements Door, Link {
   close(): void {
     if (this.state !== 'open') return;
     this.state = 'closing';
+    // What comes is thrown away, so that a client that is still writing gets as far as reading.
+    this.socket.resume();
     this.services.engine.gate.hold(this.outbox);
   }
 
@@ -94,11 +100,21 @@ export class Connection implements Door, Link {
 
   /** Called now and then, for the limits that are times. */
   inspect(nowMs: number): void {
-    const { client } = this;
+    const { client, outbox } = this;
+    if (this.state === 'closed') return;
+    // A command may have gone from one wait to another since the input ended.
+    if (this.hasInputEnded) this.onEnd();
+    const passedBytes = this.socket.bytesRead + outbox.position - outbox.pendingBytes;
+    const isWaiting = client.subscriptionCount > 0 || client.parked !== undefined;
+    if (isWaiting || passedBytes !== this.passedBytes) this.passedAtMs = nowMs;
+    this.passedBytes = passedBytes;
     const timeoutMs = this.services.settings.values.timeout * 1000;
-    const isIdle = client.subscriptionCount === 0 && client.parked === undefined;
-    if (timeoutMs > 0 && isIdle && nowMs - client.activeAtMs > timeoutMs) this.destroy();
+    if (timeoutMs > 0 && nowMs - this.passedAtMs >= timeoutMs) this.destroy();
     else this.checkOutput(client.subscriptionCount > 0 || client.tracker !== undefined ? 'pubsub' : 'normal');
+  }
+
+  private get isBlocked(): boolean {
+    return this.client.parked?.giveUp !== undefined;
   }
 
   private onData(chunk: Buffer): void {
@@ -113,7 +129,7 @@ export class Connection implements Door, Link {
   private onEnd(): void {
     this.hasInputEnded = true;
     if (this.waitsFor === 'nothing') this.close();
-    else if (this.client.parked?.giveUp !== undefined) this.abandonBlockedCommand();
+    else if (this.isBlocked) this.abandonBlockedCommand();
   }
 
   private work(): void {
@@ -168,6 +184,7 @@ export class Connection implements Door, Link {
 
   private regulateInput(): void {
     const { clients, engine, settings } = this.services;
+    if (this.state !== 'open') return;
     if (this.parser.heldBytes > settings.values['client-query-buffer-limit']) {
       clients.traffic.inputLimitClosings++;
       engine.host.log.warn(`closing the connection from ${this.address}: its input is over client-query-buffer-limit`);
@@ -187,7 +204,8 @@ export class Connection implements Door, Link {
     const { position } = this.outbox;
     this.cancelStall ??= this.services.engine.host.loop.after(STALL_MS, () => {
       this.cancelStall = undefined;
-      if (this.waitsFor === 'output' && this.outbox.position === position) this.inputMarkBytes += STALL_INPUT_BYTES;
+      const isStalled = this.waitsFor === 'output' && this.outbox.position === position;
+      if (isStalled || this.isBlocked) this.inputMarkBytes += STALL_INPUT_BYTES;
       this.regulateInput();
     });
   }
@@ -242,6 +260,6 @@ export class Connection implements Door, Link {
   }
 }
 
-function formatAddress(host = '', port = 0): string {
+export function formatAddress(host = '', port = 0): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }

@@ -4,8 +4,8 @@ import net, { type AddressInfo, type Socket } from 'node:net';
 import type { Services } from '../../features/services.ts';
 import type { Address } from '../../features/settings/setting-types.ts';
 import type { Cancel } from '../../host/loop.ts';
-import { removeStaleSocket, setSocketMode } from '../../host/socket-file.ts';
-import { Connection } from './connection.ts';
+import { prepareSocketPath, setSocketMode } from '../../host/socket-file.ts';
+import { Connection, formatAddress } from './connection.ts';
 
 const INSPECT_EVERY_MS = 1000;
 
@@ -38,7 +38,10 @@ export class RespServer {
   static async listen(services: Services, { addresses, port, unixPath }: Endpoints): Promise<RespServer> {
     const server = new RespServer(services);
     try {
-      if (port !== undefined) for (const address of addresses) await server.listenTcp(address, server.port || port);
+      if (port !== undefined) {
+        const allowed = await Promise.all(addresses.map((address) => server.resolve(address, port)));
+        for (const address of allowed) await server.listenTcp(address, server.port || port);
+      }
       if (unixPath !== undefined) await server.listenUnix(unixPath);
       if (server.servers.length === 0)
         throw new Error('there is nothing to listen on: set port and bind, or unixsocket');
@@ -61,24 +64,31 @@ export class RespServer {
     this.cancelInspection?.();
   }
 
+  /** As in Redis, a name such as `localhost` means its IPv4 address. */
+  private async resolve({ host, isOptional }: Address, port: number): Promise<Address> {
+    try {
+      const { address } = await lookup(host, { order: 'ipv4first' });
+      if (!this.isProtectedFrom(address)) return { host: address, isOptional };
+      throw new Error('anyone who can reach it could use the data; set requirepass, or protected-mode no');
+    } catch (error) {
+      throw cannotListen(formatAddress(host, port), error);
+    }
+  }
+
   private async listenTcp({ host, isOptional }: Address, port: number): Promise<void> {
     try {
-      const { address, family } = await lookup(host);
-      if (this.isProtectedFrom(address)) {
-        throw new Error('anyone who can reach it could use the data; set requirepass, or protected-mode no');
-      }
-      const server = await this.open({ host: address, port, ipv6Only: family === 6 }, undefined);
+      const server = await this.open({ host, port, ipv6Only: net.isIPv6(host) }, undefined);
       this.port = (server.address() as AddressInfo).port;
-      this.locations.push(`${family === 6 ? `[${address}]` : address}:${this.port}`);
+      this.locations.push(formatAddress(host, this.port));
     } catch (error) {
       if (isOptional && ABSENT_ADDRESS.has((error as NodeJS.ErrnoException).code ?? '')) return;
-      throw cannotListen(`${host}:${port}`, error);
+      throw cannotListen(formatAddress(host, port), error);
     }
   }
 
   private async listenUnix(path: string): Promise<void> {
     try {
-      await removeStaleSocket(path);
+      await prepareSocketPath(path);
       await this.open({ path }, path);
       await setSocketMode(path, this.services.settings.values.unixsocketperm);
       this.locations.push(path);
