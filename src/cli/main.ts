@@ -7,7 +7,9 @@ import { serve } from './serve.ts';
 const program = new Command('ebbdb')
   .description('A Redis-compatible data server where everything has a lifetime that ends on time.')
   .version(VERSION)
-  .enablePositionalOptions();
+  .enablePositionalOptions()
+  // The value of a misplaced flag may be a password.
+  .configureOutput({ outputError: (message, write) => write(message.replace(/('-[\w-]*)[^\w'-].*'/s, "$1…'")) });
 
 const settingsHelp = settingNames.map((name) => {
   const { initial, meaning } = settingTable[name];
@@ -30,6 +32,6 @@ try {
   await program.parseAsync();
 } catch (error) {
   // A message may quote a file or a flag, whose control characters must not reach the terminal.
-  console.error(`ebbdb: ${(error as Error).message.replace(/\p{Cc}/gu, (char) => JSON.stringify(char).slice(1, -1))}`);
+  console.error(`ebbdb: ${(error as Error).message.replace(/\p{Cc}/gu, encodeURIComponent)}`);
   process.exitCode = 1;
 }

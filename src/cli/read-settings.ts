@@ -49,15 +49,20 @@ function joinWords(name: SettingName, words: readonly string[]): string {
 
 function checkIgnorable({ name, words }: Directive): string {
   if (!isRedisDirective(name)) {
-    // The rest of such a word may be a password.
-    const [shown] = name.split(/[=:\s]/);
-    const advice =
-      shown === name ? 'ebbdb serve --help lists them' : 'put an ordinary space between a name and its value';
-    throw new Error(`'${shown.slice(0, 64)}${shown === name ? '' : '…'}' is no setting; ${advice}`);
+    const shown = nameIn(name);
+    if (shown !== name && (isSettingName(shown) || isRedisDirective(shown)))
+      throw new Error(`put an ordinary space between ${shown} and its value`);
+    // A word that stands alone may be a password.
+    throw new Error(`${words.length > 0 ? `'${shown}'` : 'this'} is no setting; ebbdb serve --help lists them`);
   }
   const danger = dangerOfIgnoring(name, words.join(' '));
   if (danger !== undefined) throw new Error(`${name} cannot be honoured, and would be unsafe to ignore: ${danger}`);
   return name;
+}
+
+/** As much of a word as can be a name. The rest may be a password, and is never shown. */
+function nameIn(word: string): string {
+  return word.split(/[^\w-]/, 1)[0].slice(0, 64);
 }
 
 function fromEnvironment(environment: NodeJS.ProcessEnv): Directive[] {
@@ -66,20 +71,22 @@ function fromEnvironment(environment: NodeJS.ProcessEnv): Directive[] {
     const value = environment[where];
     // Kubernetes sets EBBDB_PORT=tcp://… in every pod beside a service that is called ebbdb.
     const isInjected = name.endsWith('port') && value?.startsWith('tcp://');
-    return value === undefined || isInjected ? [] : { name, words: [value], where };
+    // A secret that failed to be filled in must not lift the file's password.
+    const isBlank = name === 'requirepass' && value === '';
+    return value === undefined || isInjected || isBlank ? [] : { name, words: [value], where };
   });
 }
 
-/** As with redis-server, a flag's value is every word up to the next flag. */
+/** As with redis-server, a flag's value is every word up to the next flag, and may share a word with its name. */
 function fromFlags(words: readonly string[]): Directive[] {
   const directives: { name: string; words: string[]; where: string }[] = [];
   for (const word of words) {
-    const [, name, value] = /^--([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
+    const [, name, value] = /^--([^= ]+)(?:(?:=| +)(.*))?$/s.exec(word) ?? [];
     const last = directives.at(-1);
     if (name !== undefined)
-      directives.push({ name: name.toLowerCase(), words: value === undefined ? [] : [value], where: `--${name}` });
+      directives.push({ name: name.toLowerCase(), words: value === undefined ? [] : [value], where: nameIn(word) });
     else if (last !== undefined) last.words.push(word);
-    else throw new Error(`unexpected '${word}': the usage is ebbdb serve [FILE.conf] [--SETTING VALUE]...`);
+    else throw new Error(`unexpected '${nameIn(word)}': the usage is ebbdb serve [FILE.conf] [--SETTING VALUE]...`);
   }
   return directives;
 }

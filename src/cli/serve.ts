@@ -8,6 +8,10 @@ const LOG_LEVELS = { debug: 'debug', verbose: 'debug', notice: 'info', warning: 
 
 /** Runs the server until a signal or SHUTDOWN ends it. Throws if it cannot start, or has to stop itself. */
 export async function serve(words: readonly string[], environment: NodeJS.ProcessEnv): Promise<void> {
+  // Until recovery is over there is nothing to commit, and it may be cut off at any point.
+  let stop = (): void => process.exit(0);
+  // Not `once`: under npm, Ctrl-C arrives twice.
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop());
   const { settings, ignored } = await readSettings(words, environment);
   const { bind, clock, loglevel, port, unixsocket } = settings.values;
   const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, destination({ fd: 2, sync: true }));
@@ -16,7 +20,7 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
     clock === undefined ? systemClock : new ManualClock(clock.startMs),
     log,
   );
-  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, instance.shutDown);
+  stop = instance.shutDown;
   try {
     const { server } = await instance.listen({
       addresses: bind,

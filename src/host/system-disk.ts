@@ -1,4 +1,4 @@
-import { statfsSync, writevSync } from 'node:fs';
+import { existsSync, statfsSync, writevSync } from 'node:fs';
 import fs, { type FileHandle } from 'node:fs/promises';
 import path from 'node:path';
 import type { Disk, DiskFile } from './disk.ts';
@@ -32,12 +32,15 @@ export async function openSystemDisk(directory: string): Promise<Disk> {
   return new SystemDisk(root, lock);
 }
 
-async function createDirectory(root: string): Promise<void> {
-  const firstCreated = await fs.mkdir(root, { recursive: true, mode: 0o700 });
-  if (firstCreated === undefined) return;
-  for (let created = root; created.length >= firstCreated.length; created = path.dirname(created)) {
-    await syncDirectory(path.dirname(created));
-  }
+/** Not Node's recursive `mkdir`, which never returns where the parent is there and takes no entries, as in /proc. */
+async function createDirectory(directory: string): Promise<void> {
+  if (existsSync(directory)) return;
+  const parent = path.dirname(directory);
+  await createDirectory(parent);
+  await fs.mkdir(directory, 0o700).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+  });
+  await syncDirectory(parent);
 }
 
 async function syncDirectory(directory: string): Promise<void> {

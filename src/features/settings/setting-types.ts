@@ -87,11 +87,11 @@ export interface Address {
 export const addresses: SettingType<readonly Address[]> = {
   isList: true,
   parse: (value) =>
-    words(value).map((word) => {
+    words(value).map((word, index) => {
       const name = word.replace(/^-/, '');
       const host = name === '*' ? '0.0.0.0' : name === '::*' ? '::' : name;
       if (!isIP(host) && !/^[a-z][\w.-]*$/i.test(host))
-        throw new Error(`'${word}' is neither an address nor a host name`);
+        throw new Error(`word ${index + 1} is neither an address nor a host name`);
       return { host, isOptional: name !== word };
     }),
   format: (value) => value.map(({ host, isOptional }) => (isOptional ? `-${host}` : host)).join(' '),
