@@ -1,7 +1,9 @@
 import type { Args } from '../engine/args.ts';
+import { CommandError } from '../engine/errors.ts';
 import type { Instance } from './instance.ts';
 import { KeyMethods } from './key-methods.ts';
 import { type Argument, LocalDoor, toArgs } from './local-door.ts';
+import { checkOptions } from './options.ts';
 import { type SubscribeOptions, Subscription } from './subscription.ts';
 import type { AnyValue, Value } from './value-reply.ts';
 
@@ -22,6 +24,9 @@ export interface Listener {
 }
 
 const DEFAULT_PORT = 6379;
+
+/** These do not wait in a transaction's queue, so each would break it apart. */
+const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'quit'];
 
 /**
  * An open database. Calls run in the order they are made, and each resolves when what it did or saw is on
@@ -53,8 +58,15 @@ export class Database extends KeyMethods implements AsyncDisposable {
 
   /** Runs commands at one moment and as one commit. One that fails has a `CommandError` for its reply. */
   async transaction(requests: readonly (readonly Argument[])[]): Promise<Value[]> {
-    const all = [['MULTI'], ...requests, ['EXEC']].map((request) => this.checked(toArgs(request)));
-    return (await Promise.all(all.map((args) => this.door.call(args, false)))).at(-1) as Value[];
+    if (!Array.isArray(requests) || !requests.every(Array.isArray))
+      throw new TypeError("a transaction is an array of requests, as in [['INCR', 'visits']]");
+    const queue = requests.map((request) => this.checked(toArgs(request)));
+    const breaker = queue.find((args) => args.oneOf(0, TRANSACTION_BREAKERS) !== undefined);
+    if (breaker !== undefined) throw new TypeError(`${breaker.quote(0)} cannot be part of a transaction`);
+    const all = [toArgs(['MULTI']), ...queue, toArgs(['EXEC'])];
+    const replies = (await Promise.all(all.map((args) => this.door.call(args, false)))).at(-1);
+    if (replies === null) throw new CommandError('EXECABORT Transaction discarded because a watched key changed.');
+    return replies as Value[];
   }
 
   /** Listens to a channel, such as `__keyevent@0__:expired`. It resolves once no later message can be missed. */
@@ -63,7 +75,9 @@ export class Database extends KeyMethods implements AsyncDisposable {
   }
 
   /** Serves the Redis protocol to other programs. */
-  async listen({ port, host = '127.0.0.1', path }: ListenOptions = {}): Promise<Listener> {
+  async listen(options: ListenOptions = {}): Promise<Listener> {
+    checkOptions('listen', options, { port: ['number'], host: ['string'], path: ['string'] });
+    const { port, host = '127.0.0.1', path } = options;
     const { server, close } = await this.instance.listen({
       addresses: [{ host, isOptional: false }],
       port: port ?? (path === undefined ? DEFAULT_PORT : undefined),
@@ -96,8 +110,9 @@ export class Database extends KeyMethods implements AsyncDisposable {
     }
   }
 
-  /** A subscription would take over the connection that every other call shares. */
+  /** These would take the replies away from every other call, since all share one connection. */
   private checked(args: Args): Args {
+    if (args.is(0, 'client') && args.is(1, 'reply')) throw new TypeError('the replies to calls cannot be turned off');
     if (args.oneOf(0, ['subscribe', 'psubscribe', 'ssubscribe']) === undefined) return args;
     throw new TypeError('to listen to a channel, use db.subscribe()');
   }

@@ -1,5 +1,6 @@
 import { type Duration, toMilliseconds } from '../host/duration.ts';
 import type { Argument } from './local-door.ts';
+import { checkOptions, isRecord } from './options.ts';
 import type { Value } from './value-reply.ts';
 
 type Key = string | Uint8Array;
@@ -18,12 +19,14 @@ export interface SetOptions extends Lifetime {
   readonly if?: 'missing' | 'exists';
 }
 
-/** A misspelled option must not leave data without the lifetime that was meant. */
-function setArguments(options: SetOptions, conditionPrefix: string): Argument[] {
-  if (typeof options !== 'object') throw new TypeError("the options must be an object, as in { ttl: '30m' }");
-  const { ttl, at, keepTtl, if: condition, ...unknown } = options;
-  const [stray] = Object.keys(unknown);
-  if (stray !== undefined) throw new TypeError(`there is no option '${stray}': use ttl, at, keepTtl or if`);
+function setArguments(method: 'set' | 'hset', options: SetOptions): Argument[] {
+  checkOptions(method, options, {
+    ttl: ['string', 'number'],
+    at: [Date, 'number'],
+    keepTtl: ['boolean'],
+    if: ['string'],
+  });
+  const { ttl, at, keepTtl, if: condition } = options;
   const lifetimes = [
     ttl !== undefined && ['PX', toMilliseconds(ttl)],
     at !== undefined && ['PXAT', Number(at)],
@@ -32,7 +35,7 @@ function setArguments(options: SetOptions, conditionPrefix: string): Argument[] 
   if (lifetimes.length > 1) throw new TypeError('give only one of ttl, at and keepTtl');
   if (condition === undefined) return lifetimes.flat();
   if (condition !== 'missing' && condition !== 'exists') throw new TypeError("if must be 'missing' or 'exists'");
-  return [conditionPrefix + (condition === 'missing' ? 'NX' : 'XX'), ...lifetimes.flat()];
+  return [(method === 'hset' ? 'F' : '') + (condition === 'missing' ? 'NX' : 'XX'), ...lifetimes.flat()];
 }
 
 function toTtl(reply: Value): number | null {
@@ -54,7 +57,9 @@ export abstract class KeyMethods {
 
   /** Resolves to false if `options.if` did not hold. */
   async set(key: Key, value: Argument, options?: SetOptions): Promise<boolean> {
-    return (await this.call('SET', key, value, ...(options === undefined ? [] : setArguments(options, '')))) !== null;
+    return (
+      (await this.call('SET', key, value, ...(options === undefined ? [] : setArguments('set', options)))) !== null
+    );
   }
 
   /** Adds to an integer and keeps its lifetime. The sum is a bigint only beyond 2^53. */
@@ -87,14 +92,14 @@ export abstract class KeyMethods {
   }
 
   /** The keys that match a glob, with SCAN's guarantees: one that stays throughout comes at least once. */
-  async *scan(pattern = '*', { signal }: { readonly signal?: AbortSignal } = {}): AsyncGenerator<string> {
+  async *scan(pattern = '*', options: { readonly signal?: AbortSignal } = {}): AsyncGenerator<string> {
+    checkOptions('scan', options, { signal: [AbortSignal] });
     let cursor = '0';
     do {
-      if (signal?.aborted) return;
       const page = (await this.call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 1000)) as [string, string[]];
       cursor = page[0];
-      yield* page[1];
-    } while (cursor !== '0');
+      for (const key of page[1]) if (!options.signal?.aborted) yield key;
+    } while (cursor !== '0' && !options.signal?.aborted);
   }
 
   hget(key: Key, field: Key): Promise<string | null> {
@@ -109,7 +114,7 @@ export abstract class KeyMethods {
   async hset(key: Key, fields: Readonly<Record<string, Argument>>, options: SetOptions = {}): Promise<boolean> {
     const pairs = fromRecord(fields);
     return (
-      (await this.send(['HSETEX', key, ...setArguments(options, 'F'), 'FIELDS', pairs.length / 2, ...pairs])) === 1
+      (await this.send(['HSETEX', key, ...setArguments('hset', options), 'FIELDS', pairs.length / 2, ...pairs])) === 1
     );
   }
 
@@ -144,12 +149,12 @@ function expiry(prefix: string, key: Key, when: Duration | Date): Argument[] {
 }
 
 /** Names and values in turn, as an object. A name such as `__proto__` is an ordinary property of it. */
-export function toRecord<Item>(flat: readonly Item[]): Record<string, Item> {
+function toRecord<Item>(flat: readonly Item[]): Record<string, Item> {
   return Object.fromEntries(Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2], flat[pair * 2 + 1]]));
 }
 
-export function fromRecord(fields: Readonly<Record<string, Argument>>): Argument[] {
-  const pairs = typeof fields === 'object' && !Array.isArray(fields) ? Object.entries(fields).flat() : [];
+function fromRecord(fields: Readonly<Record<string, Argument>>): Argument[] {
+  const pairs = isRecord(fields) ? Object.entries(fields).flat() : [];
   if (pairs.length === 0) throw new TypeError("the fields must be an object with at least one, as in { name: 'Ada' }");
   return pairs;
 }

@@ -9,6 +9,7 @@ import { systemRandom } from '../host/random.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
 import { Database } from './database.ts';
 import { Instance } from './instance.ts';
+import { checkOptions, isRecord } from './options.ts';
 
 /** What the other options of `open` and `listen` stand for, and what only the server has. */
 const NOT_FOR_THE_LIBRARY = ['dir', 'in-memory', 'clock', 'bind', 'port', 'unixsocket', 'loglevel'] as const;
@@ -32,19 +33,25 @@ const defaultLog: Log = { info() {}, warn: (message) => process.emitWarning(mess
 
 /** Opens a database in this process. It resolves once everything that was stored has been recovered. */
 export async function open(options: OpenOptions): Promise<Database> {
-  const { dir, inMemory = false, clock, settings: given = {}, log = defaultLog, ...unknown } = options ?? {};
-  const [stray] = Object.keys(unknown);
-  if (stray !== undefined) throw new TypeError(`open() has no option '${stray}'`);
+  checkOptions('open', options, {
+    dir: ['string'],
+    inMemory: ['boolean'],
+    clock: [ManualClock],
+    settings: ['object'],
+    log: ['object'],
+  });
+  const { dir, inMemory = false, clock, settings: given = {}, log = defaultLog } = options;
   if ((dir === undefined) !== inMemory) throw new TypeError('open() needs either { dir } or { inMemory: true }');
-  if (dir !== undefined && typeof dir !== 'string') throw new TypeError("open()'s dir must be a path");
-  if (clock !== undefined && !(clock instanceof ManualClock))
-    throw new TypeError("open()'s clock must be a ManualClock");
+  if (typeof log?.info !== 'function' || typeof log.warn !== 'function')
+    throw new TypeError("open()'s log must have the methods info and warn");
+  if (!isRecord(given)) throw new TypeError("open()'s settings must be an object, as in { appendfsync: 'everysec' }");
   const settings = new Settings();
   for (const [name, value] of Object.entries(given)) {
     if (!isSettingName(name) || NOT_FOR_THE_LIBRARY.some((other) => other === name)) {
       throw new TypeError(`open() has no setting '${name}'`);
     }
-    if (value !== undefined) settings.set([[name, String(value)]]);
+    if (typeof value === 'string' || typeof value === 'number') settings.set([[name, String(value)]]);
+    else if (value !== undefined) throw new TypeError(`open()'s setting ${name} must be a string or a number`);
   }
   settings.set([dir === undefined ? ['in-memory', 'yes'] : ['dir', dir], ['clock', clock ? 'manual' : 'system']]);
   return new Database(await startInstance(settings, clock ?? systemClock, log));

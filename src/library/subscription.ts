@@ -1,6 +1,7 @@
 import type { Cancel } from '../host/loop.ts';
 import type { Instance } from './instance.ts';
 import { LocalDoor, toArgs } from './local-door.ts';
+import { checkOptions } from './options.ts';
 
 export interface Message {
   readonly channel: string;
@@ -24,7 +25,8 @@ export class Subscription implements AsyncIterable<Message> {
   private unread: Message[] = [];
   private unreadBytes = 0;
   private ending: { readonly error: Error | undefined } | undefined = undefined;
-  private wake: (() => void) | undefined = undefined;
+  /** One for each loop that waits. */
+  private readonly wakes: (() => void)[] = [];
   private readonly onStop = (): void => this.end(this.instance.engine.failure);
 
   private constructor(
@@ -38,11 +40,9 @@ export class Subscription implements AsyncIterable<Message> {
   }
 
   /** @internal */
-  static async start(
-    instance: Instance,
-    channel: string,
-    { pattern, signal }: SubscribeOptions,
-  ): Promise<Subscription> {
+  static async start(instance: Instance, channel: string, options: SubscribeOptions): Promise<Subscription> {
+    checkOptions('subscribe', options, { pattern: ['boolean'], signal: [AbortSignal] });
+    const { pattern, signal } = options;
     const request = toArgs([pattern ? 'PSUBSCRIBE' : 'SUBSCRIBE', channel]);
     instance.engine.assertRunning();
     const subscription = new Subscription(instance, signal);
@@ -58,7 +58,7 @@ export class Subscription implements AsyncIterable<Message> {
         this.unread = [];
         this.unreadBytes = 0;
         if (messages.length > 0) yield* messages;
-        else await new Promise<void>((resolve) => (this.wake = resolve));
+        else await new Promise<void>((resolve) => this.wakes.push(resolve));
       }
       if (this.ending.error !== undefined) throw this.ending.error;
     } finally {
@@ -78,7 +78,7 @@ export class Subscription implements AsyncIterable<Message> {
     if (hardBytes > 0 && this.unreadBytes > hardBytes) {
       this.end(new Error('the subscription fell behind by more than client-output-buffer-limit, and has ended'));
     }
-    this.wake?.();
+    this.wake();
   }
 
   private end(error: Error | undefined): void {
@@ -88,6 +88,10 @@ export class Subscription implements AsyncIterable<Message> {
     this.instance.closers.delete(this.onStop);
     this.signal?.removeEventListener('abort', this.close);
     this.cancelHold();
-    this.wake?.();
+    this.wake();
+  }
+
+  private wake(): void {
+    for (const wake of this.wakes.splice(0)) wake();
   }
 }
