@@ -38,6 +38,12 @@ export function parseDecimal(slice: Slice): Decimal | undefined {
   return { digits: sign === '-' ? -digits : digits, exponent };
 }
 
+/** Ties go to the even neighbour, so that adding a number and then its negative gives zero. */
+function divideToEven(value: bigint, unit: bigint): bigint {
+  const quotient = value / unit;
+  return (value % unit) * 2n + (quotient % 2n) > unit ? quotient + 1n : quotient;
+}
+
 /** The sum as Redis prints it: no exponent and no trailing zeros. */
 export function addDecimals(a: Decimal, b: Decimal): string {
   const notFinite = 'increment would produce NaN or Infinity';
@@ -45,7 +51,7 @@ export function addDecimals(a: Decimal, b: Decimal): string {
   const exponent = Math.min(a.exponent, b.exponent, -PLACES);
   const sum = a.digits * 10n ** BigInt(a.exponent - exponent) + b.digits * 10n ** BigInt(b.exponent - exponent);
   const unit = 10n ** BigInt(-PLACES - exponent);
-  const rounded = ((sum < 0n ? -sum : sum) + unit / 2n) / unit;
+  const rounded = divideToEven(sum < 0n ? -sum : sum, unit);
   const text = String(rounded).padStart(PLACES + 1, '0');
   if (text.length - PLACES - 1 > MAX_MAGNITUDE) throw err(notFinite);
   const fraction = text.slice(-PLACES).replace(/0+$/, '');

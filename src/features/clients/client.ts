@@ -70,7 +70,7 @@ export class Client implements Context {
   finish(): void {
     this.args = NO_ARGS;
     if (this.silentCount > 0 && --this.silentCount === 0) this.reply = this.door.reply;
-    this.tracker?.finishCommand(this.transaction !== undefined);
+    this.tracker?.finishCommand(this);
     if (this.deferred.length > 0) for (const message of this.deferred.splice(0)) this.deliver(message);
   }
 

@@ -12,6 +12,7 @@ import { clientListSubcommands } from './client-list-commands.ts';
 import { trackingSubcommands } from './tracking-commands.ts';
 
 const DEFAULT_USER = Slice.of('default');
+const [FIRST_VISIBLE, LAST_VISIBLE] = Buffer.from('!~');
 
 function authenticate(client: Client, user: Slice, password: Slice): void {
   const { requirepass } = client.services.settings.values;
@@ -25,9 +26,10 @@ function authenticate(client: Client, user: Slice, password: Slice): void {
 
 /** These end up in CLIENT LIST, where a space or a line break would forge a field. */
 function parseLabel(args: Args, index: number, what: string): string {
-  const label = args.text(index);
-  if (/[^!-~]/.test(label)) throw err(`${what} cannot contain spaces, newlines or special characters.`);
-  return label;
+  const bytes = args.at(index).view();
+  if (bytes.some((byte) => byte < FIRST_VISIBLE || byte > LAST_VISIBLE))
+    throw err(`${what} cannot contain spaces, newlines or special characters.`);
+  return args.text(index);
 }
 
 function hello(client: Client): void {

@@ -40,7 +40,9 @@ function chooseMode(options: Set<string>, current: TrackingMode | undefined): Tr
   }
   if (other !== undefined) {
     throw err(
-      mode === 'bcast' ? 'OPTIN and OPTOUT are not compatible with BCAST' : "You can't use both OPTIN and OPTOUT",
+      mode === 'bcast'
+        ? 'OPTIN and OPTOUT are not compatible with BCAST'
+        : "You can't specify both OPTIN mode and OPTOUT mode",
     );
   }
   if (current?.startsWith('opt') && mode.startsWith('opt') && current !== mode) {
@@ -91,7 +93,7 @@ export const trackingSubcommands: readonly Command<Client>[] = [
           `CLIENT CACHING ${answer.toUpperCase()} is only valid when tracking is enabled in ${mode.toUpperCase()} mode.`,
         );
       }
-      tracker.exceptionCount = 2;
+      tracker.hasException = true;
       reply.ok();
     },
   },
@@ -110,10 +112,15 @@ export const trackingSubcommands: readonly Command<Client>[] = [
     run({ reply, tracker }) {
       const flags = new Set([tracker === undefined ? 'off' : 'on']);
       if (tracker !== undefined && tracker.mode !== 'default') flags.add(tracker.mode);
-      if (tracker?.exceptionCount) flags.add(tracker.mode === 'optin' ? 'caching-yes' : 'caching-no');
+      if (tracker?.hasException) flags.add(tracker.mode === 'optin' ? 'caching-yes' : 'caching-no');
       if (tracker?.skipsOwnChanges) flags.add('noloop');
       if (tracker?.isRedirectBroken) flags.add('broken_redirect');
-      replyData(reply, { flags, redirect: tracker?.redirectId ?? -1, prefixes: [...(tracker?.prefixes ?? [])] });
+      reply.map(3);
+      reply.text('flags');
+      reply.set(flags.size);
+      for (const flag of flags) reply.text(flag);
+      for (const item of ['redirect', tracker?.redirectId ?? -1, 'prefixes', [...(tracker?.prefixes ?? [])]])
+        replyData(reply, item);
     },
   },
 ];

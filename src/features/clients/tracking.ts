@@ -15,8 +15,8 @@ export type TrackingMode = 'default' | 'optin' | 'optout' | 'bcast';
 /** One client's CLIENT TRACKING options. */
 export class Tracker {
   isRedirectBroken = false;
-  /** How many requests CLIENT CACHING still applies to, its own included. */
-  exceptionCount = 0;
+  /** Set by CLIENT CACHING, until the end of the next transaction or command other than CLIENT. */
+  hasException = false;
 
   constructor(
     readonly mode: TrackingMode,
@@ -26,8 +26,8 @@ export class Tracker {
     readonly prefixes: readonly Slice[],
   ) {}
 
-  finishCommand(isInTransaction: boolean): void {
-    if (this.exceptionCount > 0 && !isInTransaction) this.exceptionCount--;
+  finishCommand({ command, transaction }: Client): void {
+    if (transaction === undefined && !command?.name.startsWith('client|')) this.hasException = false;
   }
 }
 
@@ -63,8 +63,8 @@ export class Tracking {
   }
 
   noteReads(client: Client, keys: readonly KeySpec[], args: Args): void {
-    const { mode, exceptionCount } = client.tracker as Tracker;
-    if (mode === 'bcast' || mode === (exceptionCount > 0 ? 'optout' : 'optin')) return;
+    const { mode, hasException } = client.tracker as Tracker;
+    if (mode === 'bcast' || mode === (hasException ? 'optout' : 'optin')) return;
     forEachKey(keys, args, (index) => {
       const id = args.at(index).id();
       const entry = this.readers.get(id) ?? { key: args.at(index).clone(), ids: new Set() };

@@ -28,7 +28,7 @@ function inspection(name: string, summary: string, inspect: (db: Keyspace, entry
     flags: ['readonly'],
     summary,
     run({ args, db, reply }) {
-      const entry = db.peek(args.at(2));
+      const entry = db.locate(args.at(2));
       replyData(reply, entry === MISSING ? null : inspect(db, entry));
     },
   };

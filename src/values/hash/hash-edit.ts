@@ -34,13 +34,15 @@ export class HashEdit {
     this.hasSet = true;
   }
 
-  /** Sets a field as HSETEX does: a deadline that has already passed deletes it. */
+  /** Sets a field as HSETEX does: with a deadline that has already passed, it counts as set and then deleted. */
   setWithDeadline(name: Slice, value: Slice, deadlineMs: number): void {
     if (deadlineMs > this.db.engine.nowMs) {
       this.set(name, value, deadlineMs);
       this.deadlineEvent = 'hexpire';
-    } else if (this.get(name) !== undefined) {
-      this.delete(name);
+    } else {
+      if (this.get(name) !== undefined) this.delete(name);
+      this.hasSet = true;
+      this.hasDeleted = true;
     }
   }
 

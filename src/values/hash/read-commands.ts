@@ -56,12 +56,12 @@ function hrandfield(context: Context): void {
     reply.bulk(fields.count === 0 ? undefined : fields.pick(random).name);
     return;
   }
-  if (args.int64(2) === INT64_MIN)
-    throw err(`value is out of range, value must between ${-INT64_MAX} and ${INT64_MAX}`);
-  const count = args.integer(2);
+  const exactCount = args.int64(2);
+  if (exactCount === INT64_MIN) throw err(`value is out of range, value must between ${-INT64_MAX} and ${INT64_MAX}`);
+  const count = Number(exactCount);
   const hasValues = args.count > 3;
   if (hasValues && (args.count > 4 || !args.is(3, 'withvalues'))) throw errors.syntax();
-  if (hasValues && Math.abs(count) >= 2 ** 62) throw errors.outOfRange();
+  if (hasValues && (exactCount > INT64_MAX / 2n || exactCount < -INT64_MAX / 2n)) throw errors.outOfRange();
   const fields = readFields(context);
   if (fields.count > 0 && count < -MAX_RANDOM_PICKS) throw errors.outOfRange();
   const different = count >= 0 || fields.count === 0 ? sample(fields, Math.abs(count), random) : undefined;

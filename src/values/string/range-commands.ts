@@ -17,7 +17,7 @@ const getrange: Command = {
     const value = stringOrNil(db, db.read(args.at(1), stringKind)) ?? Slice.EMPTY;
     const position = (index: number): number => (index < 0 ? Math.max(value.length + index, 0) : index);
     const end = Math.min(position(last) + 1, value.length);
-    const isEmpty = position(first) >= end || (first < 0 && first > last);
+    const isEmpty = position(first) >= end || (first < 0 && args.int64(2) > args.int64(3));
     reply.bulk(isEmpty ? Slice.EMPTY : value.part(position(first), end));
   },
 };
