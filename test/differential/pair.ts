@@ -1,0 +1,96 @@
+import { once } from 'node:events';
+import { expect } from 'vitest';
+import { startEbbdb, startRedis } from '../support/programs.ts';
+import { connect, plain } from '../support/resp-client.ts';
+
+// Sends the same requests to ebbdb and to a real Redis, and fails at the first difference.
+
+const MARKER = 'nothing-more';
+
+/** A reply in one line, with its RESP types. */
+export function show({ type, value }) {
+  return type + (Array.isArray(value) ? `[${value.map(show).join(' ')}]` : JSON.stringify(value));
+}
+
+/** One client of each server, ebbdb's first. */
+class Twins {
+  unread = ['', ''];
+
+  constructor(pair, clients) {
+    this.pair = pair;
+    this.clients = clients;
+  }
+
+  /** Both replies, uncompared. A function among the arguments is given the side: 0 for ebbdb, 1 for Redis. */
+  ask(request) {
+    this.pair.history.push(request);
+    const argsFor = (side) => request.map((arg) => (typeof arg === 'function' ? arg(side) : arg));
+    return Promise.all(this.clients.map((client, side) => client.typed(...argsFor(side))));
+  }
+
+  /** Requires the same reply of both, after `blur` has taken out what may differ. Returns ebbdb's. */
+  async same(request, blur = (reply, _redisReply) => reply) {
+    const [ours, theirs] = await this.ask(typeof request === 'string' ? request.split(' ') : request);
+    expect(show(blur(ours, theirs)), this.pair.lastRequests).toBe(show(blur(theirs, theirs)));
+    return plain(ours);
+  }
+
+  async script(text) {
+    for (const line of text.trim().split(/\s*[\n;]\s*/)) await this.same(line);
+  }
+
+  /** From here on, `sameBytes` sees all that arrives. */
+  record() {
+    this.clients.forEach(({ socket }, side) => {
+      socket.on('data', (chunk) => (this.unread[side] += chunk));
+    });
+    return this;
+  }
+
+  /** For what is not one reply to one request: sends any lines, and compares and returns all since the last call. */
+  async sameBytes(...lines) {
+    const requests = lines.map((line) => (typeof line === 'string' ? line.split(' ') : line));
+    this.pair.history.push(...requests);
+    const [ours, theirs] = await Promise.all(
+      this.clients.map(async ({ send, socket }, side) => {
+        for (const request of [...requests, ['PING', MARKER]]) send(...request);
+        while (!this.unread[side].includes(`${MARKER}\r\n`)) await once(socket, 'data');
+        const text = this.unread[side];
+        this.unread[side] = '';
+        return text;
+      }),
+    );
+    expect(ours, this.pair.lastRequests).toBe(theirs);
+    return ours;
+  }
+}
+
+export class Pair {
+  history = [];
+
+  static async start() {
+    const pair = new Pair();
+    pair.servers = await Promise.all([startEbbdb({ flags: ['--in-memory', 'yes'] }), startRedis()]);
+    const info = await (await connect(pair.servers[1])).call('INFO', 'server');
+    pair.version = info.match(/redis_version:(\d+\.\d+)/)[1];
+    return pair;
+  }
+
+  /** Whether the peer is at least this version of Redis. */
+  has(version = '0') {
+    return this.version.localeCompare(version, 'en', { numeric: true }) >= 0;
+  }
+
+  get lastRequests() {
+    const lines = this.history.slice(-8).map((request) => JSON.stringify(request).slice(0, 200));
+    return `Redis ${this.version} differs after\n${lines.join('\n')}\n`;
+  }
+
+  async connect(protocol) {
+    const twins = new Twins(this, await Promise.all(this.servers.map(connect)));
+    const replies = await twins.ask(['HELLO', protocol]);
+    /** As an argument, it is this client's id on each side. */
+    twins.id = (side) => plain(replies[side])[7];
+    return twins;
+  }
+}
