@@ -42,7 +42,7 @@ export class CommitGate {
   private isScheduled = false;
   private roomBytes = Infinity;
   /** Output of this turn, and output that waits for each of the two batches. */
-  private readonly fresh = new Set<Held>();
+  private fresh = new Set<Held>();
   private afterFilling = new Map<Held, number>();
   private afterWriting = new Map<Held, number>();
   private readonly atBoundary: (() => void)[] = [];
@@ -133,8 +133,9 @@ export class CommitGate {
   private advance(): void {
     const hasEffects = this.filling.sizeBytes > 0;
     const queue = hasEffects ? this.afterFilling : this.isWriting ? this.afterWriting : undefined;
-    for (const held of this.fresh) {
-      this.fresh.delete(held);
+    const { fresh } = this;
+    this.fresh = new Set();
+    for (const held of fresh) {
       if (queue === undefined) held.release(held.position);
       else queue.set(held, held.position);
     }

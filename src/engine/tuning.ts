@@ -4,7 +4,7 @@ export interface Tuning {
   readonly pageBytes?: number;
   readonly journalFileBytes?: number;
   readonly diskReserveBytes?: number;
-  /** No checkpoint starts by itself for a smaller journal, which replays in well under a second anyway. */
+  /** No checkpoint starts by itself for a smaller journal, which replays in a second or two. */
   readonly minCheckpointBytes: number;
   /** A longer string is a large value, which is saved in pieces of this size. */
   readonly inlineStringBytes: number;
@@ -14,7 +14,7 @@ export interface Tuning {
 }
 
 export const defaultTuning: Tuning = {
-  minCheckpointBytes: 64 * 1024 * 1024,
+  minCheckpointBytes: 128 * 1024 * 1024,
   inlineStringBytes: 256 * 1024,
   packedCount: 128,
   packedBytes: 8192,

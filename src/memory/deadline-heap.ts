@@ -1,4 +1,5 @@
 import { invariant } from './invariant.ts';
+import type { Loads } from './loads.ts';
 import { PagedDoubles, PagedInts } from './paged-array.ts';
 import type { RecordId, Records } from './records.ts';
 
@@ -53,6 +54,16 @@ export class DeadlineHeap {
   replace(moved: RecordId): void {
     const slot = this.records.heapSlot(moved);
     if (slot !== 0) this.ids.set(slot, moved);
+  }
+
+  /** Asks for what moving the record will read first. */
+  prefetch(id: RecordId, loads: Loads): void {
+    const slot = this.records.heapSlot(id);
+    if (slot <= ROOT) return;
+    this.ids.prefetch(slot, loads);
+    this.deadlines.prefetch(slot, loads);
+    this.deadlines.prefetch(parentOf(slot), loads);
+    if (firstChildOf(slot) < this.end) this.deadlines.prefetch(firstChildOf(slot), loads);
   }
 
   /** How many are due, counted up to `limit`. */

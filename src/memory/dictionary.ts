@@ -11,6 +11,8 @@ type Visit = (id: RecordId) => void;
 /** Copying this many bytes costs about as much as reaching one more record. */
 const ITEM_BYTES = 1024;
 
+const PREFETCH_BUCKETS = 32;
+
 /**
  * Records by name and by deadline: the keys of one database, or the elements of one large collection.
  * It can be saved exactly as it is at one moment while it goes on changing.
@@ -132,6 +134,7 @@ export class Dictionary {
       visit(id);
     };
     for (let bucket = 0; bucket < this.table.bucketCount; bucket++) {
+      if (bucket % PREFETCH_BUCKETS === 0) this.table.prefetchChains(bucket, bucket + PREFETCH_BUCKETS);
       this.table.visitBucket(bucket, weigh);
       workBytes += ITEM_BYTES;
       if (workBytes < STEP_ITEMS * ITEM_BYTES) continue;

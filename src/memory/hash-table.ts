@@ -32,7 +32,28 @@ export class HashTable {
 
   find(name: Slice): RecordId {
     const hash = this.records.hashName(name);
-    return this.records.search(this.buckets.get(hash & this.maskFor(hash)), name, hash);
+    return this.records.search(this.firstFor(hash), name, hash);
+  }
+
+  prefetchBucket(hash: number): void {
+    this.buckets.prefetch(hash & this.maskFor(hash), this.records.loads);
+  }
+
+  /** Fetches the first two records in each of a run of buckets. */
+  prefetchChains(from: number, to: number): void {
+    const { records } = this;
+    for (let link = 0; link < 2; link++) {
+      for (let bucket = from; bucket < Math.min(to, this.bucketCount); bucket++) {
+        const first = this.buckets.get(bucket);
+        records.prefetch(link === 0 || first === NO_RECORD ? first : records.next(first));
+      }
+      records.loads.run();
+    }
+  }
+
+  /** The start of the chain that has this hash. */
+  firstFor(hash: number): RecordId {
+    return this.buckets.get(hash & this.maskFor(hash));
   }
 
   /** The table must not hold the record's name. */

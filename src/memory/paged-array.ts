@@ -1,4 +1,5 @@
 import type { Arena, Block } from './arena.ts';
+import type { Loads } from './loads.ts';
 import { capacityOf, sizeClassOf } from './size-class.ts';
 import type { Steps } from './steps.ts';
 
@@ -13,10 +14,12 @@ abstract class PagedArray<View extends Int32Array | Float64Array> {
   private readonly blocks: Block[] = [];
   private capacity = 0;
 
-  constructor(private readonly arena: Arena) {}
+  constructor(
+    private readonly arena: Arena,
+    private readonly itemBytes: number,
+  ) {}
 
   protected abstract view(buffer: ArrayBufferLike, offset: number, length: number): View;
-  protected abstract get itemBytes(): number;
 
   /** What it takes of the arena. */
   get sizeBytes(): number {
@@ -43,6 +46,10 @@ abstract class PagedArray<View extends Int32Array | Float64Array> {
     } else if (this.capacity > MIN_LENGTH && length * 4 < this.capacity) {
       this.resizeFirst(this.capacity >> 1);
     }
+  }
+
+  prefetch(index: number, loads: Loads): void {
+    loads.add(this.blocks[index >> CHUNK_BITS], (index & CHUNK_MASK) * this.itemBytes);
   }
 
   *evacuate(): Steps {
@@ -79,6 +86,10 @@ abstract class PagedArray<View extends Int32Array | Float64Array> {
 // Each subclass has its own accessors, so that V8 sees one type of array in each.
 
 export class PagedInts<Item extends number = number> extends PagedArray<Int32Array> {
+  constructor(arena: Arena) {
+    super(arena, 4);
+  }
+
   get(index: number): Item {
     return this.chunks[index >> CHUNK_BITS][index & CHUNK_MASK] as Item;
   }
@@ -87,26 +98,22 @@ export class PagedInts<Item extends number = number> extends PagedArray<Int32Arr
     this.chunks[index >> CHUNK_BITS][index & CHUNK_MASK] = value;
   }
 
-  protected get itemBytes(): number {
-    return 4;
-  }
-
   protected view(buffer: ArrayBufferLike, offset: number, length: number): Int32Array {
     return new Int32Array(buffer, offset, length);
   }
 }
 
 export class PagedDoubles extends PagedArray<Float64Array> {
+  constructor(arena: Arena) {
+    super(arena, 8);
+  }
+
   get(index: number): number {
     return this.chunks[index >> CHUNK_BITS][index & CHUNK_MASK];
   }
 
   set(index: number, value: number): void {
     this.chunks[index >> CHUNK_BITS][index & CHUNK_MASK] = value;
-  }
-
-  protected get itemBytes(): number {
-    return 8;
   }
 
   protected view(buffer: ArrayBufferLike, offset: number, length: number): Float64Array {

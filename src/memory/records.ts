@@ -1,5 +1,6 @@
 import type { Random } from '../host/random.ts';
 import type { Arena, Block } from './arena.ts';
+import { Loads } from './loads.ts';
 import { halfSipHash } from './sip-hash.ts';
 import { capacityOf, sizeClassOf } from './size-class.ts';
 import { Slice } from './slice.ts';
@@ -23,6 +24,7 @@ const HEADER_BYTES = 32;
 
 /** The layout of a named value with a deadline, which keys and the elements of large collections share. */
 export class Records {
+  readonly loads: Loads;
   private readonly key0: number;
   private readonly key1: number;
 
@@ -30,13 +32,14 @@ export class Records {
     readonly arena: Arena,
     random: Random,
   ) {
+    this.loads = new Loads(arena);
     // 31 bits each, which V8 keeps unboxed.
     this.key0 = random.below(2 ** 31) | 0;
     this.key1 = random.below(2 ** 31) | 0;
   }
 
   hashName(name: Slice): number {
-    return halfSipHash(name, this.key0, this.key1);
+    return name.hash || halfSipHash(name, this.key0, this.key1);
   }
 
   /** The value's bytes are the caller's to fill. */
@@ -111,8 +114,8 @@ export class Records {
 
   /** Copies `content` into the value, which has room for it. */
   write(id: RecordId, offset: number, content: Slice): void {
-    const { bytes, start } = this.value(id);
-    content.copyTo(bytes, start + offset);
+    const start = this.arena.offsetOf(id) + HEADER_BYTES + (this.word(id, NAME) >> 1);
+    content.copyTo(this.arena.pageOf(id).bytes, start + offset);
   }
 
   /** `Infinity` if it has none. */
@@ -143,6 +146,13 @@ export class Records {
 
   hash(id: RecordId): number {
     return this.word(id, HASH);
+  }
+
+  /** Adds the header, and the cache line after it, to `loads`. */
+  prefetch(id: RecordId): void {
+    if (id === NO_RECORD) return;
+    this.loads.add(id, 0);
+    this.loads.add(id, 64);
   }
 
   /** One bit, by which a dictionary tells the records that a checkpoint has yet to save. */

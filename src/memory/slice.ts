@@ -12,6 +12,8 @@ const LONGEST_PLAIN_ID = 8192;
  */
 export class Slice {
   static readonly EMPTY = new Slice(Buffer.alloc(0), 0, 0);
+  /** Its hash in the database that it is about to be looked up in, if a `Prefetcher` has computed that. Else 0. */
+  hash = 0;
 
   constructor(
     readonly bytes: Buffer,
@@ -49,9 +51,19 @@ export class Slice {
   /** The two ranges must not overlap. */
   copyTo(target: Buffer, offset: number): void {
     const { bytes, start, end } = this;
-    if (end - start > SHORT_BYTES)
+    if (end - start > SHORT_BYTES) {
       target.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), offset);
-    else for (let from = start, to = offset; from < end; from++, to++) target[to] = bytes[from];
+      return;
+    }
+    let from = start;
+    let to = offset;
+    for (; from + 4 <= end; from += 4, to += 4) {
+      target[to] = bytes[from];
+      target[to + 1] = bytes[from + 1];
+      target[to + 2] = bytes[from + 2];
+      target[to + 3] = bytes[from + 3];
+    }
+    for (; from < end; from++, to++) target[to] = bytes[from];
   }
 
   /** A slice with its own bytes, which can be kept. */

@@ -4,6 +4,7 @@ import type { Engine } from '../../engine/engine.ts';
 import { CommandError, err } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import type { Loop } from '../../host/loop.ts';
+import { Prefetcher } from '../../memory/prefetcher.ts';
 import type { Client } from '../clients/client.ts';
 import type { Services } from '../services.ts';
 import { abortTransaction, enqueue } from '../transactions/transaction.ts';
@@ -11,6 +12,9 @@ import type { CommandEntry } from './command-table.ts';
 
 /** Within one run of commands, the engine's time is read again after this long. */
 const TICK_MS = 0.25;
+
+/** A smaller database is in the processor's cache anyway. */
+const MIN_PREFETCHED_KEYS = 4096;
 
 /** Error codes come from ebbdb, but a bound keeps INFO small whatever happens. */
 const MAX_ERROR_CODES = 128;
@@ -24,6 +28,7 @@ export class Dispatcher {
   readonly errorCounts = new Map<string, number>();
   private tickedAtMs = 0;
   private readonly woken: (() => void)[] = [];
+  private readonly prefetcher = new Prefetcher();
   private readonly engine: Engine;
   private readonly loop: Loop;
 
@@ -51,6 +56,14 @@ export class Dispatcher {
       else this.reject(client, refusal);
     }
     if (this.woken.length > 0) this.serveWoken();
+  }
+
+  /** A hint that these requests are next. Most commands have their key first, and a wrong guess does no harm. */
+  prefetch(client: Client, requests: readonly Args[]): void {
+    const { keys } = client.db.contents;
+    if (keys.count < MIN_PREFETCHED_KEYS) return;
+    for (const { items } of requests) if (items.length > 1) this.prefetcher.add(keys, items[1]);
+    this.prefetcher.fetch(keys, client.command?.isWrite === true);
   }
 
   /** Throws what keeps a command from starting now: an error, or a `Park`. */

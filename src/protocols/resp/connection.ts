@@ -4,6 +4,7 @@ import type { Client } from '../../features/clients/client.ts';
 import type { Door, Link } from '../../features/clients/door.ts';
 import type { Services } from '../../features/services.ts';
 import type { Cancel } from '../../host/loop.ts';
+import { Lookahead } from './lookahead.ts';
 import { Outbox } from './outbox.ts';
 import { ReplyWriter } from './reply-writer.ts';
 import { ProtocolError, RequestParser } from './request-parser.ts';
@@ -37,6 +38,7 @@ export class Connection implements Door, Link {
   readonly isUnix: boolean;
   private readonly client: Client;
   private readonly parser = new RequestParser();
+  private readonly requests = new Lookahead(this.parser);
   private readonly outbox: Outbox;
   private state: 'open' | 'closing' | 'closed' = 'open';
   /** Why requests that may have come are not being run. */
@@ -153,15 +155,15 @@ export class Connection implements Door, Link {
   }
 
   private runRequests(untilMs: number): Connection['waitsFor'] {
-    const { client, parser } = this;
-    const { dispatcher, engine, settings } = this.services;
+    const { client, requests } = this;
+    const { dispatcher, engine } = this.services;
     while (this.state === 'open' && engine.stopped === undefined) {
       if (this.outbox.pendingBytes >= OUTPUT_MARK_BYTES) return 'output';
-      const args = parser.next(settings.values['proto-max-bulk-len'], client.isAuthenticated);
+      const args = requests.next(client);
       if (args === undefined) break;
       dispatcher.execute(client, args);
       if (client.parked !== undefined) return 'its command';
-      if (dispatcher.clockMs >= untilMs && parser.unreadBytes > 0) return 'its turn';
+      if (dispatcher.clockMs >= untilMs && requests.hasMore) return 'its turn';
     }
     return 'nothing';
   }

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Held } from '../../engine/commit-gate.ts';
+import { writeAtOnce } from '../../host/quick-sockets.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 
 /** A buffer that one large reply grew beyond this is not kept. */
@@ -42,9 +43,10 @@ export class Outbox implements Held {
     const count = this.releasedBytes - this.handedBytes;
     if (socket.destroyed) return;
     if (count > 0) {
-      socket.write(out.bytes.subarray(0, count), this.onWritten);
+      const written = writeAtOnce(socket, out.bytes, count);
+      if (written < count) socket.write(out.bytes.subarray(written, count), this.onWritten);
       this.handedBytes += count;
-      this.isSending = socket.writableLength > 0;
+      this.isSending = written < count && socket.writableLength > 0;
       // The buffer is used again only if the system has already copied it.
       if (this.isSending) out.surrender(count);
       else out.consume(count, KEPT_BYTES);

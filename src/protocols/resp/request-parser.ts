@@ -6,7 +6,12 @@ import { splitWords } from './split-words.ts';
 /** The connection is beyond repair. The message, if there is one, is its last reply. */
 export class ProtocolError extends Error {}
 
-const [STAR, DOLLAR, MINUS, ZERO, CR, LF] = Buffer.from('*$-0\r\n');
+const STAR = 0x2a;
+const DOLLAR = 0x24;
+const MINUS = 0x2d;
+const ZERO = 0x30;
+const CR = 0x0d;
+const LF = 0x0a;
 
 /** Redis's limits: for an inline command or a header, for a count, and for both before AUTH. */
 const MAX_LINE_BYTES = 64 * 1024;
@@ -19,6 +24,9 @@ const CHUNK_OVERHEAD_BYTES = 256;
 
 /** A web page, or a server tricked into fetching a URL, can send this to any port, with commands in its body. */
 const HTTP_LINE = /^(?:post\b|host:|\S+ (?:\/|\*|https?:\/\/)\S* HTTP\/\d)/i;
+
+/** Lengths of up to this many digits are below every limit. */
+const USUAL_DIGITS = 4;
 
 const NO_BYTES = Buffer.alloc(0);
 
@@ -59,6 +67,8 @@ export class RequestParser {
 
   /** The next request, or `undefined` until more is fed. Throws a `ProtocolError`. */
   next(maxBulkBytes: number, isAuthenticated: boolean): Args | undefined {
+    const usual = this.missingCount === 0 && isAuthenticated ? this.readUsual() : undefined;
+    if (usual !== undefined) return usual;
     while (this.missingCount === 0) {
       if (!this.gather(1)) return undefined;
       if (this.chunk[this.position] === STAR) {
@@ -80,6 +90,31 @@ export class RequestParser {
     this.items = [];
     this.itemBytes = 0;
     return args;
+  }
+
+  /** The quick way, for a whole, well-formed request of a few short arguments. It leaves any other unread. */
+  private readUsual(): Args | undefined {
+    const { chunk, position } = this;
+    const { length } = chunk;
+    if (position + 4 > length || chunk[position] !== STAR) return undefined;
+    const count = chunk[position + 1] - ZERO;
+    if (count < 1 || count > 9 || chunk[position + 2] !== CR || chunk[position + 3] !== LF) return undefined;
+    const items = new Array<Slice>(count);
+    let at = position + 4;
+    for (let index = 0; index < count; index++) {
+      // The shortest argument, `$1\r\nx\r\n`, is as long as the longest header.
+      if (at + 7 > length || chunk[at] !== DOLLAR || chunk[at + 1] === ZERO) return undefined;
+      const limit = ++at + USUAL_DIGITS;
+      let size = 0;
+      for (; at < limit && chunk[at] >= ZERO && chunk[at] <= ZERO + 9; at++) size = size * 10 + chunk[at] - ZERO;
+      const end = at + 2 + size;
+      if (size === 0 || end + 2 > length || chunk[at] !== CR || chunk[at + 1] !== LF) return undefined;
+      if (chunk[end] !== CR || chunk[end + 1] !== LF) return undefined;
+      items[index] = new Slice(chunk, at + 2, end);
+      at = end + 2;
+    }
+    this.position = at;
+    return new Args(items);
   }
 
   private readBulk(maxBulkBytes: number, isAuthenticated: boolean): boolean {

@@ -4,6 +4,7 @@ import net, { type AddressInfo, type Socket } from 'node:net';
 import type { Services } from '../../features/services.ts';
 import type { Address } from '../../features/settings/setting-types.ts';
 import type { Cancel } from '../../host/loop.ts';
+import { QuickReads } from '../../host/quick-sockets.ts';
 import { prepareSocketPath, setSocketMode } from '../../host/socket-file.ts';
 import { Connection, formatAddress } from './connection.ts';
 
@@ -30,6 +31,7 @@ export class RespServer {
   readonly locations: string[] = [];
   private readonly servers: net.Server[] = [];
   private readonly connections = new Map<Socket, Connection | undefined>();
+  private readonly reads = new QuickReads();
   private cancelInspection: Cancel | undefined = undefined;
 
   private constructor(private readonly services: Services) {}
@@ -98,7 +100,9 @@ export class RespServer {
   }
 
   private async open(options: net.ListenOptions, unixPath: string | undefined): Promise<net.Server> {
-    const server = net.createServer({ allowHalfOpen: true, noDelay: true }, (socket) => this.accept(socket, unixPath));
+    const server = net.createServer({ pauseOnConnect: true, noDelay: true }, (socket) =>
+      this.accept(this.reads.adopt(socket), unixPath),
+    );
     await once(server.listen({ ...options, backlog: this.services.settings.values['tcp-backlog'] }), 'listening');
     server.on('error', (error) => this.services.engine.host.log.warn(`cannot accept a connection: ${error.message}`));
     this.servers.push(server);

@@ -1,0 +1,33 @@
+import type { Arena, Block } from './arena.ts';
+
+const CAPACITY = 64;
+const NO_WORDS = new Int32Array(1);
+
+/**
+ * JavaScript has no prefetch instruction, but loads that do not depend on each other overlap if they are
+ * close enough together. So addresses are worked out first, and then loaded in a loop that does nothing else.
+ */
+export class Loads {
+  private readonly arrays: Int32Array[] = Array.from({ length: CAPACITY }, () => NO_WORDS);
+  private readonly indexes = new Int32Array(CAPACITY);
+  private count = 0;
+
+  constructor(private readonly arena: Arena) {}
+
+  /** The offset may be past the block's end. */
+  add(block: Block, offset: number): void {
+    if (this.count === CAPACITY) this.run();
+    const { words } = this.arena.pageOf(block);
+    this.arrays[this.count] = words;
+    this.indexes[this.count++] = Math.min((this.arena.offsetOf(block) + offset) >> 2, words.length - 1);
+  }
+
+  run(): void {
+    const { arrays, indexes, count } = this;
+    // Storing the result keeps the compiler from dropping the load.
+    for (let i = 0; i < count; i++) indexes[i] = arrays[i][indexes[i]];
+    // A page that has been released must not be kept alive from here.
+    for (let i = 0; i < count; i++) arrays[i] = NO_WORDS;
+    this.count = 0;
+  }
+}

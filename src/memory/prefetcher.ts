@@ -1,0 +1,55 @@
+import type { Dictionary } from './dictionary.ts';
+import { NO_RECORD, type RecordId } from './records.ts';
+import type { Slice } from './slice.ts';
+
+/** About as many loads as a processor keeps in flight. */
+export const PREFETCH_COUNT = 16;
+
+/** Few chains are longer. */
+const FOLLOWED_LINKS = 3;
+
+/**
+ * Brings records into the processor's cache before they are looked up. One lookup is a chain of cache misses,
+ * each waiting for the last. Taking one link of many chains at a time lets the misses overlap.
+ */
+export class Prefetcher {
+  private readonly hashes = new Int32Array(PREFETCH_COUNT);
+  private readonly ids = new Int32Array(PREFETCH_COUNT);
+  private count = 0;
+
+  /** Notes a name that is about to be looked up: at most `PREFETCH_COUNT` before each `fetch`. */
+  add({ records, table }: Dictionary, name: Slice): void {
+    name.hash = records.hashName(name);
+    this.hashes[this.count++] = name.hash;
+    table.prefetchBucket(name.hash);
+  }
+
+  /** With `willChange`, also fetches their places in the deadline heap. */
+  fetch({ table, heap, records }: Dictionary, willChange: boolean): void {
+    const { hashes, ids } = this;
+    const { loads } = records;
+    loads.run();
+    for (let i = 0; i < this.count; i++) {
+      ids[i] = table.firstFor(hashes[i]);
+      records.prefetch(ids[i] as RecordId);
+    }
+    for (let link = 0; link < FOLLOWED_LINKS && this.count > 0; link++) {
+      let unfoundCount = 0;
+      loads.run();
+      for (let i = 0; i < this.count; i++) {
+        const id = ids[i] as RecordId;
+        if (id === NO_RECORD) continue;
+        if (records.hash(id) !== hashes[i]) {
+          hashes[unfoundCount] = hashes[i];
+          ids[unfoundCount++] = records.next(id);
+          records.prefetch(records.next(id));
+        } else if (willChange) {
+          heap.prefetch(id, loads);
+        }
+      }
+      this.count = unfoundCount;
+    }
+    loads.run();
+    this.count = 0;
+  }
+}
