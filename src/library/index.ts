@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export { CommandError, StoppedError } from '../engine/errors.ts';
 export type { Duration } from '../host/duration.ts';
 export type { Log } from '../host/host.ts';
