@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { ManualClock } from '../../src/library/index.ts';
+import { scratchDir } from '../support/programs.ts';
 import { collect, opened } from './opened.ts';
 
 const messagesOf = async (subscription) => (await collect(subscription)).map(({ message }) => message);
@@ -49,4 +50,17 @@ test('a shared clock stops at each deadline of each database, and outlives one o
   expect(await messagesOf(subscription)).toEqual(['a', 'c']);
   expect(await second.call('TIME')).toEqual(['3601', '0']);
   await expect(clock.advance(-1)).rejects.toThrow(RangeError);
+});
+
+test('subscribing straight after open hears what fell due while it was closed', async () => {
+  const dir = scratchDir();
+  const { db: earlier, clock } = await opened({ dir });
+  await earlier.set('k', 1, { ttl: 5 });
+  await earlier.close();
+  await clock.advance(5);
+  const { db } = await opened({ dir, clock, settings: { 'notify-keyspace-events': 'Ex' } });
+  const subscription = await db.subscribe('__keyevent@0__:expired');
+  await clock.advance(0);
+  subscription.close();
+  expect(await messagesOf(subscription)).toEqual(['k']);
 });
