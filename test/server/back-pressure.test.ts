@@ -68,11 +68,12 @@ test('a slow reader gets intact bytes while the value is overwritten', async () 
   expect(values.map((value) => value === `${value[0].repeat(sizeBytes)}\r\n`)).toEqual(Array(8).fill(true));
 });
 
-test('another client has turns in the middle of a flood', async () => {
-  const { connect, raw } = await serve();
+test('another client has turns within one packet of slow commands', async () => {
+  const { db, connect, raw } = await serve();
+  await db.set('long', 'x'.repeat(1000));
   const [flooder, other] = [await raw(), await connect()];
-  flooder.resume().write(encode('INCR', 'n').repeat(300_000));
+  flooder.resume().write('LCS long long LEN\nINCR n\n'.repeat(100));
   const seen = new Set();
-  while (!seen.has('300000')) seen.add(await other.call('GET', 'n'));
-  expect(seen.size).toBeGreaterThan(10);
+  while (!seen.has('100')) seen.add(await other.call('GET', 'n'));
+  expect(seen.size).toBeGreaterThan(3);
 });
