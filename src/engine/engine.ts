@@ -116,7 +116,7 @@ export class Engine {
 
   /** Starts whatever upkeep the changes so far call for. Cheap, and called after each turn that did anything. */
   tidy(): void {
-    if (this.stopped !== undefined) return;
+    if (this.stopped !== undefined || this.observer === noObserver) return;
     this.checkpointer?.consider();
     this.compactor.consider();
   }

@@ -15,5 +15,5 @@ export const MAX_REPLY_BYTES = 2 * MAX_STRING_BYTES + 1024 * 1024;
 /** Random picks with repeats: the one reply whose size no stored data bounds. */
 export const MAX_RANDOM_PICKS = 10_000_000;
 
-/** The last deadline of a hash field, in the year 10889: Redis 7.4's limit. */
-export const MAX_ELEMENT_DEADLINE_MS = 2 ** 48 - 1;
+/** The last deadline of a hash field, in the year 4199: Redis 7.4's limit. */
+export const MAX_ELEMENT_DEADLINE_MS = 2 ** 46 - 1;

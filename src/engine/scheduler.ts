@@ -89,5 +89,6 @@ export class Scheduler {
   private finish(task: Task): void {
     this.tasks.delete(task);
     task.finish();
+    this.engine.tidy();
   }
 }

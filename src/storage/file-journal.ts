@@ -109,8 +109,13 @@ export class FileJournal implements Journal {
     const old = this.current;
     await this.sync(this.lastSequence);
     await this.startFile();
-    // Lets recovery notice if the newest file is lost. It need not be synced: nothing depends on it.
-    await old.append(FrameType.continued, this.lastSequence, this.lastSequence).finally(() => old.file.close());
+    try {
+      // Lets recovery notice if the newest file is lost.
+      await old.append(FrameType.continued, this.lastSequence, this.lastSequence);
+      await old.file.sync();
+    } finally {
+      await old.file.close();
+    }
   }
 
   private async startFile(): Promise<void> {

@@ -86,7 +86,8 @@ export class SimulatedDisk {
   }
 
   put(name, bytes) {
-    for (const names of [this.names, this.durableNames]) applyNames(names, [[name, bytes && new Inode(bytes)]]);
+    const change = [[name, bytes && new Inode(bytes)]];
+    for (const names of [this.names, this.durableNames]) applyNames(names, change);
   }
 
   get usedBytes() {

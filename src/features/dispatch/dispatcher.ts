@@ -92,7 +92,7 @@ export class Dispatcher {
   /** Answers a request that will not run. */
   reject(client: Client, error: CommandError): void {
     if (client.command !== undefined) client.command.rejectedCalls++;
-    this.replyError(client, client.transaction === undefined ? error : abortTransaction(client, error));
+    this.replyError(client, abortTransaction(client, error));
     client.finish();
   }
 
@@ -139,10 +139,10 @@ export class Dispatcher {
   }
 
   private invoke(client: Client, command: CommandEntry): void {
-    const { args } = client;
-    command.run?.(client);
+    // Before it runs, since a read that fails is tracked too.
     if (client.tracker !== undefined && command.isReadOnly)
-      this.services.tracking.noteReads(client, command.keys, args);
+      this.services.tracking.noteReads(client, command.keys, client.args);
+    command.run?.(client);
   }
 
   private account(command: CommandEntry): void {

@@ -31,10 +31,10 @@ export function endTransaction(client: Client): void {
   client.services.watches.forget(client);
 }
 
-/** Takes note that a request was refused during a transaction, and returns the error to answer with. */
+/** Takes note that a request was refused, which spoils any transaction, and returns the error to answer with. */
 export function abortTransaction(client: Client, error: CommandError): CommandError {
   if (client.command?.name !== 'exec') {
-    (client.transaction as Transaction).isSpoiled = true;
+    if (client.transaction !== undefined) client.transaction.isSpoiled = true;
     return error;
   }
   endTransaction(client);

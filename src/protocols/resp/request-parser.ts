@@ -10,6 +10,7 @@ const STAR = 0x2a;
 const DOLLAR = 0x24;
 const MINUS = 0x2d;
 const ZERO = 0x30;
+const SPACE = 0x20;
 const CR = 0x0d;
 const LF = 0x0a;
 
@@ -163,7 +164,11 @@ export class RequestParser {
     const end = this.findLineEnd('too big inline request');
     if (end === -1) return undefined;
     const line = new Slice(this.chunk, this.position, end);
+    let first = line.start;
     this.position = end + 1;
+    // A flood of blank lines is skipped in one go, so each must be cheap.
+    while (first < end && line.bytes[first] <= SPACE) first++;
+    if (first === end) return [];
     if (HTTP_LINE.test(line.toString('latin1'))) throw new ProtocolError();
     const words = splitWords(line);
     if (words === undefined) throw new ProtocolError('unbalanced quotes in request');

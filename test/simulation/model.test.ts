@@ -1,0 +1,60 @@
+import { expect, test } from 'vitest';
+import { seededRandom } from '../support/seeded-random.ts';
+import { tinyTuning, World } from '../support/world.ts';
+import { Simulation } from './simulation.ts';
+import { randomSteps } from './workload.ts';
+
+const SEEDS = Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed + 1);
+
+test.each(SEEDS)('replies, state and expiries are those of the model: seed %i', async (seed) => {
+  const world = await World.start({ seed, tuning: seed % 4 === 0 ? {} : tinyTuning });
+  const listener = world.connect();
+  await listener.call('CONFIG SET notify-keyspace-events Ex');
+  await listener.call('PSUBSCRIBE __keyevent@*');
+  const simulation = new Simulation(world);
+  await simulation.run(randomSteps(seededRandom(seed), 800));
+  await simulation.compare();
+  const { expiredKeys, expiredElementCount } = simulation.model;
+  const heard = listener.pushes.slice(1).map(([, , channel, key]) => `${/\d+/.exec(channel)} ${key}`);
+  expect(expiredKeys.length).toBeGreaterThan(10);
+  expect(heard.sort()).toEqual(expiredKeys.sort());
+  expect(world.engine.stats.expiredElements).toBe(expiredElementCount);
+  expect(world.logged).toEqual([]);
+});
+
+test.each(SEEDS)('crashes at random moments lose nothing acknowledged: seed %i', async (seed) => {
+  const world = await World.start({ seed, tuning: tinyTuning });
+  const simulation = new Simulation(world);
+  const random = seededRandom(seed);
+  for (let life = 0; life < 12; life++) {
+    let callsLeft = random.below(80);
+    let crashed;
+    const crash = () => (crashed ??= world.crash(random.pick(['losePower', 'killProcess'])));
+    world.disk.onCall = () => void (callsLeft-- === 0 && crash());
+    await simulation.run(randomSteps(random, 80));
+    await crash();
+    await simulation.recover();
+  }
+  await simulation.compare();
+});
+
+test.each(['everysec', 'no'])(
+  'with appendfsync %s, a power loss leaves some earlier state, whole',
+  async (appendfsync) => {
+    for (const seed of SEEDS) {
+      const world = await World.start({ seed, tuning: tinyTuning, settings: { appendfsync } });
+      const simulation = new Simulation(world);
+      await simulation.run(randomSteps(seededRandom(seed), 40));
+      await world.crash('killProcess');
+      await simulation.recover();
+      const history = [simulation.snapshot()];
+      for (const step of randomSteps(seededRandom(-seed), 40)) {
+        await simulation.run([step]);
+        history.push(simulation.snapshot());
+      }
+      await world.crash('losePower');
+      await simulation.recover({ mayLoseAcknowledged: history });
+      await simulation.compare();
+    }
+  },
+);
