@@ -1,9 +1,9 @@
 import { type CheckpointInfo, CheckpointWriter } from '../storage/checkpoint.ts';
-import type { Store } from '../storage/store.ts';
+import type { Journal } from '../storage/journal.ts';
 import type { Engine } from './engine.ts';
 import { Snapshot } from './snapshot.ts';
 
-/** After a failure, such as a full disk, no checkpoint starts by itself for this long. */
+/** After a failure, and while the disk is nearly full, checkpoints start by themselves this far apart. */
 const RETRY_MS = 10_000;
 
 /** The checkpoint that recovery would use. */
@@ -25,7 +25,7 @@ export class Checkpointer {
 
   constructor(
     private readonly engine: Engine,
-    private readonly store: Store,
+    private readonly journal: Journal,
     public last: LastCheckpoint,
     /** How much has been journalled since `last`. */
     public journalBytes: number,
@@ -39,13 +39,19 @@ export class Checkpointer {
     this.journalBytes += sizeBytes;
   }
 
-  /** Starts one if the journal has outgrown the last one, or half of what that holds is gone. */
+  /** Starts one when that would give back about as much of the disk as it writes, or the disk is nearly full. */
   consider(): void {
-    const { arena, tuning, host } = this.engine;
-    const { sizeBytes, liveBytes } = this.last;
+    const { arena, gate, host, segments, tuning } = this.engine;
+    const { sizeBytes, liveBytes, changeCount } = this.last;
     const hasGrown = this.journalBytes >= Math.max(sizeBytes, tuning.minCheckpointBytes);
     const hasShrunk = sizeBytes >= tuning.minCheckpointBytes && arena.liveBytes < liveBytes / 2;
-    if ((hasGrown || hasShrunk) && !this.isRunning && host.loop.elapsedMs() >= this.retryAtMs) this.start();
+    const keepsDeadSegments = segments.retiredBytes >= Math.max(arena.liveBytes, tuning.segmentBytes / 8);
+    const isCramped = gate.isShortOfRoom && (gate.changeCount !== changeCount || segments.retiredBytes > 0);
+    if (!(hasGrown || hasShrunk || keepsDeadSegments || isCramped) || this.isRunning) return;
+    const nowMs = host.loop.elapsedMs();
+    if (nowMs < this.retryAtMs) return;
+    if (isCramped) this.retryAtMs = nowMs + RETRY_MS;
+    this.start();
   }
 
   /** Starts one, after any that is running. A failure is logged. */
@@ -87,7 +93,8 @@ export class Checkpointer {
   }
 
   private async write(): Promise<void> {
-    const { engine, store } = this;
+    const { engine } = this;
+    const { disk, segments, space } = engine;
     engine.assertRunning();
     const { parts, journalBytes, ...position } = await engine.gate.captureAtBoundary(() => ({
       parts: new Snapshot(engine).parts(),
@@ -98,20 +105,24 @@ export class Checkpointer {
     }));
     let writer: CheckpointWriter | undefined;
     try {
-      writer = await CheckpointWriter.create(store.disk, engine.host.random, position.sequence);
+      writer = await CheckpointWriter.create(disk, engine.host.random, position.sequence);
       for (let part = await parts.next(); !part.done; part = await parts.next()) {
-        if (store.space.room() < part.value.length) throw new Error('the disk is nearly full');
-        store.space.spend(part.value.length);
+        if (space.upkeepRoom() < part.value.length) throw new Error('the disk is nearly full');
+        space.spend(part.value.length);
         await writer.write(part.value);
       }
       await engine.gate.synced();
+      await segments.syncNamed();
       this.last = { ...position, ...(await writer.publish()), timeMs: engine.host.clock.now() };
     } catch (error) {
       await writer?.discard();
       while (!(await parts.next()).done);
+      segments.endCheckpoint(false);
       throw error;
     }
+    segments.endCheckpoint(true);
+    engine.segmentCompactor.nudge();
     this.journalBytes -= journalBytes;
-    await store.journal.trim(position.sequence);
+    await this.journal.trim(position.sequence);
   }
 }

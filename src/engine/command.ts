@@ -1,6 +1,7 @@
 import type { Args } from './args.ts';
 import type { Engine } from './engine.ts';
 import type { Keyspace } from './keyspace.ts';
+import type { Kind } from './kind.ts';
 import type { Reply } from './reply.ts';
 
 /** What a handler works with. It checks everything before it changes or answers anything. */
@@ -34,6 +35,8 @@ export interface KeySpec {
   readonly last: number;
   readonly step: number;
   readonly use: KeyUse;
+  /** For keys whose place depends on the arguments: the first and the last, in place of those above. */
+  readonly find?: (args: Args) => readonly [number, number] | undefined;
 }
 
 export interface Command<C extends Context = Context> {
@@ -58,6 +61,8 @@ export interface Command<C extends Context = Context> {
 export interface CommandGroup<C extends Context = Context> {
   readonly name: string;
   readonly category?: string;
+  /** What its commands make of the keys that they write. */
+  readonly kind?: Kind;
   readonly commands: readonly Command<C>[];
 }
 
@@ -73,10 +78,15 @@ export function everyKey(use: KeyUse, step = 1): readonly KeySpec[] {
   return [{ first: 1, last: -1, step, use }];
 }
 
+export function movableKeys(use: KeyUse, find: NonNullable<KeySpec['find']>): KeySpec {
+  return { first: 0, last: 0, step: 1, use, find };
+}
+
 /** Visits the position of each key among the arguments. */
 export function forEachKey(specs: readonly KeySpec[], args: Args, visit: (index: number, use: KeyUse) => void): void {
-  for (const { first, last, step, use } of specs) {
-    const end = last < 0 ? args.count + last : last;
-    for (let index = first; index <= end; index += step) visit(index, use);
+  for (const spec of specs) {
+    const [first, last] = spec.find === undefined ? [spec.first, spec.last] : (spec.find(args) ?? [1, 0]);
+    const end = Math.min(last < 0 ? args.count + last : last, args.count - 1);
+    for (let index = first; index <= end; index += spec.step) visit(index, spec.use);
   }
 }

@@ -2,7 +2,7 @@ import type { Cancel } from '../host/loop.ts';
 import type { ByteWriter } from '../memory/byte-writer.ts';
 import type { Slice } from '../memory/slice.ts';
 import { FRAME_HEADER_BYTES } from '../storage/frame.ts';
-import type { Store } from '../storage/store.ts';
+import type { Journal } from '../storage/journal.ts';
 import { EffectLog } from './effect-log.ts';
 import type { Engine } from './engine.ts';
 import type { Effect } from './kind.ts';
@@ -35,7 +35,9 @@ export class CommitGate {
   sequence = 0;
   /** The effects recorded since the start. */
   changeCount = 0;
-  private store: Store | undefined = undefined;
+  /** Whether the last write was refused for want of room on the disk. */
+  isShortOfRoom = false;
+  private journal: Journal | undefined = undefined;
   private filling = new EffectLog();
   private writing = new EffectLog();
   private isWriting = false;
@@ -51,8 +53,8 @@ export class CommitGate {
   constructor(private readonly engine: Engine) {}
 
   /** Until this is called nothing is recorded, and the gate is always open. */
-  connect(store: Store, lastSequence: number): void {
-    this.store = store;
+  connect(journal: Journal, lastSequence: number): void {
+    this.journal = journal;
     this.sequence = lastSequence;
   }
 
@@ -62,14 +64,15 @@ export class CommitGate {
 
   /** Whether the disk has room for this much more, apart from its reserve. */
   hasRoom(sizeBytes: number): boolean {
-    if (this.store !== undefined && this.filling.sizeBytes === 0) this.roomBytes = this.store.space.room();
-    return this.filling.sizeBytes + sizeBytes <= this.roomBytes;
+    if (this.journal !== undefined && this.filling.sizeBytes === 0) this.roomBytes = this.engine.space.room();
+    this.isShortOfRoom = this.filling.sizeBytes + sizeBytes > this.roomBytes;
+    return !this.isShortOfRoom;
   }
 
   record(effect: Effect, database: number, key: Slice): ByteWriter | undefined {
     this.changeCount++;
     this.schedule();
-    return this.store === undefined ? undefined : this.filling.record(effect, database, key);
+    return this.journal === undefined ? undefined : this.filling.record(effect, database, key);
   }
 
   /** Releases what `held` has produced by the end of this turn, once everything changed by then is committed. */
@@ -139,22 +142,22 @@ export class CommitGate {
       if (queue === undefined) held.release(held.position);
       else queue.set(held, held.position);
     }
-    if (hasEffects && !this.isWriting) void this.write(this.store as Store);
+    if (hasEffects && !this.isWriting) void this.write(this.journal as Journal);
     if (this.filling.sizeBytes === 0) while (this.atBoundary.length > 0) this.atBoundary.pop()?.();
     this.engine.tidy();
   }
 
-  private async write(store: Store): Promise<void> {
+  private async write(journal: Journal): Promise<void> {
     [this.writing, this.filling] = [this.filling, this.writing];
     [this.afterWriting, this.afterFilling] = [this.afterFilling, this.afterWriting];
     this.isWriting = true;
     const sequence = ++this.sequence;
     const sizeBytes = FRAME_HEADER_BYTES + this.writing.sizeBytes;
-    store.space.spend(sizeBytes);
+    this.engine.space.spend(sizeBytes);
     this.engine.checkpointer?.noteJournalled(sizeBytes);
     try {
-      await store.journal.append(sequence, this.writing.payload());
-      if (this.syncPolicy === 'always') await store.journal.sync(sequence);
+      await journal.append(sequence, this.writing.payload());
+      if (this.syncPolicy === 'always') await journal.sync(sequence);
       else if (this.syncPolicy === 'everysec') this.syncLater();
       this.writing.clear();
       this.isWriting = false;
@@ -175,7 +178,7 @@ export class CommitGate {
 
   private async sync(sequence: number): Promise<void> {
     try {
-      await this.store?.journal.sync(sequence);
+      await this.journal?.sync(sequence);
     } catch (error) {
       throw this.engine.fail(error);
     }

@@ -20,7 +20,7 @@ export class Compactor {
   }
 
   private *compact(): Steps {
-    const { arena, databases, largeValues, reclaimer } = this.engine;
+    const { arena, keyspaces, largeValues, reclaimer } = this.engine;
     const walks = new Walks(reclaimer);
     const visit = (entry: Entry): void => {
       const large = largeValues.of(entry);
@@ -29,7 +29,7 @@ export class Compactor {
     const freedBytesAtStart = arena.freedBytes;
     let movedBytes = 0;
     arena.beginDrain();
-    for (const { contents } of databases) walks.add(contents, contents.keys.evacuate(visit));
+    for (const { contents } of keyspaces) walks.add(contents, contents.keys.evacuate(visit));
     while (!walks.isDone) {
       const before = arena.freedBytes;
       const wait = walks.step();

@@ -1,16 +1,23 @@
+import type { Disk } from '../host/disk.ts';
 import type { Host } from '../host/host.ts';
 import { Arena } from '../memory/arena.ts';
 import { invariant } from '../memory/invariant.ts';
 import { Records } from '../memory/records.ts';
 import { readCheckpoint } from '../storage/checkpoint.ts';
-import { removeUnpublished, type Store } from '../storage/store.ts';
+import { DiskSpace } from '../storage/disk-space.ts';
+import { removeUnpublished } from '../storage/frame-writer.ts';
+import type { Journal } from '../storage/journal.ts';
+import type { StoredBlock } from '../storage/segment.ts';
+import { SegmentCompactor } from '../storage/segment-compactor.ts';
+import { Segments } from '../storage/segments.ts';
+import { Blocks } from './blocks.ts';
 import { Checkpointer } from './checkpointer.ts';
 import { CommitGate } from './commit-gate.ts';
 import { Compactor } from './compactor.ts';
 import { replayEffects } from './effect-log.ts';
 import { errors, StoppedError } from './errors.ts';
 import { keyEffects } from './key-effects.ts';
-import { Keyspace } from './keyspace.ts';
+import { HIDDEN_INDEX, Keyspace } from './keyspace.ts';
 import type { Effect, Kind, ValueType } from './kind.ts';
 import { LargeValues } from './large-values.ts';
 import { noObserver, type Observer } from './observer.ts';
@@ -19,8 +26,14 @@ import { Scheduler } from './scheduler.ts';
 import { Stats } from './stats.ts';
 import { Sweeper } from './sweeper.ts';
 import type { Tuning } from './tuning.ts';
+import { Waiting } from './waiting.ts';
 
 export const DATABASE_COUNT = 16;
+
+export interface Part {
+  /** Starts any background work that it has. Must be cheap when it has none. */
+  tidy(): void;
+}
 
 /** The state of one ebbdb and the parts that work on it. Single-threaded: nothing here interrupts a command. */
 export class Engine {
@@ -31,6 +44,8 @@ export class Engine {
   mayPark = false;
   /** Whether the running command's lookups reset idle times. */
   marksUse = true;
+  /** Whether the changes being made are an expiry's or a policy's, and so no client's write. */
+  isUpkeep = false;
   /** Set once it takes no more commands. */
   stopped: StoppedError | undefined = undefined;
   /** Set if memory may be ahead of the disk, so that nothing more may be answered or stored. */
@@ -48,7 +63,17 @@ export class Engine {
   readonly largeValues: LargeValues;
   readonly gate = new CommitGate(this);
   readonly sweeper = new Sweeper(this);
+  readonly waiting = new Waiting(this);
+  readonly blocks = new Blocks(this);
+  readonly segments: Segments;
+  readonly segmentCompactor: SegmentCompactor;
+  readonly space: DiskSpace;
   readonly databases: readonly Keyspace[];
+  readonly hidden: Keyspace;
+  /** The databases, and the hidden one. */
+  readonly keyspaces: readonly Keyspace[];
+  private readonly parts = new Map<unknown, Part>();
+  private isStarted = false;
   private readonly compactor = new Compactor(this);
   /** By code. */
   private readonly effects: (Effect | undefined)[] = [];
@@ -58,11 +83,22 @@ export class Engine {
     readonly host: Host,
     types: readonly ValueType[],
     readonly tuning: Tuning,
+    /** For segments, and for checkpoints if `recover` is given a journal. */
+    readonly disk: Disk,
   ) {
+    const freed = (block: StoredBlock): void => {
+      this.blocks.forget(block);
+      this.segmentCompactor.nudge();
+    };
+    this.space = new DiskSpace(disk, host.loop, tuning.diskReserveBytes);
+    this.segments = new Segments(disk, host, { fail: (cause) => this.fail(cause), freed }, tuning.segmentBytes);
+    this.segmentCompactor = new SegmentCompactor(this.segments, this.space, host.log, tuning.segmentBytes);
     this.arena = new Arena(tuning.pageBytes);
     this.records = new Records(this.arena, host.random);
     this.largeValues = new LargeValues(this.records, this.reclaimer);
     this.databases = Array.from({ length: DATABASE_COUNT }, (_, index) => new Keyspace(this, index));
+    this.hidden = new Keyspace(this, HIDDEN_INDEX);
+    this.keyspaces = [...this.databases, this.hidden];
     for (const { kind } of types) this.kinds[kind.id] = kind;
     for (const effect of [...keyEffects, ...types.flatMap((type) => type.effects)]) {
       invariant(this.effects[effect.code] === undefined, 'each effect has a code of its own');
@@ -71,31 +107,47 @@ export class Engine {
     this.tick();
   }
 
-  /** Loads the checkpoint and the journal after it, and stores every change from then on. It ends no lifetime. */
-  async recover(store: Store): Promise<void> {
-    const apply = (payload: Buffer): void => replayEffects(payload, this.effects, (index) => this.database(index));
-    const checkpoint = await readCheckpoint(store.disk, apply);
-    const last = {
-      ...checkpoint,
-      liveBytes: this.arena.liveBytes,
-      changeCount: this.gate.changeCount,
-      timeMs: this.nowMs,
-    };
-    let journalBytes = 0;
-    const lastSequence = await store.journal.recover(checkpoint.sequence, (payload) => {
-      journalBytes += payload.length;
-      apply(payload);
-    });
-    await removeUnpublished(store.disk);
-    this.gate.connect(store, lastSequence);
-    this.checkpointer = new Checkpointer(this, store, last, journalBytes);
+  /**
+   * Loads the checkpoint and the journal after it, and stores every change from then on. It ends no lifetime.
+   * Without a journal, nothing is stored.
+   */
+  async recover(journal: Journal | undefined): Promise<void> {
+    if (journal !== undefined) {
+      const checkpoint = await readCheckpoint(this.disk, this.replay);
+      const last = {
+        ...checkpoint,
+        liveBytes: this.arena.liveBytes,
+        changeCount: this.gate.changeCount,
+        timeMs: this.nowMs,
+      };
+      let journalBytes = 0;
+      const lastSequence = await journal.recover(checkpoint.sequence, (payload) => {
+        journalBytes += payload.length;
+        this.replay(payload);
+      });
+      await removeUnpublished(this.disk);
+      this.gate.connect(journal, lastSequence);
+      this.checkpointer = new Checkpointer(this, journal, last, journalBytes);
+    }
+    await this.segments.start();
   }
+
+  /** Applies the effects in one frame of a checkpoint or the journal. */
+  readonly replay = (payload: Buffer): void =>
+    replayEffects(payload, this.effects, (index) => (index === HIDDEN_INDEX ? this.hidden : this.database(index)));
 
   /** From here on lifetimes end, first those that fell due while it was down. */
   start(observer: Observer, onFailure: (failure: StoppedError) => void): void {
     this.observer = observer;
     this.onFailure = onFailure;
+    this.isStarted = true;
     this.sweeper.start();
+  }
+
+  /** The one instance of this class that the database has: state that a kind of value keeps across keys. */
+  part<Instance extends Part>(Class: new (engine: Engine) => Instance): Instance {
+    if (!this.parts.has(Class)) this.parts.set(Class, new Class(this));
+    return this.parts.get(Class) as Instance;
   }
 
   tick(): void {
@@ -116,9 +168,12 @@ export class Engine {
 
   /** Starts whatever upkeep the changes so far call for. Cheap, and called after each turn that did anything. */
   tidy(): void {
-    if (this.stopped !== undefined || this.observer === noObserver) return;
+    if (this.stopped !== undefined || !this.isStarted) return;
     this.checkpointer?.consider();
     this.compactor.consider();
+    this.segmentCompactor.consider(() => this.tidy());
+    this.blocks.shrink();
+    for (const part of this.parts.values()) part.tidy();
   }
 
   assertRunning(): void {
@@ -145,7 +200,7 @@ export class Engine {
     this.scheduler.stop();
   }
 
-  /** After `halt`: commits the commands that have run. The store is then the caller's to close. */
+  /** After `halt`: commits the commands that have run. The journal, the segments and the disk are then the caller's to close. */
   async drain(): Promise<void> {
     await this.checkpointer?.finished();
     await this.gate.drain();

@@ -1,7 +1,10 @@
+import { byClient } from '../memory/lifetime.ts';
 import { Slice } from '../memory/slice.ts';
 import { Contents } from './contents.ts';
-import type { Entry, Keyspace } from './keyspace.ts';
-import type { Effect } from './kind.ts';
+import { adjustLifetime, LIFETIME, rehome, settledRules } from './governance.ts';
+import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
+import type { Effect, LargeValue } from './kind.ts';
+import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
 
 // The changes that are the same for every kind of value. Each is one mutator, which live commands and replay share.
@@ -13,24 +16,23 @@ export function deleteKey(db: Keyspace, entry: Entry): void {
   db.remove(entry);
 }
 
-const DEADLINE: Effect = { code: 2, replay: (db, key, input) => setDeadline(db, db.existing(key), input.time()) };
-
-export function setDeadline(db: Keyspace, entry: Entry, deadlineMs: number): void {
-  db.record(DEADLINE, entry)?.time(deadlineMs);
-  db.beginChange(entry);
-  db.writeDeadline(entry, deadlineMs);
-  db.endChange(entry);
-}
-
-/** Gives a key the deadline that a client asked for. One that has already passed is a deletion, not an expiry. */
-export function giveDeadline(db: Keyspace, key: Slice, entry: Entry, deadlineMs: number): void {
+/**
+ * Gives a key the deadline that a client asked for, or with `NEVER` takes it away. One that has already passed
+ * is a deletion, not an expiry. Returns whether the key had one or has one.
+ */
+export function giveDeadline(db: Keyspace, key: Slice, entry: Entry, deadlineMs: number): boolean {
   if (deadlineMs <= db.engine.nowMs) {
     deleteKey(db, entry);
     db.announce(EventClass.generic, 'del', key);
-  } else {
-    setDeadline(db, entry, deadlineMs);
-    db.announce(EventClass.generic, Number.isFinite(deadlineMs) ? 'expire' : 'persist', key);
+    return true;
   }
+  const isChange = deadlineMs !== NEVER || db.deadlineOf(entry) !== NEVER;
+  // Even where there was none to take away, the client's choice holds against a later policy.
+  adjustLifetime(db, entry, byClient(deadlineMs));
+  if (!isChange) return false;
+  db.endChange(entry);
+  db.announce(EventClass.generic, deadlineMs === NEVER ? 'persist' : 'expire', key);
+  return true;
 }
 
 const MOVE: Effect = {
@@ -40,10 +42,7 @@ const MOVE: Effect = {
 
 /** Gives a key another name or database, with all its deadlines, in place of any other key that is there. */
 export function moveKey(db: Keyspace, entry: Entry, target: Keyspace, name: Slice): void {
-  db.record(MOVE, entry)?.varint(target.index).slice(name);
-  const moved = createTwin(db, entry, target, name);
-  const large = db.extract(entry);
-  target.endChange(large === undefined ? moved : target.enlarge(moved, large));
+  placeTwin(MOVE, db, entry, target, name, () => db.extract(entry));
 }
 
 const COPY: Effect = {
@@ -53,17 +52,29 @@ const COPY: Effect = {
 
 /** Copies a key, with all its deadlines, in place of any other key that is there. */
 export function copyKey(db: Keyspace, entry: Entry, target: Keyspace, name: Slice): void {
-  db.record(COPY, entry)?.varint(target.index).slice(name);
-  const copy = createTwin(db, entry, target, name);
-  const large = db.large(entry)?.clone();
-  target.endChange(large === undefined ? copy : target.enlarge(copy, large));
+  placeTwin(COPY, db, entry, target, name, () => db.large(entry)?.clone());
 }
 
-function createTwin(db: Keyspace, entry: Entry, target: Keyspace, name: Slice): Entry {
+function placeTwin(
+  effect: Effect,
+  db: Keyspace,
+  entry: Entry,
+  target: Keyspace,
+  name: Slice,
+  takeLarge: () => LargeValue | undefined,
+): void {
+  const kind = db.kindOf(entry);
+  target.admit(name, kind);
+  db.record(effect, entry)?.varint(target.index).slice(name);
+  const rules = settledRules(db, entry);
   const value = db.inline(entry);
-  const twin = target.create(name, target.stored(name), db.kindOf(entry), value.length, db.deadlineOf(entry));
+  const replaced = target.stored(name);
+  if (replaced !== MISSING) target.remove(replaced);
+  const twin = target.create(name, MISSING, kind, value.length, db.lifetimeOf(entry));
   target.records.write(twin, 0, value);
-  return twin;
+  const large = takeLarge();
+  target.endChange(large === undefined ? twin : target.enlarge(twin, large));
+  if (db.governor !== undefined || target.governor !== undefined) rehome(target, name, rules);
 }
 
 const FLUSH: Effect = { code: 5, replay: (db) => flushKeys(db) };
@@ -73,6 +84,7 @@ export function flushKeys(db: Keyspace): void {
   if (contents.keys.count === 0) return;
   engine.gate.record(FLUSH, db.index, Slice.EMPTY);
   engine.observer.changedAll(db);
+  engine.waiting.changedAll();
   db.contents = new Contents(engine.records, engine.largeValues);
   engine.reclaimer.dispose(contents);
 }
@@ -80,11 +92,12 @@ export function flushKeys(db: Keyspace): void {
 const SWAP: Effect = { code: 6, replay: (db, _key, input) => swapKeys(db, db.engine.database(input.varint())) };
 
 export function swapKeys(a: Keyspace, b: Keyspace): void {
-  const { gate, observer } = a.engine;
+  const { gate, observer, waiting } = a.engine;
   gate.record(SWAP, a.index, Slice.EMPTY)?.varint(b.index);
   for (const db of [a, b]) observer.changedAll(db);
   [a.contents, b.contents] = [b.contents, a.contents];
   for (const db of [a, b]) observer.changedAll(db);
+  waiting.changedAll();
 }
 
-export const keyEffects: readonly Effect[] = [DELETE, DEADLINE, MOVE, COPY, FLUSH, SWAP];
+export const keyEffects: readonly Effect[] = [DELETE, LIFETIME, MOVE, COPY, FLUSH, SWAP];

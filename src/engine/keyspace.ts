@@ -1,20 +1,26 @@
 import type { ByteWriter } from '../memory/byte-writer.ts';
 import { invariant } from '../memory/invariant.ts';
+import { deadlineOf, type Lifetime, UNSET } from '../memory/lifetime.ts';
 import { NO_RECORD, type RecordId, type Records } from '../memory/records.ts';
 import type { Slice } from '../memory/slice.ts';
 import { Contents } from './contents.ts';
 import type { Engine } from './engine.ts';
 import { HAS_ELEMENT_DEADLINES, idleSeconds, KIND_BITS, withUse } from './entry-tag.ts';
 import { errors } from './errors.ts';
+import { governRead, governWrite } from './governance.ts';
 import type { Effect, Kind, LargeValue } from './kind.ts';
 import { SLOT_BYTES } from './large-values.ts';
 import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
+import { type Governor, NO_RULES, type Rules } from './rules.ts';
 
 /** A key's record. It is valid during one command, and a mutator that may move it returns the new one. */
 export type Entry = RecordId;
 
 export const MISSING = NO_RECORD;
+
+/** The keyspace of the state that is not a user's key, such as policies. No command that takes keys can reach it. */
+export const HIDDEN_INDEX = 127;
 
 /**
  * One numbered database. Commands look keys up here, and never meet anything that is due. Mutators change
@@ -24,6 +30,10 @@ export const MISSING = NO_RECORD;
 export class Keyspace {
   contents: Contents;
   readonly records: Records;
+  /** Only while it has policies, or keys that their removal has yet to reach. */
+  governor: Governor | undefined = undefined;
+  /** That of the key which `create` is replacing, until the change ends. */
+  private replacedLifetime = UNSET;
 
   constructor(
     readonly engine: Engine,
@@ -40,7 +50,9 @@ export class Keyspace {
 
   /** The key, for a command that reads its value. */
   read(key: Slice, kind?: Kind): Entry {
-    return this.use(this.peek(key, kind));
+    const entry = this.use(this.peek(key, kind));
+    if (this.governor !== undefined && entry !== MISSING && this.engine.marksUse) governRead(this, key, entry);
+    return entry;
   }
 
   /** The key, for a command that asks about it, which does not count as using it. */
@@ -101,6 +113,20 @@ export class Keyspace {
     return this.records.deadline(entry);
   }
 
+  lifetimeOf(entry: Entry): Lifetime {
+    return this.records.lifetime(entry);
+  }
+
+  rulesFor(key: Slice): Rules {
+    return this.governor === undefined ? NO_RULES : this.governor.rulesFor(key);
+  }
+
+  /** Refuses to let a key be of this kind if a policy needs it to be of another. */
+  admit(key: Slice, kind: Kind): void {
+    const { onlyKind } = this.rulesFor(key);
+    if (onlyKind !== 0 && onlyKind !== kind.id) throw errors.feedType();
+  }
+
   idleSecondsOf(entry: Entry): number {
     return idleSeconds(this.records.tag(entry), this.engine.nowSeconds);
   }
@@ -115,11 +141,11 @@ export class Keyspace {
   }
 
   announce(eventClass: EventClass, event: string, key: Slice): void {
-    this.engine.observer.announce(this, eventClass, event, key);
+    if (this.index !== HIDDEN_INDEX) this.engine.observer.announce(this, eventClass, event, key);
   }
 
   /** Begins the change that makes a key, in place of `replaced` if that is not missing. The caller fills the value. */
-  create(key: Slice, replaced: Entry, kind: Kind, valueLength: number, deadlineMs: number): Entry {
+  create(key: Slice, replaced: Entry, kind: Kind, valueLength: number, lifetime: Lifetime): Entry {
     const { keys } = this.contents;
     let entry: Entry;
     let tag = kind.id;
@@ -128,12 +154,13 @@ export class Keyspace {
       this.announce(EventClass.new, 'new', key);
     } else {
       keys.beforeChange(replaced);
+      if (this.governor !== undefined) this.replacedLifetime = this.lifetimeOf(replaced);
       this.engine.largeValues.dispose(replaced);
       entry = keys.resize(replaced, valueLength);
       tag |= this.records.tag(entry) & HAS_ELEMENT_DEADLINES;
     }
     this.records.setTag(entry, withUse(tag, this.engine.nowSeconds));
-    this.writeDeadline(entry, deadlineMs);
+    this.writeLifetime(entry, lifetime);
     return entry;
   }
 
@@ -153,27 +180,40 @@ export class Keyspace {
     return resized;
   }
 
-  writeDeadline(entry: Entry, deadlineMs: number): void {
+  writeLifetime(entry: Entry, lifetime: Lifetime): void {
     this.contents.tally(this.records.deadline(entry), -1);
-    this.contents.tally(deadlineMs, 1);
-    this.records.setDeadline(entry, deadlineMs);
+    this.contents.tally(deadlineOf(lifetime), 1);
+    this.records.setLifetime(entry, lifetime);
   }
 
-  /** The one place where a key enters, moves in or leaves the deadline index while it exists. */
+  /** Ends a change whose effect has been recorded: policies see it, and so do those who watch or wait for the key. */
   endChange(entry: Entry): void {
+    if (this.governor !== undefined) {
+      const { replacedLifetime } = this;
+      this.replacedLifetime = UNSET;
+      if (!this.engine.isUpkeep) governWrite(this, entry, replacedLifetime);
+    }
+    this.reindex(entry);
+    this.tell(entry);
+  }
+
+  /**
+   * Ends a change that does not count as a write, such as a policy's to a lifetime. It is the one place where
+   * a key enters, moves in or leaves the deadline index while it exists.
+   */
+  reindex(entry: Entry): void {
     const elementsMs = this.kindOf(entry).elements?.nextDeadline(this, entry) ?? NEVER;
     const earliestMs = Math.min(this.records.deadline(entry), elementsMs);
     this.noteElementDeadlines(entry, elementsMs !== NEVER);
     this.contents.keys.heap.set(entry, earliestMs);
     this.engine.sweeper.expect(earliestMs);
-    this.engine.observer.changed(this, entry);
   }
 
   /** A whole change by itself. Returns the key's large value, which is then the caller's to use or dispose of. */
   extract(entry: Entry): LargeValue | undefined {
     this.beginChange(entry);
-    this.engine.observer.changed(this, entry);
-    this.writeDeadline(entry, NEVER);
+    this.tell(entry);
+    this.writeLifetime(entry, UNSET);
     this.noteElementDeadlines(entry, false);
     const value = this.engine.largeValues.detach(entry);
     this.contents.keys.remove(entry);
@@ -188,6 +228,12 @@ export class Keyspace {
   /** Starts an effect on the key. `undefined` during replay, and in a database that stores nothing. */
   record(effect: Effect, entry: Entry): ByteWriter | undefined {
     return this.engine.gate.record(effect, this.index, this.records.name(entry));
+  }
+
+  private tell(entry: Entry): void {
+    if (this.index === HIDDEN_INDEX) return;
+    this.engine.observer.changed(this, entry);
+    this.engine.waiting.changed(entry);
   }
 
   private use(entry: Entry): Entry {

@@ -1,10 +1,12 @@
 import type { ByteReader } from '../memory/byte-reader.ts';
 import type { ByteWriter } from '../memory/byte-writer.ts';
+import type { Lifetime } from '../memory/lifetime.ts';
 import type { Slice } from '../memory/slice.ts';
 import type { Steps } from '../memory/steps.ts';
 import type { CommandGroup } from './command.ts';
 import type { Entry, Keyspace } from './keyspace.ts';
 import type { Garbage } from './reclaimer.ts';
+import type { Rules } from './rules.ts';
 
 /** One kind of change, as the journal and checkpoints hold it. docs/formats/effects.md lists them. */
 export interface Effect {
@@ -16,12 +18,14 @@ export interface Effect {
 
 /** Where a value writes the effects that would build it anew. The first one creates the key. */
 export interface KeyImage {
-  readonly deadlineMs: number;
+  readonly lifetime: Lifetime;
   record(effect: Effect): ByteWriter;
 }
 
 /** A value that is not kept inside its key's record, because no work on it may have to be done in one go. */
 export interface LargeValue extends Garbage {
+  /** The size of what the user has stored in it. */
+  readonly contentBytes: number;
   /** Records the value as it is at this call, whatever changes before the steps have run. */
   save(image: KeyImage): Steps;
   /** Moves its blocks out of draining pages. */
@@ -34,8 +38,26 @@ export interface LargeValue extends Garbage {
 /** The lifetimes inside a value. */
 export interface Elements {
   nextDeadline(db: Keyspace, entry: Entry): number;
-  /** Ends up to `limit` of those due by `untilMs`, and at least one. Returns how many. */
+  /** Deals with about `limit` of those due by `untilMs`, and at least one. Returns how many. */
   endDue(db: Keyspace, entry: Entry, untilMs: number, limit: number): number;
+  /**
+   * Only for a kind that `element-ttl` governs. Gives one step's worth of elements the lifetimes that `revise`
+   * returns, without that counting as a write. Cursors are as in SCAN. The entry may move.
+   */
+  revise?(
+    db: Keyspace,
+    entry: Entry,
+    cursor: number,
+    revise: (lifetime: Lifetime, sizeBytes: number) => Lifetime,
+  ): number;
+}
+
+/** For a kind that `max-age`, `max-length` and `max-bytes` govern. */
+export interface Retention {
+  /** Follows the rules from now on, and drops what is beyond them. The entry does not move. */
+  enforce(db: Keyspace, entry: Entry, rules: Rules): void;
+  /** What `enforce` would drop, or `undefined` if it would change nothing. */
+  preview(db: Keyspace, entry: Entry, rules: Rules): { readonly count: number; readonly sizeBytes: number } | undefined;
 }
 
 /** All that the engine knows of a kind of value. */
@@ -45,10 +67,16 @@ export interface Kind {
   /** What TYPE answers. */
   readonly name: string;
   readonly elements?: Elements;
+  readonly retention?: Retention;
   /** What OBJECT ENCODING answers. */
   encoding(db: Keyspace, entry: Entry): string;
-  /** Records a value that is inside its key's record. */
-  saveInline(value: Slice, image: KeyImage): void;
+  /** Records a value that is inside its key's record, if the kind has such values. */
+  saveInline?(value: Slice, image: KeyImage): void;
+  /**
+   * What a feed records of an expired key: one value with no name, or items. It may stop once `add` returns false.
+   * Both slices need last only during that call.
+   */
+  describe?(db: Keyspace, entry: Entry, add: (name: Slice | undefined, value: Slice) => boolean): void;
 }
 
 /** What one folder of `values/` registers. */

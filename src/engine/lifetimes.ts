@@ -1,3 +1,4 @@
+import { clientDeadlineOf, type Lifetime } from '../memory/lifetime.ts';
 import type { Args } from './args.ts';
 import { errors } from './errors.ts';
 import { type Int64, toInt64 } from './integers.ts';
@@ -45,8 +46,9 @@ export function parseDeadline(args: Args, index: number, unit: TimeUnit, nowMs: 
 export const CONDITIONS = ['nx', 'xx', 'gt', 'lt'] as const;
 export type Condition = (typeof CONDITIONS)[number];
 
-/** Having no deadline counts as having the latest. */
-export function meetsCondition(condition: Condition, currentMs: number, proposedMs: number): boolean {
+/** Only a client's deadline counts, and having none counts as having the latest. */
+export function meetsCondition(condition: Condition, current: Lifetime, proposedMs: number): boolean {
+  const currentMs = clientDeadlineOf(current);
   switch (condition) {
     case 'nx':
       return currentMs === NEVER;

@@ -6,6 +6,7 @@ export const EventClass = {
   generic: 'g',
   string: '$',
   hash: 'h',
+  stream: 't',
   expired: 'x',
   miss: 'm',
   new: 'n',

@@ -1,4 +1,5 @@
 import type { ByteWriter } from '../memory/byte-writer.ts';
+import type { Lifetime } from '../memory/lifetime.ts';
 import type { Slice } from '../memory/slice.ts';
 import type { Steps } from '../memory/steps.ts';
 import { EffectLog } from './effect-log.ts';
@@ -22,7 +23,7 @@ export class Snapshot {
 
   constructor(private readonly engine: Engine) {
     this.walks = new Walks(engine.reclaimer);
-    for (const db of engine.databases) {
+    for (const db of engine.keyspaces) {
       this.walks.add(
         db.contents,
         db.contents.keys.save((entry) => this.saveKey(db, entry)),
@@ -63,8 +64,8 @@ export class Snapshot {
   private saveKey(db: Keyspace, entry: Entry): void {
     const large = db.large(entry);
     const key = large === undefined ? db.nameOf(entry) : db.nameOf(entry).clone();
-    const image = new SnapshotKey(this, db.index, key, db.deadlineOf(entry));
-    if (large === undefined) db.kindOf(entry).saveInline(db.inline(entry), image);
+    const image = new SnapshotKey(this, db.index, key, db.lifetimeOf(entry));
+    if (large === undefined) db.kindOf(entry).saveInline?.(db.inline(entry), image);
     else this.walks.add(large, large.save(image));
   }
 }
@@ -74,7 +75,7 @@ class SnapshotKey implements KeyImage {
     private readonly snapshot: Snapshot,
     private readonly database: number,
     private readonly key: Slice,
-    readonly deadlineMs: number,
+    readonly lifetime: Lifetime,
   ) {}
 
   record(effect: Effect): ByteWriter {

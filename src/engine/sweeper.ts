@@ -3,19 +3,19 @@ import { invariant } from '../memory/invariant.ts';
 import type { Slice } from '../memory/slice.ts';
 import { STEP_ITEMS, type Steps } from '../memory/steps.ts';
 import type { Engine } from './engine.ts';
+import { reviseKey } from './governance.ts';
 import { deleteKey } from './key-effects.ts';
 import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
 import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
 import { Park } from './park.ts';
+import type { Ended } from './rules.ts';
 
 /** How much a command ends by itself, at about a millisecond's cost, before it waits for the sweep instead. */
 const SETTLE_ITEMS = 1024;
 
 /** Ends lifetimes: when the alarm for the earliest deadline rings, and when a command meets one first. */
 export class Sweeper implements Sleeper {
-  /** Whether the changes being made are an expiry's, and so not the running command's own. */
-  isEnding = false;
   private alarm: Alarm | undefined = undefined;
   /** Minus infinity while the alarm is of no use: before the start, and during a sweep. */
   private alarmMs = -Infinity;
@@ -64,10 +64,23 @@ export class Sweeper implements Sleeper {
    * Every lifetime ends here. Returns how many did.
    */
   endDue(db: Keyspace, entry: Entry): number {
-    this.isEnding = true;
-    const count = this.end(db, entry);
-    this.isEnding = false;
+    const { engine } = this;
+    const { isUpkeep } = engine;
+    engine.isUpkeep = true;
+    // Nothing may expire by a policy that has since been lengthened or deleted.
+    if (db.governor?.isChanging) reviseKey(db, entry);
+    const count = db.isDue(entry) ? this.end(db, entry) : 1;
+    engine.isUpkeep = isUpkeep;
+    db.governor?.afterEndings();
     return count;
+  }
+
+  /** A kind's `endDue` calls this for each element with a lifetime of its own, before it removes the element. */
+  noteEnded(db: Keyspace, entry: Entry, element: Ended): void {
+    const { nowMs, stats } = this.engine;
+    stats.expiredElements++;
+    stats.lateness.record(nowMs - element.deadlineMs);
+    db.governor?.ending(entry, element);
   }
 
   /** Leaves nothing due in the key, or parks the command until the sweep has ended its backlog. */
@@ -89,11 +102,11 @@ export class Sweeper implements Sleeper {
     if (db.contents.keys.heap.deadlineOf(entry) < ownMs) {
       const count = db.kindOf(entry).elements?.endDue(db, entry, Math.min(nowMs, ownMs - 1), STEP_ITEMS);
       invariant(count, 'a value ends what it said was due');
-      stats.expiredElements += count;
       return count;
     }
     stats.expiredKeys++;
     stats.lateness.record(nowMs - ownMs);
+    db.governor?.ending(entry);
     db.announce(EventClass.expired, 'expired', db.nameOf(entry));
     deleteKey(db, entry);
     return 1;
@@ -136,7 +149,7 @@ export class Sweeper implements Sleeper {
   }
 
   private earliestKeyspace(): Keyspace {
-    return this.engine.databases.reduce((first, db) =>
+    return this.engine.keyspaces.reduce((first, db) =>
       db.contents.keys.heap.earliestMs < first.contents.keys.heap.earliestMs ? db : first,
     );
   }

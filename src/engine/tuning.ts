@@ -11,6 +11,13 @@ export interface Tuning {
   /** A collection with more elements or more bytes is no longer packed into its key's record. */
   readonly packedCount: number;
   readonly packedBytes: number;
+  /** A segment is finished at this size, which is also how space comes back. */
+  readonly segmentBytes: number;
+  /** About how much one block holds before compression: what reading one entry costs. */
+  readonly blockBytes: number;
+  readonly blockCacheBytes: number;
+  /** The newest entries of all streams together. Past it, blocks are sealed before they are full. */
+  readonly unsealedBytes: number;
 }
 
 export const defaultTuning: Tuning = {
@@ -18,4 +25,8 @@ export const defaultTuning: Tuning = {
   inlineStringBytes: 256 * 1024,
   packedCount: 128,
   packedBytes: 8192,
+  segmentBytes: 32 * 1024 * 1024,
+  blockBytes: 32 * 1024,
+  blockCacheBytes: 32 * 1024 * 1024,
+  unsealedBytes: 128 * 1024 * 1024,
 };

@@ -10,6 +10,7 @@ import { Pause } from './clients/pause.ts';
 import { Tracking } from './clients/tracking.ts';
 import { CommandTable } from './dispatch/command-table.ts';
 import { Dispatcher } from './dispatch/dispatcher.ts';
+import { Policies } from './policies/policies.ts';
 import { Notifications } from './pubsub/notifications.ts';
 import { PubSub } from './pubsub/pubsub.ts';
 import type { Settings } from './settings/settings.ts';
@@ -28,6 +29,7 @@ export class Services implements Observer {
   readonly dispatcher: Dispatcher;
   readonly clients = new Clients(this);
   readonly pause: Pause;
+  readonly policies: Policies;
   readonly pubsub = new PubSub();
   readonly tracking = new Tracking(this);
   readonly watches = new Watches();
@@ -46,6 +48,7 @@ export class Services implements Observer {
     const { loop, random } = engine.host;
     this.commands = new CommandTable(groups);
     this.dispatcher = new Dispatcher(this);
+    this.policies = new Policies(engine);
     this.pause = new Pause(loop);
     this.notifications = new Notifications(this.pubsub, settings);
     this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
@@ -56,10 +59,15 @@ export class Services implements Observer {
     });
   }
 
+  /** After recovery: takes up the state that the hidden keyspace holds. */
+  load(): void {
+    this.policies.load();
+  }
+
   changed(db: Keyspace, entry: Entry): void {
     if (this.watches.keyCount > 0) this.watches.changed(db, db.nameOf(entry));
     if (this.tracking.clientCount > 0) {
-      this.tracking.changed(db.nameOf(entry), this.engine.sweeper.isEnding ? undefined : this.dispatcher.current);
+      this.tracking.changed(db.nameOf(entry), this.engine.isUpkeep ? undefined : this.dispatcher.current);
     }
   }
 

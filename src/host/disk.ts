@@ -18,6 +18,8 @@ export interface Disk {
   /** Creates an empty file, in place of any that has the name. */
   create(name: string): Promise<DiskFile>;
   open(name: string): Promise<DiskFile>;
+  /** Holds up the whole process, so it is only for a read that cannot wait. */
+  readNow(name: string, position: number, length: number): Buffer;
   rename(from: string, to: string): Promise<void>;
   remove(name: string): Promise<void>;
   /** Makes the creations, renamings and removals so far durable. */

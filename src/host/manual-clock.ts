@@ -1,8 +1,8 @@
 import { type Alarm, type Clock, type Sleeper, systemClock } from './clock.ts';
 import { type Duration, toMilliseconds } from './duration.ts';
 
-/** The last time that a `Date` can hold. */
-const MAX_TIME_MS = 8.64e15;
+/** Leaves room for every lifetime that a policy can give. */
+const MAX_TIME_MS = Date.UTC(4000, 0);
 
 /** A clock that moves only when told to. Several databases can share one. */
 export class ManualClock implements Clock {

@@ -1,4 +1,4 @@
-import { existsSync, statfsSync, writevSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync, statfsSync, writevSync } from 'node:fs';
 import fs, { type FileHandle } from 'node:fs/promises';
 import path from 'node:path';
 import type { Disk, DiskFile } from './disk.ts';
@@ -68,6 +68,16 @@ class SystemDisk implements Disk {
 
   async open(name: string): Promise<DiskFile> {
     return new SystemFile(await fs.open(this.pathOf(name), 'r+'));
+  }
+
+  readNow(name: string, position: number, length: number): Buffer {
+    const fd = openSync(this.pathOf(name), 'r');
+    try {
+      const bytes = Buffer.allocUnsafeSlow(length);
+      return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
+    } finally {
+      closeSync(fd);
+    }
   }
 
   rename(from: string, to: string): Promise<void> {

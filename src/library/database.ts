@@ -38,7 +38,7 @@ export class Database extends KeyMethods implements AsyncDisposable {
   /** @internal */
   constructor(private readonly instance: Instance) {
     super();
-    this.door = new LocalDoor(instance);
+    this.door = LocalDoor.shared(instance);
   }
 
   /** Resolves once it has closed: with the reason if it stopped itself, as after a failed write to the disk. */

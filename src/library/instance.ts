@@ -4,10 +4,10 @@ import { type Owner, Services } from '../features/services.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import type { Disk } from '../host/disk.ts';
 import type { Host } from '../host/host.ts';
+import { MemoryDisk } from '../host/memory-disk.ts';
 import { type Endpoints, RespServer } from '../protocols/resp/resp-server.ts';
-import { DiskSpace } from '../storage/disk-space.ts';
 import { FileJournal } from '../storage/file-journal.ts';
-import type { Store } from '../storage/store.ts';
+import type { Journal } from '../storage/journal.ts';
 import { valueTypes } from '../values/index.ts';
 import { commandGroups } from './command-groups.ts';
 
@@ -28,17 +28,13 @@ export class Instance implements Owner {
   /** Run once the engine has stopped. The doors that are open each have one here. */
   readonly closers = new Set<() => unknown>();
   private readonly servers = new Set<RespServer>();
-  private readonly store: Store | undefined;
+  private readonly journal: Journal | undefined;
   private beginClosing: () => void = () => {};
 
   private constructor({ host, disk, settings, tuning }: Parts) {
-    this.engine = new Engine(host, valueTypes, tuning);
+    this.engine = new Engine(host, valueTypes, tuning, disk ?? new MemoryDisk());
     this.services = new Services(this.engine, settings, this, commandGroups);
-    this.store = disk && {
-      disk,
-      journal: new FileJournal(disk, host, tuning.journalFileBytes),
-      space: new DiskSpace(disk, host.loop, tuning.diskReserveBytes),
-    };
+    this.journal = disk && new FileJournal(disk, host, tuning.journalFileBytes);
     this.closed = new Promise<void>((resolve) => {
       this.beginClosing = resolve;
     }).then(() => this.release());
@@ -46,9 +42,10 @@ export class Instance implements Owner {
 
   static async start(parts: Parts): Promise<Instance> {
     const instance = new Instance(parts);
-    const { engine, services, store } = instance;
+    const { engine, services, journal } = instance;
     try {
-      if (store !== undefined) await engine.recover(store);
+      await engine.recover(journal);
+      services.load();
     } catch (error) {
       engine.fail(error);
       instance.shutDown();
@@ -85,12 +82,13 @@ export class Instance implements Owner {
   };
 
   private async release(): Promise<Error | undefined> {
-    const { engine, store } = this;
+    const { engine, journal } = this;
     const cancelHold = engine.host.loop.hold();
     await engine.drain();
     const doorsClosed = Promise.allSettled([...this.closers].map((close) => close()));
-    await store?.journal.close().catch((error) => engine.fail(error));
-    await store?.disk.close().catch((error) => engine.fail(error));
+    await journal?.close().catch((error) => engine.fail(error));
+    await engine.segments.close();
+    await engine.disk.close().catch((error) => engine.fail(error));
     await doorsClosed;
     cancelHold();
     return engine.failure;

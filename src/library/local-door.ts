@@ -28,6 +28,7 @@ export class LocalDoor implements Door, Held {
   /** Calls that have not finished, from `next` on. The first may be parked. */
   private readonly calls: Call[] = [];
   private next = 0;
+  private isShared = false;
   /** Finished calls and pushed messages, which wait at the gate. */
   private readonly outcomes: Pick<Call, 'resolve' | 'reject' | 'value'>[] = [];
   private releasedCount = 0;
@@ -40,6 +41,20 @@ export class LocalDoor implements Door, Held {
   ) {
     this.client = instance.services.clients.connect(this);
     instance.closers.add(this.onStop);
+  }
+
+  /** The one that all of a database's calls come through. */
+  static shared(instance: Instance): LocalDoor {
+    const door = new LocalDoor(instance);
+    door.isShared = true;
+    return door;
+  }
+
+  /** Another connection, in the same database. The caller must `end` it. */
+  fork(): LocalDoor {
+    const door = new LocalDoor(this.instance);
+    door.client.db = this.client.db;
+    return door;
   }
 
   call(request: Args, wantsBuffers: boolean): Promise<AnyValue> {
@@ -92,6 +107,10 @@ export class LocalDoor implements Door, Held {
   private work(): void {
     const { dispatcher, engine } = this.instance.services;
     while (this.calls.length > 0 && engine.stopped === undefined) {
+      if (this.mayBlock(this.calls[this.next].args)) {
+        this.delegate(this.takeCall());
+        continue;
+      }
       this.reply.wantsBuffers = this.calls[this.next].wantsBuffers;
       dispatcher.begin();
       dispatcher.execute(this.client, this.calls[this.next].args);
@@ -103,12 +122,31 @@ export class LocalDoor implements Door, Held {
     }
   }
 
-  private finishCall(): void {
-    this.outcomes.push(this.calls[this.next++]);
+  private mayBlock(args: Args): boolean {
+    const { client } = this;
+    return (
+      this.isShared && client.transaction === undefined && client.services.commands.find(args)?.isBlocking === true
+    );
+  }
+
+  /** Runs a call that may wait long on a connection of its own, so that it holds up no other. */
+  private delegate({ args, wantsBuffers, resolve, reject }: Call): void {
+    const door = this.fork();
+    const end = (): void => door.end(new Error('the call has ended'));
+    door.call(args, wantsBuffers).finally(end).then(resolve, reject);
+  }
+
+  private takeCall(): Call {
+    const call = this.calls[this.next++];
     if (this.next === this.calls.length) {
       this.calls.length = 0;
       this.next = 0;
     }
+    return call;
+  }
+
+  private finishCall(): void {
+    this.outcomes.push(this.takeCall());
     this.instance.engine.gate.hold(this);
   }
 

@@ -25,17 +25,29 @@ export class ByteReader {
     let byte = this.byte();
     let value = byte & 127;
     for (let scale = 128; byte >= 128; scale *= 128) {
-      if (scale > 2 ** 49) throw new RangeError('a number is too long');
+      if (scale > 2 ** 63) throw new RangeError('a number is too long');
       byte = this.byte();
       value += (byte & 127) * scale;
     }
     return value;
   }
 
+  /** A number whenever it is a safe one, and a bigint otherwise. */
+  uint64(): number | bigint {
+    const start = this.position;
+    const rounded = this.varint();
+    if (rounded <= Number.MAX_SAFE_INTEGER) return rounded;
+    return this.bytes
+      .subarray(start, this.position)
+      .reduceRight((value, byte) => (value << 7n) | BigInt(byte & 127), 0n);
+  }
+
   time(): number {
     const form = this.byte();
     if (form === TimeForm.never) return Infinity;
     if (form === TimeForm.short) return this.bytes.readUIntLE(this.skip(6), 6);
+    if (form === TimeForm.negatedShort) return -this.bytes.readUIntLE(this.skip(6), 6);
+    if (form === TimeForm.negatedNever) return -Infinity;
     if (form === TimeForm.double) return this.double();
     throw new RangeError(`a time has the unknown form ${form}`);
   }

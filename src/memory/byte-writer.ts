@@ -3,9 +3,9 @@ import type { Slice } from './slice.ts';
 const FIRST_CAPACITY = 1024;
 
 /** Times below this take six bytes. */
-export const SHORT_TIME_LIMIT = 2 ** 48;
+const SHORT_TIME_LIMIT = 2 ** 48;
 
-export const TimeForm = { never: 0, short: 1, double: 2 } as const;
+export const TimeForm = { never: 0, short: 1, double: 2, negatedShort: 3, negatedNever: 4 } as const;
 
 /** A growing buffer with the encodings that docs/formats/effects.md describes. `ByteReader` is its other side. */
 export class ByteWriter {
@@ -32,15 +32,23 @@ export class ByteWriter {
     return this;
   }
 
-  /** Whole Unix milliseconds, or `Infinity` for never. */
-  time(timeMs: number): this {
-    if (timeMs === Infinity) return this.byte(TimeForm.never);
-    if (timeMs < 0 || timeMs >= SHORT_TIME_LIMIT) return this.byte(TimeForm.double).double(timeMs);
+  /** An unsigned integer of up to 64 bits, in the same form. It is a bigint only if it is not a safe one. */
+  uint64(value: number | bigint): this {
+    if (typeof value === 'number') return this.varint(value);
+    const rest = value >> 7n;
+    return this.byte(Number(value & 127n) | 128).uint64(rest > Number.MAX_SAFE_INTEGER ? rest : Number(rest));
+  }
+
+  /** Whole milliseconds or `Infinity`, with either sign, as in a `Lifetime`. */
+  time(signedMs: number): this {
+    const timeMs = Math.abs(signedMs);
+    if (timeMs === Infinity) return this.byte(signedMs > 0 ? TimeForm.never : TimeForm.negatedNever);
+    if (timeMs >= SHORT_TIME_LIMIT) return this.byte(TimeForm.double).double(signedMs);
     const bytes = this.reserve(7);
     const at = this.length;
     const high = Math.floor(timeMs / 2 ** 24);
     const low = timeMs - high * 2 ** 24;
-    bytes[at] = TimeForm.short;
+    bytes[at] = signedMs < 0 ? TimeForm.negatedShort : TimeForm.short;
     bytes[at + 1] = low;
     bytes[at + 2] = low >> 8;
     bytes[at + 3] = low >> 16;

@@ -65,7 +65,7 @@ test('across several chunks, records come out by deadline and all memory comes b
   const { heap } = dictionary;
   for (const name of [...stable, ...stable.slice(0, 30_000)]) {
     const id = dictionary.find(Slice.of(name));
-    records.setDeadline(id, random.below(1000));
+    records.setLifetime(id, random.below(1000));
     heap.set(id, records.deadline(id));
   }
   expect(dictionary.check((id) => records.deadline(id))).toBe(records.arena.liveBytes);

@@ -31,7 +31,7 @@ export function matchesGlob(pattern: Slice, text: Slice): boolean {
 }
 
 /** Where the pattern goes on if its item at `at` takes `byte`, else -1. */
-function matchOne(pattern: Slice, at: number, byte: number): number {
+export function matchOne(pattern: Slice, at: number, byte: number): number {
   const item = pattern.bytes[at];
   if (item === QUESTION) return at + 1;
   if (item === OPEN) return matchSet(pattern, at + 1, byte);

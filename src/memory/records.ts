@@ -1,5 +1,6 @@
 import type { Random } from '../host/random.ts';
 import type { Arena, Block } from './arena.ts';
+import { deadlineOf, type Lifetime, UNSET } from './lifetime.ts';
 import { Loads } from './loads.ts';
 import { halfSipHash } from './sip-hash.ts';
 import { capacityOf, sizeClassOf } from './size-class.ts';
@@ -17,7 +18,7 @@ const HASH = 1;
 const NAME = 2;
 const VALUE_LENGTH = 3;
 /** A double, in words 4 and 5. */
-const DEADLINE = 4;
+const LIFETIME = 4;
 const HEAP_SLOT = 6;
 const TAG = 7;
 const HEADER_BYTES = 32;
@@ -51,7 +52,7 @@ export class Records {
     words[at + HASH] = this.hashName(name);
     words[at + NAME] = (name.length << 1) | mark;
     words[at + VALUE_LENGTH] = valueLength;
-    doubles[(at + DEADLINE) >> 1] = Infinity;
+    doubles[(at + LIFETIME) >> 1] = UNSET;
     words[at + HEAP_SLOT] = 0;
     words[at + TAG] = 0;
     name.copyTo(bytes, offset + HEADER_BYTES);
@@ -118,13 +119,17 @@ export class Records {
     content.copyTo(this.arena.pageOf(id).bytes, start + offset);
   }
 
-  /** `Infinity` if it has none. */
-  deadline(id: RecordId): number {
-    return this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (DEADLINE >> 1)];
+  lifetime(id: RecordId): Lifetime {
+    return this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (LIFETIME >> 1)];
   }
 
-  setDeadline(id: RecordId, deadlineMs: number): void {
-    this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (DEADLINE >> 1)] = deadlineMs;
+  setLifetime(id: RecordId, lifetime: Lifetime): void {
+    this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (LIFETIME >> 1)] = lifetime;
+  }
+
+  /** `Infinity` if it has none. */
+  deadline(id: RecordId): number {
+    return deadlineOf(this.lifetime(id));
   }
 
   /** 32 bits for the record's owner, zero at first. */

@@ -2,13 +2,10 @@ import type { Disk } from '../host/disk.ts';
 import type { Random } from '../host/random.ts';
 import { FrameType } from './frame.ts';
 import { type Apply, FrameReader } from './frame-reader.ts';
-import { FrameWriter } from './frame-writer.ts';
+import { FrameWriter, SYNC_EVERY_BYTES } from './frame-writer.ts';
 
 export const CHECKPOINT_NAME = 'checkpoint.ebb';
 const CHECKPOINT_MAGIC = 'EBBIMAGE';
-
-/** One sync of a whole image would hold up the journal's syncs for as long as it takes. */
-const SYNC_EVERY_BYTES = 4 * 1024 * 1024;
 
 export interface CheckpointInfo {
   /** The image is the state after this batch of the journal. */

@@ -28,6 +28,11 @@ export class DiskSpace {
     return this.roomBytes;
   }
 
+  /** Checkpoints and compactions are how space comes back, so they may use most of the reserve. */
+  upkeepRoom(): number {
+    return this.room() + this.reserveBytes * 0.75;
+  }
+
   spend(sizeBytes: number): void {
     this.roomBytes -= sizeBytes;
   }

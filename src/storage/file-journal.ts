@@ -120,20 +120,7 @@ export class FileJournal implements Journal {
 
   private async startFile(): Promise<void> {
     const sequence = this.lastSequence + 1;
-    const writer = await FrameWriter.create(
-      this.disk,
-      this.host.random,
-      journalName(sequence),
-      JOURNAL_MAGIC,
-      sequence,
-    );
-    try {
-      await writer.publish();
-    } catch (error) {
-      await writer.discard();
-      throw error;
-    }
-    this.writer = writer;
+    this.writer = await FrameWriter.start(this.disk, this.host.random, journalName(sequence), JOURNAL_MAGIC, sequence);
     this.firstSequence = sequence;
   }
 }

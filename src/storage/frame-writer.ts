@@ -6,6 +6,9 @@ import { encodeFileHeader, encodeFrameHeader, FILE_HEADER_BYTES, FORMAT_VERSION 
 /** A file has this ending until it is published. Recovery removes what still has it. */
 export const UNPUBLISHED = '.tmp';
 
+/** One sync of a whole large file would hold up the journal's syncs for as long as it takes. */
+export const SYNC_EVERY_BYTES = 4 * 1024 * 1024;
+
 const NO_PAYLOAD = Buffer.alloc(0);
 
 /** Appends frames to one file. */
@@ -31,18 +34,32 @@ export class FrameWriter {
     return writer;
   }
 
+  /** Starts a file that has its name from the first frame on. */
+  static async start(disk: Disk, random: Random, name: string, magic: string, sequence: number): Promise<FrameWriter> {
+    const writer = await FrameWriter.create(disk, random, name, magic, sequence);
+    try {
+      await writer.publish();
+    } catch (error) {
+      await writer.discard();
+      throw error;
+    }
+    return writer;
+  }
+
   append(type: number, sequence: number, synced: number, payload: Buffer = NO_PAYLOAD): Promise<void> {
-    const payloadChecksum = crc32(payload);
-    const header = encodeFrameHeader(this.salt, {
-      type,
-      sequence,
-      synced,
-      payloadBytes: payload.length,
-      payloadChecksum,
-    });
+    return this.write(this.frame(type, sequence, synced, payload));
+  }
+
+  /** The bytes of a frame of this file, for `write`. */
+  frame(type: number, sequence: number, synced: number, payload: Buffer): Buffer[] {
+    const header = { type, sequence, synced, payloadBytes: payload.length, payloadChecksum: crc32(payload) };
+    return [encodeFrameHeader(this.salt, header), payload];
+  }
+
+  write(parts: readonly Buffer[]): Promise<void> {
     const position = this.sizeBytes;
-    this.sizeBytes += header.length + payload.length;
-    return this.file.write(position, [header, payload]);
+    for (const part of parts) this.sizeBytes += part.length;
+    return this.file.write(position, parts);
   }
 
   /** After a crash, the name stands for all that has been appended so far, or for what it stood for before. */
@@ -56,4 +73,9 @@ export class FrameWriter {
   async discard(): Promise<void> {
     await Promise.allSettled([this.file.close(), this.disk.remove(this.name + UNPUBLISHED)]);
   }
+}
+
+/** Removes the files that a crash left half written. */
+export async function removeUnpublished(disk: Disk): Promise<void> {
+  for (const name of await disk.list()) if (name.endsWith(`.ebb${UNPUBLISHED}`)) await disk.remove(name);
 }

@@ -1,6 +1,7 @@
 import type { ValueType } from '../engine/kind.ts';
 import { hashType } from './hash/index.ts';
+import { streamType } from './stream/index.ts';
 import { stringType } from './string/index.ts';
 
 /** Every kind of value. */
-export const valueTypes: readonly ValueType[] = [stringType, hashType];
+export const valueTypes: readonly ValueType[] = [stringType, hashType, streamType];

@@ -30,8 +30,8 @@ function holdCheckpoint(world) {
 async function imageOf(world) {
   const other = new World();
   other.disk.put('checkpoint.ebb', world.disk.get('checkpoint.ebb'));
-  const engine = new Engine(world.engine.host, valueTypes, world.tuning);
-  await engine.recover({ disk: other.disk, journal: { recover: async (sequence) => sequence } });
+  const engine = new Engine(world.engine.host, valueTypes, world.tuning, other.disk);
+  await engine.recover({ recover: async (sequence) => sequence });
   return storedState(engine);
 }
 

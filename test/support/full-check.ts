@@ -7,7 +7,7 @@ import assert from 'node:assert/strict';
 export function fullCheck(engine) {
   let sizeBytes = 0;
   let largeCount = 0;
-  for (const db of engine.databases) {
+  for (const db of engine.keyspaces) {
     const { contents } = db;
     const elementsMs = (entry) => db.kindOf(entry).elements?.nextDeadline(db, entry) ?? Infinity;
     sizeBytes += contents.keys.check((entry) => Math.min(db.deadlineOf(entry), elementsMs(entry)));

@@ -113,6 +113,11 @@ export class SimulatedDisk {
     return this.perform('open', name, () => this.handle(name));
   }
 
+  readNow(name, position, length) {
+    this.calls.push(`readNow ${name}`);
+    return Buffer.from(this.existing(name).bytes.subarray(position, position + length));
+  }
+
   rename(from, to) {
     return this.perform('rename', from, () =>
       this.changeNames([

@@ -1,12 +1,12 @@
-import { fieldsOf } from '../../src/values/hash/hash.ts';
+import { hashes } from '../../src/values/hash/hash.ts';
 import { stringOf } from '../../src/values/string/string.ts';
 
 const readers = {
   string: (db, entry) => stringOf(db, entry).toString('latin1'),
   hash(db, entry) {
     const fields = new Map();
-    fieldsOf(db, entry).forEach(({ name, value, deadlineMs }) => {
-      fields.set(String(name), { value: String(value), deadlineMs });
+    hashes.view(db, entry).forEach(({ name, value, lifetime }) => {
+      fields.set(String(name), { value: String(value), deadlineMs: Math.abs(lifetime) });
     });
     return fields;
   },

@@ -22,6 +22,10 @@ export const tinyTuning = {
   inlineStringBytes: 24,
   packedCount: 4,
   packedBytes: 100,
+  segmentBytes: 600,
+  blockBytes: 100,
+  blockCacheBytes: 700,
+  unsealedBytes: 150,
 };
 
 export const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
@@ -101,7 +105,8 @@ export class World {
     do {
       await engine.gate.committed();
       await nextTurn();
-    } while (!engine.scheduler.isIdle || engine.checkpointer?.isRunning);
+      await engine.segments.settled();
+    } while (!engine.scheduler.isIdle || engine.segmentCompactor.isRunning || engine.checkpointer?.isRunning);
   }
 
   check() {

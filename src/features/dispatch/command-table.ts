@@ -18,6 +18,7 @@ export class CommandEntry {
   readonly subcommands: CommandIndex | undefined;
   readonly isWrite: boolean;
   readonly isReadOnly: boolean;
+  readonly isBlocking: boolean;
   readonly needsRoom: boolean;
   readonly needsAuth: boolean;
   calls = 0;
@@ -36,6 +37,7 @@ export class CommandEntry {
     this.run = spec.run;
     this.isWrite = spec.flags.includes('write');
     this.isReadOnly = spec.flags.includes('readonly');
+    this.isBlocking = spec.flags.includes('blocking');
     this.needsRoom = spec.flags.includes('denyoom');
     this.needsAuth = !spec.flags.includes('no_auth');
     this.subcommands =

@@ -27,7 +27,6 @@ export class Dispatcher {
   clockMs = 0;
   readonly errorCounts = new Map<string, number>();
   private tickedAtMs = 0;
-  private readonly woken: (() => void)[] = [];
   private readonly prefetcher = new Prefetcher();
   private readonly engine: Engine;
   private readonly loop: Loop;
@@ -55,7 +54,7 @@ export class Dispatcher {
       if (refusal === undefined) this.attempt(client, command, undefined);
       else this.reject(client, refusal);
     }
-    if (this.woken.length > 0) this.serveWoken();
+    this.engine.waiting.serve();
   }
 
   /** A hint that these requests are next. Most commands have their key first, and a wrong guess does no harm. */
@@ -72,8 +71,7 @@ export class Dispatcher {
     if (services.pause.isOn) services.pause.check(command);
     if (command.isWrite && engine.gate.isCongested) throw Park.until(engine.gate.committed());
     if (command.needsRoom) engine.admit(args.sizeBytes);
-    if (client.db.hasDue)
-      forEachKey(command.keys, args, (index) => engine.sweeper.settleKey(client.db, args.at(index)));
+    this.settle(client, command, args);
   }
 
   /** Runs a command that was cleared before, as one part of the running command. It cannot park. */
@@ -81,6 +79,7 @@ export class Dispatcher {
     this.engine.mayPark = false;
     client.args = args;
     try {
+      this.settle(client, command, args);
       this.invoke(client, command);
     } catch (error) {
       if (!(error instanceof CommandError)) throw error;
@@ -138,10 +137,20 @@ export class Dispatcher {
     this.services.tracking.flush();
   }
 
+  /** Ends what is due in all of a command's keys, so that no expiry comes between two of its lookups. */
+  private settle({ db }: Client, command: CommandEntry, args: Args): void {
+    if (db.hasDue) forEachKey(command.keys, args, (index) => this.engine.sweeper.settleKey(db, args.at(index)));
+  }
+
   private invoke(client: Client, command: CommandEntry): void {
+    const { args, db } = client;
+    const { kind } = command.group;
+    if (db.governor !== undefined && command.needsRoom && kind !== undefined) {
+      forEachKey(command.keys, args, (index, use) => use.startsWith('RO') || db.admit(args.at(index), kind));
+    }
     // Before it runs, since a read that fails is tracked too.
     if (client.tracker !== undefined && command.isReadOnly)
-      this.services.tracking.noteReads(client, command.keys, client.args);
+      this.services.tracking.noteReads(client, command.keys, args);
     command.run?.(client);
   }
 
@@ -170,8 +179,7 @@ export class Dispatcher {
     const wake = (answer?: () => void): void => {
       if (isWoken) return;
       isWoken = true;
-      if (this.woken.length === 0) this.loop.soon(() => this.serveWoken());
-      this.woken.push(() => {
+      this.engine.waiting.resume(() => {
         if (client.parked !== parked || this.engine.stopped !== undefined) return;
         client.unpark();
         this.begin();
@@ -181,11 +189,5 @@ export class Dispatcher {
     };
     const parked = { wake, giveUp: park.giveUp, cancel: park.arm(wake) };
     client.parked = parked;
-  }
-
-  /** Woken commands run in order, and before any new request, so that none is overtaken for what it waited for. */
-  private serveWoken(): void {
-    for (let index = 0; index < this.woken.length; index++) this.woken[index]();
-    this.woken.length = 0;
   }
 }

@@ -42,7 +42,7 @@ function expiring(name: string, unit: TimeUnit, summary: string): Command {
       const deadlineMs = toDeadline(args.int64(2), unit, engine.nowMs, name);
       const entry = db.find(args.at(1));
       const applies =
-        entry !== MISSING && conditions.every((each) => meetsCondition(each, db.deadlineOf(entry), deadlineMs));
+        entry !== MISSING && conditions.every((each) => meetsCondition(each, db.lifetimeOf(entry), deadlineMs));
       if (applies) giveDeadline(db, args.at(1), entry, deadlineMs);
       reply.integer(applies ? 1 : 0);
     },
@@ -82,9 +82,7 @@ export const expireCommands: readonly Command[] = [
     summary: "Takes away a key's lifetime.",
     run({ args, db, reply }) {
       const entry = db.find(args.at(1));
-      const applies = entry !== MISSING && db.deadlineOf(entry) !== NEVER;
-      if (applies) giveDeadline(db, args.at(1), entry, NEVER);
-      reply.integer(applies ? 1 : 0);
+      reply.integer(entry !== MISSING && giveDeadline(db, args.at(1), entry, NEVER) ? 1 : 0);
     },
   },
 ];

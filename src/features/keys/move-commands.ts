@@ -12,11 +12,8 @@ function rename({ args, db }: Context, replaces: boolean): boolean {
   const [, from, to] = args.items;
   const entry = db.find(from);
   if (entry === MISSING) throw errors.noSuchKey();
-  const isTaken = db.find(to) !== MISSING;
-  if (from.equals(to) || (isTaken && !replaces)) return false;
+  if (from.equals(to) || (db.find(to) !== MISSING && !replaces)) return false;
   moveKey(db, entry, db, to);
-  // To Redis, a key that takes another's place in this way is a new one.
-  if (isTaken) db.announce(EventClass.new, 'new', to);
   db.announce(EventClass.generic, 'rename_from', from);
   db.announce(EventClass.generic, 'rename_to', to);
   return true;
@@ -78,11 +75,8 @@ export const moveCommands: readonly Command[] = [
       if (target === db && from.equals(to)) throw err(SAME_KEY);
       engine.sweeper.settleKey(target, to);
       const entry = db.read(from);
-      if (entry === MISSING) return reply.integer(0);
-      const isTaken = target.find(to) !== MISSING;
-      if (isTaken && !replaces) return reply.integer(0);
+      if (entry === MISSING || (target.find(to) !== MISSING && !replaces)) return reply.integer(0);
       copyKey(db, entry, target, to);
-      if (isTaken) target.announce(EventClass.new, 'new', to);
       target.announce(EventClass.generic, 'copy_to', to);
       reply.integer(1);
     },

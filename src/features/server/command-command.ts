@@ -7,7 +7,9 @@ import { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
 import type { CommandEntry } from '../dispatch/command-table.ts';
 
-function describeKeys({ first, last, step, use }: KeySpec): Data {
+function describeKeys({ first, last, step, use, find }: KeySpec): Data {
+  const unknown = { type: 'unknown', spec: {} };
+  if (find !== undefined) return { flags: new Set(use.split(' ')), begin_search: unknown, find_keys: unknown };
   return {
     flags: new Set(use.split(' ')),
     begin_search: { type: 'index', spec: { index: first } },
@@ -17,13 +19,15 @@ function describeKeys({ first, last, step, use }: KeySpec): Data {
 
 function describe(command: CommandEntry): Data {
   const { name, arity, keys, spec, categories, subcommands } = command;
+  const fixed = keys.filter(({ find }) => find === undefined);
+  const flags = spec.flags.filter((flag) => flag !== 'may_replicate');
   return [
     name,
     arity,
-    new Set(spec.flags.filter((flag) => flag !== 'may_replicate')),
-    keys.at(0)?.first ?? 0,
-    keys.at(-1)?.last ?? 0,
-    keys.at(0)?.step ?? 0,
+    new Set(fixed.length < keys.length ? [...flags, 'movablekeys'] : flags),
+    fixed.at(0)?.first ?? 0,
+    fixed.at(-1)?.last ?? 0,
+    fixed.at(0)?.step ?? 0,
     new Set(categories.map((category) => `@${category}`)),
     new Set(),
     keys.map(describeKeys),

@@ -1,6 +1,6 @@
 import type { Command } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
-import { flushKeys, swapKeys } from '../../engine/key-effects.ts';
+import { flushKeys } from '../../engine/key-effects.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
 import type { Client } from '../clients/client.ts';
 import { parseDatabaseIndex } from '../keys/database-index.ts';
@@ -55,7 +55,7 @@ export const databaseCommands: readonly Command<Client>[] = [
       const second = parseDatabaseIndex(args, 2, 'invalid second DB index');
       const [a, b] = [engine.database(first), engine.database(second)];
       if (a === b) client.reply.ok();
-      else changeWhole(client, [a, b], () => swapKeys(a, b));
+      else changeWhole(client, [a, b], () => client.services.policies.swap(a, b));
     },
   },
 ];

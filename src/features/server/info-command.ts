@@ -108,6 +108,16 @@ const usualSections: Record<string, Section> = {
       expiry_lateness_max_ms: stats.lateness.maxMs,
     };
   },
+  Segments({ engine: { blocks, segments } }) {
+    return {
+      segment_files: segments.all.size,
+      segment_bytes: sum(segments.all.values(), ({ sizeBytes }) => sizeBytes),
+      segment_live_bytes: sum(segments.all.values(), ({ liveBytes }) => liveBytes),
+      segment_leases: segments.leaseCount,
+      block_cache_bytes: blocks.cachedBytes,
+      block_reads: blocks.readCount,
+    };
+  },
   Replication: () => ({ role: 'master', connected_slaves: 0 }),
   CPU() {
     const { system, user } = process.cpuUsage();

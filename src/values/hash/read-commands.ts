@@ -6,11 +6,20 @@ import { replyData } from '../../engine/reply.ts';
 import { isWanted, parseCursor, parseScanOptions } from '../../engine/scan.ts';
 import type { Random } from '../../host/random.ts';
 import type { Slice } from '../../memory/slice.ts';
-import type { Field, Fields } from './fields.ts';
-import { fieldsOf, hashKind } from './hash.ts';
+import type { Element, ElementView } from '../elements/element.ts';
+import { hashes } from './hash.ts';
 
-export function readFields({ args, db }: Context): Fields {
-  return fieldsOf(db, db.read(args.at(1), hashKind));
+function readFields({ args, db }: Context): ElementView {
+  return hashes.view(db, db.read(args.at(1), hashes.kind));
+}
+
+/** Answers for each field that the command names, which counts as reading it. */
+function readNamed(context: Context, answer: (value: Slice | undefined) => void, before?: () => void): void {
+  const { args, db } = context;
+  const fields = readFields(context);
+  before?.();
+  for (let index = 2; index < args.count; index++) answer(fields.get(args.at(index))?.value);
+  if (db.governor !== undefined) hashes.noteReads(db, args.at(1), args.from(2));
 }
 
 function listing(name: string, part: 'name' | 'value', summary: string): Command {
@@ -31,16 +40,16 @@ function listing(name: string, part: 'name' | 'value', summary: string): Command
 }
 
 /** `count` different fields, or all of them. */
-function sample(fields: Fields, count: number, random: Random): Field[] {
+function sample(fields: ElementView, count: number, random: Random): Element[] {
   if (count * 3 < fields.count) {
-    const picked = new Map<string, Field>();
+    const picked = new Map<string, Element>();
     while (picked.size < count) {
       const field = fields.pick(random);
       picked.set(field.name.id(), field);
     }
     return [...picked.values()];
   }
-  const kept: Field[] = [];
+  const kept: Element[] = [];
   let unseen = fields.count;
   fields.forEach((field) => {
     if (random.below(unseen--) < count - kept.length) kept.push(field);
@@ -82,7 +91,7 @@ export const readCommands: readonly Command[] = [
     keys: firstKey('RO access'),
     flags: ['readonly', 'fast'],
     summary: "Returns a field's value.",
-    run: (context) => context.reply.bulk(readFields(context).get(context.args.at(2))?.value),
+    run: (context) => readNamed(context, (value) => context.reply.bulk(value)),
   },
   {
     name: 'hmget',
@@ -91,9 +100,12 @@ export const readCommands: readonly Command[] = [
     flags: ['readonly', 'fast'],
     summary: 'Returns the values of several fields.',
     run(context) {
-      const fields = readFields(context);
-      context.reply.array(context.args.count - 2);
-      for (const name of context.args.from(2)) context.reply.bulk(fields.get(name)?.value);
+      const { args, reply } = context;
+      readNamed(
+        context,
+        (value) => reply.bulk(value),
+        () => reply.array(args.count - 2),
+      );
     },
   },
   {
@@ -135,7 +147,7 @@ export const readCommands: readonly Command[] = [
     keys: firstKey('RO'),
     flags: ['readonly', 'fast'],
     summary: "Returns the length of a field's value.",
-    run: (context) => context.reply.integer(readFields(context).get(context.args.at(2))?.value.length ?? 0),
+    run: (context) => readNamed(context, (value) => context.reply.integer(value?.length ?? 0)),
   },
   {
     name: 'hrandfield',

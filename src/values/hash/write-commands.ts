@@ -2,17 +2,18 @@ import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { addDecimals, DECIMAL_ZERO, parseDecimal } from '../../engine/decimals.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { addInt64, parseInt64 } from '../../engine/integers.ts';
-import { NEVER } from '../../engine/lifetimes.ts';
+import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
-import { HashEdit } from './hash-edit.ts';
+import { CollectionEdit } from '../elements/collection-edit.ts';
+import { hashes } from './hash.ts';
 
 /** Returns how many of the fields are new. */
 function setPairs(context: Context, command: string): number {
   const { args } = context;
   if (args.count % 2 === 1) throw errors.arity(command);
-  const hash = new HashEdit(context);
+  const hash = new CollectionEdit(hashes, context);
   const countBefore = hash.count;
-  for (let index = 2; index < args.count; index += 2) hash.set(args.at(index), args.at(index + 1), NEVER);
+  for (let index = 2; index < args.count; index += 2) hash.set(args.at(index), args.at(index + 1), UNSET);
   hash.announce();
   return hash.count - countBefore;
 }
@@ -23,10 +24,10 @@ function update<Value extends { toString(): string }>(
   event: string,
   compute: (current: Slice | undefined) => Value,
 ): Value {
-  const hash = new HashEdit(context);
+  const hash = new CollectionEdit(hashes, context);
   const field = hash.get(context.args.at(2));
   const value = compute(field?.value);
-  hash.set(context.args.at(2), Slice.of(value.toString()), field?.deadlineMs ?? NEVER);
+  hash.set(context.args.at(2), Slice.of(value.toString()), field?.lifetime ?? UNSET);
   hash.announce(event);
   return value;
 }
@@ -59,9 +60,9 @@ export const writeCommands: readonly Command[] = [
     summary: 'Stores a field unless it exists.',
     run(context) {
       const [, , name, value] = context.args.items;
-      const hash = new HashEdit(context);
+      const hash = new CollectionEdit(hashes, context);
       const isNew = hash.get(name) === undefined;
-      if (isNew) hash.set(name, value, NEVER);
+      if (isNew) hash.set(name, value, UNSET);
       hash.announce();
       context.reply.integer(isNew ? 1 : 0);
     },
@@ -73,7 +74,7 @@ export const writeCommands: readonly Command[] = [
     flags: ['write', 'fast'],
     summary: 'Deletes fields.',
     run(context) {
-      const hash = new HashEdit(context);
+      const hash = new CollectionEdit(hashes, context);
       const countBefore = hash.count;
       for (const name of context.args.from(2)) if (hash.get(name) !== undefined) hash.delete(name);
       hash.announce();

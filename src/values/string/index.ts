@@ -11,6 +11,7 @@ export const stringType: ValueType = {
   commands: {
     name: 'string',
     category: 'string',
+    kind: stringKind,
     commands: [...wholeCommands, ...rangeCommands, ...counterCommands, lcs],
   },
 };

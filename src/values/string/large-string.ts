@@ -33,6 +33,10 @@ export class LargeString implements LargeValue {
     this.block = arena.allocate(length);
   }
 
+  get contentBytes(): number {
+    return this.length;
+  }
+
   get content(): Slice {
     const start = this.arena.offsetOf(this.block);
     return new Slice(this.arena.pageOf(this.block).bytes, start, start + this.length);

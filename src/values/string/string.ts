@@ -1,7 +1,7 @@
 import { parseInt64 } from '../../engine/integers.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Effect, Kind } from '../../engine/kind.ts';
-import { NEVER } from '../../engine/lifetimes.ts';
+import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { LargeString, type StringSaver } from './large-string.ts';
 
@@ -16,12 +16,13 @@ export const stringKind: Kind = {
     if (parseInt64(value) !== undefined) return 'int';
     return value.length <= EMBEDDED_BYTES ? 'embstr' : 'raw';
   },
-  saveInline: (value, image) => void image.record(SET).slice(value).time(image.deadlineMs),
+  describe: (db, entry, add) => void add(undefined, stringOf(db, entry)),
+  saveInline: (value, image) => void image.record(SET).slice(value).time(image.lifetime),
 };
 
 const saver: StringSaver = {
   begin(image, length) {
-    stringKind.saveInline(Slice.EMPTY, image);
+    stringKind.saveInline?.(Slice.EMPTY, image);
     saver.piece(image, length, Slice.EMPTY);
   },
   piece: (image, offset, content) => void image.record(WRITE).varint(offset).slice(content),
@@ -42,18 +43,18 @@ const SET: Effect = {
 };
 
 /** Makes the key this string, in place of `replaced`, which may be missing or of any kind. */
-export function setString(db: Keyspace, key: Slice, replaced: Entry, value: Slice, deadlineMs: number): void {
+export function setString(db: Keyspace, key: Slice, replaced: Entry, value: Slice, lifetime: Lifetime): void {
   const isLarge = value.length > db.engine.tuning.inlineStringBytes;
-  let entry = db.create(key, replaced, stringKind, isLarge ? 0 : value.length, deadlineMs);
+  let entry = db.create(key, replaced, stringKind, isLarge ? 0 : value.length, lifetime);
   if (isLarge) entry = db.enlarge(entry, largeString(db, value, value.length));
   else db.records.write(entry, 0, value);
-  db.record(SET, entry)?.slice(value).time(deadlineMs);
+  db.record(SET, entry)?.slice(value).time(lifetime);
   db.endChange(entry);
 }
 
 /** Changes a string's value and keeps its deadline, or makes a missing key a string without one. */
 export function updateString(db: Keyspace, key: Slice, entry: Entry, value: Slice): void {
-  setString(db, key, entry, value, entry === MISSING ? NEVER : db.deadlineOf(entry));
+  setString(db, key, entry, value, entry === MISSING ? UNSET : db.lifetimeOf(entry));
 }
 
 const WRITE: Effect = {
@@ -63,7 +64,7 @@ const WRITE: Effect = {
 
 /** Overwrites part of a string, which is created or padded with zeros as needed. Returns its new length. */
 export function writeString(db: Keyspace, key: Slice, found: Entry, offset: number, content: Slice): number {
-  let entry = found === MISSING ? db.create(key, MISSING, stringKind, 0, NEVER) : found;
+  let entry = found === MISSING ? db.create(key, MISSING, stringKind, 0, UNSET) : found;
   const old = stringOf(db, entry);
   const length = Math.max(old.length, offset + content.length);
   db.beginChange(entry);

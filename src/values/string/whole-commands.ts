@@ -101,7 +101,7 @@ export const wholeCommands: readonly Command[] = [
       else reply.ok();
       if (isRefused) return;
       const keepsDeadline = options.lifetime === 'keepttl' && entry !== MISSING;
-      store(db, key, entry, args.at(2), keepsDeadline ? db.deadlineOf(entry) : deadlineMs);
+      store(db, key, entry, args.at(2), keepsDeadline ? db.lifetimeOf(entry) : deadlineMs);
       if (deadlineMs !== NEVER) db.announce(EventClass.generic, 'expire', key);
     },
   },
@@ -144,9 +144,7 @@ export const wholeCommands: readonly Command[] = [
       if (entry === MISSING) return reply.nil();
       const deadlineMs = deadlineIn(context, options, 'getex');
       reply.bulk(stringOf(db, entry));
-      if (deadlineMs !== NEVER || (options.lifetime === 'persist' && db.deadlineOf(entry) !== NEVER)) {
-        giveDeadline(db, args.at(1), entry, deadlineMs);
-      }
+      if (options.lifetime !== undefined) giveDeadline(db, args.at(1), entry, deadlineMs);
     },
   },
   {

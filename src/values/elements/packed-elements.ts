@@ -1,18 +1,23 @@
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import type { Random } from '../../host/random.ts';
+import { deadlineOf, type Lifetime, PERSISTED, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
-import type { Field, Fields } from './fields.ts';
+import type { Element, ElementView } from './element.ts';
 
-// A byte that counts the fields and one that counts those with deadlines, then the fields in the order
-// of their creation. Each is 16 bits of name length, 16 bits of twice the value's length plus one if it
-// has a deadline, the name, the value, and then any deadline in 48 bits.
+// A byte that counts the elements and one that counts those with lifetimes, then the elements in the order of
+// their creation. Each is 16 bits of name length, 16 bits of twice the value's length plus one if it has a
+// lifetime, the name, the value, and then any lifetime in 48 bits.
 export const EMPTY_PACK = Slice.of(Buffer.alloc(2));
-const FIELD_HEADER_BYTES = 4;
-const DEADLINE_BYTES = 6;
+const ELEMENT_HEADER_BYTES = 4;
+const LIFETIME_BYTES = 6;
 
-/** A small hash, inside its key's record. A change moves the record, after which this view is of no use. */
-export class PackedFields implements Fields {
+/** An element's deadline is below 2^46, which leaves room for the other lifetimes. */
+const PACKED_PERSISTED = 2 ** 46;
+const PACKED_BY_POLICY = 2 ** 47;
+
+/** A small collection, inside its key's record. A change moves the record, after which this view is of no use. */
+export class PackedElements implements ElementView {
   private readonly bytes: Buffer;
   private readonly start: number;
   private readonly end: number;
@@ -28,44 +33,44 @@ export class PackedFields implements Fields {
   }
 
   get earliestMs(): number {
-    return this.bytes[this.start + 1] === 0 ? NEVER : this.deadlineAt(this.earliestOffset());
+    return this.bytes[this.start + 1] === 0 ? NEVER : deadlineOf(this.lifetimeAt(this.earliestOffset()));
   }
 
-  get(name: Slice): Field | undefined {
+  get(name: Slice): Element | undefined {
     const at = this.offsetOf(name);
-    return at === this.end ? undefined : this.fieldAt(at);
+    return at === this.end ? undefined : this.elementAt(at);
   }
 
-  earliest(): Field {
-    return this.fieldAt(this.earliestOffset());
+  earliest(): Element {
+    return this.elementAt(this.earliestOffset());
   }
 
-  forEach(visit: (field: Field) => void): void {
-    for (let at = this.first; at < this.end; at = this.after(at)) visit(this.fieldAt(at));
+  forEach(visit: (element: Element) => void): void {
+    for (let at = this.first; at < this.end; at = this.after(at)) visit(this.elementAt(at));
   }
 
-  scan(_cursor: number, _count: number, visit: (field: Field) => void): number {
+  scan(_cursor: number, _count: number, visit: (element: Element) => void): number {
     this.forEach(visit);
     return 0;
   }
 
-  pick(random: Random): Field {
+  pick(random: Random): Element {
     let at = this.first;
     for (let skipped = random.below(this.count); skipped > 0; skipped--) at = this.after(at);
-    return this.fieldAt(at);
+    return this.elementAt(at);
   }
 
   /**
-   * Adds or replaces a field, whose bytes lie elsewhere. `undefined`, with nothing changed, if the hash would
+   * Adds or replaces an element, whose bytes lie elsewhere. `undefined`, with nothing changed, if the collection would
    * then be too large to stay packed.
    */
-  put(db: Keyspace, entry: Entry, { name, value, deadlineMs }: Field): Entry | undefined {
+  put(db: Keyspace, entry: Entry, { name, value, lifetime }: Element): Entry | undefined {
     const { packedBytes, packedCount } = db.engine.tuning;
     const at = this.offsetOf(name);
     const isNew = at === this.end;
-    const timed = deadlineMs === NEVER ? 0 : 1;
+    const timed = lifetime === UNSET ? 0 : 1;
     const oldBytes = isNew ? 0 : this.after(at) - at;
-    const newBytes = FIELD_HEADER_BYTES + name.length + value.length + timed * DEADLINE_BYTES;
+    const newBytes = ELEMENT_HEADER_BYTES + name.length + value.length + timed * LIFETIME_BYTES;
     if ((isNew && this.count >= packedCount) || this.end - this.start - oldBytes + newBytes > packedBytes)
       return undefined;
     this.bytes[this.start] += isNew ? 1 : 0;
@@ -75,13 +80,13 @@ export class PackedFields implements Fields {
     const to = start + at - this.start;
     bytes.writeUInt16LE(name.length, to);
     bytes.writeUInt16LE(value.length * 2 + timed, to + 2);
-    name.copyTo(bytes, to + FIELD_HEADER_BYTES);
-    value.copyTo(bytes, to + FIELD_HEADER_BYTES + name.length);
-    if (timed === 1) bytes.writeUIntLE(deadlineMs, to + newBytes - DEADLINE_BYTES, DEADLINE_BYTES);
+    name.copyTo(bytes, to + ELEMENT_HEADER_BYTES);
+    value.copyTo(bytes, to + ELEMENT_HEADER_BYTES + name.length);
+    if (timed === 1) bytes.writeUIntLE(pack(lifetime), to + newBytes - LIFETIME_BYTES, LIFETIME_BYTES);
     return changed;
   }
 
-  /** The field must be there. */
+  /** The element must be there. */
   delete(db: Keyspace, entry: Entry, name: Slice): Entry {
     const at = this.offsetOf(name);
     this.bytes[this.start]--;
@@ -93,10 +98,10 @@ export class PackedFields implements Fields {
     return this.start + EMPTY_PACK.length;
   }
 
-  /** The end of the pack if no field has this name. */
+  /** The end of the pack if no element has this name. */
   private offsetOf(name: Slice): number {
     let at = this.first;
-    while (at < this.end && !(this.shortAt(at) === name.length && name.isAt(this.bytes, at + FIELD_HEADER_BYTES))) {
+    while (at < this.end && !(this.shortAt(at) === name.length && name.isAt(this.bytes, at + ELEMENT_HEADER_BYTES))) {
       at = this.after(at);
     }
     return at;
@@ -106,7 +111,7 @@ export class PackedFields implements Fields {
     let earliest = this.first;
     let earliestMs = NEVER;
     for (let at = earliest; at < this.end; at = this.after(at)) {
-      const deadlineMs = this.deadlineAt(at);
+      const deadlineMs = deadlineOf(this.lifetimeAt(at));
       if (deadlineMs >= earliestMs) continue;
       earliest = at;
       earliestMs = deadlineMs;
@@ -114,23 +119,26 @@ export class PackedFields implements Fields {
     return earliest;
   }
 
-  private fieldAt(at: number): Field {
-    const valueStart = at + FIELD_HEADER_BYTES + this.shortAt(at);
+  private elementAt(at: number): Element {
+    const valueStart = at + ELEMENT_HEADER_BYTES + this.shortAt(at);
     return {
-      name: new Slice(this.bytes, at + FIELD_HEADER_BYTES, valueStart),
+      name: new Slice(this.bytes, at + ELEMENT_HEADER_BYTES, valueStart),
       value: new Slice(this.bytes, valueStart, valueStart + (this.shortAt(at + 2) >> 1)),
-      deadlineMs: this.deadlineAt(at),
+      lifetime: this.lifetimeAt(at),
     };
   }
 
-  private deadlineAt(at: number): number {
-    if (this.timedAt(at) === 0) return NEVER;
-    const from = this.after(at) - DEADLINE_BYTES;
-    return this.shortAt(from) + this.shortAt(from + 2) * 2 ** 16 + this.shortAt(from + 4) * 2 ** 32;
+  private lifetimeAt(at: number): Lifetime {
+    if (this.timedAt(at) === 0) return UNSET;
+    const from = this.after(at) - LIFETIME_BYTES;
+    const packed = this.shortAt(from) + this.shortAt(from + 2) * 2 ** 16 + this.shortAt(from + 4) * 2 ** 32;
+    return packed < PACKED_PERSISTED ? packed : packed === PACKED_PERSISTED ? PERSISTED : PACKED_BY_POLICY - packed;
   }
 
   private after(at: number): number {
-    return at + FIELD_HEADER_BYTES + this.shortAt(at) + (this.shortAt(at + 2) >> 1) + this.timedAt(at) * DEADLINE_BYTES;
+    return (
+      at + ELEMENT_HEADER_BYTES + this.shortAt(at) + (this.shortAt(at + 2) >> 1) + this.timedAt(at) * LIFETIME_BYTES
+    );
   }
 
   private timedAt(at: number): number {
@@ -140,6 +148,10 @@ export class PackedFields implements Fields {
   private shortAt(at: number): number {
     return this.bytes[at] | (this.bytes[at + 1] << 8);
   }
+}
+
+function pack(lifetime: Lifetime): number {
+  return lifetime > 0 ? lifetime : lifetime === PERSISTED ? PACKED_PERSISTED : PACKED_BY_POLICY - lifetime;
 }
 
 /** Replaces `oldBytes` of an inline value, at `offset`, with room for `newBytes`. */

@@ -1,0 +1,125 @@
+import { decodeBlock, decodeBlockNow } from '../storage/block-codec.ts';
+import type { StoredBlock } from '../storage/segment.ts';
+import { readBlockNow, readRun, runLength } from '../storage/segment-reader.ts';
+import type { Engine } from './engine.ts';
+import { err } from './errors.ts';
+import { Park } from './park.ts';
+
+/** Of the thread pool's four threads, so that the journal's sync always finds one. */
+const MAX_READS = 2;
+
+/** What a cached block costs beyond its bytes. */
+const OVERHEAD_BYTES = 256;
+
+/** Gives commands the contents of stored blocks, from a bounded cache or from the disk. */
+export class Blocks {
+  cachedBytes = 0;
+  /** How many were read from the disk. */
+  readCount = 0;
+  /** In the order of their last use. */
+  private readonly cache = new Map<StoredBlock, Buffer>();
+  private readingCount = 0;
+  private readonly waitingReads: (() => void)[] = [];
+
+  constructor(private readonly engine: Engine) {}
+
+  /**
+   * The contents, which stay valid for good. If any is not in memory, the command parks until all are,
+   * or where it cannot park, they are read on the spot. A block that cannot be read is the command's error.
+   * `retry` runs in place of the command after the wait.
+   */
+  require(blocks: readonly StoredBlock[], retry?: () => void): Buffer[] {
+    if (this.engine.mayPark && !blocks.every((block) => this.cache.has(block))) throw this.parkFor(blocks, retry);
+    try {
+      return blocks.map((block) => this.remember(block, this.cache.get(block) ?? this.readNow(block)));
+    } catch (error) {
+      throw err((error as Error).message);
+    }
+  }
+
+  /** For background work: the contents of those that are still live when their turn comes, past the cache. */
+  async read(blocks: readonly StoredBlock[], isWanted = (): boolean => true): Promise<Map<StoredBlock, Buffer>> {
+    const contents = new Map<StoredBlock, Buffer>();
+    const missing: StoredBlock[] = [];
+    for (const block of new Set(blocks)) {
+      const cached = this.cache.get(block);
+      if (cached === undefined) missing.push(block);
+      else contents.set(block, cached);
+    }
+    for (let first = 0; first < missing.length && isWanted(); ) {
+      await this.inReadSlot(async () => {
+        const run = missing.slice(first, first + runLength(missing, first));
+        first += run.length;
+        if (run.every(({ ownerCount }) => ownerCount === 0)) return;
+        const payloads = await readRun(this.engine.segments, run);
+        this.readCount += run.length;
+        for (const [index, block] of run.entries()) contents.set(block, await decodeBlock(payloads[index]));
+      });
+    }
+    return contents;
+  }
+
+  forget(block: StoredBlock): void {
+    const content = this.cache.get(block);
+    if (content === undefined) return;
+    this.cache.delete(block);
+    this.cachedBytes -= content.length + OVERHEAD_BYTES;
+  }
+
+  /** Between commands: brings the cache back within its bound. */
+  shrink(): void {
+    if (this.cachedBytes <= this.engine.tuning.blockCacheBytes) return;
+    for (const block of this.cache.keys()) {
+      this.forget(block);
+      if (this.cachedBytes <= this.engine.tuning.blockCacheBytes) return;
+    }
+  }
+
+  private parkFor(blocks: readonly StoredBlock[], retry: (() => void) | undefined): Park {
+    return new Park((wake) => {
+      let isWanted = true;
+      let contents = new Map<StoredBlock, Buffer>();
+      this.read(blocks, () => isWanted).then(
+        (read) => {
+          contents = read;
+          wake(retry);
+        },
+        (error: Error) =>
+          wake(() => {
+            throw err(error.message);
+          }),
+      );
+      // They enter the cache just before the command runs again, so that none is pushed out first.
+      return () => {
+        isWanted = false;
+        this.shrink();
+        for (const [block, content] of contents) if (block.ownerCount > 0) this.remember(block, content);
+      };
+    });
+  }
+
+  private readNow(block: StoredBlock): Buffer {
+    this.shrink();
+    this.readCount++;
+    return decodeBlockNow(readBlockNow(block));
+  }
+
+  private remember(block: StoredBlock, content: Buffer): Buffer {
+    this.forget(block);
+    this.cache.set(block, content);
+    this.cachedBytes += content.length + OVERHEAD_BYTES;
+    return content;
+  }
+
+  private async inReadSlot(read: () => Promise<void>): Promise<void> {
+    if (this.readingCount < MAX_READS) this.readingCount++;
+    else await new Promise<void>((resolve) => this.waitingReads.push(resolve));
+    try {
+      await read();
+    } finally {
+      const next = this.waitingReads.shift();
+      if (next === undefined) this.readingCount--;
+      else next();
+    }
+  }
+}

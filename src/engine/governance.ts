@@ -1,0 +1,60 @@
+import { byPolicy, isClients, type Lifetime } from '../memory/lifetime.ts';
+import type { Slice } from '../memory/slice.ts';
+import type { Entry, Keyspace } from './keyspace.ts';
+import type { Effect } from './kind.ts';
+import { afterRead, afterWrite, type Rules } from './rules.ts';
+
+// Where policies take hold of a key. The keyspace calls these as the key's state changes, so no command can
+// go around them. What they decide is journalled as effects of its own.
+
+export const LIFETIME: Effect = {
+  code: 2,
+  replay: (db, key, input) => adjustLifetime(db, db.existing(key), input.time()),
+};
+
+/** Changes a key's own lifetime, without that counting as a write. */
+export function adjustLifetime(db: Keyspace, entry: Entry, lifetime: Lifetime): void {
+  if (lifetime === db.lifetimeOf(entry)) return;
+  db.record(LIFETIME, entry)?.time(lifetime);
+  db.beginChange(entry);
+  db.writeLifetime(entry, lifetime);
+  db.reindex(entry);
+}
+
+export function governWrite(db: Keyspace, entry: Entry, replaced: Lifetime): void {
+  const rules = db.rulesFor(db.nameOf(entry));
+  adjustLifetime(db, entry, afterWrite(rules, 'ttlMs', db.engine.nowMs, db.lifetimeOf(entry), replaced));
+  db.kindOf(entry).retention?.enforce(db, entry, rules);
+}
+
+export function governRead(db: Keyspace, key: Slice, entry: Entry): void {
+  adjustLifetime(db, entry, afterRead(db.rulesFor(key), 'ttlMs', db.engine.nowMs, db.lifetimeOf(entry)));
+}
+
+/** Brings a key, apart from its elements, up to a change of policies that may not have reached it. */
+export function reviseKey(db: Keyspace, entry: Entry): void {
+  const key = db.nameOf(entry);
+  const revise = db.governor?.reviser(key, 'ttlMs');
+  if (revise !== undefined) adjustLifetime(db, entry, revise(db.lifetimeOf(entry)));
+  db.kindOf(entry).retention?.enforce(db, entry, db.rulesFor(key));
+}
+
+/** The rules that gave a key its lifetimes, unless a change of policies leaves that open. */
+export function settledRules(db: Keyspace, entry: Entry): Rules | undefined {
+  return db.governor?.isChanging ? undefined : db.rulesFor(db.nameOf(entry));
+}
+
+/** Makes the lifetimes that policies gave a key under another name, or in another database, follow those here. */
+export function rehome(db: Keyspace, key: Slice, before: Rules | undefined): void {
+  const rules = db.rulesFor(key);
+  const restart = (ttlMs: number) => (lifetime: Lifetime) =>
+    isClients(lifetime) ? lifetime : byPolicy(db.engine.nowMs + ttlMs);
+  const entry = db.stored(key);
+  const { elements, retention } = db.kindOf(entry);
+  if (before?.ttlMs !== rules.ttlMs) adjustLifetime(db, entry, restart(rules.ttlMs)(db.lifetimeOf(entry)));
+  retention?.enforce(db, entry, rules);
+  if (before?.elementTtlMs === rules.elementTtlMs || elements?.revise === undefined) return;
+  let cursor = 0;
+  do cursor = elements.revise(db, db.stored(key), cursor, restart(rules.elementTtlMs));
+  while (cursor !== 0);
+}

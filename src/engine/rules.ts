@@ -1,0 +1,66 @@
+import { byPolicy, deadlineOf, isClients, type Lifetime, UNSET } from '../memory/lifetime.ts';
+import type { Slice } from '../memory/slice.ts';
+import type { Entry } from './keyspace.ts';
+
+/** What the policies say about one key. `Infinity` is no limit. */
+export interface Rules {
+  readonly ttlMs: number;
+  readonly elementTtlMs: number;
+  readonly refresh: 'write' | 'access' | 'never';
+  readonly feed: Slice | undefined;
+  /** The id of the one kind that the key may have, or 0. */
+  readonly onlyKind: number;
+  readonly maxAgeMs: number;
+  readonly maxLength: number;
+  readonly maxBytes: number;
+}
+
+export const NO_RULES: Rules = {
+  ttlMs: Infinity,
+  elementTtlMs: Infinity,
+  refresh: 'write',
+  feed: undefined,
+  onlyKind: 0,
+  maxAgeMs: Infinity,
+  maxLength: Infinity,
+  maxBytes: Infinity,
+};
+
+export type TtlRule = 'ttlMs' | 'elementTtlMs';
+
+/** An element that has expired. */
+export interface Ended {
+  readonly name: Slice;
+  readonly value: Slice | undefined;
+  readonly deadlineMs: number;
+}
+
+/** The policies of one database, as the engine asks them. Replay has none, nor has a database without policies. */
+export interface Governor {
+  rulesFor(key: Slice): Rules;
+  /** Whether a change of the policies has yet to reach some keys. */
+  readonly isChanging: boolean;
+  /** What such a change makes of the lifetimes in this key, if it concerns them. */
+  reviser(key: Slice, rule: TtlRule): ((lifetime: Lifetime) => Lifetime) | undefined;
+  /** A key, or an element of it, is about to expire. */
+  ending(entry: Entry, element?: Ended): void;
+  /** Follows `ending`, in the same commit, once other keys may be changed again. */
+  afterEndings(): void;
+}
+
+/** A read restarts a lifetime this much further than it must, so that a busy key is not journalled at every read. */
+export const ACCESS_SLACK = 0.01;
+
+/** The lifetime of something that a write has just given `given`, in place of one that had `replaced`. */
+export function afterWrite(rules: Rules, rule: TtlRule, nowMs: number, given: Lifetime, replaced: Lifetime): Lifetime {
+  if (rules[rule] === Infinity || isClients(given)) return given;
+  const running = given === UNSET && !isClients(replaced) ? replaced : given;
+  return rules.refresh === 'never' && running !== UNSET ? running : byPolicy(nowMs + rules[rule]);
+}
+
+export function afterRead(rules: Rules, rule: TtlRule, nowMs: number, lifetime: Lifetime): Lifetime {
+  const ttlMs = rules[rule];
+  if (rules.refresh !== 'access' || ttlMs === Infinity || isClients(lifetime)) return lifetime;
+  const isLongEnough = lifetime !== UNSET && deadlineOf(lifetime) >= nowMs + ttlMs;
+  return isLongEnough ? lifetime : byPolicy(nowMs + ttlMs + Math.floor(ttlMs * ACCESS_SLACK));
+}

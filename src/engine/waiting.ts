@@ -1,0 +1,94 @@
+import type { Slice } from '../memory/slice.ts';
+import type { Engine } from './engine.ts';
+import type { Entry } from './keyspace.ts';
+import { Park } from './park.ts';
+
+/** A command that waits for keys to change. */
+export interface KeyWait {
+  readonly keys: readonly Slice[];
+  /** On the loop's clock, from `Waiting.until`. */
+  readonly untilMs: number;
+  /** Whether `retry` would now answer. Asked after each change of a key, so it must be cheap. */
+  isReady(): boolean;
+  /** Runs in place of the command, and may park again. */
+  retry(): void;
+  /** The answer when the time is up. */
+  giveUp(): void;
+}
+
+/** The commands that are parked: which wait for which keys, and which are ready to go on. */
+export class Waiting {
+  private readonly woken: (() => void)[] = [];
+  /** By the hash of the key's name, which a change has at hand. A false match costs one `isReady`. */
+  private readonly byHash = new Map<number, Set<() => void>>();
+  private readonly changedHashes = new Set<number>();
+  private isScheduled = false;
+
+  constructor(private readonly engine: Engine) {}
+
+  /** When a timeout that starts now is up. 0 is never. */
+  until(timeoutMs: number): number {
+    return timeoutMs === 0 ? Infinity : this.engine.host.loop.elapsedMs() + timeoutMs;
+  }
+
+  /** Those who wait for one key are served in the order in which they came. */
+  forKeys({ keys, untilMs, isReady, retry, giveUp }: KeyWait): Park {
+    const { loop } = this.engine.host;
+    const hashes = keys.map((key) => this.engine.records.hashName(key));
+    return new Park((wake) => {
+      const look = (): void => void (isReady() && wake(retry));
+      const cancelTimer = untilMs === Infinity ? undefined : loop.after(untilMs - loop.elapsedMs(), () => wake(giveUp));
+      for (const hash of hashes) this.byHash.set(hash, (this.byHash.get(hash) ?? new Set()).add(look));
+      return () => {
+        cancelTimer?.();
+        for (const hash of hashes) {
+          const looks = this.byHash.get(hash);
+          if (looks?.delete(look) && looks.size === 0) this.byHash.delete(hash);
+        }
+      };
+    }, giveUp);
+  }
+
+  changed(entry: Entry): void {
+    if (this.byHash.size === 0) return;
+    const hash = this.engine.records.hash(entry);
+    if (this.byHash.has(hash)) this.changedHashes.add(hash);
+  }
+
+  changedAll(): void {
+    for (const hash of this.byHash.keys()) this.changedHashes.add(hash);
+  }
+
+  /** Queues the continuation of a parked command. */
+  resume(goOn: () => void): void {
+    this.woken.push(goOn);
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    this.engine.host.loop.soon(() => {
+      this.isScheduled = false;
+      this.serve();
+    });
+  }
+
+  /** After each command and each slice, so that no new request overtakes one that was waiting for the same thing. */
+  serve(): void {
+    if (this.woken.length === 0 && this.changedHashes.size === 0) return;
+    try {
+      this.runWoken();
+      for (const hash of this.changedHashes) {
+        this.changedHashes.delete(hash);
+        for (const look of [...(this.byHash.get(hash) ?? [])]) {
+          if (this.engine.stopped === undefined) look();
+          this.runWoken();
+        }
+      }
+    } catch (error) {
+      this.engine.fail(error);
+    }
+  }
+
+  private runWoken(): void {
+    for (let index = 0; index < this.woken.length; index++) this.woken[index]();
+    this.woken.length = 0;
+  }
+}

@@ -1,0 +1,110 @@
+import { errors } from '../../engine/errors.ts';
+import { reviseKey } from '../../engine/governance.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Ended, Governor, Rules, TtlRule } from '../../engine/rules.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { streamKind } from '../../values/stream/stream-effects.ts';
+import { type Change, type Revise, reviserFor, walkElements, walkKeys } from './change.ts';
+import { FeedWriter } from './feed.ts';
+import type { Policy } from './policy.ts';
+import { RuleSet } from './rule-set.ts';
+
+/** The policies of one database, and the work of bringing its keys up to them. */
+export class DatabasePolicies implements Governor {
+  rules = new RuleSet([]);
+  /** The oldest first. */
+  changes: readonly Change[] = [];
+  /** Resolves when the changes so far have reached every key. */
+  applied: Promise<void> | undefined = undefined;
+  private readonly feeds: FeedWriter;
+
+  constructor(
+    readonly db: Keyspace,
+    private readonly storeChanges: (changes: readonly Change[]) => void,
+  ) {
+    this.feeds = new FeedWriter(db);
+  }
+
+  get isChanging(): boolean {
+    return this.changes.length > 0;
+  }
+
+  policy(name: string): Policy | undefined {
+    return this.rules.policies.find((policy) => policy.name === name);
+  }
+
+  /** The rules with one policy replaced, added or taken out. Throws if a feed of theirs cannot be one. */
+  rulesWith(name: string, policy: Policy | undefined): RuleSet {
+    const others = this.rules.policies.filter((each) => each.name !== name);
+    const rules = new RuleSet(policy === undefined ? others : [...others, policy]);
+    checkFeeds(rules, this.db);
+    return rules;
+  }
+
+  /** Follows these rules from now on, and carries on with the changes, which are already stored. */
+  follow(rules: RuleSet, changes: readonly Change[]): void {
+    this.rules = rules;
+    this.changes = changes;
+    this.db.governor = rules.policies.length + changes.length > 0 ? this : undefined;
+    if (changes.length > 0) this.applied ??= this.db.engine.scheduler.run(this.apply());
+  }
+
+  /** Its keys were under the rules `before`, and are under `rules` from now on. */
+  change(rules: RuleSet, earlier: readonly Change[], before: RuleSet): void {
+    const changes = this.db.contents.keys.count === 0 ? [] : [...earlier, { atMs: this.db.engine.nowMs, before }];
+    this.storeChanges(changes);
+    this.follow(rules, changes);
+  }
+
+  rulesFor(key: Slice): Rules {
+    return this.rules.rulesFor(key);
+  }
+
+  reviser(key: Slice, rule: TtlRule): Revise | undefined {
+    return this.isChanging ? reviserFor(this.changes, this.rules, key, rule, this.db.engine.nowMs) : undefined;
+  }
+
+  ending(entry: Entry, element?: Ended): void {
+    const { feed } = this.rulesFor(this.db.nameOf(entry));
+    if (feed !== undefined) this.feeds.prepare(feed, entry, element);
+  }
+
+  afterEndings(): void {
+    this.feeds.flush();
+  }
+
+  private *apply(): Steps {
+    const concerns = (key: Slice, isRetained: boolean): boolean =>
+      isRetained || (this.reviser(key, 'ttlMs') ?? this.reviser(key, 'elementTtlMs')) !== undefined;
+    // A further change starts the walk again.
+    for (let walked: readonly Change[] | undefined; walked !== this.changes; ) {
+      walked = this.changes;
+      for (const step of walkKeys(this.db, concerns, (key) => this.revise(key))) {
+        if (walked !== this.changes) break;
+        yield step;
+      }
+    }
+    this.applied = undefined;
+    this.storeChanges([]);
+    this.follow(this.rules, []);
+  }
+
+  private revise(key: Slice): Steps | undefined {
+    const { db } = this;
+    const entry = db.stored(key);
+    if (entry === MISSING) return undefined;
+    db.engine.isUpkeep = true;
+    reviseKey(db, entry);
+    db.engine.isUpkeep = false;
+    return db.kindOf(entry).elements?.revise && walkElements(db, key, () => this.reviser(key, 'elementTtlMs'));
+  }
+}
+
+/** Throws unless each feed of the rules is a stream in this database, or is missing. */
+export function checkFeeds(rules: RuleSet, db: Keyspace): void {
+  for (const feed of rules.feeds) {
+    const entry = db.locate(feed);
+    if (entry !== MISSING && db.kindOf(entry) !== streamKind) throw errors.feedType();
+  }
+}

@@ -1,0 +1,53 @@
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Ended } from '../../engine/rules.ts';
+import { Slice } from '../../memory/slice.ts';
+import { encodeFields } from '../../values/stream/entry-commands.ts';
+import { appendEntry, createStream, streamKind, streamOf } from '../../values/stream/stream-effects.ts';
+
+/** An entry with more contents than this has `truncated 1` in their place. */
+const MAX_CONTENT_BYTES = 1024 * 1024;
+
+const [KEY, TYPE, DEADLINE, ELEMENT, VALUE, ITEM, TRUNCATED, ONE] = 'key type deadline element value item: truncated 1'
+  .split(' ')
+  .map((word) => Slice.of(word));
+
+/** Writes one database's expiries to their feeds. */
+export class FeedWriter {
+  /** Entries are made before what they describe is removed, and appended after, since the feed may be that key. */
+  private readonly waiting: { readonly feed: Slice; readonly fields: Slice }[] = [];
+
+  constructor(private readonly db: Keyspace) {}
+
+  prepare(feed: Slice, entry: Entry, element: Ended | undefined): void {
+    const { db } = this;
+    const kind = db.kindOf(entry);
+    const deadlineMs = element?.deadlineMs ?? db.deadlineOf(entry);
+    const head = [KEY, db.nameOf(entry), TYPE, Slice.of(kind.name), DEADLINE, Slice.of(String(deadlineMs))];
+    const contents: Slice[] = [];
+    let contentBytes = 0;
+    const add = (name: Slice | undefined, value: Slice): boolean => {
+      contentBytes += (name?.length ?? 0) + value.length;
+      if (contentBytes > MAX_CONTENT_BYTES) return false;
+      contents.push(name === undefined ? VALUE : Slice.of(Buffer.concat([ITEM.bytes, name.view()])), value.clone());
+      return true;
+    };
+    if (element === undefined) kind.describe?.(db, entry, add);
+    else head.push(ELEMENT, element.name);
+    if (element?.value !== undefined) add(undefined, element.value);
+    const items = head.concat(contentBytes > MAX_CONTENT_BYTES ? [TRUNCATED, ONE] : contents);
+    this.waiting.push({ feed, fields: encodeFields(db.engine, items).clone() });
+  }
+
+  flush(): void {
+    const { db } = this;
+    // Looking a feed up may end it, which adds to the list.
+    for (let next = this.waiting.shift(); next !== undefined; next = this.waiting.shift()) {
+      const found = db.locate(next.feed, streamKind);
+      const entry = found === MISSING ? createStream(db, next.feed) : found;
+      const id = streamOf(db, entry).nextId(db.engine.nowMs);
+      if (id === undefined)
+        db.engine.host.log.warn('a feed has used its last possible id, and an expiry is missing from it');
+      else appendEntry(db, entry, id, next.fields);
+    }
+  }
+}

@@ -1,0 +1,97 @@
+import { type Command, type CommandGroup, keyAt } from '../../engine/command.ts';
+import { Park } from '../../engine/park.ts';
+import { replyData } from '../../engine/reply.ts';
+import type { Client } from '../clients/client.ts';
+import { parsePolicy, showPolicy, showSetting } from './policy.ts';
+import { preview } from './preview.ts';
+
+/** Answers once the change has reached every key. A transaction cannot wait, so there the change goes on after it. */
+function answerWhenApplied({ db, engine, services }: Client, answer: () => void): void {
+  const { applied } = services.policies.of(db);
+  if (applied !== undefined && engine.mayPark) throw Park.until(applied, answer);
+  answer();
+}
+
+const subcommands: readonly Command<Client>[] = [
+  {
+    name: 'set',
+    arity: -5,
+    flags: ['write', 'admin', 'noscript'],
+    summary: 'Creates or replaces a policy, and answers when it has reached the existing keys.',
+    run(client) {
+      const policy = parsePolicy(client.args);
+      client.services.policies.set(client.db, policy.name, policy);
+      answerWhenApplied(client, () => client.reply.ok());
+    },
+  },
+  {
+    name: 'preview',
+    arity: -5,
+    flags: ['admin', 'noscript', 'no_multi'],
+    summary: 'Counts what the same POLICY SET would touch, and changes nothing.',
+    run({ args, db, engine, reply, services }) {
+      const policy = parsePolicy(args);
+      const own = services.policies.of(db);
+      if (own.applied !== undefined) throw Park.until(own.applied);
+      engine.sweeper.settleKeyspace(db);
+      const touched = { keys: 0, entries: 0, bytes: 0 };
+      const counted = engine.scheduler.run(preview(db, own.rules, own.rulesWith(policy.name, policy), touched));
+      throw Park.until(counted, () => replyData(reply, touched));
+    },
+  },
+  {
+    name: 'del',
+    arity: 3,
+    flags: ['write', 'admin', 'noscript'],
+    summary: 'Deletes a policy, and answers when no key has a deadline from it.',
+    run(client) {
+      const { args, db, reply, services } = client;
+      const existed = services.policies.of(db).policy(args.text(2)) !== undefined;
+      services.policies.set(db, args.text(2), undefined);
+      answerWhenApplied(client, () => reply.integer(existed ? 1 : 0));
+    },
+  },
+  {
+    name: 'get',
+    arity: 3,
+    flags: ['readonly'],
+    summary: 'Returns a policy.',
+    run({ args, db, reply, services }) {
+      const policy = services.policies.of(db).policy(args.text(2));
+      replyData(reply, policy === undefined ? null : showPolicy(policy));
+    },
+  },
+  {
+    name: 'list',
+    arity: 2,
+    flags: ['readonly'],
+    summary: "Returns this database's policies, by name.",
+    run({ db, reply, services }) {
+      const policies = services.policies.of(db).rules.policies.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+      replyData(reply, policies.map(showPolicy));
+    },
+  },
+  {
+    name: 'explain',
+    arity: 3,
+    keys: [keyAt(2, 'RO')],
+    flags: ['readonly'],
+    summary: 'Returns each setting that holds for a key, with the policy that gives it.',
+    run({ args, db, reply, services }) {
+      const winners = [...services.policies.of(db).rules.winnersFor(args.at(2))];
+      replyData(
+        reply,
+        Object.fromEntries(
+          winners.map(([setting, { name, settings }]) => [setting, [showSetting(settings[setting]), name]]),
+        ),
+      );
+    },
+  },
+];
+
+export const policyCommands: CommandGroup<Client> = {
+  name: 'policies',
+  commands: [
+    { name: 'policy', arity: -2, flags: [], summary: 'Works with lifetimes and limits by pattern.', subcommands },
+  ],
+};

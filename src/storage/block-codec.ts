@@ -1,0 +1,46 @@
+import { promisify } from 'node:util';
+import zlib from 'node:zlib';
+
+// A block as a segment holds it: a byte for the method, the content's length in 32 bits, then the bytes.
+
+const PLAIN = 0;
+const BROTLI = 1;
+const HEADER_BYTES = 5;
+
+/** Compressing less than this costs more time than it saves space. */
+const MIN_COMPRESSED_BYTES = 1024;
+
+/** More than this would be a stall, so it goes to the thread pool. */
+const MAX_INLINE_BYTES = 256 * 1024;
+
+const { BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants;
+
+/** `content` need stay valid only during the call. */
+export async function encodeBlock(content: Buffer): Promise<Buffer> {
+  const header = Buffer.allocUnsafe(HEADER_BYTES);
+  header.writeUInt32LE(content.length, 1);
+  const options = { params: { [BROTLI_PARAM_QUALITY]: 1 } };
+  const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
+  let packed = plain;
+  if (plain.length > MAX_INLINE_BYTES)
+    packed = await promisify(zlib.brotliCompress)(plain, { ...options, chunkSize: MAX_INLINE_BYTES });
+  else if (plain.length >= MIN_COMPRESSED_BYTES) packed = zlib.brotliCompressSync(plain, options);
+  header[0] = packed.length < plain.length ? BROTLI : PLAIN;
+  return Buffer.concat([header, header[0] === BROTLI ? packed : plain]);
+}
+
+export function decodeBlockNow(block: Buffer): Buffer {
+  const bytes = block.subarray(HEADER_BYTES);
+  // A copy, so that the cache does not keep the larger read that this was part of.
+  return block[0] === PLAIN ? Buffer.from(bytes) : zlib.brotliDecompressSync(bytes, outputOf(block));
+}
+
+export async function decodeBlock(block: Buffer): Promise<Buffer> {
+  if (block[0] === PLAIN || block.readUInt32LE(1) <= MAX_INLINE_BYTES) return decodeBlockNow(block);
+  return promisify(zlib.brotliDecompress)(block.subarray(HEADER_BYTES), outputOf(block));
+}
+
+/** With a byte to spare, the output is one buffer and is not copied. */
+function outputOf(block: Buffer): zlib.BrotliOptions {
+  return { chunkSize: Math.max(block.readUInt32LE(1) + 1, Z_MIN_CHUNK) };
+}

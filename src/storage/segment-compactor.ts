@@ -1,0 +1,76 @@
+import type { Log } from '../host/host.ts';
+import type { DiskSpace } from './disk-space.ts';
+import type { Segment } from './segment.ts';
+import { readRun, runLength } from './segment-reader.ts';
+import type { Segments } from './segments.ts';
+
+/** Each checkpoint finishes a segment, however small. This many small ones are joined. */
+const MAX_SMALL_SEGMENTS = 16;
+
+/** Copies what is live in mostly dead segments to the newest, so that they can go. */
+export class SegmentCompactor {
+  isRunning = false;
+  private isDue = true;
+
+  constructor(
+    private readonly segments: Segments,
+    private readonly space: DiskSpace,
+    private readonly log: Log,
+    private readonly segmentBytes: number,
+  ) {}
+
+  /** Something has happened that may have left a segment worth compacting. */
+  nudge(): void {
+    this.isDue = true;
+  }
+
+  /** Calls `onDone` if it has done anything. */
+  consider(onDone: () => void): void {
+    if (!this.isDue || this.isRunning) return;
+    this.isDue = false;
+    const victims = this.choose();
+    if (victims.length === 0) return;
+    this.isRunning = true;
+    // A failed write has stopped the database, and a closed one needs no compaction.
+    this.compact(victims).then(
+      () => {
+        this.isRunning = false;
+        this.isDue = true;
+        onDone();
+      },
+      () => {},
+    );
+  }
+
+  private choose(): Segment[] {
+    const room = this.space.upkeepRoom();
+    const all = [...this.segments.all.values()].filter(
+      (each) => each !== this.segments.active && each.blocks.size > 0 && !each.isDamaged && each.liveBytes < room,
+    );
+    const sparse = all.filter((each) => each.liveBytes * 2 < each.sizeBytes);
+    // The oldest segment under retention is half dead on its way to being all dead, and is not worth copying.
+    const deadBytes = sparse.reduce((sum, each) => sum + each.sizeBytes - each.liveBytes, 0);
+    if (deadBytes > this.segmentBytes) return sparse.sort((a, b) => a.liveBytes - b.liveBytes).slice(0, 1);
+    const small = all.filter((each) => each.sizeBytes * MAX_SMALL_SEGMENTS < this.segmentBytes);
+    return small.length >= MAX_SMALL_SEGMENTS ? small : [];
+  }
+
+  private async compact(victims: readonly Segment[]): Promise<void> {
+    for (const segment of victims) {
+      const blocks = [...segment.blocks.values()].sort((a, b) => a.offset - b.offset);
+      for (let first = 0, count = 0; first < blocks.length && !segment.isDamaged; first += count) {
+        count = runLength(blocks, first);
+        const run = blocks.slice(first, first + count);
+        if (run.every(({ ownerCount }) => ownerCount === 0)) continue;
+        const payloads = await readRun(this.segments, run).catch((error: Error) => {
+          if (this.segments.isClosed) throw error;
+          segment.isDamaged = true;
+          this.log.warn(`a segment cannot be compacted: ${error.message}`);
+        });
+        if (payloads === undefined) continue;
+        this.space.spend(run.reduce((sum, { frameBytes }) => sum + frameBytes, 0));
+        await this.segments.relocate(run, payloads);
+      }
+    }
+  }
+}

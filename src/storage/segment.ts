@@ -1,0 +1,103 @@
+import { crc32 } from 'node:zlib';
+import type { Disk, DiskFile } from '../host/disk.ts';
+import { DamageError } from './damage.ts';
+import { decodeFrameHeader, FRAME_HEADER_BYTES } from './frame.ts';
+
+export const SEGMENT_MAGIC = 'EBBBLOCK';
+
+export function segmentName(number: number): string {
+  return `segment-${String(number).padStart(15, '0')}.ebb`;
+}
+
+export async function listSegments(disk: Disk): Promise<number[]> {
+  return (await disk.list()).flatMap((name) => /^segment-(\d{15})\.ebb$/.exec(name)?.[1] ?? []).map(Number);
+}
+
+/** Some bytes in a segment. Their owners keep this handle, and compaction changes where it points. */
+export class StoredBlock {
+  ownerCount = 1;
+
+  constructor(
+    public segment: Segment,
+    /** Of its frame. */
+    public offset: number,
+    readonly frameBytes: number,
+  ) {}
+}
+
+/** One append-only file of blocks, and what still needs it. */
+export class Segment {
+  readonly name: string;
+  /** The live ones, by offset. */
+  readonly blocks = new Map<number, StoredBlock>();
+  liveBytes = 0;
+  sizeBytes = 0;
+  /** Reads in flight, and backups. */
+  leaseCount = 0;
+  /** By the checkpoint that recovery would use, and by the one being written. */
+  isNamed = false;
+  isNamedNext = false;
+  /** Compaction has met damage in it, and leaves it alone. */
+  isDamaged = false;
+  private file: Promise<DiskFile> | undefined = undefined;
+
+  constructor(
+    private readonly disk: Disk,
+    readonly number: number,
+  ) {
+    this.name = segmentName(number);
+  }
+
+  add(block: StoredBlock): void {
+    this.blocks.set(block.offset, block);
+    this.liveBytes += block.frameBytes;
+  }
+
+  delete(block: StoredBlock): void {
+    this.blocks.delete(block.offset);
+    this.liveBytes -= block.frameBytes;
+  }
+
+  /** Needs a lease. */
+  async read(offset: number, length: number): Promise<Buffer> {
+    try {
+      this.file ??= this.disk.open(this.name);
+      const file = await this.file.catch((error) => {
+        this.file = undefined;
+        throw error;
+      });
+      return await file.read(offset, length);
+    } catch (cause) {
+      throw this.unreadable(cause);
+    }
+  }
+
+  readNow(offset: number, length: number): Buffer {
+    try {
+      return this.disk.readNow(this.name, offset, length);
+    } catch (cause) {
+      throw this.unreadable(cause);
+    }
+  }
+
+  /** The payload of a frame that was read from `offset`. A frame names its own place, so no other passes for it. */
+  verify(frame: Buffer, offset: number): Buffer {
+    const head = frame.subarray(0, FRAME_HEADER_BYTES);
+    const header = head.length === FRAME_HEADER_BYTES ? decodeFrameHeader(head.readUInt32LE(0), head) : undefined;
+    const payload = frame.subarray(FRAME_HEADER_BYTES);
+    if (header?.sequence === offset && header.synced === this.number && header.payloadChecksum === crc32(payload))
+      return payload;
+    throw new DamageError(this.disk.pathOf(this.name), offset, 'a block is wrong or missing');
+  }
+
+  /** Lets go of the descriptor, which the next read opens again. No read may be in flight. */
+  async close(): Promise<void> {
+    const { file } = this;
+    this.file = undefined;
+    await file?.then((opened) => opened.close()).catch(() => {});
+  }
+
+  private unreadable(cause: unknown): Error {
+    return new Error(`cannot read ${this.disk.pathOf(this.name)}: ${(cause as Error).message}`, { cause });
+  }
+}

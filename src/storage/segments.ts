@@ -1,0 +1,240 @@
+import type { Disk } from '../host/disk.ts';
+import type { Host } from '../host/host.ts';
+import type { ByteReader } from '../memory/byte-reader.ts';
+import type { ByteWriter } from '../memory/byte-writer.ts';
+import { FRAME_HEADER_BYTES } from './frame.ts';
+import { FrameWriter } from './frame-writer.ts';
+import { listSegments, SEGMENT_MAGIC, Segment, StoredBlock, segmentName } from './segment.ts';
+import { SegmentWriter } from './segment-writer.ts';
+
+/** Beyond this many, the segment that was read longest ago is closed. */
+const MAX_OPEN_SEGMENTS = 32;
+
+export interface SegmentsOwner {
+  /** A write or sync has failed, so blocks that memory no longer has may be lost. The journal still has them. */
+  fail(cause: unknown): unknown;
+  /** A block has lost its last owner. */
+  freed(block: StoredBlock): void;
+}
+
+/**
+ * The append-only files that all keys share, and when each may go: only once no live block, no lease and no
+ * checkpoint that recovery might use needs it. None of this is journalled.
+ */
+export class Segments {
+  readonly all = new Map<number, Segment>();
+  /** The size of the segments that only a checkpoint needs. */
+  retiredBytes = 0;
+  leaseCount = 0;
+  isClosed = false;
+  private readonly retired = new Set<Segment>();
+  /** In the order of their last reads. */
+  private readonly opened = new Set<Segment>();
+  private writer: SegmentWriter | undefined = undefined;
+  /** 0 until recovery has ended, during which no file may change. */
+  private nextNumber = 0;
+  /** Writes, and removals, take turns. */
+  private turn: Promise<unknown> = Promise.resolve();
+  private onUnleased: (() => void) | undefined = undefined;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly host: Pick<Host, 'random' | 'log'>,
+    private readonly owner: SegmentsOwner,
+    private readonly segmentBytes: number,
+  ) {}
+
+  /** The one that is being appended to. */
+  get active(): Segment | undefined {
+    return this.writer?.segment;
+  }
+
+  /** Ends recovery: removes the files that the checkpoint does not name. */
+  async start(): Promise<void> {
+    const numbers = await listSegments(this.disk);
+    for (const number of numbers) if (!this.all.has(number)) await this.disk.remove(segmentName(number));
+    for (const segment of this.all.values()) {
+      try {
+        const file = await this.disk.open(segment.name);
+        segment.sizeBytes = await file.size().finally(() => file.close());
+      } catch (error) {
+        this.host.log.warn(`reads that need ${this.disk.pathOf(segment.name)} will fail: ${(error as Error).message}`);
+      }
+    }
+    this.nextNumber = [...numbers, ...this.all.keys()].reduce((most, number) => Math.max(most, number), 0) + 1;
+    for (const segment of this.all.values()) this.review(segment);
+  }
+
+  /** Stores encoded blocks. Each has one owner. */
+  append(payloads: readonly Buffer[]): Promise<StoredBlock[]> {
+    return this.write(payloads, (segment, offset, index) => {
+      const block = new StoredBlock(segment, offset, FRAME_HEADER_BYTES + payloads[index].length);
+      segment.add(block);
+      return block;
+    });
+  }
+
+  /** Stores the same blocks again, and points those that are still live to the new place. */
+  async relocate(blocks: readonly StoredBlock[], payloads: readonly Buffer[]): Promise<void> {
+    await this.write(payloads, (segment, offset, index) => {
+      const block = blocks[index];
+      if (block.ownerCount === 0) return;
+      this.vacate(block);
+      segment.add(Object.assign(block, { segment, offset }));
+    });
+  }
+
+  release(block: StoredBlock): void {
+    if (--block.ownerCount > 0) return;
+    this.vacate(block);
+    this.owner.freed(block);
+  }
+
+  /** Keeps the segments, and their descriptors, until `use` has ended in any way. */
+  async withLease<Result>(segments: readonly Segment[], use: () => Promise<Result>): Promise<Result> {
+    if (this.isClosed) throw new Error('the database is closed');
+    this.leaseCount++;
+    for (const segment of segments) segment.leaseCount++;
+    try {
+      return await use();
+    } finally {
+      for (const segment of segments) this.endLease(segment);
+      if (--this.leaseCount === 0) this.onUnleased?.();
+    }
+  }
+
+  /** Writes a block's place into the checkpoint that is being written. */
+  name(block: StoredBlock, out: ByteWriter): void {
+    block.segment.isNamedNext = true;
+    out.varint(block.segment.number).varint(block.offset).varint(block.frameBytes);
+  }
+
+  /** The other side of `name`. */
+  adopt(input: ByteReader): StoredBlock {
+    const [number, offset, frameBytes] = [input.varint(), input.varint(), input.varint()];
+    const segment = this.all.get(number) ?? new Segment(this.disk, number);
+    const shared = segment.blocks.get(offset);
+    const block = shared ?? new StoredBlock(segment, offset, frameBytes);
+    if (shared === undefined) segment.add(block);
+    else shared.ownerCount++;
+    segment.isNamed = true;
+    this.all.set(number, segment);
+    return block;
+  }
+
+  /** Before a checkpoint is published: makes what it names durable. From here on, recovery might use it. */
+  syncNamed(): Promise<void> {
+    for (const segment of this.all.values()) segment.isNamed ||= segment.isNamedNext;
+    return this.inTurn(async () => (this.active?.isNamedNext ? this.finishActive() : undefined));
+  }
+
+  endCheckpoint(isPublished: boolean): void {
+    for (const segment of this.all.values()) {
+      if (isPublished) segment.isNamed = segment.isNamedNext;
+      segment.isNamedNext = false;
+      this.review(segment);
+    }
+  }
+
+  /** Resolves when the writes and removals so far have ended. */
+  async settled(): Promise<void> {
+    await this.turn.catch(() => {});
+  }
+
+  /** Waits for every lease, so that nothing touches the directory afterwards. What no checkpoint names goes. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    if (this.leaseCount > 0) await new Promise<void>((resolve) => (this.onUnleased = resolve));
+    await this.settled();
+    await this.writer?.close().catch(() => {});
+    for (const segment of this.all.values()) {
+      await segment.close();
+      if (!segment.isNamed && this.nextNumber > 0) await this.disk.remove(segment.name).catch(() => {});
+    }
+  }
+
+  private write<Result>(
+    payloads: readonly Buffer[],
+    place: (segment: Segment, offset: number, index: number) => Result,
+  ): Promise<Result[]> {
+    return this.inTurn(async () => {
+      const writer = this.writer ?? (await this.startSegment());
+      const results = (await writer.append(payloads)).map((offset, index) => place(writer.segment, offset, index));
+      if (writer.segment.sizeBytes >= this.segmentBytes) await this.finishActive();
+      else this.review(writer.segment);
+      return results;
+    });
+  }
+
+  private async startSegment(): Promise<SegmentWriter> {
+    const segment = new Segment(this.disk, this.nextNumber++);
+    const frames = await FrameWriter.start(this.disk, this.host.random, segment.name, SEGMENT_MAGIC, segment.number);
+    this.writer = new SegmentWriter(segment, frames);
+    this.all.set(segment.number, segment);
+    return this.writer;
+  }
+
+  private async finishActive(): Promise<void> {
+    const writer = this.writer as SegmentWriter;
+    await writer.finish();
+    await writer.close();
+    this.writer = undefined;
+    this.review(writer.segment);
+  }
+
+  private vacate(block: StoredBlock): void {
+    block.segment.delete(block);
+    this.review(block.segment);
+  }
+
+  private endLease(segment: Segment): void {
+    segment.leaseCount--;
+    this.opened.delete(segment);
+    this.opened.add(segment);
+    for (const other of this.opened) {
+      if (this.opened.size <= MAX_OPEN_SEGMENTS) break;
+      if (other.leaseCount === 0 && this.opened.delete(other)) void other.close();
+    }
+    this.review(segment);
+  }
+
+  /** Removes the segment if nothing needs it. */
+  private review(segment: Segment): void {
+    if (segment.blocks.size > 0 || this.nextNumber === 0 || this.isClosed || !this.all.has(segment.number)) return;
+    if (segment === this.active) {
+      this.inBackground(async () =>
+        segment === this.active && segment.blocks.size === 0 ? this.finishActive() : undefined,
+      );
+    } else if (segment.isNamed || segment.isNamedNext) {
+      if (!this.retired.has(segment)) this.retiredBytes += segment.sizeBytes;
+      this.retired.add(segment);
+    } else {
+      if (this.retired.delete(segment)) this.retiredBytes -= segment.sizeBytes;
+      if (segment.leaseCount === 0) this.remove(segment);
+    }
+  }
+
+  private remove(segment: Segment): void {
+    this.all.delete(segment.number);
+    this.opened.delete(segment);
+    const closed = segment.close();
+    this.inBackground(async () => {
+      await closed;
+      await this.disk
+        .remove(segment.name)
+        .catch((error) => this.host.log.warn(`cannot remove a segment: ${error.message}`));
+    });
+  }
+
+  private inBackground(work: () => Promise<void>): void {
+    this.inTurn(work).catch(() => {});
+  }
+
+  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (this.isClosed) return Promise.reject(new Error('the database is closed'));
+    const done = this.turn.then(work);
+    done.catch((error) => this.owner.fail(error));
+    this.turn = done;
+    return done;
+  }
+}

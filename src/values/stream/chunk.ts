@@ -1,0 +1,158 @@
+import type { Engine } from '../../engine/engine.ts';
+import { ArenaBytes } from '../../memory/arena-bytes.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import type { Part } from '../../memory/parts.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { StoredBlock } from '../../storage/segment.ts';
+import type { EntryLog } from './entry-log.ts';
+import { type Place, Rows, writeRow } from './rows.ts';
+import { readId, writeId } from './stream-id.ts';
+
+/**
+ * A run of a stream's entries. Its directory, with their ids, ordinals and sizes, is always in memory, so that
+ * counting, trimming, deleting and replay never wait for the disk. Its body, with their fields, is in memory
+ * until it is sealed into a block.
+ */
+export class Chunk implements Part {
+  savedRound: number;
+  count = 0;
+  /** The size of the fields of the entries that are left. */
+  liveBytes = 0;
+  /** That of the last row, deleted or not. */
+  last: Place;
+  /** Only an open chunk is appended to, and only a closed one is sealed. */
+  isOpen = false;
+  isFreed = false;
+  private readonly directory: ArenaBytes;
+  /** What trimming has passed of the directory. */
+  private startRow = 0;
+
+  constructor(
+    readonly log: EntryLog,
+    /** What the first row is told against. */
+    private before: Place,
+    directory: Slice,
+    /** What trimming has passed of the body. */
+    private startOffset: number,
+    public body: ArenaBytes | StoredBlock,
+    public bodyBytes: number,
+  ) {
+    this.directory = new ArenaBytes(log.engine.arena, directory);
+    this.savedRound = log.saver.round;
+    const rows = this.rows();
+    for (; rows.next(); this.count++) this.liveBytes += rows.sizeBytes;
+    this.last = rows.place();
+  }
+
+  /** A chunk to which the entry at `first` is about to be appended. */
+  static empty(log: EntryLog, first: Place): Chunk {
+    const before = { ms: first.ms, seq: 0, ordinal: first.ordinal };
+    return new Chunk(log, before, Slice.EMPTY, 0, new ArenaBytes(log.engine.arena, Slice.EMPTY), 0);
+  }
+
+  /** The other side of `save`. */
+  static load(log: EntryLog, input: ByteReader): Chunk {
+    const { arena, segments } = log.engine;
+    const before = { ...readId(input), ordinal: input.varint() };
+    const directory = input.slice();
+    if (input.byte() === 1)
+      return new Chunk(log, before, directory, input.varint(), segments.adopt(input), input.varint());
+    const body = new ArenaBytes(arena, input.slice());
+    return new Chunk(log, before, directory, 0, body, body.length);
+  }
+
+  save(out: ByteWriter): void {
+    const { arena, segments } = this.engine;
+    writeId(out, this.before).varint(this.before.ordinal).slice(this.liveDirectory());
+    if (this.body instanceof ArenaBytes) {
+      out.byte(0).slice(this.body.content(arena).part(this.startOffset));
+    } else {
+      segments.name(this.body, out.byte(1).varint(this.startOffset));
+      out.varint(this.bodyBytes);
+    }
+  }
+
+  /** A sealed body is shared. */
+  cloneInto(log: EntryLog): Chunk {
+    const { arena } = this.engine;
+    let { body } = this;
+    if (body instanceof ArenaBytes) body = new ArenaBytes(arena, body.content(arena));
+    else body.ownerCount++;
+    return new Chunk(log, this.before, this.liveDirectory(), this.startOffset, body, this.bodyBytes);
+  }
+
+  /** What it takes of the arena. */
+  get arenaBytes(): number {
+    return this.directory.capacity + (this.body instanceof ArenaBytes ? this.body.capacity : 0);
+  }
+
+  /** Valid until the chunk changes. */
+  rows(): Rows {
+    return new Rows(this.liveDirectory(), this.before, this.startOffset);
+  }
+
+  /** The body must be in memory. */
+  append(place: Place, fields: Slice, scratch: ByteWriter): void {
+    const { arena } = this.engine;
+    scratch.length = 0;
+    writeRow(scratch, this.last, place, fields.length);
+    this.directory.append(arena, new Slice(scratch.bytes, 0, scratch.length));
+    (this.body as ArenaBytes).append(arena, fields);
+    this.bodyBytes += fields.length;
+    this.liveBytes += fields.length;
+    this.count++;
+    this.last = place;
+  }
+
+  /** Deletes the entry that `rows` stands at. */
+  delete(rows: Rows): void {
+    rows.markDeleted();
+    this.count--;
+    this.liveBytes -= rows.sizeBytes;
+  }
+
+  /** Drops the first entries. */
+  dropFirst(count: number): void {
+    const rows = this.rows();
+    for (let dropped = 0; dropped < count && rows.next(); dropped++) this.liveBytes -= rows.sizeBytes;
+    this.count -= count;
+    this.before = rows.place();
+    this.startRow += rows.passedBytes;
+    this.startOffset = rows.offset + rows.sizeBytes;
+  }
+
+  /** Forgets the rows after the last entry that is left. Its body still has theirs, so nothing may be appended. */
+  dropDeletedTail(): void {
+    const rows = this.rows();
+    for (let seen = 0; seen < this.count; seen++) rows.next();
+    this.directory.length = this.startRow + rows.passedBytes;
+    this.last = rows.place();
+  }
+
+  seal(block: StoredBlock): void {
+    (this.body as ArenaBytes).free(this.engine.arena);
+    this.body = block;
+    this.directory.trim(this.engine.arena);
+  }
+
+  evacuate(): void {
+    this.directory.evacuate(this.engine.arena);
+    if (this.body instanceof ArenaBytes) this.body.evacuate(this.engine.arena);
+  }
+
+  free(): void {
+    this.isFreed = true;
+    this.directory.free(this.engine.arena);
+    if (this.body instanceof ArenaBytes) this.body.free(this.engine.arena);
+    else this.engine.segments.release(this.body);
+  }
+
+  private get engine(): Engine {
+    return this.log.engine;
+  }
+
+  private liveDirectory(): Slice {
+    return this.directory.content(this.engine.arena).part(this.startRow);
+  }
+}

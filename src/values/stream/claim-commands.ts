@@ -1,0 +1,156 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, type Context, firstKey } from '../../engine/command.ts';
+import { err } from '../../engine/errors.ts';
+import { replyData } from '../../engine/reply.ts';
+import { noteConsumer, requireGroup } from './find-group.ts';
+import { acknowledge, type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
+import { Selection } from './selection.ts';
+import { compareIds, formatId, MIN_ID, parseBound, parseId, type StreamId, tryParseId } from './stream-id.ts';
+
+/** XAUTOCLAIM looks at this many pending entries for each that it may claim. */
+const LOOKS_PER_CLAIM = 10;
+
+/** Leaves a count room to go up while it stays exact. */
+const MAX_DELIVERIES = 2 ** 52;
+
+/** What a claim will do, once it has answered. */
+class Claim {
+  readonly claimed: Delivery[] = [];
+  /** Pending entries that the stream no longer has. */
+  readonly gone: StreamId[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly at: GroupAt,
+    private readonly wantsIdsOnly: boolean,
+  ) {}
+
+  /** Loads what the answer needs, which may park the command, and returns how to write it. */
+  prepare(): () => void {
+    const { engine, reply } = this.context;
+    const ids = this.claimed.map(({ id }) => id);
+    if (this.wantsIdsOnly) return () => replyData(reply, ids.map(formatId));
+    const selection = Selection.of(this.at.stream.log, ids);
+    Selection.load(engine, [selection]);
+    return () => selection.reply(reply);
+  }
+
+  commit(): void {
+    const consumer = noteConsumer(this.at, this.context.args.at(3), this.claimed.length > 0);
+    acknowledge(this.at, this.gone);
+    deliver(this.at, consumer, this.claimed);
+  }
+}
+
+interface ClaimOptions {
+  isForced: boolean;
+  wantsIdsOnly: boolean;
+  deliveredMs: number;
+  /** Negative if the count is just to go up. */
+  deliveries: number;
+  lastId: StreamId;
+}
+
+function parseClaimOptions(args: Args, from: number, nowMs: number): ClaimOptions {
+  const options = { isForced: false, wantsIdsOnly: false, deliveredMs: nowMs, deliveries: -1, lastId: MIN_ID };
+  for (let index = from; index < args.count; index++) {
+    const valued = index + 1 < args.count ? args.oneOf(index, ['idle', 'time', 'retrycount', 'lastid']) : undefined;
+    const number = (): number => args.integer(++index, `Invalid ${valued?.toUpperCase()} option argument for XCLAIM`);
+    if (args.is(index, 'force')) options.isForced = true;
+    else if (args.is(index, 'justid')) options.wantsIdsOnly = true;
+    else if (valued === 'idle') options.deliveredMs = nowMs - number();
+    else if (valued === 'time') options.deliveredMs = number();
+    else if (valued === 'retrycount') options.deliveries = Math.min(number(), MAX_DELIVERIES);
+    else if (valued === 'lastid') options.lastId = parseId(args.at(++index));
+    else throw err(`Unrecognized XCLAIM option '${args.quote(index)}'`);
+  }
+  if (options.deliveredMs < 0 || options.deliveredMs > nowMs) options.deliveredMs = nowMs;
+  return options;
+}
+
+function xclaim(context: Context): void {
+  const { args, db, engine } = context;
+  const at = requireGroup(db, args.at(1), args.at(2));
+  const { group, stream } = at;
+  const minIdleMs = args.integer(4, 'Invalid min-idle-time argument for XCLAIM');
+  const ids: StreamId[] = [];
+  for (const item of args.from(5)) {
+    const id = tryParseId(item);
+    if (id === undefined) break;
+    ids.push(id);
+  }
+  const { isForced, wantsIdsOnly, deliveredMs, deliveries, lastId } = parseClaimOptions(
+    args,
+    5 + ids.length,
+    engine.nowMs,
+  );
+  const claim = new Claim(context, at, wantsIdsOnly);
+  // An id that is named twice meets its own first claim.
+  const claimedNow = new Map<string, Delivery>();
+  for (const id of ids) {
+    const before = claimedNow.get(formatId(id)) ?? group.pending.get(id);
+    if (stream.log.find(id) === undefined) {
+      claim.gone.push(id);
+    } else if (before === undefined ? isForced : minIdleMs <= 0 || engine.nowMs - before.deliveredMs >= minIdleMs) {
+      const counted = (before?.deliveries ?? 1) + (wantsIdsOnly ? 0 : 1);
+      const delivery = { id, deliveredMs, deliveries: deliveries < 0 ? counted : deliveries };
+      claim.claimed.push(delivery);
+      claimedNow.set(formatId(id), delivery);
+    }
+  }
+  claim.prepare()();
+  if (compareIds(lastId, group.lastId) > 0) setGroup(db, at.entry, group.name, lastId, group.entriesRead);
+  claim.commit();
+}
+
+function xautoclaim(context: Context): void {
+  const { args, db, engine, reply } = context;
+  const minIdleMs = args.integer(4, 'Invalid min-idle-time argument for XAUTOCLAIM');
+  const start = parseBound(args, 5, 'start');
+  let limit = 100;
+  let wantsIdsOnly = false;
+  for (let index = 6; index < args.count; index++) {
+    if (args.choice(index, ['count', 'justid']) === 'justid') wantsIdsOnly = true;
+    else limit = args.atLeast(++index, 1, 'COUNT must be > 0');
+    if (limit >= 2 ** 59) throw err('COUNT must be > 0');
+  }
+  const at = requireGroup(db, args.at(1), args.at(2));
+  const claim = new Claim(context, at, wantsIdsOnly);
+  let looksLeft = limit * LOOKS_PER_CLAIM;
+  let next = MIN_ID;
+  for (const { id, deliveredMs, deliveries } of at.group.pending.from(start)) {
+    if (looksLeft-- === 0 || claim.claimed.length + claim.gone.length === limit) {
+      next = id;
+      break;
+    }
+    if (at.stream.log.find(id) === undefined) claim.gone.push(id);
+    else if (minIdleMs <= 0 || engine.nowMs - deliveredMs >= minIdleMs) {
+      claim.claimed.push({ id, deliveredMs: engine.nowMs, deliveries: deliveries + (wantsIdsOnly ? 0 : 1) });
+    }
+  }
+  const replyClaimed = claim.prepare();
+  reply.array(3);
+  reply.text(formatId(next));
+  replyClaimed();
+  replyData(reply, claim.gone.map(formatId));
+  claim.commit();
+}
+
+export const claimCommands: readonly Command[] = [
+  {
+    name: 'xclaim',
+    arity: -6,
+    keys: firstKey('RW update'),
+    flags: ['write', 'fast'],
+    summary: 'Takes over pending entries.',
+    run: xclaim,
+  },
+  {
+    name: 'xautoclaim',
+    arity: -6,
+    keys: firstKey('RW delete'),
+    flags: ['write', 'fast'],
+    summary: 'Takes over the entries that have been pending for long enough.',
+    run: xautoclaim,
+  },
+];

@@ -1,0 +1,110 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, type Context, firstKey } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { type Entry, MISSING } from '../../engine/keyspace.ts';
+import { EventClass } from '../../engine/observer.ts';
+import { replyData } from '../../engine/reply.ts';
+import { findGroup } from './find-group.ts';
+import { acknowledge } from './group-effects.ts';
+import { deleteEntry, streamKind, streamOf } from './stream-effects.ts';
+import { compareIds, parseId, type StreamId } from './stream-id.ts';
+
+/** What becomes of the groups that still need an entry: they keep it pending, they lose it, or it stays for them. */
+type Strategy = 'keepref' | 'delref' | 'acked';
+
+const Outcome = { missing: -1, deleted: 1, stillNeeded: 2 } as const;
+
+function parseDeletion(args: Args, from: number): { strategy: Strategy; ids: StreamId[] } {
+  let strategy: Strategy | undefined;
+  let ids: StreamId[] | undefined;
+  for (let index = from; index < args.count; index++) {
+    const option = args.choice(index, ['keepref', 'delref', 'acked', 'ids']);
+    if (option === 'ids') {
+      const count = args.atLeast(++index, 1, 'Number of IDs must be a positive integer');
+      if (count > args.count - index - 1) throw err('The `numids` parameter must match the number of arguments');
+      ids = args.items.slice(index + 1, index + 1 + count).map((id) => parseId(id));
+      index += count;
+    } else {
+      if (strategy !== undefined) throw errors.syntax();
+      strategy = option;
+    }
+  }
+  if (ids === undefined) throw err('IDS option is required');
+  return { strategy: strategy ?? 'keepref', ids };
+}
+
+function deleteAs(strategy: Strategy, { db }: Context, entry: Entry, id: StreamId): number {
+  const stream = streamOf(db, entry);
+  if (strategy === 'delref') for (const group of stream.groups) acknowledge({ db, entry, stream, group }, [id]);
+  const isNeeded =
+    strategy === 'acked' &&
+    stream.log.find(id) !== undefined &&
+    stream.groups.some(({ lastId, pending }) => compareIds(lastId, id) < 0 || pending.get(id) !== undefined);
+  if (isNeeded) return Outcome.stillNeeded;
+  return deleteEntry(db, entry, id) ? Outcome.deleted : Outcome.missing;
+}
+
+/** Returns what `each` gives for the ids, and announces it if the stream has lost any. */
+function deleteEach(
+  { args, db }: Context,
+  entry: Entry,
+  ids: readonly StreamId[],
+  each: (id: StreamId) => number,
+): number[] {
+  if (entry === MISSING) return ids.map(() => Outcome.missing);
+  const { log } = streamOf(db, entry);
+  const lengthBefore = log.length;
+  const outcomes = ids.map(each);
+  if (log.length < lengthBefore) db.announce(EventClass.stream, 'xdel', args.at(1));
+  return outcomes;
+}
+
+export const deleteCommands: readonly Command[] = [
+  {
+    name: 'xdel',
+    arity: -3,
+    keys: firstKey('RW delete'),
+    flags: ['write', 'fast'],
+    summary: 'Deletes entries.',
+    run(context) {
+      const { args, db, reply } = context;
+      const entry = db.find(args.at(1), streamKind);
+      const ids = entry === MISSING ? [] : args.from(2).map((id) => parseId(id));
+      const outcomes = deleteEach(context, entry, ids, (id) => deleteAs('keepref', context, entry, id));
+      reply.integer(outcomes.filter((outcome) => outcome === Outcome.deleted).length);
+    },
+  },
+  {
+    name: 'xdelex',
+    arity: -5,
+    keys: firstKey('RW delete'),
+    flags: ['write', 'fast'],
+    summary: 'Deletes entries, with a say in what becomes of the groups that need them.',
+    run(context) {
+      const { args, db, reply } = context;
+      const entry = db.find(args.at(1), streamKind);
+      const { strategy, ids } = parseDeletion(args, 2);
+      replyData(
+        reply,
+        deleteEach(context, entry, ids, (id) => deleteAs(strategy, context, entry, id)),
+      );
+    },
+  },
+  {
+    name: 'xackdel',
+    arity: -6,
+    keys: firstKey('RW delete'),
+    flags: ['write', 'fast'],
+    summary: 'Acknowledges entries and deletes them.',
+    run(context) {
+      const { args, db, reply } = context;
+      const at = findGroup(db, args.at(1), args.at(2));
+      const { strategy, ids } = parseDeletion(args, 3);
+      const outcomes = deleteEach(context, at?.entry ?? MISSING, ids, (id) => {
+        if (at === undefined || acknowledge(at, [id]) === 0) return Outcome.missing;
+        return Math.max(deleteAs(strategy, context, at.entry, id), Outcome.deleted);
+      });
+      replyData(reply, outcomes);
+    },
+  },
+];

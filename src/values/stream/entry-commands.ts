@@ -1,0 +1,221 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, type Context, firstKey } from '../../engine/command.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { MISSING } from '../../engine/keyspace.ts';
+import { EventClass } from '../../engine/observer.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { CutRule } from './entry-log.ts';
+import { Sealer } from './sealer.ts';
+import { Selection } from './selection.ts';
+import type { Stream } from './stream.ts';
+import { appendEntry, createStream, setCounters, streamKind, streamOf, trimStream } from './stream-effects.ts';
+import {
+  add,
+  compareIds,
+  formatId,
+  invalidId,
+  MIN_ID,
+  parseBound,
+  parseId,
+  parseUint64,
+  type StreamId,
+  UINT64_MAX,
+  type Uint64,
+} from './stream-id.ts';
+
+const TRIM_OPTIONS = ['maxlen', 'minid', 'limit'] as const;
+
+/** A scratch buffer that one large entry grew beyond this is not kept. */
+const KEPT_BYTES = 64 * 1024;
+
+interface Trimming {
+  readonly rule: CutRule | undefined;
+  readonly makesStream: boolean;
+  /** The first argument that is no option. */
+  readonly end: number;
+}
+
+/** `~` allows a trim to stop short, and ebbdb has no need to, unless LIMIT says so. */
+function parseTrimming(args: Args): Trimming {
+  let rule: CutRule | undefined;
+  let limit: number | undefined;
+  let isApproximate = false;
+  let makesStream = true;
+  let index = 2;
+  for (; index < args.count; index++) {
+    const option = index + 1 < args.count ? args.oneOf(index, TRIM_OPTIONS) : undefined;
+    if (option === 'limit') {
+      limit = args.integer(++index);
+      if (limit < 0) throw err('The LIMIT argument must be >= 0.');
+    } else if (option !== undefined) {
+      if (rule !== undefined) throw err('syntax error, MAXLEN and MINID options at the same time are not compatible');
+      const sign = index + 2 < args.count ? args.oneOf(index + 1, ['~', '=']) : undefined;
+      index += sign === undefined ? 1 : 2;
+      isApproximate = sign === '~';
+      rule = option === 'maxlen' ? { maxLength: args.integer(index) } : { minId: parseId(args.at(index)) };
+      if ((rule.maxLength ?? 0) < 0) throw err('The MAXLEN argument must be >= 0.');
+    } else if (args.is(index, 'nomkstream') && args.is(0, 'xadd')) {
+      makesStream = false;
+    } else {
+      break;
+    }
+  }
+  if (index < args.count && args.is(0, 'xtrim')) throw errors.syntax();
+  if (limit && rule === undefined)
+    throw err('syntax error, LIMIT cannot be used without specifying a trimming strategy');
+  if (rule === undefined && args.is(0, 'xtrim'))
+    throw err('syntax error, XTRIM must be called with a trimming strategy');
+  if (limit !== undefined && !isApproximate)
+    throw err('syntax error, LIMIT cannot be used without the special ~ option');
+  return { rule: limit ? { ...rule, limit } : rule, makesStream, end: index };
+}
+
+/** `*` is `undefined`, and `ms-*` has no `seq`. */
+function parseNewId(args: Args, index: number): { readonly ms: Uint64; readonly seq?: Uint64 } | undefined {
+  if (args.is(index, '*')) return undefined;
+  const text = args.quote(index);
+  if (!text.endsWith('-*')) return parseId(args.at(index));
+  const ms = parseUint64(text.slice(0, -2));
+  if (ms === undefined) throw invalidId();
+  return { ms };
+}
+
+function chooseId(stream: Stream | undefined, wanted: ReturnType<typeof parseNewId>, nowMs: number): StreamId {
+  const lastId = stream?.lastId ?? MIN_ID;
+  const next = stream === undefined ? { ms: nowMs, seq: nowMs === 0 ? 1 : 0 } : stream.nextId(nowMs);
+  if (next === undefined) throw err('The stream has exhausted the last possible ID, unable to add more items');
+  if (wanted === undefined) return next;
+  const followingSeq = wanted.ms === lastId.ms && lastId.seq < UINT64_MAX ? add(lastId.seq, 1) : 0;
+  const id = { ms: wanted.ms, seq: wanted.seq ?? followingSeq };
+  if (compareIds(id, lastId) <= 0)
+    throw err('The ID specified in XADD is equal or smaller than the target stream top item');
+  return id;
+}
+
+/** Names and values as an entry holds them. Valid until the next call. */
+export function encodeFields(engine: Engine, items: readonly Slice[], first = 0): Slice {
+  const out = engine.part(Sealer).fieldScratch;
+  out.consume(out.length, KEPT_BYTES);
+  out.varint(items.length - first);
+  for (let index = first; index < items.length; index++) out.slice(items[index]);
+  return new Slice(out.bytes, 0, out.length);
+}
+
+function xadd({ args, db, engine, reply }: Context): void {
+  const key = args.at(1);
+  const { rule, makesStream, end } = parseTrimming(args);
+  const wanted = end < args.count ? parseNewId(args, end) : undefined;
+  if (args.count - end < 3 || (args.count - end) % 2 === 0) throw errors.arity('xadd');
+  if (wanted?.ms === 0 && wanted.seq === 0) throw err('The ID specified in XADD must be greater than 0-0');
+  const found = db.find(key, streamKind);
+  if (found === MISSING && !makesStream) {
+    reply.nil();
+    return;
+  }
+  const id = chooseId(found === MISSING ? undefined : streamOf(db, found), wanted, engine.nowMs);
+  const entry = found === MISSING ? createStream(db, key) : found;
+  appendEntry(db, entry, id, encodeFields(engine, args.items, end + 1));
+  if (rule !== undefined) trimStream(db, entry, rule);
+  reply.text(formatId(id));
+}
+
+function xsetid({ args, db, reply }: Context): void {
+  const lastId = parseId(args.at(2));
+  let entriesAdded: number | undefined;
+  let maxDeletedId = MIN_ID;
+  for (let index = 3; index < args.count; index += 2) {
+    if (args.choice(index, ['entriesadded', 'maxdeletedid']) === 'entriesadded') entriesAdded = args.integer(index + 1);
+    else maxDeletedId = parseId(args.at(index + 1));
+    if ((entriesAdded ?? 0) < 0) throw err('entries_added must be positive');
+    if (compareIds(lastId, maxDeletedId) < 0)
+      throw err('The ID specified in XSETID is smaller than the provided max_deleted_entry_id');
+  }
+  const entry = db.find(args.at(1), streamKind);
+  if (entry === MISSING) throw errors.noSuchKey();
+  const stream = streamOf(db, entry);
+  if (compareIds(lastId, stream.maxDeletedId) < 0)
+    throw err('The ID specified in XSETID is smaller than current max_deleted_entry_id');
+  if (compareIds(lastId, stream.log.last() ?? MIN_ID) < 0)
+    throw err('The ID specified in XSETID is smaller than the target stream top item');
+  if ((entriesAdded ?? Infinity) < stream.log.length) {
+    throw err('The entries_added specified in XSETID is smaller than the target stream length');
+  }
+  setCounters(db, entry, {
+    lastId,
+    maxDeletedId: compareIds(maxDeletedId, MIN_ID) === 0 ? stream.maxDeletedId : maxDeletedId,
+    nextOrdinal: stream.nextOrdinal,
+    entriesAdded: entriesAdded ?? stream.entriesAdded,
+  });
+  db.announce(EventClass.stream, 'xsetid', args.at(1));
+  reply.ok();
+}
+
+function ranging(name: string, isReverse: boolean, summary: string): Command {
+  return {
+    name,
+    arity: -4,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary,
+    run({ args, db, engine, reply }) {
+      const start = parseBound(args, isReverse ? 3 : 2, 'start');
+      const end = parseBound(args, isReverse ? 2 : 3, 'end');
+      let limit = Infinity;
+      for (let index = 4; index < args.count; index += 2) {
+        args.choice(index, ['count']);
+        limit = args.integer(index + 1);
+      }
+      const entry = db.read(args.at(1), streamKind);
+      if (entry === MISSING) return reply.array(0);
+      if (limit <= 0) return reply.nilArray();
+      const selection = Selection.range(streamOf(db, entry).log, start, end, limit, isReverse);
+      Selection.load(engine, [selection]);
+      selection.reply(reply);
+    },
+  };
+}
+
+export const entryCommands: readonly Command[] = [
+  {
+    name: 'xadd',
+    arity: -5,
+    keys: firstKey('RW update'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Appends an entry.',
+    run: xadd,
+  },
+  ranging('xrange', false, 'Returns the entries in a range of ids.'),
+  ranging('xrevrange', true, 'Returns the entries in a range of ids, the newest first.'),
+  {
+    name: 'xlen',
+    arity: 2,
+    keys: firstKey('RO'),
+    flags: ['readonly', 'fast'],
+    summary: 'Counts the entries.',
+    run({ args, db, reply }) {
+      const entry = db.read(args.at(1), streamKind);
+      reply.integer(entry === MISSING ? 0 : streamOf(db, entry).log.length);
+    },
+  },
+  {
+    name: 'xtrim',
+    arity: -4,
+    keys: firstKey('RW delete'),
+    flags: ['write'],
+    summary: 'Drops the oldest entries.',
+    run({ args, db, reply }) {
+      const { rule = {} } = parseTrimming(args);
+      const entry = db.find(args.at(1), streamKind);
+      reply.integer(entry === MISSING ? 0 : trimStream(db, entry, rule));
+    },
+  },
+  {
+    name: 'xsetid',
+    arity: -3,
+    keys: firstKey('RW update'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: "Sets a stream's last id and its counters.",
+    run: xsetid,
+  },
+];

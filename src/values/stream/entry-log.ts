@@ -1,0 +1,214 @@
+import type { Engine } from '../../engine/engine.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { PartSaver, searchFirst } from '../../memory/parts.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { Chunk } from './chunk.ts';
+import type { Place, Rows } from './rows.ts';
+import { Sealer } from './sealer.ts';
+import { compareIds, type StreamId } from './stream-id.ts';
+
+/** Finding an entry reads its chunk's rows from the start, so there are no more than this. */
+const MAX_CHUNK_ROWS = 512;
+
+/** The oldest entries are cut while any of the first three asks for more, but no more than `limit`. */
+export interface CutRule {
+  readonly maxLength?: number;
+  readonly maxBytes?: number;
+  readonly minId?: StreamId;
+  readonly limit?: number;
+}
+
+export interface Cut {
+  readonly count: number;
+  readonly sizeBytes: number;
+}
+
+/** A stream's entries, in chunks. No chunk is empty. */
+export class EntryLog {
+  length = 0;
+  /** The size of their fields. */
+  sizeBytes = 0;
+  readonly chunks: Chunk[] = [];
+  readonly saver = new PartSaver<Chunk>();
+  private readonly sealer: Sealer;
+
+  constructor(readonly engine: Engine) {
+    this.sealer = engine.part(Sealer);
+  }
+
+  first(): Rows | undefined {
+    const rows = this.chunks.at(0)?.rows();
+    rows?.next();
+    return rows;
+  }
+
+  last(): Place | undefined {
+    let last: Place | undefined;
+    for (const rows = this.chunks.at(-1)?.rows(); rows?.next(); ) last = rows.place();
+    return last;
+  }
+
+  /** The first chunk that may have an entry at or after `id`. */
+  indexFor(id: StreamId): number {
+    return searchFirst(this.chunks.length, (index) => compareIds(this.chunks[index].last, id) >= 0);
+  }
+
+  /** The entry with this id. */
+  find(id: StreamId): { readonly chunk: Chunk; readonly rows: Rows } | undefined {
+    const chunk = this.chunks.at(this.indexFor(id));
+    const rows = chunk?.rows();
+    return chunk !== undefined && rows?.seek(id) && compareIds(rows, id) === 0 ? { chunk, rows } : undefined;
+  }
+
+  countAfter(id: StreamId): number {
+    const first = this.indexFor(id);
+    let count = 0;
+    for (const rows = this.chunks.at(first)?.rows(); rows?.next(); ) if (compareIds(rows, id) > 0) count++;
+    for (let index = first + 1; index < this.chunks.length; index++) count += this.chunks[index].count;
+    return count;
+  }
+
+  append(place: Place, fields: Slice): void {
+    let chunk = this.chunks.at(-1);
+    // XSETID can set the last id back behind a deleted entry, and rows must stay in order.
+    if (chunk !== undefined && compareIds(place, chunk.last) <= 0) {
+      this.saver.beforeChange(chunk);
+      chunk.dropDeletedTail();
+      if (chunk.isOpen) this.sealer.close(chunk);
+    }
+    if (chunk === undefined || !chunk.isOpen) {
+      chunk = Chunk.empty(this, place);
+      this.chunks.push(chunk);
+      this.sealer.open(chunk);
+    }
+    this.saver.beforeChange(chunk);
+    chunk.append(place, fields, this.sealer.rowScratch);
+    this.length++;
+    this.sizeBytes += fields.length;
+    this.sealer.grew(chunk, fields.length, chunk.count >= MAX_CHUNK_ROWS);
+  }
+
+  /** The entry must be there. */
+  delete(id: StreamId): void {
+    const found = this.find(id);
+    invariant(found !== undefined, 'a deleted entry was there');
+    const { chunk, rows } = found;
+    if (chunk.count === 1) {
+      this.replace(this.indexFor(id), 1, undefined);
+      return;
+    }
+    this.saver.beforeChange(chunk);
+    chunk.delete(rows);
+    this.length--;
+    this.sizeBytes -= rows.sizeBytes;
+    this.sealer.thinned(chunk);
+  }
+
+  measure({ maxLength = Infinity, maxBytes = Infinity, minId, limit = Infinity }: CutRule): Cut {
+    const excessCount = this.length - maxLength;
+    const excessBytes = this.sizeBytes - maxBytes;
+    const isOld = (id: StreamId): boolean => minId !== undefined && compareIds(id, minId) < 0;
+    let count = 0;
+    let sizeBytes = 0;
+    if (excessCount <= 0 && excessBytes <= 0 && minId === undefined) return { count, sizeBytes };
+    for (const chunk of this.chunks) {
+      const goesWhole =
+        count + chunk.count <= excessCount || sizeBytes + chunk.liveBytes <= excessBytes || isOld(chunk.last);
+      if (goesWhole && count + chunk.count <= limit) {
+        count += chunk.count;
+        sizeBytes += chunk.liveBytes;
+        continue;
+      }
+      for (const rows = chunk.rows(); rows.next(); count++) {
+        if (count === limit || !(count < excessCount || sizeBytes < excessBytes || isOld(rows)))
+          return { count, sizeBytes };
+        sizeBytes += rows.sizeBytes;
+      }
+    }
+    return { count, sizeBytes };
+  }
+
+  /** Drops the oldest entries. */
+  dropFirst(count: number): void {
+    invariant(count <= this.length, 'trimmed entries were there');
+    let rest = count;
+    let wholeCount = 0;
+    while (wholeCount < this.chunks.length && this.chunks[wholeCount].count <= rest)
+      rest -= this.chunks[wholeCount++].count;
+    if (wholeCount > 0) this.replace(0, wholeCount, undefined);
+    if (rest === 0) return;
+    const [chunk] = this.chunks;
+    this.saver.beforeChange(chunk);
+    this.tally(chunk, -1);
+    chunk.dropFirst(rest);
+    this.tally(chunk, 1);
+    this.sealer.thinned(chunk);
+  }
+
+  /** Takes chunks out, and perhaps puts one in their place. They are freed in slices, and saved first if need be. */
+  replace(index: number, count: number, chunk: Chunk | undefined): void {
+    const removed = chunk === undefined ? this.chunks.splice(index, count) : this.chunks.splice(index, count, chunk);
+    if (chunk !== undefined) this.tally(chunk, 1);
+    for (const each of removed) this.tally(each, -1);
+    if (removed.length === 0) return;
+    const steps = this.freeChunks(removed, this.saver.round);
+    if (removed.length === 1) steps.next();
+    else this.engine.reclaimer.dispose({ free: () => steps });
+  }
+
+  /** Adds a chunk from a checkpoint, where they come in any order, or from another stream. */
+  insert(chunk: Chunk): void {
+    this.replace(this.indexFor(chunk.last), 0, chunk);
+    this.sealer.adopt(chunk);
+  }
+
+  save(record: () => ByteWriter): Steps {
+    return this.saver.save(this.chunks, (chunk) => chunk.save(record()));
+  }
+
+  *evacuate(): Steps {
+    for (const chunk of [...this.chunks]) {
+      if (!chunk.isFreed) chunk.evacuate();
+      yield;
+    }
+  }
+
+  free(): Steps {
+    return this.freeChunks(this.chunks.splice(0), this.saver.round);
+  }
+
+  /** For tests: checks order and counts. Returns what it takes of the arena. */
+  check(): number {
+    let before: Place | undefined;
+    let length = 0;
+    let sizeBytes = 0;
+    for (const chunk of this.chunks) {
+      const [lengthBefore, bytesBefore] = [length, sizeBytes];
+      for (const rows = chunk.rows(); rows.next(); before = rows.place()) {
+        invariant(!before || (compareIds(before, rows) < 0 && before.ordinal < rows.ordinal), 'entries are in order');
+        length++;
+        sizeBytes += rows.sizeBytes;
+      }
+      invariant(chunk.count > 0 && chunk.count === length - lengthBefore, "a chunk's count is right");
+      invariant(chunk.liveBytes === sizeBytes - bytesBefore && !chunk.isFreed, "a chunk's size is right");
+    }
+    invariant(length === this.length && sizeBytes === this.sizeBytes, "a stream's totals are its chunks'");
+    return this.chunks.reduce((sum, chunk) => sum + chunk.arenaBytes, 0);
+  }
+
+  private tally(chunk: Chunk, sign: 1 | -1): void {
+    this.length += sign * chunk.count;
+    this.sizeBytes += sign * chunk.liveBytes;
+  }
+
+  private *freeChunks(chunks: readonly Chunk[], roundOfRemoval: number): Steps {
+    for (const chunk of chunks) {
+      this.saver.beforeFreeing(chunk, roundOfRemoval);
+      this.sealer.forget(chunk);
+      chunk.free();
+      yield;
+    }
+  }
+}

@@ -1,0 +1,42 @@
+import { CommandError } from '../../engine/errors.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import { EventClass } from '../../engine/observer.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { type Consumer, UNKNOWN } from './group.ts';
+import { type GroupAt, setConsumer } from './group-effects.ts';
+import { streamKind, streamOf } from './stream-effects.ts';
+
+const quote = (name: Slice): string => `'${name.part(0, Math.min(name.length, 512))}'`;
+
+/** `undefined` if the key or the group is missing. */
+export function findGroup(db: Keyspace, key: Slice, name: Slice): GroupAt | undefined {
+  const entry = db.find(key, streamKind);
+  const stream = entry === MISSING ? undefined : streamOf(db, entry);
+  const group = stream?.group(name);
+  return stream && group && { db, entry, stream, group };
+}
+
+export function requireGroup(db: Keyspace, key: Slice, name: Slice, where = ''): GroupAt {
+  const at = findGroup(db, key, name);
+  if (at === undefined)
+    throw new CommandError(`NOGROUP No such key ${quote(key)} or consumer group ${quote(name)}${where}`);
+  return at;
+}
+
+/** Redis's words where the key is known to exist. */
+export function noSuchGroup(key: Slice, name: Slice): CommandError {
+  return new CommandError(`NOGROUP No such consumer group ${quote(name)} for key name ${quote(key)}`);
+}
+
+/**
+ * The consumer that has just asked for entries, which is created if need be. Asking in vain is not journalled,
+ * so that polling writes nothing.
+ */
+export function noteConsumer(at: GroupAt, name: Slice, gotEntries: boolean): Consumer {
+  const { db, entry, group } = at;
+  const { nowMs } = db.engine;
+  const known = group.consumer(name);
+  if (known !== undefined && !gotEntries) return Object.assign(known, { seenMs: nowMs });
+  if (known === undefined) db.announce(EventClass.stream, 'xgroup-createconsumer', db.nameOf(entry));
+  return setConsumer(at, name, nowMs, gotEntries ? nowMs : UNKNOWN);
+}

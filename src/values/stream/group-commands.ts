@@ -1,0 +1,162 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, type Context, firstKey, type KeyUse, keyAt } from '../../engine/command.ts';
+import { CommandError, err, errors } from '../../engine/errors.ts';
+import { type Entry, MISSING } from '../../engine/keyspace.ts';
+import { EventClass } from '../../engine/observer.ts';
+import { type Data, replyData } from '../../engine/reply.ts';
+import { findGroup, noSuchGroup, noteConsumer, requireGroup } from './find-group.ts';
+import { UNKNOWN } from './group.ts';
+import { acknowledge, dropConsumer, dropGroup, type GroupAt, setGroup } from './group-effects.ts';
+import { createStream, streamKind, streamOf } from './stream-effects.ts';
+import { compareIds, formatId, MIN_ID, parseAnyId, parseBound, parseId } from './stream-id.ts';
+
+function parseOptions(args: Args): { makesStream: boolean; entriesRead: number } {
+  const options = { makesStream: false, entriesRead: UNKNOWN };
+  for (let index = 5; index < args.count; index++) {
+    if (args.is(index, 'mkstream') && args.is(1, 'create')) options.makesStream = true;
+    else if (args.is(index, 'entriesread') && index + 1 < args.count) options.entriesRead = args.integer(++index);
+    else throw errors.subcommandSyntax(args.quote(0), args.quote(1));
+    if (options.entriesRead < UNKNOWN) throw err('value for ENTRIESREAD must be positive or -1');
+  }
+  return options;
+}
+
+function findStream({ args, db }: Context, mayBeMissing = false): Entry {
+  const entry = db.find(args.at(2), streamKind);
+  if (entry !== MISSING || mayBeMissing) return entry;
+  throw err(
+    'The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically.',
+  );
+}
+
+function namedGroup(context: Context): GroupAt {
+  const { args, db } = context;
+  findStream(context);
+  const at = findGroup(db, args.at(2), args.at(3));
+  if (at === undefined) throw noSuchGroup(args.at(2), args.at(3));
+  return at;
+}
+
+/** `run` returns the reply, and whether it has changed anything that is announced under the subcommand's name. */
+function subcommand(
+  name: string,
+  arity: number,
+  use: KeyUse,
+  summary: string,
+  run: (context: Context) => [number | 'ok', boolean],
+): Command {
+  return {
+    name,
+    arity,
+    keys: [keyAt(2, use)],
+    flags: use === 'RW insert' ? ['write', 'denyoom'] : ['write'],
+    summary,
+    run(context) {
+      const [answer, isAnnounced] = run(context);
+      if (isAnnounced) context.db.announce(EventClass.stream, `xgroup-${name}`, context.args.at(2));
+      if (answer === 'ok') context.reply.ok();
+      else context.reply.integer(answer);
+    },
+  };
+}
+
+const subcommands = [
+  subcommand('create', -5, 'RW insert', 'Creates a group.', (context) => {
+    const { args, db } = context;
+    const { makesStream, entriesRead } = parseOptions(args);
+    const found = findStream(context, makesStream);
+    const stream = found === MISSING ? undefined : streamOf(db, found);
+    const lastId = args.is(4, '$') ? (stream?.lastId ?? MIN_ID) : parseId(args.at(4));
+    if (stream?.group(args.at(3))) throw new CommandError('BUSYGROUP Consumer Group name already exists');
+    setGroup(db, found === MISSING ? createStream(db, args.at(2)) : found, args.at(3), lastId, entriesRead);
+    return ['ok', true];
+  }),
+  subcommand('setid', -5, 'RW update', "Sets a group's last delivered id.", (context) => {
+    const { args, db } = context;
+    const { entriesRead } = parseOptions(args);
+    const { entry, group, stream } = namedGroup(context);
+    setGroup(db, entry, group.name, args.is(4, '$') ? stream.lastId : parseAnyId(args, 4), entriesRead);
+    return ['ok', true];
+  }),
+  subcommand('destroy', 4, 'RW delete', 'Deletes a group.', (context) => {
+    findStream(context);
+    const at = findGroup(context.db, context.args.at(2), context.args.at(3));
+    if (at !== undefined) dropGroup(at);
+    return at === undefined ? [0, false] : [1, true];
+  }),
+  subcommand('createconsumer', 5, 'RW insert', 'Creates a consumer.', (context) => {
+    const at = namedGroup(context);
+    if (at.group.consumer(context.args.at(4)) !== undefined) return [0, false];
+    noteConsumer(at, context.args.at(4), false);
+    return [1, false];
+  }),
+  subcommand('delconsumer', 5, 'RW delete', 'Deletes a consumer, and what is pending for it.', (context) => {
+    const at = namedGroup(context);
+    const consumer = at.group.consumer(context.args.at(4));
+    const pendingCount = consumer?.pendingCount ?? 0;
+    if (consumer !== undefined) dropConsumer(at, consumer);
+    return [pendingCount, consumer !== undefined];
+  }),
+];
+
+function summarizePending({ args, db, reply }: Context): void {
+  const { group } = requireGroup(db, args.at(1), args.at(2));
+  const [first] = group.pending.from(MIN_ID);
+  const last = group.pending.last();
+  reply.array(4);
+  for (const item of [group.pending.count, last ? formatId(first.id) : null, last ? formatId(last.id) : null])
+    replyData(reply, item);
+  const counts = group.consumers
+    .filter(({ pendingCount }) => pendingCount > 0)
+    .map(({ name, pendingCount }) => [name, String(pendingCount)]);
+  if (last === undefined) reply.nilArray();
+  else replyData(reply, counts);
+}
+
+function listPending({ args, db, engine, reply }: Context): void {
+  if (args.count < 6 || args.count > 9) throw errors.syntax();
+  const minIdleMs = args.is(3, 'idle') ? args.integer(4) : 0;
+  const first = args.is(3, 'idle') ? 5 : 3;
+  const limit = args.integer(first + 2);
+  const start = parseBound(args, first, 'start');
+  const end = parseBound(args, first + 1, 'end');
+  const { group } = requireGroup(db, args.at(1), args.at(2));
+  const consumer = first + 3 < args.count ? (group.consumer(args.at(first + 3))?.number ?? 0) : undefined;
+  const rows: Data[] = [];
+  for (const pending of group.pending.from(start, consumer)) {
+    if (rows.length >= limit || compareIds(pending.id, end) > 0) break;
+    const idleMs = Math.max(engine.nowMs - pending.deliveredMs, 0);
+    if (idleMs >= minIdleMs) rows.push([formatId(pending.id), group.ownerOf(pending).name, idleMs, pending.deliveries]);
+  }
+  replyData(reply, rows);
+}
+
+export const groupCommands: readonly Command[] = [
+  { name: 'xgroup', arity: -2, flags: [], summary: 'Works with consumer groups.', subcommands },
+  {
+    name: 'xack',
+    arity: -4,
+    keys: firstKey('RW update'),
+    flags: ['write', 'fast'],
+    summary: 'Acknowledges entries.',
+    run({ args, db, reply }) {
+      const at = findGroup(db, args.at(1), args.at(2));
+      reply.integer(
+        at === undefined
+          ? 0
+          : acknowledge(
+              at,
+              args.from(3).map((id) => parseId(id)),
+            ),
+      );
+    },
+  },
+  {
+    name: 'xpending',
+    arity: -3,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary: 'Sums up or lists the entries that a group has not acknowledged.',
+    run: (context) => (context.args.count === 3 ? summarizePending(context) : listPending(context)),
+  },
+];

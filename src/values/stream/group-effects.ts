@@ -1,0 +1,179 @@
+import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import type { Effect, KeyImage } from '../../engine/kind.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { invariant } from '../../memory/invariant.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
+import type { Consumer, Group } from './group.ts';
+import type { Pending } from './pending-list.ts';
+import type { Stream } from './stream.ts';
+import { readId, type StreamId, writeId } from './stream-id.ts';
+
+// The changes to a stream's consumer groups. Each effect's first argument is the group's name.
+
+/** A group, with the key that it belongs to. A stream's record never moves during a command. */
+export interface GroupAt {
+  readonly db: Keyspace;
+  readonly entry: Entry;
+  readonly stream: Stream;
+  readonly group: Group;
+}
+
+function groupEffect(code: number, replay: (at: GroupAt, input: ByteReader) => void): Effect {
+  return {
+    code,
+    replay(db, key, input) {
+      const entry = db.existing(key);
+      const stream = db.large(entry) as Stream;
+      const group = stream.group(input.slice());
+      invariant(group !== undefined, 'an effect finds its group');
+      replay({ db, entry, stream, group }, input);
+    },
+  };
+}
+
+function change(
+  { db, entry, group }: GroupAt,
+  effect: Effect,
+  write: (out: ByteWriter) => void,
+  apply: () => void,
+): void {
+  const out = db.record(effect, entry)?.slice(group.name);
+  if (out !== undefined) write(out);
+  db.beginChange(entry);
+  apply();
+  db.endChange(entry);
+}
+
+const GROUP: Effect = {
+  code: 108,
+  replay: (db, key, input) => setGroup(db, db.existing(key), input.slice(), readId(input), input.double()),
+};
+
+/** Creates a group, or moves it. */
+export function setGroup(db: Keyspace, entry: Entry, name: Slice, lastId: StreamId, entriesRead: number): void {
+  db.beginChange(entry);
+  const group = Object.assign((db.large(entry) as Stream).ensureGroup(name), { lastId, entriesRead });
+  const out = db.record(GROUP, entry);
+  if (out !== undefined) writeGroup(out, group);
+  db.endChange(entry);
+}
+
+function writeGroup(out: ByteWriter, { name, lastId, entriesRead }: Group): void {
+  writeId(out.slice(name), lastId).double(entriesRead);
+}
+
+const DROP_GROUP = groupEffect(109, (at) => dropGroup(at));
+
+export function dropGroup(at: GroupAt): void {
+  change(
+    at,
+    DROP_GROUP,
+    () => {},
+    () => at.stream.dropGroup(at.group),
+  );
+}
+
+const CONSUMER = groupEffect(110, (at, input) => setConsumer(at, input.slice(), input.time(), input.time()));
+
+/** Creates a consumer, or sets its times. */
+export function setConsumer(at: GroupAt, name: Slice, seenMs: number, activeMs: number): Consumer {
+  change(
+    at,
+    CONSUMER,
+    (out) => writeConsumer(out, { name, seenMs, activeMs }),
+    () => at.group.setConsumer(name, seenMs, activeMs),
+  );
+  return at.group.consumer(name) as Consumer;
+}
+
+function writeConsumer(
+  out: ByteWriter,
+  { name, seenMs, activeMs }: Pick<Consumer, 'name' | 'seenMs' | 'activeMs'>,
+): void {
+  out.slice(name).time(seenMs).time(activeMs);
+}
+
+const DROP_CONSUMER = groupEffect(111, (at, input) => dropConsumer(at, readConsumer(at, input)));
+
+export function dropConsumer(at: GroupAt, consumer: Consumer): void {
+  change(
+    at,
+    DROP_CONSUMER,
+    (out) => out.slice(consumer.name),
+    () => at.group.dropConsumer(consumer),
+  );
+}
+
+function readConsumer({ group }: GroupAt, input: ByteReader): Consumer {
+  const consumer = group.consumer(input.slice());
+  invariant(consumer !== undefined, 'an effect finds its consumer');
+  return consumer;
+}
+
+export type Delivery = Omit<Pending, 'consumer'>;
+
+const DELIVER = groupEffect(112, (at, input) => {
+  const consumer = readConsumer(at, input);
+  const read = (): Delivery => ({ id: readId(input), deliveredMs: input.time(), deliveries: input.varint() });
+  deliver(at, consumer, Array.from({ length: input.varint() }, read));
+});
+
+/** Makes entries pending for one consumer, whoever had them before. */
+export function deliver(at: GroupAt, consumer: Consumer, deliveries: readonly Delivery[]): void {
+  if (deliveries.length === 0) return;
+  change(
+    at,
+    DELIVER,
+    (out) => writeDeliveries(out, consumer, deliveries),
+    () => {
+      for (const { id, deliveredMs, deliveries: count } of deliveries) {
+        at.group.deliver({ id, consumer: consumer.number, deliveredMs, deliveries: count });
+      }
+    },
+  );
+}
+
+function writeDeliveries(out: ByteWriter, consumer: Consumer, all: readonly Delivery[]): void {
+  out.slice(consumer.name).varint(all.length);
+  for (const { id, deliveredMs, deliveries } of all) writeId(out, id).time(deliveredMs).varint(deliveries);
+}
+
+const ACKNOWLEDGE = groupEffect(113, (at, input) =>
+  acknowledge(
+    at,
+    Array.from({ length: input.varint() }, () => readId(input)),
+  ),
+);
+
+/** Returns how many of them were pending. */
+export function acknowledge(at: GroupAt, ids: readonly StreamId[]): number {
+  const { pending } = at.group;
+  const found = ids.filter((id) => pending.get(id) !== undefined);
+  const countBefore = pending.count;
+  if (found.length === 0) return 0;
+  change(
+    at,
+    ACKNOWLEDGE,
+    (out) => found.reduce(writeId, out.varint(found.length)),
+    () => {
+      for (const id of found) at.group.acknowledge(id);
+    },
+  );
+  return countBefore - pending.count;
+}
+
+/** Records the group and its consumers now, and its pending entries in the returned steps. */
+export function saveGroup(group: Group, image: KeyImage): Steps {
+  writeGroup(image.record(GROUP), group);
+  for (const consumer of group.consumers) writeConsumer(image.record(CONSUMER).slice(group.name), consumer);
+  return group.pending.save((rows) => {
+    for (const consumer of new Set(rows.map((row) => group.ownerOf(row)))) {
+      const own = rows.filter((row) => row.consumer === consumer.number);
+      writeDeliveries(image.record(DELIVER).slice(group.name), consumer, own);
+    }
+  });
+}
+
+export const groupEffects: readonly Effect[] = [GROUP, DROP_GROUP, CONSUMER, DROP_CONSUMER, DELIVER, ACKNOWLEDGE];

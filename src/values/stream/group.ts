@@ -1,0 +1,88 @@
+import type { Arena } from '../../memory/arena.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { type Pending, PendingList } from './pending-list.ts';
+import { MIN_ID, type StreamId } from './stream-id.ts';
+
+/** What a consumer's `activeMs` and a group's `entriesRead` are until they are known. */
+export const UNKNOWN = -1;
+
+export interface Consumer {
+  readonly name: Slice;
+  readonly number: number;
+  /** When it last asked for entries, and when it last got any. */
+  seenMs: number;
+  activeMs: number;
+  pendingCount: number;
+}
+
+export class Group {
+  lastId: StreamId = MIN_ID;
+  entriesRead = UNKNOWN;
+  readonly pending: PendingList;
+  readonly name: Slice;
+  private readonly byName = new Map<string, Consumer>();
+  private readonly byNumber = new Map<number, Consumer>();
+  private lastNumber = 0;
+
+  constructor(arena: Arena, name: Slice) {
+    this.name = name.clone();
+    this.pending = new PendingList(arena);
+  }
+
+  /** In the order of their names, as Redis lists them. */
+  get consumers(): Consumer[] {
+    return byName(this.byName.values());
+  }
+
+  consumer(name: Slice): Consumer | undefined {
+    return this.byName.get(name.id());
+  }
+
+  ownerOf(pending: Pending): Consumer {
+    return this.byNumber.get(pending.consumer) as Consumer;
+  }
+
+  /** Creates the consumer if need be. */
+  setConsumer(name: Slice, seenMs: number, activeMs: number): Consumer {
+    let consumer = this.consumer(name);
+    if (consumer === undefined) {
+      consumer = { name: name.clone(), number: ++this.lastNumber, seenMs, activeMs, pendingCount: 0 };
+      this.byName.set(name.id(), consumer);
+      this.byNumber.set(consumer.number, consumer);
+    }
+    consumer.seenMs = seenMs;
+    consumer.activeMs = activeMs;
+    return consumer;
+  }
+
+  /** Its pending entries go with it. */
+  dropConsumer(consumer: Consumer): void {
+    for (const { id } of [...this.pending.from(MIN_ID, consumer.number)]) this.acknowledge(id);
+    this.byName.delete(consumer.name.id());
+    this.byNumber.delete(consumer.number);
+  }
+
+  deliver(pending: Pending): void {
+    const replaced = this.pending.put(pending);
+    if (replaced !== undefined) this.ownerOf(replaced).pendingCount--;
+    this.ownerOf(pending).pendingCount++;
+  }
+
+  acknowledge(id: StreamId): void {
+    const pending = this.pending.delete(id);
+    if (pending !== undefined) this.ownerOf(pending).pendingCount--;
+  }
+
+  clone(arena: Arena): Group {
+    const copy = Object.assign(new Group(arena, this.name), { lastId: this.lastId, entriesRead: this.entriesRead });
+    for (const { name, seenMs, activeMs } of this.byName.values()) copy.setConsumer(name, seenMs, activeMs);
+    for (const pending of this.pending.from(MIN_ID)) {
+      copy.deliver({ ...pending, consumer: (copy.consumer(this.ownerOf(pending).name) as Consumer).number });
+    }
+    return copy;
+  }
+}
+
+export function byName<Named extends { readonly name: Slice }>(all: Iterable<Named>): Named[] {
+  return [...all].sort((a, b) => Buffer.compare(a.name.view(), b.name.view()));
+}

@@ -1,0 +1,201 @@
+import type { Arena, Block } from '../../memory/arena.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { type Part, PartSaver, searchFirst } from '../../memory/parts.ts';
+import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { compareIds, type StreamId, type Uint64 } from './stream-id.ts';
+
+/** An entry that was delivered to a consumer, and has not been acknowledged. */
+export interface Pending {
+  readonly id: StreamId;
+  /** Its number in the group. */
+  readonly consumer: number;
+  readonly deliveredMs: number;
+  readonly deliveries: number;
+}
+
+// A row is ten words: the id's two halves, two doubles, the consumer, and one to spare.
+const ROW_BYTES = 40;
+const ROW_WORDS = ROW_BYTES / 4;
+const [MS, SEQ, DELIVERED, DELIVERIES, CONSUMER] = [0, 2, 4, 6, 8];
+
+const MAX_PAGE_ROWS = 128;
+
+interface Page extends Part {
+  block: Block;
+  count: number;
+  capacity: number;
+}
+
+/** A group's pending entries in the order of their ids, in pages in the arena. No page is empty. */
+export class PendingList {
+  count = 0;
+  private readonly pages: Page[] = [];
+  private readonly saver = new PartSaver<Page>();
+
+  constructor(private readonly arena: Arena) {}
+
+  get(id: StreamId): Pending | undefined {
+    const page = this.pages.at(this.pageFor(id));
+    const pending = page && this.read(page, this.rowFor(page, id));
+    return pending !== undefined && compareIds(pending.id, id) === 0 ? pending : undefined;
+  }
+
+  last(): Pending | undefined {
+    const page = this.pages.at(-1);
+    return page && this.read(page, page.count - 1);
+  }
+
+  /** Those from `id` on, of all consumers or of one. The list must not change meanwhile. */
+  *from(id: StreamId, consumer?: number): Generator<Pending> {
+    const first = this.pageFor(id);
+    for (let index = first; index < this.pages.length; index++) {
+      const page = this.pages[index];
+      const { words } = this.arena.pageOf(page.block);
+      for (let row = index === first ? this.rowFor(page, id) : 0; row < page.count; row++) {
+        if (consumer === undefined || words[this.wordOf(page, row) + CONSUMER] === consumer) yield this.read(page, row);
+      }
+    }
+  }
+
+  /** Returns the one that it replaces, if any. */
+  put(pending: Pending): Pending | undefined {
+    const replaced = this.get(pending.id);
+    let index = this.pageFor(pending.id);
+    if (index === this.pages.length) {
+      if (index > 0 && this.pages[index - 1].count < MAX_PAGE_ROWS) index--;
+      else this.pages.push(this.newPage(1));
+    }
+    let page = this.pages[index];
+    this.saver.beforeChange(page);
+    if (replaced === undefined && page.count === MAX_PAGE_ROWS) {
+      this.split(index);
+      page = this.pages[this.pageFor(pending.id)];
+    }
+    const row = this.rowFor(page, pending.id);
+    if (replaced === undefined) this.shift(page, row, 1);
+    this.write(page, row, pending);
+    return replaced;
+  }
+
+  delete(id: StreamId): Pending | undefined {
+    const pending = this.get(id);
+    if (pending === undefined) return undefined;
+    const index = this.pageFor(id);
+    const page = this.pages[index];
+    this.saver.beforeChange(page);
+    this.shift(page, this.rowFor(page, id) + 1, -1);
+    if (page.count === 0) this.arena.free(this.pages.splice(index, 1)[0].block, page.capacity * ROW_BYTES);
+    else if (page.count * 4 <= page.capacity) this.resize(page, page.capacity >> 1);
+    return pending;
+  }
+
+  save(saveRows: (rows: Pending[]) => void): Steps {
+    return this.saver.save(this.pages, (page) =>
+      saveRows(Array.from({ length: page.count }, (_, row) => this.read(page, row))),
+    );
+  }
+
+  *evacuate(): Steps {
+    for (let index = 0; index < this.pages.length; index++) {
+      const page = this.pages[index];
+      page.block = this.arena.evacuate(page.block, page.capacity * ROW_BYTES);
+      yield;
+    }
+  }
+
+  *free(): Steps {
+    for (let page = this.pages.pop(); page !== undefined; page = this.pages.pop()) {
+      this.saver.beforeChange(page);
+      this.arena.free(page.block, page.capacity * ROW_BYTES);
+      yield;
+    }
+  }
+
+  /** For tests: checks order and count. Returns what it takes of the arena. */
+  check(): number {
+    const ids = [...this.from({ ms: 0, seq: 0 })].map(({ id }) => id);
+    invariant(ids.length === this.count, 'the count of pending entries is right');
+    invariant(
+      ids.every((id, index) => index === 0 || compareIds(ids[index - 1], id) < 0),
+      'pending entries are in order',
+    );
+    return this.pages.reduce((sum, { capacity }) => sum + capacityOf(sizeClassOf(capacity * ROW_BYTES)), 0);
+  }
+
+  /** The first page that ends at or after `id`. */
+  private pageFor(id: StreamId): number {
+    const { pages } = this;
+    return searchFirst(pages.length, (index) => compareIds(this.idAt(pages[index], pages[index].count - 1), id) >= 0);
+  }
+
+  private rowFor(page: Page, id: StreamId): number {
+    return searchFirst(page.count, (row) => compareIds(this.idAt(page, row), id) >= 0);
+  }
+
+  private newPage(capacity: number): Page {
+    return { block: this.arena.allocate(capacity * ROW_BYTES), count: 0, capacity, savedRound: this.saver.round };
+  }
+
+  private split(index: number): void {
+    const page = this.pages[index];
+    const upper = this.newPage(MAX_PAGE_ROWS);
+    page.count = MAX_PAGE_ROWS / 2;
+    for (; upper.count < page.count; upper.count++)
+      this.write(upper, upper.count, this.read(page, page.count + upper.count));
+    this.pages.splice(index + 1, 0, upper);
+  }
+
+  /** Moves the rows from `row` on by one place. */
+  private shift(page: Page, row: number, by: 1 | -1): void {
+    if (page.count + by > page.capacity) this.resize(page, page.capacity * 2);
+    const { words } = this.arena.pageOf(page.block);
+    if (row < page.count)
+      words.copyWithin(this.wordOf(page, row + by), this.wordOf(page, row), this.wordOf(page, page.count));
+    page.count += by;
+    this.count += by;
+  }
+
+  private resize(page: Page, capacity: number): void {
+    page.block = this.arena.resize(page.block, page.capacity * ROW_BYTES, capacity * ROW_BYTES);
+    page.capacity = capacity;
+  }
+
+  private wordOf(page: Page, row: number): number {
+    return (this.arena.offsetOf(page.block) >> 2) + row * ROW_WORDS;
+  }
+
+  private idAt(page: Page, row: number): StreamId {
+    const { words } = this.arena.pageOf(page.block);
+    const at = this.wordOf(page, row);
+    return { ms: readUint64(words, at + MS), seq: readUint64(words, at + SEQ) };
+  }
+
+  private read(page: Page, row: number): Pending {
+    const { words, doubles } = this.arena.pageOf(page.block);
+    const at = this.wordOf(page, row);
+    const [deliveredMs, deliveries] = [doubles[(at + DELIVERED) >> 1], doubles[(at + DELIVERIES) >> 1]];
+    return { id: this.idAt(page, row), consumer: words[at + CONSUMER], deliveredMs, deliveries };
+  }
+
+  private write(page: Page, row: number, { id, consumer, deliveredMs, deliveries }: Pending): void {
+    const { words, doubles } = this.arena.pageOf(page.block);
+    const at = this.wordOf(page, row);
+    writeUint64(words, at + MS, id.ms);
+    writeUint64(words, at + SEQ, id.seq);
+    doubles[(at + DELIVERED) >> 1] = deliveredMs;
+    doubles[(at + DELIVERIES) >> 1] = deliveries;
+    words[at + CONSUMER] = consumer;
+  }
+}
+
+function readUint64(words: Int32Array, at: number): Uint64 {
+  const low = words[at] >>> 0;
+  const high = words[at + 1] >>> 0;
+  return high < 2 ** 21 ? high * 2 ** 32 + low : (BigInt(high) << 32n) | BigInt(low);
+}
+
+function writeUint64(words: Int32Array, at: number, value: Uint64): void {
+  words[at] = typeof value === 'number' ? value : Number(BigInt.asIntN(32, value));
+  words[at + 1] = typeof value === 'number' ? value / 2 ** 32 : Number(value >> 32n);
+}

@@ -1,0 +1,133 @@
+import type { Engine, Part } from '../../engine/engine.ts';
+import { ArenaBytes } from '../../memory/arena-bytes.ts';
+import { ByteWriter } from '../../memory/byte-writer.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { encodeBlock } from '../../storage/block-codec.ts';
+import type { Chunk } from './chunk.ts';
+import { isWasteful, repack } from './repack.ts';
+
+/** About how much goes into one write to a segment. */
+const BATCH_BYTES = 512 * 1024;
+
+/** Repacking reads the disk, so this many are begun together. */
+const REPACK_BATCH = 32;
+
+/**
+ * Moves the bodies of all streams' chunks from memory into segments: those that are full, and the oldest others
+ * when all together take too much. It also has chunks repacked. None of this changes what a stream holds.
+ */
+export class Sealer implements Part {
+  /** For building one entry's fields, and one row. */
+  readonly fieldScratch = new ByteWriter();
+  readonly rowScratch = new ByteWriter();
+  /** The oldest first. */
+  private readonly opened = new Set<Chunk>();
+  private openedBytes = 0;
+  private readonly closed = new Set<Chunk>();
+  private readonly untidy = new Set<Chunk>();
+  private isRunning = false;
+
+  constructor(private readonly engine: Engine) {}
+
+  open(chunk: Chunk): void {
+    chunk.isOpen = true;
+    this.opened.add(chunk);
+    this.openedBytes += chunk.bodyBytes;
+  }
+
+  /** Takes on a chunk that has just been put into its stream. */
+  adopt(chunk: Chunk): void {
+    if (!(chunk.body instanceof ArenaBytes)) return;
+    const { chunks } = chunk.log;
+    const before = chunks.at(-2);
+    if (chunk !== chunks.at(-1) || chunk.bodyBytes >= this.engine.tuning.blockBytes) this.closed.add(chunk);
+    else this.open(chunk);
+    if (before?.isOpen) this.close(before);
+  }
+
+  grew(chunk: Chunk, addedBytes: number, hasAllRows: boolean): void {
+    this.openedBytes += addedBytes;
+    if (hasAllRows || chunk.bodyBytes >= this.engine.tuning.blockBytes) this.close(chunk);
+  }
+
+  thinned(chunk: Chunk): void {
+    if (isWasteful(chunk)) this.untidy.add(chunk);
+  }
+
+  forget(chunk: Chunk): void {
+    if (chunk.isOpen) this.close(chunk);
+    this.closed.delete(chunk);
+    this.untidy.delete(chunk);
+  }
+
+  tidy(): void {
+    if (this.isRunning || !this.hasWork()) return;
+    this.isRunning = true;
+    void this.engine.scheduler.run(this.work());
+  }
+
+  /** On a full disk, bodies stay in memory: the journal has them, and writes are being refused. */
+  private hasWork(): boolean {
+    const isOverBudget = this.openedBytes > this.engine.tuning.unsealedBytes;
+    return (isOverBudget || this.closed.size + this.untidy.size > 0) && this.engine.space.room() > 0;
+  }
+
+  close(chunk: Chunk): void {
+    chunk.isOpen = false;
+    this.opened.delete(chunk);
+    this.openedBytes -= chunk.bodyBytes;
+    this.closed.add(chunk);
+  }
+
+  private *work(): Steps {
+    while (this.hasWork()) {
+      const { unsealedBytes } = this.engine.tuning;
+      if (this.openedBytes > unsealedBytes) {
+        for (const chunk of this.opened) {
+          if (this.openedBytes <= unsealedBytes - Math.min(BATCH_BYTES, unsealedBytes / 2)) break;
+          this.close(chunk);
+        }
+      }
+      yield* this.sealSome();
+      yield* this.repackSome();
+    }
+    this.isRunning = false;
+  }
+
+  private *sealSome(): Steps {
+    const { arena, segments, space } = this.engine;
+    const chunks: Chunk[] = [];
+    const encodings: Promise<Buffer>[] = [];
+    let batchBytes = 0;
+    for (const chunk of this.closed) {
+      this.closed.delete(chunk);
+      chunks.push(chunk);
+      encodings.push(encodeBlock((chunk.body as ArenaBytes).content(arena).view()));
+      batchBytes += chunk.bodyBytes;
+      if (batchBytes >= BATCH_BYTES) break;
+      yield;
+    }
+    if (chunks.length === 0) return;
+    space.spend(batchBytes);
+    const seal = async (): Promise<void> => {
+      for (const [index, block] of (await segments.append(await Promise.all(encodings))).entries()) {
+        const chunk = chunks[index];
+        if (chunk.isFreed) segments.release(block);
+        else chunk.seal(block);
+        if (!chunk.isFreed && chunk.liveBytes * 2 < this.engine.tuning.blockBytes) this.untidy.add(chunk);
+      }
+    };
+    yield seal().catch((error) => this.engine.stopped ?? this.engine.fail(error));
+  }
+
+  private *repackSome(): Steps {
+    const repackings: Promise<void>[] = [];
+    for (const chunk of this.untidy) {
+      this.untidy.delete(chunk);
+      const repacking = repack(chunk, this);
+      if (repacking !== undefined && repackings.push(repacking) === REPACK_BATCH) break;
+      yield;
+    }
+    if (repackings.length > 0) yield Promise.all(repackings).catch((error) => this.engine.fail(error));
+  }
+}

@@ -1,0 +1,177 @@
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Effect, KeyImage, Kind, Retention } from '../../engine/kind.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { EventClass } from '../../engine/observer.ts';
+import type { Rules } from '../../engine/rules.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { Chunk } from './chunk.ts';
+import type { CutRule } from './entry-log.ts';
+import { saveGroup } from './group-effects.ts';
+import { type Counters, Stream } from './stream.ts';
+import { compareIds, readId, type StreamId, writeId } from './stream-id.ts';
+
+/** Dropping a whole chunk costs about as much as ending one key, so one step of the sweep drops this many entries. */
+const SWEPT_ENTRIES = 32_768;
+
+const retention: Retention = {
+  enforce(db, entry, rules) {
+    const stream = streamOf(db, entry);
+    if (stream.maxAgeMs !== rules.maxAgeMs) setMaxAge(db, entry, rules.maxAgeMs);
+    if (stream.log.length > rules.maxLength || stream.log.sizeBytes > rules.maxBytes) trimStream(db, entry, rules);
+  },
+  preview(db, entry, rules) {
+    const stream = streamOf(db, entry);
+    const cut = stream.log.measure({ ...rules, minId: youngestKept(rules, db.engine.nowMs) });
+    return cut.count > 0 || stream.maxAgeMs !== rules.maxAgeMs ? cut : undefined;
+  },
+};
+
+export const streamKind: Kind = {
+  id: 3,
+  name: 'stream',
+  retention,
+  encoding: () => 'stream',
+  elements: {
+    nextDeadline(db, entry) {
+      const { log, maxAgeMs } = streamOf(db, entry);
+      return maxAgeMs === Infinity || log.length === 0 ? NEVER : Number(log.first()?.ms) + maxAgeMs;
+    },
+    endDue: (db, entry, untilMs) =>
+      trimStream(db, entry, { minId: youngestKept(streamOf(db, entry), untilMs), limit: SWEPT_ENTRIES }),
+  },
+};
+
+/** An entry is due at the time in its id plus the age. */
+function youngestKept({ maxAgeMs }: Pick<Rules, 'maxAgeMs'>, nowMs: number): StreamId | undefined {
+  return nowMs < maxAgeMs ? undefined : { ms: nowMs - maxAgeMs + 1, seq: 0 };
+}
+
+export function streamOf(db: Keyspace, entry: Entry): Stream {
+  return db.large(entry) as Stream;
+}
+
+const CREATE: Effect = { code: 96, replay: (db, key, input) => createStream(db, key, input.time()) };
+
+export function createStream(db: Keyspace, key: Slice, lifetime: Lifetime = UNSET): Entry {
+  const entry = db.enlarge(db.create(key, MISSING, streamKind, 0, lifetime), new Stream(db.engine, saveStream));
+  db.record(CREATE, entry)?.time(lifetime);
+  db.endChange(entry);
+  return entry;
+}
+
+const APPEND: Effect = {
+  code: 97,
+  replay: (db, key, input) => appendEntry(db, db.existing(key, streamKind), readId(input), input.slice()),
+};
+
+/** `fields` is the count of names and values, then each as `ByteWriter.slice` writes it. The id must be the highest. */
+export function appendEntry(db: Keyspace, entry: Entry, id: StreamId, fields: Slice): void {
+  const out = db.record(APPEND, entry);
+  if (out !== undefined) writeId(out, id).slice(fields);
+  db.beginChange(entry);
+  streamOf(db, entry).append(id, fields);
+  // Before any trimming by a policy, which announces itself.
+  db.announce(EventClass.stream, 'xadd', db.nameOf(entry));
+  db.endChange(entry);
+}
+
+const TRIM: Effect = {
+  code: 98,
+  replay: (db, key, input) => dropFirst(db, db.existing(key, streamKind), input.varint()),
+};
+
+function dropFirst(db: Keyspace, entry: Entry, count: number): void {
+  db.record(TRIM, entry)?.varint(count);
+  db.beginChange(entry);
+  streamOf(db, entry).log.dropFirst(count);
+  db.endChange(entry);
+}
+
+/** Drops the oldest entries, and returns how many. */
+export function trimStream(db: Keyspace, entry: Entry, rule: CutRule): number {
+  const { count } = streamOf(db, entry).log.measure(rule);
+  if (count === 0) return 0;
+  dropFirst(db, entry, count);
+  db.announce(EventClass.stream, 'xtrim', db.nameOf(entry));
+  return count;
+}
+
+const DELETE: Effect = {
+  code: 99,
+  replay: (db, key, input) => deleteEntry(db, db.existing(key, streamKind), readId(input)),
+};
+
+/** Returns whether it was there. */
+export function deleteEntry(db: Keyspace, entry: Entry, id: StreamId): boolean {
+  const stream = streamOf(db, entry);
+  if (stream.log.find(id) === undefined) return false;
+  const out = db.record(DELETE, entry);
+  if (out !== undefined) writeId(out, id);
+  db.beginChange(entry);
+  stream.log.delete(id);
+  if (compareIds(id, stream.maxDeletedId) > 0) stream.maxDeletedId = id;
+  db.endChange(entry);
+  return true;
+}
+
+const COUNTERS: Effect = {
+  code: 100,
+  replay: (db, key, input) =>
+    setCounters(db, db.existing(key, streamKind), {
+      lastId: readId(input),
+      maxDeletedId: readId(input),
+      nextOrdinal: input.varint(),
+      entriesAdded: input.double(),
+    }),
+};
+
+export function setCounters(db: Keyspace, entry: Entry, counters: Counters): void {
+  const out = db.record(COUNTERS, entry);
+  if (out !== undefined) writeCounters(out, counters);
+  db.beginChange(entry);
+  Object.assign(streamOf(db, entry), counters);
+  db.endChange(entry);
+}
+
+function writeCounters(out: ByteWriter, { lastId, maxDeletedId, nextOrdinal, entriesAdded }: Counters): void {
+  writeId(writeId(out, lastId), maxDeletedId).varint(nextOrdinal).double(entriesAdded);
+}
+
+const MAX_AGE: Effect = {
+  code: 101,
+  replay: (db, key, input) => setMaxAge(db, db.existing(key, streamKind), input.time()),
+};
+
+function setMaxAge(db: Keyspace, entry: Entry, maxAgeMs: number): void {
+  db.record(MAX_AGE, entry)?.time(maxAgeMs);
+  db.beginChange(entry);
+  streamOf(db, entry).maxAgeMs = maxAgeMs;
+  db.reindex(entry);
+}
+
+/** Only checkpoints hold it. */
+const CHUNK: Effect = {
+  code: 102,
+  replay(db, key, input) {
+    const entry = db.existing(key, streamKind);
+    const { log } = streamOf(db, entry);
+    log.insert(Chunk.load(log, input));
+    db.reindex(entry);
+  },
+};
+
+function saveStream(stream: Stream, image: KeyImage): Steps {
+  image.record(CREATE).time(image.lifetime);
+  writeCounters(image.record(COUNTERS), stream);
+  if (stream.maxAgeMs !== Infinity) image.record(MAX_AGE).time(stream.maxAgeMs);
+  return inTurn([stream.log.save(() => image.record(CHUNK)), ...stream.groups.map((group) => saveGroup(group, image))]);
+}
+
+function* inTurn(all: readonly Steps[]): Steps {
+  for (const steps of all) yield* steps;
+}
+
+export const streamEffects: readonly Effect[] = [CREATE, APPEND, TRIM, DELETE, COUNTERS, MAX_AGE, CHUNK];
