@@ -2,7 +2,9 @@
 import { Command } from 'commander';
 import { VERSION } from '../features/server/version.ts';
 import { settingNames, settingTable } from '../features/settings/setting-table.ts';
+import { addBackupCommands } from './backup-commands.ts';
 import { serve } from './serve.ts';
+import { addTransferCommands } from './transfer-commands.ts';
 
 const program = new Command('ebbdb')
   .description('A Redis-compatible data server where everything has a lifetime that ends on time.')
@@ -27,6 +29,9 @@ program
     `\nSettings and their defaults. Each is also a line of the file, and a variable such as EBBDB_PORT:\n${settingsHelp.join('\n')}`,
   )
   .action((words: string[]) => serve(words, process.env));
+
+addBackupCommands(program);
+addTransferCommands(program);
 
 try {
   await program.parseAsync();

@@ -54,6 +54,8 @@ export interface Command<C extends Context = Context> {
   readonly suitsSubscribers?: true;
   /** Argument 1 chooses among these. The command's own handler then runs only when it has no argument. */
   readonly subcommands?: readonly Command<C>[];
+  /** Runs first, and may park even when the command is part of a transaction, which then waits before it begins. */
+  readonly prepare?: (context: C, args: Args) => void;
   readonly run?: (context: C) => void;
 }
 

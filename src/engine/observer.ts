@@ -5,7 +5,11 @@ import type { Entry, Keyspace } from './keyspace.ts';
 export const EventClass = {
   generic: 'g',
   string: '$',
+  list: 'l',
+  set: 's',
   hash: 'h',
+  sortedSet: 'z',
+  evicted: 'e',
   stream: 't',
   expired: 'x',
   miss: 'm',

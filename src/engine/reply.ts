@@ -10,6 +10,8 @@ export interface Reply {
   status(text: string): void;
   error(error: CommandError): void;
   integer(value: Int64): void;
+  /** A score or a distance: a bulk string in RESP2. */
+  double(value: number): void;
   /** The bytes are copied before it returns. `undefined` is nil. */
   bulk(value: Slice | undefined): void;
   text(value: string): void;

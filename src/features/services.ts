@@ -37,6 +37,7 @@ export class Services implements Observer {
   /** On the loop's clock, and on the engine's. */
   readonly startedAtMs: number;
   readonly startTimeMs: number;
+  private readonly features = new Map<unknown, unknown>();
   private readonly notifications: Notifications;
 
   constructor(
@@ -77,6 +78,12 @@ export class Services implements Observer {
 
   announce(db: Keyspace, eventClass: EventClass, event: string, key: Slice): void {
     this.notifications.announce(db.index, eventClass, event, key);
+  }
+
+  /** The one instance of this class that the database has, made on first use. */
+  feature<Instance>(Class: new (services: Services) => Instance): Instance {
+    if (!this.features.has(Class)) this.features.set(Class, new Class(this));
+    return this.features.get(Class) as Instance;
   }
 
   resetStats(): void {

@@ -1,4 +1,5 @@
 import { constants } from 'node:buffer';
+import { formatDouble } from '../engine/doubles.ts';
 import { type CommandError, err } from '../engine/errors.ts';
 import type { Int64 } from '../engine/integers.ts';
 import type { Reply } from '../engine/reply.ts';
@@ -40,6 +41,10 @@ export class ValueReply implements Reply {
 
   integer(value: Int64): void {
     this.add(typeof value === 'number' && !Number.isSafeInteger(value) ? BigInt(value) : value);
+  }
+
+  double(value: number): void {
+    this.text(formatDouble(value));
   }
 
   bulk(value: Slice | undefined): void {

@@ -116,7 +116,8 @@ test('a nearly full disk refuses writes, goes on with reads, deletions and expir
   expect((await world.call('SET', 'huge', 'v'.repeat(60_000))).code).toBe('MISCONF');
   let count = 0;
   while ((await world.call('SET', `k${count}`, 'v'.repeat(1000))) === 'OK') count++;
-  expect(count).toBe(38);
+  expect(count).toBeGreaterThan(35);
+  expect(world.disk.freeBytes()).toBeGreaterThanOrEqual(10_000);
   world.disk.capacityBytes -= 2000;
   await expect(
     world.db.transaction([
@@ -131,6 +132,15 @@ test('a nearly full disk refuses writes, goes on with reads, deletions and expir
   expect(await world.call('SET k v')).toBe('OK');
   await world.restart();
   expect(await world.call('DBSIZE')).toBe(count);
+});
+
+test('a disk that the journal has filled with overwritten data frees itself', async () => {
+  const world = await World.start({ tuning: { diskReserveBytes: 10_000 }, msPerLook: 100 });
+  world.disk.capacityBytes = 50_000;
+  while ((await world.call('SET', 'k', 'v'.repeat(1000))) === 'OK');
+  await world.idle();
+  expect(await world.call('SET k v')).toBe('OK');
+  expect(world.disk.usedBytes).toBeLessThan(2000);
 });
 
 test('memory goes back when most keys have expired, and what is left is intact', async () => {

@@ -42,10 +42,12 @@ test('close commits the calls that have run, and fails those that wait and those
   const dir = scratchDir();
   const { db } = await opened({ dir });
   const outcomes = Promise.all(
-    [db.incr('n'), db.call('WAIT', 1, 0), db.incr('n')].map((call) => call.catch((error) => error)),
+    [db.incr('n'), db.call('WAIT', 1, 0), db.call('CLIENT', 'PAUSE', 100_000), db.incr('n')].map((call) =>
+      call.catch((error) => error),
+    ),
   );
   await Promise.all([db.close(), db.close()]);
-  expect(await outcomes).toEqual([1, expect.any(StoppedError), expect.any(StoppedError)]);
+  expect(await outcomes).toEqual([1, expect.any(StoppedError), 'OK', expect.any(StoppedError)]);
   expect(await db.closed).toBeUndefined();
   for (const late of [() => db.get('n'), () => db.subscribe('c'), () => db.listen({ port: 0 })]) {
     await expect(late()).rejects.toThrow('the database is closed');

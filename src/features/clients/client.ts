@@ -29,6 +29,8 @@ export class Client implements Context {
   reply: Reply;
   /** The running command, or else the last. */
   command: CommandEntry | undefined = undefined;
+  /** For the client that a script's commands run as: the one whose script it is, and whose rights it has. */
+  caller: Client | undefined = undefined;
   parked: Parked | undefined = undefined;
   transaction: Transaction | undefined = undefined;
   tracker: Tracker | undefined = undefined;

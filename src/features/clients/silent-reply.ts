@@ -7,6 +7,7 @@ export class SilentReply implements Reply {
   status(): void {}
   error(): void {}
   integer(): void {}
+  double(): void {}
   bulk(): void {}
   text(): void {}
   verbatim(): void {}

@@ -71,6 +71,7 @@ export class Dispatcher {
     if (services.pause.isOn) services.pause.check(command);
     if (command.isWrite && engine.gate.isCongested) throw Park.until(engine.gate.committed());
     if (command.needsRoom) engine.admit(args.sizeBytes);
+    command.spec.prepare?.(client, args);
     this.settle(client, command, args);
   }
 
@@ -95,7 +96,8 @@ export class Dispatcher {
     client.finish();
   }
 
-  private refusalOf(client: Client, command: CommandEntry): CommandError | undefined {
+  /** Why this client may not run this command now, if it may not. */
+  refusalOf(client: Client, command: CommandEntry): CommandError | undefined {
     if (!client.isAuthenticated && command.needsAuth) return new CommandError('NOAUTH Authentication required.');
     if (client.transaction !== undefined && command.spec.flags.includes('no_multi')) {
       return err('Command not allowed inside a transaction');

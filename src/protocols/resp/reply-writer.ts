@@ -1,3 +1,4 @@
+import { formatDouble } from '../../engine/doubles.ts';
 import type { CommandError } from '../../engine/errors.ts';
 import type { Int64 } from '../../engine/integers.ts';
 import { MAX_REPLY_BYTES } from '../../engine/limits.ts';
@@ -33,6 +34,11 @@ export class ReplyWriter implements Reply {
   integer(value: Int64): void {
     if (typeof value === 'number' && value >= 0 && value < 2 ** 31) this.header(INTEGER, value);
     else this.line(':', String(BigInt(value)));
+  }
+
+  double(value: number): void {
+    if (this.protocol === 2) this.text(formatDouble(value));
+    else this.line(',', formatDouble(value));
   }
 
   bulk(value: Slice | undefined): void {

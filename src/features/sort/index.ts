@@ -1,0 +1,3 @@
+import type { CommandGroup } from '../../engine/command.ts';
+
+export const sortGroups: readonly CommandGroup[] = [];

@@ -1,0 +1,3 @@
+import type { ValueType } from '../../engine/kind.ts';
+
+export const listTypes: readonly ValueType[] = [];
