@@ -24,3 +24,13 @@ test('a password that is set while it runs is asked of the next connection', asy
     /^-NOAUTH.*\r\n-WRONGPASS.*\r\n\+OK\r\n\+PONG/,
   );
 });
+
+test('a directive with no meaning here reads back as it was set, under both of its names', async () => {
+  const { db } = await serve();
+  const sizes = () => db.call('CONFIG', 'GET', 'list-max-*-size', 'hz');
+  expect(await sizes()).toEqual(['list-max-listpack-size', '-2', 'list-max-ziplist-size', '-2']);
+  await db.call('CONFIG', 'SET', 'list-max-ziplist-size', 5, 'hz', 20, 'appendonly', 'yes');
+  await expect(db.call('CONFIG', 'SET', 'hz', 30, 'timeout', 'x')).rejects.toThrow('timeout');
+  expect(await sizes()).toEqual(['list-max-listpack-size', '5', 'hz', '20', 'list-max-ziplist-size', '5']);
+  expect(await db.call('CONFIG', 'GET', 'appendonly')).toEqual(['appendonly', 'no']);
+});

@@ -11,6 +11,7 @@ import { SettingError } from './settings.ts';
 function get({ args, engine, reply, services: { settings } }: Client): void {
   const patterns = args.from(2).map((_, index) => Slice.of(args.text(index + 2).toLowerCase()));
   const all = {
+    ...settings.ignored.all(),
     ...Object.fromEntries(settingNames.map((name) => [name, settings.text(name)])),
     // Not settings, but Redis's tools ask, and these are true of ebbdb.
     appendonly: engine.checkpointer === undefined ? 'no' : 'yes',
@@ -28,7 +29,7 @@ function set({ args, engine, reply, services: { settings } }: Client): void {
     err(`CONFIG SET failed (possibly related to argument '${name}') - ${reason}`);
   if (args.count % 2 === 1) throw errors.syntax();
   const changes = new Map<SettingName, string>();
-  const ignored: string[] = [];
+  const ignored = new Map<string, string>();
   for (let index = 2; index < args.count; index += 2) {
     const name = args.quote(index).toLowerCase();
     const value = args.text(index + 1);
@@ -41,7 +42,7 @@ function set({ args, engine, reply, services: { settings } }: Client): void {
         throw err(`Unknown option or number of arguments for CONFIG SET - '${args.quote(index)}'`);
       const danger = dangerOfIgnoring(name, value);
       if (danger !== undefined) throw failure(name, danger);
-      ignored.push(name);
+      ignored.set(name, value);
     }
   }
   try {
@@ -49,8 +50,9 @@ function set({ args, engine, reply, services: { settings } }: Client): void {
   } catch (error) {
     throw error instanceof SettingError ? failure(error.setting, error.reason) : error;
   }
-  if (ignored.length > 0)
-    engine.host.log.info(`CONFIG SET of what has no meaning here was ignored: ${ignored.join(', ')}`);
+  for (const [name, value] of ignored) settings.ignored.set(name, value);
+  if (ignored.size > 0)
+    engine.host.log.info(`CONFIG SET of what has no meaning here was ignored: ${[...ignored.keys()].join(', ')}`);
   reply.ok();
 }
 

@@ -1,3 +1,4 @@
+import { IgnoredDirectives } from './ignored-directives.ts';
 import { type Setting, type SettingName, type SettingValues, settingNames, settingTable } from './setting-table.ts';
 
 /** A value that a setting does not take. */
@@ -16,6 +17,7 @@ export class SettingError extends Error {
 export class Settings {
   /** Replaced whole by each change. */
   values = {} as SettingValues;
+  readonly ignored = new IgnoredDirectives();
   private readonly followers: ((values: SettingValues) => void)[] = [];
 
   constructor() {
