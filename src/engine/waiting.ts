@@ -1,6 +1,8 @@
 import type { Slice } from '../memory/slice.ts';
+import type { Context } from './command.ts';
 import type { Engine } from './engine.ts';
-import type { Entry } from './keyspace.ts';
+import { type Entry, MISSING } from './keyspace.ts';
+import type { Kind } from './kind.ts';
 import { Park } from './park.ts';
 
 /** A command that waits for keys to change. */
@@ -8,8 +10,8 @@ export interface KeyWait {
   readonly keys: readonly Slice[];
   /** On the loop's clock, from `Waiting.until`. */
   readonly untilMs: number;
-  /** Whether `retry` would now answer. Asked after each change of a key, so it must be cheap. */
-  isReady(): boolean;
+  /** Whether this one of the keys now lets `retry` answer. Asked after each change of it, so it must be cheap. */
+  isReady(key: Slice): boolean;
   /** Runs in place of the command, and may park again. */
   retry(): void;
   /** The answer when the time is up. */
@@ -34,19 +36,50 @@ export class Waiting {
   /** Those who wait for one key are served in the order in which they came. */
   forKeys({ keys, untilMs, isReady, retry, giveUp }: KeyWait): Park {
     const { loop } = this.engine.host;
-    const hashes = keys.map((key) => this.engine.records.hashName(key));
     return new Park((wake) => {
-      const look = (): void => void (isReady() && wake(retry));
+      const watches = keys.map((key) => ({
+        hash: this.engine.records.hashName(key),
+        look: (): void => void (isReady(key) && wake(retry)),
+      }));
       const cancelTimer = untilMs === Infinity ? undefined : loop.after(untilMs - loop.elapsedMs(), () => wake(giveUp));
-      for (const hash of hashes) this.byHash.set(hash, (this.byHash.get(hash) ?? new Set()).add(look));
+      for (const { hash, look } of watches) this.byHash.set(hash, (this.byHash.get(hash) ?? new Set()).add(look));
       return () => {
         cancelTimer?.();
-        for (const hash of hashes) {
+        for (const { hash, look } of watches) {
           const looks = this.byHash.get(hash);
           if (looks?.delete(look) && looks.size === 0) this.byHash.delete(hash);
         }
       };
     }, giveUp);
+  }
+
+  /**
+   * For a blocking pop. `attempt` answers and returns true if any of the keys exists. Until one does, and is of this
+   * kind, the command parks, and a timeout answers nil. Returns false, with nothing answered, where it may not park.
+   */
+  attemptOrPark(
+    context: Context,
+    kind: Kind,
+    keys: readonly Slice[],
+    timeoutMs: number,
+    attempt: () => boolean,
+  ): boolean {
+    if (attempt()) return true;
+    if (!this.engine.mayPark) return false;
+    const { db } = context;
+    const park: Park = this.forKeys({
+      keys,
+      untilMs: this.until(timeoutMs),
+      isReady(key) {
+        const entry = db.stored(key);
+        return entry !== MISSING && db.kindOf(entry) === kind && db.deadlineOf(entry) > db.engine.nowMs;
+      },
+      retry() {
+        if (!attempt()) throw park;
+      },
+      giveUp: () => context.reply.nilArray(),
+    });
+    throw park;
   }
 
   changed(entry: Entry): void {

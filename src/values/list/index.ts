@@ -1,3 +1,18 @@
 import type { ValueType } from '../../engine/kind.ts';
+import { listEffects, listKind } from './list.ts';
+import { popCommands } from './pop-commands.ts';
+import { readCommands } from './read-commands.ts';
+import { writeCommands } from './write-commands.ts';
 
-export const listTypes: readonly ValueType[] = [];
+export const listTypes: readonly ValueType[] = [
+  {
+    kind: listKind,
+    effects: listEffects,
+    commands: {
+      name: 'list',
+      category: 'list',
+      kind: listKind,
+      commands: [...readCommands, ...writeCommands, ...popCommands],
+    },
+  },
+];

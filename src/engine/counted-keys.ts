@@ -1,0 +1,27 @@
+import type { Slice } from '../memory/slice.ts';
+import type { Args } from './args.ts';
+import { type KeySpec, type KeyUse, movableKeys } from './command.ts';
+import { errors } from './errors.ts';
+import { parseInt64 } from './integers.ts';
+
+/** Keys that follow their number, which is argument `at`. */
+export function countedKeys(at: number, use: KeyUse): KeySpec {
+  return movableKeys(use, (args) => {
+    const count = at < args.count ? Number(parseInt64(args.at(at)) ?? 0) : 0;
+    return count > 0 && at + count < args.count ? [at + 1, at + count] : undefined;
+  });
+}
+
+/** The arguments of LMPOP and its like, from `at` on: `numkeys key… end [COUNT count]`. */
+export function parseMultiPop<const End extends string>(
+  args: Args,
+  at: number,
+  ends: readonly End[],
+): { readonly keys: Slice[]; readonly end: End; readonly wanted: number } {
+  const endAt = at + 1 + args.atLeast(at, 1, 'numkeys should be greater than 0');
+  const end = args.choice(endAt, ends);
+  const hasCount = args.is(endAt + 1, 'count') && args.count > endAt + 2;
+  const wanted = hasCount ? args.atLeast(endAt + 2, 1, 'count should be greater than 0') : 1;
+  if (args.count > endAt + (hasCount ? 3 : 1)) throw errors.syntax();
+  return { keys: args.items.slice(at + 1, endAt), end, wanted };
+}

@@ -1,0 +1,197 @@
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Effect, Kind } from '../../engine/kind.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
+import { Slice } from '../../memory/slice.ts';
+import { ListCursor, type ListView } from './cursor.ts';
+import { COUNT_BYTES, PackedList, pack } from './packed-list.ts';
+import { type ListSaver, PagedList } from './paged-list.ts';
+import { contentOf, type End, framedBytes, type Run, spliced, without } from './run.ts';
+
+export const listKind: Kind = {
+  id: 4,
+  name: 'list',
+  encoding: (db, entry) => (db.large(entry) === undefined ? 'listpack' : 'quicklist'),
+  describe(db, entry, add) {
+    let index = 0;
+    for (const item of itemsOf(db, entry)) if (!add(Slice.of(String(index++)), item)) return;
+  },
+  saveInline(value, image) {
+    const list = new PackedList(value);
+    image.record(WHOLE).time(image.lifetime).slice(contentOf(list)).varint(list.count);
+  },
+};
+
+const saver: ListSaver = {
+  begin: (image, pageCount) => void image.record(BEGIN).time(image.lifetime).varint(pageCount),
+  page: (image, index, run) => void image.record(PAGE).varint(index).slice(contentOf(run)).varint(run.count),
+};
+
+export function listOf(db: Keyspace, entry: Entry): ListView {
+  return formOf(db, entry);
+}
+
+/** From left to right. The list must not change meanwhile, and the slices last until it does. */
+export function* itemsOf(db: Keyspace, entry: Entry): Generator<Slice, void, void> {
+  const list = formOf(db, entry);
+  const cursor = new ListCursor(list, 0);
+  for (let index = 0; index < list.count; index++) yield cursor.next();
+}
+
+// Only checkpoints hold these three: a packed list, and a paged one, whose pages follow in any order.
+
+const WHOLE: Effect = {
+  code: 128,
+  replay: (db, key, input) => db.endChange(store(db, create(db, key, input.time()), input.slice(), input.varint())),
+};
+
+const BEGIN: Effect = {
+  code: 129,
+  replay: (db, key, input) =>
+    db.endChange(db.enlarge(create(db, key, input.time()), new PagedList(db.engine, saver, input.varint()))),
+};
+
+const PAGE: Effect = {
+  code: 130,
+  replay: (db, key, input) =>
+    (db.large(db.existing(key, listKind)) as PagedList).load(input.varint(), input.slice(), input.varint()),
+};
+
+const readItems = (input: ByteReader): Slice[] => Array.from({ length: input.varint() }, () => input.slice());
+
+const PUSH_LEFT: Effect = {
+  code: 131,
+  replay: (db, key, input) => pushItems(db, key, db.stored(key), 'left', readItems(input)),
+};
+
+const PUSH_RIGHT: Effect = {
+  code: 132,
+  replay: (db, key, input) => pushItems(db, key, db.stored(key), 'right', readItems(input)),
+};
+
+/** Adds one or more items, each at that end, and creates the key if `found` is missing. None may lie in the list. */
+export function pushItems(db: Keyspace, key: Slice, found: Entry, end: End, items: readonly Slice[]): Entry {
+  let entry = found === MISSING ? create(db, key, UNSET) : found;
+  const out = db.record(end === 'left' ? PUSH_LEFT : PUSH_RIGHT, entry)?.varint(items.length);
+  db.beginChange(entry);
+  for (let index = 0; index < items.length; index++) {
+    out?.slice(items[index]);
+    entry = push(db, entry, end, items[index]);
+  }
+  db.endChange(entry);
+  return entry;
+}
+
+const TRIM: Effect = {
+  code: 133,
+  replay: (db, key, input) => trimItems(db, db.existing(key, listKind), input.varint(), input.varint()),
+};
+
+/** Drops items from both ends. The last one takes the key with it, and the result is then `MISSING`. */
+export function trimItems(db: Keyspace, entry: Entry, leftCount: number, rightCount: number): Entry {
+  const list = formOf(db, entry);
+  db.record(TRIM, entry)?.varint(leftCount).varint(rightCount);
+  if (leftCount + rightCount === list.count) return removeKey(db, entry);
+  db.beginChange(entry);
+  if (list instanceof PackedList) return finish(db, list.trim(db, entry, leftCount, rightCount));
+  if (leftCount > 0) list.trim('left', leftCount);
+  if (rightCount > 0) list.trim('right', rightCount);
+  return finish(db, entry);
+}
+
+const SPLICE: Effect = {
+  code: 134,
+  replay: (db, key, input) => spliceItem(db, db.existing(key, listKind), input.varint(), input.varint(), input.slice()),
+};
+
+/** Puts an item at `index`: in place of the one that is there if `replacedCount` is 1, and before it if that is 0. */
+export function spliceItem(db: Keyspace, entry: Entry, index: number, replacedCount: number, item: Slice): Entry {
+  db.record(SPLICE, entry)?.varint(index).varint(replacedCount).slice(item);
+  db.beginChange(entry);
+  const cursor = new ListCursor(formOf(db, entry), index);
+  const { run, at } = cursor;
+  if (replacedCount > 0) cursor.next();
+  return finish(db, replace(db, entry, run, spliced(run, at, cursor.at, item), run.count + 1 - replacedCount));
+}
+
+const REMOVE: Effect = {
+  code: 135,
+  replay: (db, key, input) =>
+    removeItems(db, db.existing(key, listKind), input.varint(), input.varint(), input.slice()),
+};
+
+/** Removes the first `count` items from `index` on that equal `item`, which must be there. Returns as `trimItems`. */
+export function removeItems(db: Keyspace, entry: Entry, index: number, count: number, item: Slice): Entry {
+  const list = formOf(db, entry);
+  db.record(REMOVE, entry)?.varint(index).varint(count).slice(item);
+  if (count === list.count) return removeKey(db, entry);
+  db.beginChange(entry);
+  let changed = entry;
+  let { run, at } = new ListCursor(list, index);
+  for (let left = count; ; at = run.start) {
+    const { next } = run;
+    const rest = without(run, at, item, left);
+    if (rest !== undefined) {
+      changed = replace(db, changed, run, rest.content, run.count - rest.removedCount);
+      left -= rest.removedCount;
+    }
+    if (left === 0) return finish(db, changed);
+    run = next as Run;
+  }
+}
+
+export const listEffects: readonly Effect[] = [WHOLE, BEGIN, PAGE, PUSH_LEFT, PUSH_RIGHT, TRIM, SPLICE, REMOVE];
+
+function formOf(db: Keyspace, entry: Entry): PagedList | PackedList {
+  return (db.large(entry) as PagedList | undefined) ?? new PackedList(db.inline(entry));
+}
+
+function create(db: Keyspace, key: Slice, lifetime: Lifetime): Entry {
+  return pack(db, db.create(key, MISSING, listKind, COUNT_BYTES, lifetime), Slice.EMPTY, 0);
+}
+
+function removeKey(db: Keyspace, entry: Entry): Entry {
+  db.remove(entry);
+  return MISSING;
+}
+
+function push(db: Keyspace, entry: Entry, end: End, item: Slice): Entry {
+  const list = formOf(db, entry);
+  if (list instanceof PagedList) {
+    list.push(end, item);
+    return entry;
+  }
+  if (list.sizeBytes + framedBytes(item) <= db.engine.tuning.packedBytes) return list.push(db, entry, end, item);
+  return push(db, enlarge(db, entry, contentOf(list), list.count), end, item);
+}
+
+function replace(db: Keyspace, entry: Entry, run: Run, content: Slice, count: number): Entry {
+  const list = db.large(entry) as PagedList | undefined;
+  if (list === undefined) return store(db, entry, content, count);
+  list.replace(run, content, count);
+  return entry;
+}
+
+/** Gives a key that has no large value this content, in the form that suits its size. */
+function store(db: Keyspace, entry: Entry, content: Slice, count: number): Entry {
+  return (content.length <= db.engine.tuning.packedBytes ? pack : enlarge)(db, entry, content, count);
+}
+
+function enlarge(db: Keyspace, entry: Entry, content: Slice, count: number): Entry {
+  const list = new PagedList(db.engine, saver);
+  list.append(content, count);
+  return db.enlarge(entry, list);
+}
+
+/** Ends a change. A list is packed again only at half the limit, so that one near the limit keeps its form. */
+function finish(db: Keyspace, entry: Entry): Entry {
+  const list = db.large(entry) as PagedList | undefined;
+  let changed = entry;
+  if (list !== undefined && list.contentBytes * 2 <= db.engine.tuning.packedBytes) {
+    const content = Slice.of(Buffer.concat(list.pages().map((page) => contentOf(page).view())));
+    db.engine.largeValues.dispose(entry);
+    changed = pack(db, entry, content, list.count);
+  }
+  db.endChange(changed);
+  return changed;
+}

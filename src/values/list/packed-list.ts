@@ -1,0 +1,69 @@
+import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { ListView } from './cursor.ts';
+import { type End, framedBytes, offsetOf, type Run, writeItem } from './run.ts';
+
+/** The count of items comes before them. Two bytes hold it, since an item takes two bytes at least. */
+export const COUNT_BYTES = 2;
+
+/** A list inside its key's record, which is one run. Each change returns the entry, and ends this object's use. */
+export class PackedList implements Run, ListView {
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+  readonly count: number;
+  readonly previous = undefined;
+  readonly next = undefined;
+
+  constructor({ bytes, start, end }: Slice) {
+    this.bytes = bytes;
+    this.start = start + COUNT_BYTES;
+    this.end = end;
+    this.count = bytes[start] | (bytes[start + 1] << 8);
+  }
+
+  get head(): Run {
+    return this;
+  }
+
+  get tail(): Run {
+    return this;
+  }
+
+  get sizeBytes(): number {
+    return this.end - this.start;
+  }
+
+  push(db: Keyspace, entry: Entry, end: End, item: Slice): Entry {
+    const addedBytes = framedBytes(item);
+    const resized = resize(db, entry, this.sizeBytes + addedBytes, this.count + 1);
+    const { bytes, start } = db.inline(resized);
+    const first = start + COUNT_BYTES;
+    if (end === 'left') bytes.copyWithin(first + addedBytes, first, first + this.sizeBytes);
+    writeItem(bytes, end === 'left' ? first : first + this.sizeBytes, item);
+    return resized;
+  }
+
+  trim(db: Keyspace, entry: Entry, leftCount: number, rightCount: number): Entry {
+    const { bytes, start, end, count } = this;
+    const from = offsetOf(bytes, start, end, count, leftCount);
+    const to = offsetOf(bytes, start, end, count, count - rightCount);
+    if (from > start) bytes.copyWithin(start, from, to);
+    return resize(db, entry, to - from, count - leftCount - rightCount);
+  }
+}
+
+/** Makes a run's content, which must not lie in the record, the key's whole value. */
+export function pack(db: Keyspace, entry: Entry, content: Slice, count: number): Entry {
+  const resized = resize(db, entry, content.length, count);
+  db.records.write(resized, COUNT_BYTES, content);
+  return resized;
+}
+
+function resize(db: Keyspace, entry: Entry, sizeBytes: number, count: number): Entry {
+  const resized = db.resize(entry, COUNT_BYTES + sizeBytes);
+  const { bytes, start } = db.inline(resized);
+  bytes[start] = count;
+  bytes[start + 1] = count >> 8;
+  return resized;
+}

@@ -1,0 +1,73 @@
+import type { Arena, Block } from '../../memory/arena.ts';
+import type { Part } from '../../memory/parts.ts';
+import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
+import { Slice } from '../../memory/slice.ts';
+import { contentOf, type End, type Run } from './run.ts';
+
+/** One run of a large list, somewhere in a block of the arena, with room to grow on either side. */
+export class Page implements Run, Part {
+  bytes = Slice.EMPTY.bytes;
+  start = 0;
+  end = 0;
+  count = 0;
+  previous: Page | undefined = undefined;
+  next: Page | undefined = undefined;
+  /** Its place among the list's pages when the last save began. */
+  savedIndex = 0;
+  /** What it takes of the arena: 0 before it first grows, and once it is freed. */
+  capacity = 0;
+  private block = 0 as Block;
+  private blockStart = 0;
+
+  constructor(
+    private readonly arena: Arena,
+    public savedRound: number,
+  ) {}
+
+  get sizeBytes(): number {
+    return this.end - this.start;
+  }
+
+  /** Adds bytes at one end, and returns where they begin. If it must move for that, it takes at least `wantedBytes`. */
+  grow(end: End, addedBytes: number, wantedBytes: number): number {
+    const roomBytes = end === 'left' ? this.start - this.blockStart : this.blockStart + this.capacity - this.end;
+    if (roomBytes < addedBytes) this.move(Math.max(this.sizeBytes + addedBytes, wantedBytes), end);
+    if (end === 'left') this.start -= addedBytes;
+    else this.end += addedBytes;
+    return end === 'left' ? this.start : this.end - addedBytes;
+  }
+
+  append(content: Slice, count: number): void {
+    const at = this.grow('right', content.length, 0);
+    content.copyTo(this.bytes, at);
+    this.count += count;
+  }
+
+  /** Gives back its room to grow, if that is worth a copy. */
+  fit(): void {
+    if (this.sizeBytes < this.capacity * 0.75) this.move(this.sizeBytes, 'right');
+  }
+
+  evacuate(): void {
+    if (this.capacity > 0 && this.arena.pageOf(this.block).isDraining) this.move(this.sizeBytes, 'right');
+  }
+
+  free(): void {
+    if (this.capacity > 0) this.arena.free(this.block, this.capacity);
+    this.capacity = 0;
+  }
+
+  private move(wantedBytes: number, roomAt: End): void {
+    const content = contentOf(this);
+    const block = this.arena.allocate(wantedBytes);
+    const capacity = capacityOf(sizeClassOf(wantedBytes));
+    this.bytes = this.arena.pageOf(block).bytes;
+    this.blockStart = this.arena.offsetOf(block);
+    this.start = this.blockStart + (roomAt === 'left' ? capacity - content.length : 0);
+    this.end = this.start + content.length;
+    content.copyTo(this.bytes, this.start);
+    this.free();
+    this.block = block;
+    this.capacity = capacity;
+  }
+}

@@ -1,0 +1,97 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, firstKey } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { MISSING } from '../../engine/keyspace.ts';
+import { replyData } from '../../engine/reply.ts';
+import { ListCursor } from './cursor.ts';
+import { listKind, listOf } from './list.ts';
+import { matches, parseFromEnd, resolveIndex, resolveRange } from './positions.ts';
+import type { End } from './run.ts';
+
+interface Search {
+  end: End;
+  /** Which match is the first to be returned, from 1. */
+  rank: number;
+  wanted: number | undefined;
+  limit: number;
+}
+
+function parseSearch(args: Args): Search {
+  const search: Search = { end: 'left', rank: 1, wanted: undefined, limit: Infinity };
+  for (let index = 3; index < args.count; index += 2) {
+    const option = args.choice(index, ['rank', 'count', 'maxlen']);
+    if (index + 1 === args.count) throw errors.syntax();
+    if (option === 'count') search.wanted = args.atLeast(index + 1, 0, "COUNT can't be negative") || Infinity;
+    else if (option === 'maxlen') search.limit = args.atLeast(index + 1, 0, "MAXLEN can't be negative") || Infinity;
+    else ({ end: search.end, amount: search.rank } = parseFromEnd(args, index + 1));
+    if (search.rank === 0) {
+      throw err(
+        "RANK can't be zero: use 1 to start from the first match, 2 from the second ... or use negative to start from the end of the list",
+      );
+    }
+  }
+  return search;
+}
+
+export const readCommands: readonly Command[] = [
+  {
+    name: 'llen',
+    arity: 2,
+    keys: firstKey('RO'),
+    flags: ['readonly', 'fast'],
+    summary: "Returns a list's length.",
+    run({ args, db, reply }) {
+      const entry = db.read(args.at(1), listKind);
+      reply.integer(entry === MISSING ? 0 : listOf(db, entry).count);
+    },
+  },
+  {
+    name: 'lindex',
+    arity: 3,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary: 'Returns the item at an index of a list.',
+    run({ args, db, reply }) {
+      const entry = db.read(args.at(1), listKind);
+      if (entry === MISSING) return reply.nil();
+      const list = listOf(db, entry);
+      const index = resolveIndex(args.integer(2), list.count);
+      reply.bulk(index === undefined ? undefined : new ListCursor(list, index).next());
+    },
+  },
+  {
+    name: 'lrange',
+    arity: 4,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary: 'Returns the items between two indexes of a list.',
+    run({ args, db, reply }) {
+      const first = args.integer(2);
+      const last = args.integer(3);
+      const entry = db.read(args.at(1), listKind);
+      if (entry === MISSING) return reply.array(0);
+      const list = listOf(db, entry);
+      const [from, to] = resolveRange(first, last, list.count);
+      const cursor = new ListCursor(list, from);
+      reply.array(to - from);
+      for (let index = from; index < to; index++) reply.bulk(cursor.next());
+    },
+  },
+  {
+    name: 'lpos',
+    arity: -3,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary: 'Returns the indexes at which a list has an item.',
+    run({ args, db, reply }) {
+      const { end, rank, wanted, limit } = parseSearch(args);
+      const entry = db.read(args.at(1), listKind);
+      const indexes: number[] = [];
+      let seenCount = 0;
+      for (const index of entry === MISSING ? [] : matches(listOf(db, entry), args.at(2), end, limit)) {
+        if (++seenCount >= rank && indexes.push(index) === (wanted ?? 1)) break;
+      }
+      replyData(reply, wanted === undefined ? (indexes[0] ?? null) : indexes);
+    },
+  },
+];
