@@ -58,6 +58,10 @@ export class CommitGate {
     this.sequence = lastSequence;
   }
 
+  get isCommitting(): boolean {
+    return this.isWriting || this.filling.sizeBytes > 0;
+  }
+
   get isCongested(): boolean {
     return this.filling.sizeBytes >= CONGESTED_BYTES;
   }

@@ -6,6 +6,9 @@ const SLICE_MS = 1;
 /** When clients make turns long, slices grow with them, up to this, or background work would never catch up. */
 const LONGEST_SLICE_MS = 4;
 
+/** On a slow disk, work goes on beside the commit after this. */
+const LONGEST_REST_MS = 1;
+
 interface Task {
   readonly steps: Steps;
   readonly queue: Task[];
@@ -49,14 +52,28 @@ export class Scheduler {
       return;
     }
     task.queue.push(task);
-    this.schedule();
+    this.schedule(false);
   }
 
-  private schedule(): void {
+  private schedule(mayRest: boolean): void {
     if (this.isScheduled) return;
     this.isScheduled = true;
     this.scheduledAtMs = this.engine.host.loop.elapsedMs();
-    this.engine.host.loop.soon(() => this.turn());
+    const { gate, host } = this.engine;
+    if (!mayRest || !gate.isCommitting) {
+      host.loop.soon(() => this.turn());
+      return;
+    }
+    // A commit needs other threads, which on a small machine get no core while this one never rests.
+    let hasRested = false;
+    const goOn = (): void => {
+      if (hasRested) return;
+      hasRested = true;
+      cancelTimer();
+      host.loop.soon(() => this.turn());
+    };
+    const cancelTimer = host.loop.after(LONGEST_REST_MS, goOn);
+    gate.committed().then(goOn, goOn);
   }
 
   private turn(): void {
@@ -71,7 +88,7 @@ export class Scheduler {
       this.engine.fail(error);
     }
     this.isScheduled = false;
-    if (this.urgent.length + this.ordinary.length > 0) this.schedule();
+    if (this.urgent.length + this.ordinary.length > 0) this.schedule(true);
   }
 
   private runSlice(task: Task, sliceMs: number): void {

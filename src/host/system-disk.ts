@@ -2,6 +2,7 @@ import { closeSync, existsSync, openSync, readSync, statfsSync, writevSync } fro
 import fs, { type FileHandle } from 'node:fs/promises';
 import path from 'node:path';
 import type { Disk, DiskFile } from './disk.ts';
+import { GentleRemoval } from './gentle-removal.ts';
 
 const LOCK_FILE = 'lock';
 
@@ -49,6 +50,8 @@ async function syncDirectory(directory: string): Promise<void> {
 }
 
 class SystemDisk implements Disk {
+  private readonly removal = new GentleRemoval(() => this.syncNames());
+
   constructor(
     private readonly root: string,
     private readonly lock: FileHandle,
@@ -63,11 +66,12 @@ class SystemDisk implements Disk {
   }
 
   async create(name: string): Promise<DiskFile> {
-    return new SystemFile(await fs.open(this.pathOf(name), 'w+', 0o600));
+    return new SystemFile(await fs.open(this.pathOf(name), 'w+', 0o600), () => {});
   }
 
   async open(name: string): Promise<DiskFile> {
-    return new SystemFile(await fs.open(this.pathOf(name), 'r+'));
+    const handle = await fs.open(this.pathOf(name), 'r+');
+    return new SystemFile(handle, await this.removal.protect(handle));
   }
 
   readNow(name: string, position: number, length: number): Buffer {
@@ -81,11 +85,11 @@ class SystemDisk implements Disk {
   }
 
   rename(from: string, to: string): Promise<void> {
-    return fs.rename(this.pathOf(from), this.pathOf(to));
+    return this.removal.around(this.pathOf(to), () => fs.rename(this.pathOf(from), this.pathOf(to)));
   }
 
   remove(name: string): Promise<void> {
-    return fs.rm(this.pathOf(name), { force: true });
+    return this.removal.around(this.pathOf(name), () => fs.rm(this.pathOf(name), { force: true }));
   }
 
   syncNames(): Promise<void> {
@@ -97,13 +101,17 @@ class SystemDisk implements Disk {
     return bavail * bsize;
   }
 
-  close(): Promise<void> {
-    return this.lock.close();
+  async close(): Promise<void> {
+    await this.removal.finish();
+    await this.lock.close();
   }
 }
 
 class SystemFile implements DiskFile {
-  constructor(private readonly handle: FileHandle) {}
+  constructor(
+    private readonly handle: FileHandle,
+    private onClose: () => void,
+  ) {}
 
   async size(): Promise<number> {
     return (await this.handle.stat()).size;
@@ -144,6 +152,8 @@ class SystemFile implements DiskFile {
   }
 
   close(): Promise<void> {
+    this.onClose();
+    this.onClose = () => {};
     return this.handle.close();
   }
 }

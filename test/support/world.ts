@@ -38,6 +38,15 @@ export async function until(condition) {
   }
 }
 
+/** The shortest timer is a few turns instead, so that it comes at the same point of every run. */
+function afterTurnsOrTime(delayMs, task) {
+  if (delayMs > 1) return systemLoop.after(delayMs, task);
+  let turnsLeft = 3;
+  const count = () => (--turnsLeft === 0 ? task() : turnsLeft > 0 && setImmediate(count));
+  setImmediate(count);
+  return () => (turnsLeft = 0);
+}
+
 /** A manual clock that can also jump, as a wall clock does, with no alarm having rung. */
 class JumpingClock extends ManualClock {
   jump(durationMs) {
@@ -56,7 +65,7 @@ export class World {
   constructor({ seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1 } = {}) {
     let elapsedMs = 0;
     this.random = seededRandom(seed);
-    this.loop = { ...systemLoop, elapsedMs: () => (elapsedMs += msPerLook) };
+    this.loop = { ...systemLoop, after: afterTurnsOrTime, elapsedMs: () => (elapsedMs += msPerLook) };
     this.tuning = { ...defaultTuning, ...tuning };
     this.settings = settings;
     this.disk = inMemory ? undefined : new SimulatedDisk(this.random);
