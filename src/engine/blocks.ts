@@ -37,6 +37,18 @@ export class Blocks {
     }
   }
 
+  /** One block's content, for a caller that cannot park. */
+  requireNow(block: StoredBlock): Buffer {
+    const { engine } = this;
+    const { mayPark } = engine;
+    engine.mayPark = false;
+    try {
+      return this.require([block])[0];
+    } finally {
+      engine.mayPark = mayPark;
+    }
+  }
+
   /** For background work: the contents of those that are still live when their turn comes, past the cache. */
   async read(blocks: readonly StoredBlock[], isWanted = (): boolean => true): Promise<Map<StoredBlock, Buffer>> {
     const contents = new Map<StoredBlock, Buffer>();

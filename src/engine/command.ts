@@ -48,6 +48,8 @@ export interface Command<C extends Context = Context> {
   /** ACL categories, beyond its group's and those that follow from its flags. */
   readonly categories?: readonly string[];
   readonly summary: string;
+  /** It seldom or never needs its keys' values, so those that are spilled are not brought back first. */
+  readonly ignoresValues?: true;
   /** Runs at once after MULTI, where others are queued. */
   readonly skipsQueue?: true;
   /** Allowed on a RESP2 connection that has subscriptions. */

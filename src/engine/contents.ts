@@ -1,7 +1,6 @@
 import { Dictionary } from '../memory/dictionary.ts';
-import type { Records } from '../memory/records.ts';
 import type { Steps } from '../memory/steps.ts';
-import type { LargeValues } from './large-values.ts';
+import type { Engine } from './engine.ts';
 import { NEVER } from './lifetimes.ts';
 import type { Garbage } from './reclaimer.ts';
 
@@ -20,11 +19,8 @@ export class Contents implements Garbage {
   private sumHigh = 0;
   private sumLow = 0;
 
-  constructor(
-    records: Records,
-    private readonly largeValues: LargeValues,
-  ) {
-    this.keys = new Dictionary(records);
+  constructor(private readonly engine: Engine) {
+    this.keys = new Dictionary(engine.records);
   }
 
   /** 0 if no key has one. */
@@ -43,6 +39,9 @@ export class Contents implements Garbage {
   }
 
   free(): Steps {
-    return this.keys.free((entry) => this.largeValues.dispose(entry));
+    return this.keys.free((entry) => {
+      this.engine.largeValues.dispose(entry);
+      this.engine.spills.release(entry);
+    });
   }
 }

@@ -70,6 +70,7 @@ export function replayEffects(
     const effect = effects[head >> 1];
     if (effect === undefined) throw new Error(`effect ${head >> 1} is unknown, and may be a newer ebbdb's`);
     if (db === undefined || key === undefined) throw new Error('an effect has no key');
+    if (db.engine.spills.count > 0 && !effect.ignoresValue) db.engine.spills.loadKeys(db, [key]);
     effect.replay(db, key, input);
   }
 }

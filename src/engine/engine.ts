@@ -20,9 +20,11 @@ import { keyEffects } from './key-effects.ts';
 import { HIDDEN_INDEX, Keyspace } from './keyspace.ts';
 import type { Effect, Kind, ValueType } from './kind.ts';
 import { LargeValues } from './large-values.ts';
+import { MemoryLimit } from './memory-limit.ts';
 import { noObserver, type Observer } from './observer.ts';
 import { Reclaimer } from './reclaimer.ts';
 import { Scheduler } from './scheduler.ts';
+import { SPILLED, Spills } from './spills.ts';
 import { Stats } from './stats.ts';
 import { Sweeper } from './sweeper.ts';
 import type { Tuning } from './tuning.ts';
@@ -65,6 +67,8 @@ export class Engine {
   readonly sweeper = new Sweeper(this);
   readonly waiting = new Waiting(this);
   readonly blocks = new Blocks(this);
+  readonly spills = new Spills(this);
+  readonly memory = new MemoryLimit(this);
   readonly segments: Segments;
   readonly segmentCompactor: SegmentCompactor;
   readonly space: DiskSpace;
@@ -100,7 +104,7 @@ export class Engine {
     this.hidden = new Keyspace(this, HIDDEN_INDEX);
     this.keyspaces = [...this.databases, this.hidden];
     for (const { kind } of types) this.kinds[kind.id] = kind;
-    for (const effect of [...keyEffects, ...types.flatMap((type) => type.effects)]) {
+    for (const effect of [...keyEffects, SPILLED, ...types.flatMap((type) => type.effects)]) {
       invariant(this.effects[effect.code] === undefined, 'each effect has a code of its own');
       this.effects[effect.code] = effect;
     }
@@ -162,6 +166,7 @@ export class Engine {
 
   /** Refuses a write of this size if memory or the disk has no room for it. */
   admit(sizeBytes: number): void {
+    this.memory.admit();
     if (this.arena.isNearlyFull) throw errors.memoryFull();
     if (!this.gate.hasRoom(sizeBytes)) throw errors.diskFull();
   }
@@ -171,6 +176,7 @@ export class Engine {
     if (this.stopped !== undefined || !this.isStarted) return;
     this.checkpointer?.consider();
     this.compactor.consider();
+    this.memory.consider();
     this.segmentCompactor.consider(() => this.tidy());
     this.blocks.shrink();
     for (const part of this.parts.values()) part.tidy();

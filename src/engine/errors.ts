@@ -36,5 +36,5 @@ export const errors = {
   databaseIndex: () => err('DB index is out of range'),
   diskFull: () =>
     new CommandError('MISCONF the disk is nearly full: writes are refused, while reads, deletions and expiry go on'),
-  memoryFull: () => new CommandError('OOM command not allowed when the memory for keys and values is full.'),
+  memoryFull: () => new CommandError("OOM command not allowed when used memory > 'maxmemory'."),
 } satisfies Record<string, (...names: string[]) => CommandError>;

@@ -9,6 +9,7 @@ import { afterRead, afterWrite, type Rules } from './rules.ts';
 
 export const LIFETIME: Effect = {
   code: 2,
+  ignoresValue: true,
   replay: (db, key, input) => adjustLifetime(db, db.existing(key), input.time()),
 };
 

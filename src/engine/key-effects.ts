@@ -9,7 +9,7 @@ import { EventClass } from './observer.ts';
 
 // The changes that are the same for every kind of value. Each is one mutator, which live commands and replay share.
 
-const DELETE: Effect = { code: 1, replay: (db, key) => deleteKey(db, db.existing(key)) };
+const DELETE: Effect = { code: 1, ignoresValue: true, replay: (db, key) => deleteKey(db, db.existing(key)) };
 
 export function deleteKey(db: Keyspace, entry: Entry): void {
   db.record(DELETE, entry);
@@ -85,7 +85,7 @@ export function flushKeys(db: Keyspace): void {
   engine.gate.record(FLUSH, db.index, Slice.EMPTY);
   engine.observer.changedAll(db);
   engine.waiting.changedAll();
-  db.contents = new Contents(engine.records, engine.largeValues);
+  db.contents = new Contents(engine);
   engine.reclaimer.dispose(contents);
 }
 

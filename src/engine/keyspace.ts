@@ -5,10 +5,21 @@ import { NO_RECORD, type RecordId, type Records } from '../memory/records.ts';
 import type { Slice } from '../memory/slice.ts';
 import { Contents } from './contents.ts';
 import type { Engine } from './engine.ts';
-import { HAS_ELEMENT_DEADLINES, idleSeconds, KIND_BITS, withUse } from './entry-tag.ts';
+import {
+  countedUp,
+  FIRST_FREQUENCY,
+  frequency,
+  HAS_ELEMENT_DEADLINES,
+  IS_SPILLED,
+  idleSeconds,
+  KIND_BITS,
+  MAX_FREQUENCY,
+  withFrequency,
+  withUse,
+} from './entry-tag.ts';
 import { errors } from './errors.ts';
 import { governRead, governWrite } from './governance.ts';
-import type { Effect, Kind, LargeValue } from './kind.ts';
+import type { Effect, Elements, Kind, LargeValue } from './kind.ts';
 import { SLOT_BYTES } from './large-values.ts';
 import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
@@ -40,7 +51,7 @@ export class Keyspace {
     readonly index: number,
   ) {
     this.records = engine.records;
-    this.contents = new Contents(engine.records, engine.largeValues);
+    this.contents = new Contents(engine);
   }
 
   /** The key, for a command that may change it. A key of another kind than `kind` is an error. */
@@ -67,17 +78,19 @@ export class Keyspace {
     return entry;
   }
 
-  /** The key, after ending whatever is due in it, and with no other trace. */
+  /** The key, after ending whatever is due in it, and with no other trace. With a kind, its value is in memory. */
   locate(key: Slice, kind?: Kind): Entry {
     let entry = this.stored(key);
     while (entry !== MISSING && this.isDue(entry)) {
       this.engine.sweeper.endDue(this, entry);
       entry = this.stored(key);
     }
-    if (kind !== undefined && entry !== MISSING && (this.records.tag(entry) & KIND_BITS) !== kind.id) {
-      throw errors.wrongType();
-    }
-    return entry;
+    if (kind === undefined || entry === MISSING) return entry;
+    const tag = this.records.tag(entry);
+    if ((tag & KIND_BITS) !== kind.id) throw errors.wrongType();
+    if ((tag & IS_SPILLED) === 0) return entry;
+    this.engine.spills.load(this, entry);
+    return this.locate(key);
   }
 
   /** The key as it is stored, due or not: for replay and the sweep. */
@@ -103,6 +116,11 @@ export class Keyspace {
 
   kindOf(entry: Entry): Kind {
     return this.engine.kinds[this.records.tag(entry) & KIND_BITS];
+  }
+
+  elementsOf(entry: Entry): Elements | undefined {
+    const { elements } = this.kindOf(entry);
+    return elements !== undefined && this.engine.spills.has(entry) ? this.engine.spills.elements : elements;
   }
 
   nameOf(entry: Entry): Slice {
@@ -131,13 +149,29 @@ export class Keyspace {
     return idleSeconds(this.records.tag(entry), this.engine.nowSeconds);
   }
 
-  /** The value of an entry that has no large one. */
+  /** Under an LFU policy. */
+  frequencyOf(entry: Entry): number {
+    return frequency(this.records.tag(entry), this.engine.nowSeconds);
+  }
+
+  /** Higher for a key that is less likely to be needed. */
+  coldnessOf(entry: Entry): number {
+    return this.engine.memory.countsUses ? MAX_FREQUENCY - this.frequencyOf(entry) : this.idleSecondsOf(entry);
+  }
+
+  /** The value of an entry that has no large one. It may be changed only if the entry was looked up with its kind. */
   inline(entry: Entry): Slice {
-    return this.records.value(entry);
+    return this.engine.spills.has(entry) ? this.engine.spills.read(entry) : this.records.value(entry);
   }
 
   large(entry: Entry): LargeValue | undefined {
     return this.engine.largeValues.of(entry);
+  }
+
+  /** About what its large value, if it has one, takes of memory. */
+  largeBytesOf(entry: Entry): number {
+    const large = this.large(entry);
+    return large?.memoryBytes ?? large?.contentBytes ?? 0;
   }
 
   announce(eventClass: EventClass, event: string, key: Slice): void {
@@ -156,10 +190,13 @@ export class Keyspace {
       keys.beforeChange(replaced);
       if (this.governor !== undefined) this.replacedLifetime = this.lifetimeOf(replaced);
       this.engine.largeValues.dispose(replaced);
+      this.engine.spills.release(replaced);
       entry = keys.resize(replaced, valueLength);
       tag |= this.records.tag(entry) & HAS_ELEMENT_DEADLINES;
     }
-    this.records.setTag(entry, withUse(tag, this.engine.nowSeconds));
+    const { memory, nowSeconds } = this.engine;
+    const count = memory.countsUses && replaced !== MISSING ? this.frequencyOf(entry) : FIRST_FREQUENCY;
+    this.records.setTag(entry, memory.countsUses ? withFrequency(tag, nowSeconds, count) : withUse(tag, nowSeconds));
     this.writeLifetime(entry, lifetime);
     return entry;
   }
@@ -202,7 +239,7 @@ export class Keyspace {
    * a key enters, moves in or leaves the deadline index while it exists.
    */
   reindex(entry: Entry): void {
-    const elementsMs = this.kindOf(entry).elements?.nextDeadline(this, entry) ?? NEVER;
+    const elementsMs = this.elementsOf(entry)?.nextDeadline(this, entry) ?? NEVER;
     const earliestMs = Math.min(this.records.deadline(entry), elementsMs);
     this.noteElementDeadlines(entry, elementsMs !== NEVER);
     this.contents.keys.heap.set(entry, earliestMs);
@@ -215,6 +252,7 @@ export class Keyspace {
     this.tell(entry);
     this.writeLifetime(entry, UNSET);
     this.noteElementDeadlines(entry, false);
+    this.engine.spills.release(entry);
     const value = this.engine.largeValues.detach(entry);
     this.contents.keys.remove(entry);
     return value;
@@ -237,9 +275,12 @@ export class Keyspace {
   }
 
   private use(entry: Entry): Entry {
-    if (entry !== MISSING && this.engine.marksUse) {
-      this.records.setTag(entry, withUse(this.records.tag(entry), this.engine.nowSeconds));
-    }
+    const { host, marksUse, memory, nowSeconds } = this.engine;
+    if (entry === MISSING || !marksUse) return entry;
+    const tag = this.records.tag(entry);
+    if (memory.countsUses)
+      this.records.setTag(entry, withFrequency(tag, nowSeconds, countedUp(this.frequencyOf(entry), host.random)));
+    else this.records.setTag(entry, withUse(tag, nowSeconds));
     return entry;
   }
 

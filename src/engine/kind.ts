@@ -12,6 +12,8 @@ import type { Rules } from './rules.ts';
 export interface Effect {
   /** Stored, so it never changes. The engine has 1 to 31, and a kind the 32 from 32 times its id. */
   readonly code: number;
+  /** Whether it replaces or leaves alone the key's value, which replay then need not bring back from disk. */
+  readonly ignoresValue?: true;
   /** Reads the effect's arguments and calls the mutator that recorded it. */
   replay(db: Keyspace, key: Slice, input: ByteReader): void;
 }
@@ -26,6 +28,10 @@ export interface KeyImage {
 export interface LargeValue extends Garbage {
   /** The size of what the user has stored in it. */
   readonly contentBytes: number;
+  /** About what it takes of memory, if that is not about the same. */
+  readonly memoryBytes?: number;
+  /** Its bytes, if it is no more than that and so can be spilled. */
+  readonly flat?: Slice;
   /** Records the value as it is at this call, whatever changes before the steps have run. */
   save(image: KeyImage): Steps;
   /** Moves its blocks out of draining pages. */
@@ -70,6 +76,8 @@ export interface Kind {
   readonly retention?: Retention;
   /** What OBJECT ENCODING answers. */
   encoding(db: Keyspace, entry: Entry): string;
+  /** Gives the entry a spilled value back if that was a large one, and returns it. */
+  loadLarge?(db: Keyspace, entry: Entry, value: Slice): Entry | undefined;
   /** Records a value that is inside its key's record, if the kind has such values. */
   saveInline?(value: Slice, image: KeyImage): void;
   /**

@@ -65,7 +65,8 @@ export class Snapshot {
     const large = db.large(entry);
     const key = large === undefined ? db.nameOf(entry) : db.nameOf(entry).clone();
     const image = new SnapshotKey(this, db.index, key, db.lifetimeOf(entry));
-    if (large === undefined) db.kindOf(entry).saveInline?.(db.inline(entry), image);
+    if (this.engine.spills.has(entry)) this.engine.spills.save(db, entry, image);
+    else if (large === undefined) db.kindOf(entry).saveInline?.(db.inline(entry), image);
     else this.walks.add(large, large.save(image));
   }
 }

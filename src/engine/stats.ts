@@ -32,5 +32,6 @@ export class Stats {
   misses = 0;
   expiredKeys = 0;
   expiredElements = 0;
+  evictedKeys = 0;
   readonly lateness = new Lateness();
 }

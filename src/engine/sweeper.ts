@@ -100,7 +100,7 @@ export class Sweeper implements Sleeper {
     const { nowMs, stats } = this.engine;
     const ownMs = db.deadlineOf(entry);
     if (db.contents.keys.heap.deadlineOf(entry) < ownMs) {
-      const count = db.kindOf(entry).elements?.endDue(db, entry, Math.min(nowMs, ownMs - 1), STEP_ITEMS);
+      const count = db.elementsOf(entry)?.endDue(db, entry, Math.min(nowMs, ownMs - 1), STEP_ITEMS);
       invariant(count, 'a value ends what it said was due');
       return count;
     }

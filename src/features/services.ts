@@ -55,8 +55,13 @@ export class Services implements Observer {
     this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
     this.startedAtMs = loop.elapsedMs();
     this.startTimeMs = engine.nowMs;
-    settings.follow(({ appendfsync }) => {
-      engine.gate.syncPolicy = appendfsync;
+    settings.follow((values) => {
+      engine.gate.syncPolicy = values.appendfsync;
+      engine.memory.configure(
+        values.maxmemory || Infinity,
+        values['maxmemory-policy'],
+        values.spill && !values['in-memory'],
+      );
     });
   }
 

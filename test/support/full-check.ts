@@ -9,7 +9,7 @@ export function fullCheck(engine) {
   let largeCount = 0;
   for (const db of engine.keyspaces) {
     const { contents } = db;
-    const elementsMs = (entry) => db.kindOf(entry).elements?.nextDeadline(db, entry) ?? Infinity;
+    const elementsMs = (entry) => db.elementsOf(entry)?.nextDeadline(db, entry) ?? Infinity;
     sizeBytes += contents.keys.check((entry) => Math.min(db.deadlineOf(entry), elementsMs(entry)));
     const deadlines = [];
     let elementTimedCount = 0;

@@ -67,7 +67,7 @@ export class World {
     this.random = seededRandom(seed);
     this.loop = { ...systemLoop, after: afterTurnsOrTime, elapsedMs: () => (elapsedMs += msPerLook) };
     this.tuning = { ...defaultTuning, ...tuning };
-    this.settings = settings;
+    this.settings = inMemory ? { ...settings, 'in-memory': 'yes' } : settings;
     this.disk = inMemory ? undefined : new SimulatedDisk(this.random);
     onTestFinished(() => this.stop());
   }

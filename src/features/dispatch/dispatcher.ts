@@ -5,6 +5,7 @@ import { CommandError, err } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import type { Loop } from '../../host/loop.ts';
 import { Prefetcher } from '../../memory/prefetcher.ts';
+import type { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
 import type { Services } from '../services.ts';
 import { abortTransaction, enqueue } from '../transactions/transaction.ts';
@@ -139,9 +140,17 @@ export class Dispatcher {
     this.services.tracking.flush();
   }
 
-  /** Ends what is due in all of a command's keys, so that no expiry comes between two of its lookups. */
+  /** Ends what is due in all of a command's keys, so that no expiry comes between two of its lookups, and brings back the spilled values that it needs. */
   private settle({ db }: Client, command: CommandEntry, args: Args): void {
     if (db.hasDue) forEachKey(command.keys, args, (index) => this.engine.sweeper.settleKey(db, args.at(index)));
+    if (this.engine.spills.count === 0 || command.spec.ignoresValues) return;
+    const keys: Slice[] = [];
+    forEachKey(
+      command.keys,
+      args,
+      (index, use) => use.startsWith('OW') || use.startsWith('RM') || keys.push(args.at(index)),
+    );
+    this.engine.spills.loadKeys(db, keys);
   }
 
   private invoke(client: Client, command: CommandEntry): void {

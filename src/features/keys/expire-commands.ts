@@ -35,6 +35,7 @@ function expiring(name: string, unit: TimeUnit, summary: string): Command {
     name,
     arity: -3,
     keys: firstKey('RW update'),
+    ignoresValues: true,
     flags: ['write', 'fast'],
     summary,
     run({ args, db, engine, reply }) {
@@ -54,6 +55,7 @@ function asking(name: string, { unitMs, isRelative }: TimeUnit, summary: string)
     name,
     arity: 2,
     keys: firstKey('RO access'),
+    ignoresValues: true,
     flags: ['readonly', 'fast'],
     summary,
     run({ args, db, engine, reply }) {
@@ -78,6 +80,7 @@ export const expireCommands: readonly Command[] = [
     name: 'persist',
     arity: 2,
     keys: firstKey('RW update'),
+    ignoresValues: true,
     flags: ['write', 'fast'],
     summary: "Takes away a key's lifetime.",
     run({ args, db, reply }) {

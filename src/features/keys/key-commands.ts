@@ -8,6 +8,9 @@ import { expireCommands } from './expire-commands.ts';
 import { moveCommands } from './move-commands.ts';
 import { searchCommands } from './search-commands.ts';
 
+const SWITCH_NOTE =
+  'Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.';
+
 function deleteKeys({ args, db, reply }: Context): void {
   let count = 0;
   for (const key of args.from(1)) {
@@ -26,6 +29,7 @@ function inspection(name: string, summary: string, inspect: (db: Keyspace, entry
     arity: 3,
     keys: [keyAt(2, 'RO')],
     flags: ['readonly'],
+    ...(name !== 'encoding' && { ignoresValues: true }),
     summary,
     run({ args, db, reply }) {
       const entry = db.locate(args.at(2));
@@ -60,6 +64,7 @@ export const keyCommands: CommandGroup = {
       arity: -2,
       keys: everyKey('RO'),
       flags: ['readonly', 'fast'],
+      ignoresValues: true,
       summary: 'Counts how many of the keys exist.',
       run: ({ args, db, reply }) => reply.integer(args.from(1).filter((key) => db.peek(key) !== MISSING).length),
     },
@@ -68,6 +73,7 @@ export const keyCommands: CommandGroup = {
       arity: -2,
       keys: everyKey('RO'),
       flags: ['readonly', 'fast'],
+      ignoresValues: true,
       summary: 'Resets the idle time of keys.',
       run({ args, db, engine, reply }) {
         const { marksUse } = engine;
@@ -81,6 +87,7 @@ export const keyCommands: CommandGroup = {
       arity: 2,
       keys: firstKey('RO'),
       flags: ['readonly', 'fast'],
+      ignoresValues: true,
       summary: "Returns the kind of a key's value.",
       run({ args, db, reply }) {
         const entry = db.peek(args.at(1));
@@ -96,12 +103,15 @@ export const keyCommands: CommandGroup = {
         inspection('encoding', "Returns Redis's name for the nearest form.", (db, entry) =>
           db.kindOf(entry).encoding(db, entry),
         ),
-        inspection('idletime', 'Returns the seconds since the key was used.', (db, entry) => db.idleSecondsOf(entry)),
+        inspection('idletime', 'Returns the seconds since the key was used.', (db, entry) => {
+          if (db.engine.memory.countsUses)
+            throw err(`An LFU maxmemory policy is selected, idle time not tracked. ${SWITCH_NOTE}`);
+          return db.idleSecondsOf(entry);
+        }),
         inspection('refcount', 'Returns 1: no value is shared.', () => 1),
-        inspection('freq', 'Fails, as in Redis without an LFU policy.', () => {
-          throw err(
-            'An LFU maxmemory policy is not selected, access frequency not tracked. Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.',
-          );
+        inspection('freq', 'Returns how often the key is used, under an LFU policy.', (db, entry) => {
+          if (db.engine.memory.countsUses) return db.frequencyOf(entry);
+          throw err(`An LFU maxmemory policy is not selected, access frequency not tracked. ${SWITCH_NOTE}`);
         }),
       ],
     },

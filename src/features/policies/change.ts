@@ -72,7 +72,7 @@ export function* walkElements(
     const entry = db.stored(key);
     const revise = reviser();
     if (entry === MISSING || revise === undefined) return;
-    cursor = db.kindOf(entry).elements?.revise?.(db, entry, cursor, revise) ?? 0;
+    cursor = db.elementsOf(entry)?.revise?.(db, entry, cursor, revise) ?? 0;
     yield;
   } while (cursor !== 0);
 }

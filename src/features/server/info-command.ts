@@ -44,7 +44,7 @@ const usualSections: Record<string, Section> = {
     watching_clients: watches.clientCount,
     total_watched_keys: watches.keyCount,
   }),
-  Memory({ engine: { arena } }) {
+  Memory({ engine: { arena, memory, spills }, settings }) {
     const residentBytes = process.memoryUsage.rss();
     return {
       used_memory: arena.liveBytes,
@@ -52,8 +52,10 @@ const usualSections: Record<string, Section> = {
       used_memory_rss: residentBytes,
       used_memory_rss_human: human(residentBytes),
       allocator_frag_bytes: arena.touchedBytes - arena.liveBytes,
-      maxmemory: 0,
-      maxmemory_policy: 'noeviction',
+      maxmemory: settings.values.maxmemory,
+      maxmemory_policy: memory.policy,
+      spilled_keys: spills.count,
+      spilled_bytes: spills.liveBytes,
     };
   },
   Persistence({ engine: { checkpointer, gate }, startTimeMs }) {
@@ -85,7 +87,7 @@ const usualSections: Record<string, Section> = {
     rejected_connections: traffic.rejectedConnections,
     expired_keys: stats.expiredKeys,
     expired_subkeys: stats.expiredElements,
-    evicted_keys: 0,
+    evicted_keys: stats.evictedKeys,
     keyspace_hits: stats.hits,
     keyspace_misses: stats.misses,
     pubsub_channels: pubsub.channels.count,

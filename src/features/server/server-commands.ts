@@ -5,9 +5,18 @@ import { clockCommands } from './clock-commands.ts';
 import { commandCommand } from './command-command.ts';
 import { databaseCommands } from './database-commands.ts';
 import { infoCommand } from './info-command.ts';
+import { memoryCommand } from './memory-command.ts';
 import { persistenceCommands } from './persistence-commands.ts';
 
 export const serverCommands: CommandGroup<Client> = {
   name: 'server',
-  commands: [infoCommand, configCommand, commandCommand, ...databaseCommands, ...persistenceCommands, ...clockCommands],
+  commands: [
+    infoCommand,
+    memoryCommand,
+    configCommand,
+    commandCommand,
+    ...databaseCommands,
+    ...persistenceCommands,
+    ...clockCommands,
+  ],
 };

@@ -16,8 +16,6 @@ function get({ args, engine, reply, services: { settings } }: Client): void {
     // Not settings, but Redis's tools ask, and these are true of ebbdb.
     appendonly: engine.checkpointer === undefined ? 'no' : 'yes',
     save: '',
-    maxmemory: '0',
-    'maxmemory-policy': 'noeviction',
   };
   const isAsked = ([name]: [string, string]): boolean =>
     patterns.some((pattern) => matchesGlob(pattern, Slice.of(name)));

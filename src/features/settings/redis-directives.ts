@@ -19,7 +19,7 @@ const MEANINGLESS = new Set(
   lazyfree-lazy-user-del lazyfree-lazy-user-flush lfu-decay-time lfu-log-factor list-compress-depth
   list-max-listpack-size list-max-ziplist-entries list-max-ziplist-size list-max-ziplist-value locale-collate logfile
   lua-replicate-commands lua-time-limit masterauth masteruser max-new-connections-per-cycle
-  max-new-tls-connections-per-cycle maxmemory-clients maxmemory-eviction-tenacity maxmemory-policy
+  max-new-tls-connections-per-cycle maxmemory-clients maxmemory-eviction-tenacity
   maxmemory-samples min-replicas-max-lag min-slaves-max-lag no-appendfsync-on-rewrite oom-score-adj oom-score-adj-values
   pidfile proc-title-template propagation-error-behavior rdb-del-sync-files rdb-save-incremental-fsync rdbchecksum
   rdbcompression repl-backlog-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load repl-diskless-sync
@@ -45,7 +45,6 @@ const UNSAFE = new Map<string, { readonly reason: string; readonly harmless?: st
   ['min-replicas-to-write', { reason: 'ebbdb has no Redis replicas', harmless: '0' }],
   ['min-slaves-to-write', { reason: 'ebbdb has no Redis replicas', harmless: '0' }],
   ['cluster-enabled', { reason: 'ebbdb is no node of Redis Cluster', harmless: 'no' }],
-  ['maxmemory', { reason: 'ebbdb evicts nothing, so memory would grow past it', harmless: '0' }],
   ['rename-command', { reason: 'the command would stay available under its own name' }],
   ['loadmodule', { reason: 'ebbdb loads no Redis modules' }],
   ['user', { reason: 'ebbdb has no ACL users; use requirepass' }],

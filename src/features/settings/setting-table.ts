@@ -1,5 +1,8 @@
 import { DATABASE_COUNT } from '../../engine/engine.ts';
 import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../../engine/limits.ts';
+import { EVICTION_POLICIES } from '../../engine/memory-limit.ts';
+import { allowedMemoryBytes } from '../../host/machine.ts';
+import { parseSize } from '../../host/size.ts';
 import * as types from './setting-types.ts';
 
 export interface Setting<Value> {
@@ -19,6 +22,9 @@ function live<Value>(type: types.SettingType<Value>, initial: string, meaning: s
 }
 
 const MEBIBYTE = 1024 * 1024;
+
+/** With the holes between them, about as many keys and values as the arena can address. */
+const MAX_ARENA_BYTES = 18 * 1024 * MEBIBYTE;
 
 /** The one list of settings: flags, the file, variables, CONFIG and the reference page all come from it. */
 export const settingTable = {
@@ -41,6 +47,21 @@ export const settingTable = {
   'protected-mode': live(types.yesOrNo, 'yes', 'Without a password, serve loopback only.'),
   clock: fixed(types.clock, 'system', '`manual` or `manual:UNIX_MS` makes time move only by `CLOCK ADVANCE`.'),
   'notify-keyspace-events': live(types.eventFlags, '', "Which keyspace notifications are sent, in Redis's letters."),
+  maxmemory: live(
+    {
+      ...types.size(0, Number.MAX_SAFE_INTEGER),
+      parse: (text) =>
+        text === 'auto' ? Math.floor(Math.min(allowedMemoryBytes() * 0.75, MAX_ARENA_BYTES)) : parseSize(text),
+    },
+    'auto',
+    'The most memory for keys and values. `auto` is three quarters of what the machine or container allows, and `0` is no limit.',
+  ),
+  'maxmemory-policy': live(
+    types.oneOf(...EVICTION_POLICIES),
+    'noeviction',
+    'Which keys are deleted at that limit, as in Redis.',
+  ),
+  spill: live(types.yesOrNo, 'yes', 'Whether cold values move to disk near that limit.'),
   maxclients: live(types.integer(1), '10000', 'The most connections at one time.'),
   timeout: live(types.integer(0), '0', 'Closes a connection that is idle for this many seconds. `0` never does.'),
   'tcp-keepalive': live(

@@ -71,6 +71,7 @@ export const transactionCommands: CommandGroup<Client> = {
       keys: everyKey('RO'),
       flags: ['noscript', 'fast'],
       skipsQueue: true,
+      ignoresValues: true,
       summary: 'Makes the next EXEC fail if any of these keys changes or expires first.',
       run(client) {
         if (client.transaction !== undefined) throw err('WATCH inside MULTI is not allowed');

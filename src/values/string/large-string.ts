@@ -37,7 +37,11 @@ export class LargeString implements LargeValue {
     return this.length;
   }
 
-  get content(): Slice {
+  get memoryBytes(): number {
+    return capacityOf(sizeClassOf(this.length));
+  }
+
+  get flat(): Slice {
     const start = this.arena.offsetOf(this.block);
     return new Slice(this.arena.pageOf(this.block).bytes, start, start + this.length);
   }
@@ -72,12 +76,12 @@ export class LargeString implements LargeValue {
 
   clone(): LargeString {
     const copy = new LargeString(this.arena, this.pieceBytes, this.saver, this.length);
-    this.content.copyTo(copy.content.bytes, copy.content.start);
+    this.flat.copyTo(copy.flat.bytes, copy.flat.start);
     return copy;
   }
 
   check(): number {
-    return capacityOf(sizeClassOf(this.length));
+    return this.memoryBytes;
   }
 
   private *saveRest(saving: Saving): Steps {
@@ -91,6 +95,6 @@ export class LargeString implements LargeValue {
   private savePiece({ image, length, unsaved }: Saving, piece: number): void {
     if (!unsaved.delete(piece)) return;
     const offset = piece * this.pieceBytes;
-    this.saver.piece(image, offset, this.content.part(offset, Math.min(offset + this.pieceBytes, length)));
+    this.saver.piece(image, offset, this.flat.part(offset, Math.min(offset + this.pieceBytes, length)));
   }
 }

@@ -16,6 +16,10 @@ export const stringKind: Kind = {
     if (parseInt64(value) !== undefined) return 'int';
     return value.length <= EMBEDDED_BYTES ? 'embstr' : 'raw';
   },
+  loadLarge: (db, entry, value) =>
+    value.length > db.engine.tuning.inlineStringBytes
+      ? db.enlarge(entry, largeString(db, value, value.length))
+      : undefined,
   describe: (db, entry, add) => void add(undefined, stringOf(db, entry)),
   saveInline: (value, image) => void image.record(SET).slice(value).time(image.lifetime),
 };
@@ -29,7 +33,7 @@ const saver: StringSaver = {
 };
 
 export function stringOf(db: Keyspace, entry: Entry): Slice {
-  return (db.large(entry) as LargeString | undefined)?.content ?? db.inline(entry);
+  return (db.large(entry) as LargeString | undefined)?.flat ?? db.inline(entry);
 }
 
 /** `undefined`, which a reply takes as nil, for a missing key. */
@@ -39,6 +43,7 @@ export function stringOrNil(db: Keyspace, entry: Entry): Slice | undefined {
 
 const SET: Effect = {
   code: 32,
+  ignoresValue: true,
   replay: (db, key, input) => setString(db, key, db.stored(key), input.slice(), input.time()),
 };
 
@@ -82,7 +87,7 @@ export function writeString(db: Keyspace, key: Slice, found: Entry, offset: numb
 
 function largeString({ engine }: Keyspace, beginning: Slice, length: number): LargeString {
   const large = new LargeString(engine.arena, engine.tuning.inlineStringBytes, saver, length);
-  beginning.copyTo(large.content.bytes, large.content.start);
+  beginning.copyTo(large.flat.bytes, large.flat.start);
   return large;
 }
 

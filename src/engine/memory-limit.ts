@@ -1,0 +1,248 @@
+import type { Slice } from '../memory/slice.ts';
+import type { Steps } from '../memory/steps.ts';
+import type { StoredBlock } from '../storage/segment.ts';
+import type { Engine } from './engine.ts';
+import { errors } from './errors.ts';
+import { deleteKey } from './key-effects.ts';
+import { KeyHand } from './key-hand.ts';
+import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
+import { NEVER } from './lifetimes.ts';
+import { EventClass } from './observer.ts';
+import { Park } from './park.ts';
+import { SpillWriter, spillable } from './spill-writer.ts';
+
+export const EVICTION_POLICIES = [
+  'noeviction',
+  'allkeys-lru',
+  'allkeys-lfu',
+  'allkeys-random',
+  'volatile-lru',
+  'volatile-lfu',
+  'volatile-random',
+  'volatile-ttl',
+] as const;
+
+export type EvictionPolicy = (typeof EVICTION_POLICIES)[number];
+
+/** Spilling begins before the limit, so that writers seldom wait for it. Eviction loses data, so it does not. */
+const SPILL_SHARE = 0.85;
+
+/** Keys are compared this many at a time, and this share of them, the coldest, is taken. */
+const SAMPLE_COUNT = 64;
+const TAKEN_SHARE = 0.25;
+
+const SPILL_BATCH_BYTES = 1024 * 1024;
+
+/** After a round that found nothing, another is begun only once memory has grown by this share, or much later. */
+const RETRY_SHARE = 0.02;
+const RETRY_MS = 1000;
+
+interface Candidate {
+  readonly db: Keyspace;
+  readonly key: Slice;
+  readonly coldness: number;
+}
+
+/** Keeps memory under `maxmemory`: by evicting if a policy was chosen, by spilling, and at last by refusing writes. */
+export class MemoryLimit {
+  limitBytes = Infinity;
+  policy: EvictionPolicy = 'noeviction';
+  /** Whether keys record how often they are used, in place of when. */
+  countsUses = false;
+  private spills = false;
+  private running: Promise<void> | undefined = undefined;
+  private readonly parked = new Set<() => void>();
+  /** The last time that there was nothing to evict or spill. */
+  private futile: { readonly usedBytes: number; readonly untilMs: number } | undefined = undefined;
+  /** Of evicted values that the reclaimer has yet to free. */
+  private condemnedBytes = 0;
+  private isGathering = false;
+  private deadBytesAtLastGathering = 0;
+  private readonly hand: KeyHand;
+  private readonly writer: SpillWriter;
+
+  constructor(private readonly engine: Engine) {
+    this.hand = new KeyHand(engine);
+    this.writer = new SpillWriter(engine);
+  }
+
+  get usedBytes(): number {
+    return this.engine.arena.liveBytes;
+  }
+
+  configure(limitBytes: number, policy: EvictionPolicy, spills: boolean): void {
+    Object.assign(this, { limitBytes, policy, spills, countsUses: policy.endsWith('lfu'), futile: undefined });
+    this.engine.tidy();
+  }
+
+  /** A budget that is no more than a share of the limit. */
+  within(sizeBytes: number, share: number): number {
+    return Math.min(sizeBytes, this.limitBytes * share);
+  }
+
+  /** Before a command that may add data. At the limit it waits for room, or is refused if none can be made. */
+  admit(): void {
+    if (this.usedBytes <= this.limitBytes || this.isWithinLimit) return;
+    if (this.futile !== undefined && this.engine.host.loop.elapsedMs() >= this.futile.untilMs) this.futile = undefined;
+    this.consider();
+    if (this.running === undefined || this.futile !== undefined) throw errors.memoryFull();
+    if (!this.engine.mayPark) return;
+    throw new Park((wake) => {
+      this.parked.add(wake);
+      return () => this.parked.delete(wake);
+    });
+  }
+
+  consider(): void {
+    const { scheduler, spills, tuning } = this.engine;
+    if (this.futile !== undefined && Math.abs(this.usedBytes - this.futile.usedBytes) > this.limitBytes * RETRY_SHARE) {
+      this.futile = undefined;
+    }
+    if (this.running === undefined && this.futile === undefined && (this.wantsEviction || this.wantsSpill)) {
+      this.running = scheduler.run(this.makeRoom());
+    }
+    this.deadBytesAtLastGathering = Math.min(this.deadBytesAtLastGathering, spills.deadBytes);
+    if (
+      !this.isGathering &&
+      spills.deadBytes - this.deadBytesAtLastGathering > Math.max(spills.liveBytes, tuning.segmentBytes)
+    ) {
+      this.isGathering = true;
+      void scheduler.run(this.gather());
+    }
+  }
+
+  /** During recovery, which may bring back more than fits: spills, and evicts nothing. */
+  relieve(): Promise<void> | undefined {
+    if (this.usedBytes <= this.limitBytes || this.futile !== undefined || !this.canSpill) return undefined;
+    return this.engine.scheduler.run(this.makeRoom(false));
+  }
+
+  private get isWithinLimit(): boolean {
+    if (this.engine.reclaimer.isIdle) this.condemnedBytes = 0;
+    return this.usedBytes - this.condemnedBytes <= this.limitBytes;
+  }
+
+  private get canSpill(): boolean {
+    return this.spills && this.engine.space.room() > 0;
+  }
+
+  private get wantsEviction(): boolean {
+    return this.policy !== 'noeviction' && !this.isWithinLimit;
+  }
+
+  /** With a policy, it spills only what is still over the limit when there is nothing left to evict. */
+  private get wantsSpill(): boolean {
+    const share = this.policy === 'noeviction' ? SPILL_SHARE : 1;
+    return this.usedBytes - this.writer.sizeBytes > this.limitBytes * share && this.canSpill;
+  }
+
+  private *makeRoom(mayEvict = true): Steps {
+    const { loop } = this.engine.host;
+    const startedMs = loop.elapsedMs();
+    let isFutile = false;
+    const giveUp = (): void => {
+      isFutile = true;
+    };
+    if (mayEvict) yield* this.takeColdest(() => this.wantsEviction, this.evictionColdness, this.evict, giveUp);
+    if (this.wantsSpill) {
+      isFutile = false;
+      const coldness = (db: Keyspace, entry: Entry): number | undefined => spillable(db, entry) && db.coldnessOf(entry);
+      yield* this.takeColdest(
+        () => this.wantsSpill,
+        coldness,
+        (db, entry) => this.writer.add(db, entry),
+        giveUp,
+      );
+    }
+    const nowMs = loop.elapsedMs();
+    // Looking in vain takes no more than a tenth of the time.
+    if (isFutile)
+      this.futile = { usedBytes: this.usedBytes, untilMs: nowMs + Math.max(RETRY_MS, (nowMs - startedMs) * 10) };
+    this.running = undefined;
+    for (const wake of this.parked) wake();
+  }
+
+  /** Gives `take` the coldest of the keys that have a coldness, while `isWanted`, or until there are none. */
+  private *takeColdest(
+    isWanted: () => boolean,
+    coldnessOf: (db: Keyspace, entry: Entry) => number | undefined,
+    take: (db: Keyspace, entry: Entry) => void,
+    giveUp: () => void,
+  ): Steps {
+    const { hand, writer } = this;
+    let sample: Candidate[] = [];
+    const look = (db: Keyspace, entry: Entry): void => {
+      const coldness = coldnessOf(db, entry);
+      if (coldness !== undefined) sample.push({ db, key: db.nameOf(entry).clone(), coldness });
+    };
+    for (let stepsSinceFlush = 0; isWanted(); sample = []) {
+      const { roundSteps } = hand;
+      let steps = 0;
+      for (; steps < roundSteps && sample.length < SAMPLE_COUNT; steps++) yield void hand.step(look);
+      if (sample.length === 0) {
+        giveUp();
+        break;
+      }
+      // What is left of a whole round is all there is, and is not worth another round for each quarter.
+      const count = steps === roundSteps ? sample.length : Math.ceil(sample.length * TAKEN_SHARE);
+      for (const { db, key } of sample.sort((a, b) => b.coldness - a.coldness).slice(0, count)) {
+        const entry = db.stored(key);
+        if (entry !== MISSING && isWanted() && coldnessOf(db, entry) !== undefined) take(db, entry);
+        if (writer.sizeBytes >= SPILL_BATCH_BYTES) yield* writer.flush();
+      }
+      // Before the hand comes round to them again.
+      stepsSinceFlush += steps;
+      if (stepsSinceFlush * 2 >= roundSteps) {
+        stepsSinceFlush = 0;
+        yield* writer.flush();
+      }
+      if (this.isWithinLimit) for (const wake of this.parked) wake();
+    }
+    yield* writer.flush();
+  }
+
+  /** What is due is the sweep's to end, and a feed is never evicted. */
+  private readonly evictionColdness = (db: Keyspace, entry: Entry): number | undefined => {
+    const { policy } = this;
+    const deadlineMs = db.deadlineOf(entry);
+    if ((deadlineMs === NEVER && policy.startsWith('volatile')) || db.isDue(entry)) return undefined;
+    if (db.rulesFor(db.nameOf(entry)).onlyKind !== 0) return undefined;
+    if (policy.endsWith('random')) return this.engine.host.random.below(SAMPLE_COUNT);
+    return policy === 'volatile-ttl' ? -deadlineMs : db.coldnessOf(entry);
+  };
+
+  private readonly evict = (db: Keyspace, entry: Entry): void => {
+    this.condemnedBytes += db.largeBytesOf(entry);
+    this.engine.stats.evictedKeys++;
+    db.announce(EventClass.evicted, 'evicted', db.nameOf(entry));
+    deleteKey(db, entry);
+  };
+
+  /** Brings back the values whose blocks are mostly dead, so that those go. They are still cold, and spill again. */
+  private *gather(): Steps {
+    const { blocks, spills } = this.engine;
+    const hand = new KeyHand(this.engine);
+    for (let steps = hand.roundSteps; steps > 0; steps--) {
+      const found: { readonly db: Keyspace; readonly key: Slice; readonly block: StoredBlock }[] = [];
+      hand.step((db, entry) => {
+        if (spills.has(entry) && spills.isWasteful(entry))
+          found.push({ db, key: db.nameOf(entry).clone(), block: spills.blockOf(entry) });
+      });
+      let contents = new Map<StoredBlock, Buffer>();
+      const read = async (): Promise<void> => {
+        contents = await blocks.read(found.map(({ block }) => block));
+      };
+      yield found.length === 0 ? undefined : read();
+      for (const { db, key, block } of found) {
+        const entry = db.stored(key);
+        const content = contents.get(block);
+        if (content && entry !== MISSING && spills.has(entry) && spills.blockOf(entry) === block)
+          spills.load(db, entry, content);
+      }
+      this.consider();
+      if (!this.isWithinLimit) yield this.running;
+    }
+    this.deadBytesAtLastGathering = spills.deadBytes;
+    this.isGathering = false;
+  }
+}

@@ -1,0 +1,212 @@
+import type { ByteReader } from '../memory/byte-reader.ts';
+import { Slice } from '../memory/slice.ts';
+import type { StoredBlock } from '../storage/segment.ts';
+import type { Engine } from './engine.ts';
+import { IS_SPILLED } from './entry-tag.ts';
+import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
+import type { Effect, Elements, KeyImage } from './kind.ts';
+import { NEVER } from './lifetimes.ts';
+
+// A spilled key's record has this in place of its value: the slot of its block, the value's offset and length
+// there, and the earliest deadline inside it.
+const [SLOT, OFFSET, LENGTH, ELEMENTS_MS] = [0, 4, 8, 12];
+export const STUB_BYTES = 20;
+
+/** A block of several keys' values. Each of those keys is an owner of it. */
+interface Bundle {
+  readonly block: StoredBlock;
+  readonly slot: number;
+  readonly sizeBytes: number;
+  liveBytes: number;
+}
+
+/** Where a value is in a block. */
+export interface Spot {
+  readonly block: StoredBlock;
+  readonly blockBytes: number;
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** Only checkpoints hold it: where a value is kept is not journalled. */
+export const SPILLED: Effect = { code: 7, replay: (db, key, input) => db.engine.spills.restore(db, key, input) };
+
+/** The values that are on disk while their keys and deadlines are in memory. Moving one is no change of its key. */
+export class Spills {
+  count = 0;
+  liveBytes = 0;
+  /** What the blocks that are still needed hold besides. */
+  deadBytes = 0;
+  private readonly slots: (Bundle | undefined)[] = [];
+  private readonly vacant: number[] = [];
+  private readonly bundles = new Map<StoredBlock, Bundle>();
+
+  /** Stands in for the kind's own while a value is spilled. */
+  readonly elements: Elements = {
+    nextDeadline: (_db, entry) => this.stub(entry).readDoubleLE(ELEMENTS_MS),
+    endDue: (db, entry, untilMs, limit) =>
+      this.whenLoaded(db, entry, limit, (elements, loaded) =>
+        Math.max(elements.endDue(db, loaded, untilMs, limit), limit >> 2),
+      ),
+    revise: (db, entry, cursor, revise) =>
+      this.whenLoaded(db, entry, 0, (elements, loaded) => elements.revise?.(db, loaded, cursor, revise) ?? 0),
+  };
+
+  constructor(private readonly engine: Engine) {}
+
+  has(entry: Entry): boolean {
+    return this.count > 0 && (this.engine.records.tag(entry) & IS_SPILLED) !== 0;
+  }
+
+  blockOf(entry: Entry): StoredBlock {
+    return this.bundleOf(entry).block;
+  }
+
+  lengthOf(entry: Entry): number {
+    return this.stub(entry).readUInt32LE(LENGTH);
+  }
+
+  /** Whether most of its block is dead. */
+  isWasteful(entry: Entry): boolean {
+    const { liveBytes, sizeBytes } = this.bundleOf(entry);
+    return liveBytes * 2 < sizeBytes;
+  }
+
+  /** Replaces the entry's value, which is the same as what is at `spot`. The caller has made the key an owner. */
+  put(db: Keyspace, entry: Entry, { block, blockBytes, offset, length }: Spot, elementsMs: number): Entry {
+    const { largeValues, records } = this.engine;
+    const bundle = this.bundles.get(block) ?? this.addBundle(block, blockBytes);
+    largeValues.dispose(entry);
+    const spilled = db.resize(entry, STUB_BYTES);
+    const stub = this.stub(spilled);
+    stub.writeUInt32LE(bundle.slot, SLOT);
+    stub.writeUInt32LE(offset, OFFSET);
+    stub.writeUInt32LE(length, LENGTH);
+    stub.writeDoubleLE(elementsMs, ELEMENTS_MS);
+    records.setTag(spilled, records.tag(spilled) | IS_SPILLED);
+    this.tally(bundle, length, 1);
+    return spilled;
+  }
+
+  /** The value, read on the spot if need be, while it stays spilled. */
+  read(entry: Entry, content?: Buffer): Slice {
+    const stub = this.stub(entry);
+    const offset = stub.readUInt32LE(OFFSET);
+    return new Slice(
+      content ?? this.engine.blocks.requireNow(this.blockOf(entry)),
+      offset,
+      offset + stub.readUInt32LE(LENGTH),
+    );
+  }
+
+  /** Brings the value back into memory, from its block's `content` if that is at hand. */
+  load(db: Keyspace, entry: Entry, content?: Buffer): Entry {
+    const value = this.read(entry, content);
+    this.release(entry);
+    let loaded = db.kindOf(entry).loadLarge?.(db, entry, value);
+    if (loaded === undefined) {
+      loaded = db.resize(entry, value.length);
+      db.records.write(loaded, 0, value);
+    }
+    db.reindex(loaded);
+    return loaded;
+  }
+
+  /** Brings those of the keys back that are spilled. The command parks for their blocks if it may. */
+  loadKeys(db: Keyspace, keys: readonly Slice[]): void {
+    const spilledEntry = (key: Slice): Entry => {
+      const entry = db.stored(key);
+      return entry !== MISSING && this.has(entry) ? entry : MISSING;
+    };
+    const spilled = keys.filter((key) => spilledEntry(key) !== MISSING);
+    if (spilled.length === 0) return;
+    const contents = this.engine.blocks.require(spilled.map((key) => this.blockOf(db.stored(key))));
+    for (const [index, key] of spilled.entries()) {
+      if (spilledEntry(key) !== MISSING) this.load(db, db.stored(key), contents[index]);
+    }
+  }
+
+  /** For a key that is losing its value: lets go of it if it is spilled. */
+  release(entry: Entry): void {
+    if (!this.has(entry)) return;
+    const { records, segments } = this.engine;
+    const bundle = this.bundleOf(entry);
+    this.tally(bundle, this.lengthOf(entry), -1);
+    records.setTag(entry, records.tag(entry) & ~IS_SPILLED);
+    segments.release(bundle.block);
+    if (bundle.liveBytes > 0) return;
+    this.deadBytes -= bundle.sizeBytes;
+    this.slots[bundle.slot] = undefined;
+    this.vacant.push(bundle.slot);
+    this.bundles.delete(bundle.block);
+  }
+
+  save(db: Keyspace, entry: Entry, image: KeyImage): void {
+    const stub = this.stub(entry);
+    const { block, sizeBytes } = this.bundleOf(entry);
+    const out = image.record(SPILLED).varint(db.kindOf(entry).id).time(image.lifetime);
+    this.engine.segments.name(block, out);
+    out
+      .varint(sizeBytes)
+      .varint(stub.readUInt32LE(OFFSET))
+      .varint(stub.readUInt32LE(LENGTH))
+      .time(stub.readDoubleLE(ELEMENTS_MS));
+  }
+
+  /** The other side of `save`. */
+  restore(db: Keyspace, key: Slice, input: ByteReader): void {
+    const entry = db.create(key, MISSING, this.engine.kinds[input.varint()], STUB_BYTES, input.time());
+    const block = this.engine.segments.adopt(input);
+    db.reindex(
+      this.put(
+        db,
+        entry,
+        { block, blockBytes: input.varint(), offset: input.varint(), length: input.varint() },
+        input.time(),
+      ),
+    );
+  }
+
+  /** Background work has nobody to give an error to. The elements of an unreadable value wait for a read that works. */
+  private whenLoaded(
+    db: Keyspace,
+    entry: Entry,
+    otherwise: number,
+    use: (elements: Elements, loaded: Entry) => number,
+  ): number {
+    let content: Buffer;
+    try {
+      content = this.engine.blocks.requireNow(this.blockOf(entry));
+    } catch (error) {
+      this.engine.host.log.warn(`the lifetimes inside a spilled value cannot be kept: ${(error as Error).message}`);
+      this.stub(entry).writeDoubleLE(NEVER, ELEMENTS_MS);
+      db.reindex(entry);
+      return otherwise;
+    }
+    const loaded = this.load(db, entry, content);
+    return use(db.kindOf(loaded).elements as Elements, loaded);
+  }
+
+  private addBundle(block: StoredBlock, sizeBytes: number): Bundle {
+    const bundle = { block, slot: this.vacant.pop() ?? this.slots.length, sizeBytes, liveBytes: 0 };
+    this.slots[bundle.slot] = bundle;
+    this.bundles.set(block, bundle);
+    this.deadBytes += sizeBytes;
+    return bundle;
+  }
+
+  private tally(bundle: Bundle, length: number, sign: 1 | -1): void {
+    this.count += sign;
+    bundle.liveBytes += sign * length;
+    this.liveBytes += sign * length;
+    this.deadBytes -= sign * length;
+  }
+
+  private bundleOf(entry: Entry): Bundle {
+    return this.slots[this.stub(entry).readUInt32LE(SLOT)] as Bundle;
+  }
+
+  private stub(entry: Entry): Buffer {
+    return this.engine.records.value(entry).view();
+  }
+}

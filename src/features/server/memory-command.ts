@@ -1,0 +1,28 @@
+import { type Command, keyAt } from '../../engine/command.ts';
+import { errors } from '../../engine/errors.ts';
+import { MISSING } from '../../engine/keyspace.ts';
+import { replyData } from '../../engine/reply.ts';
+
+export const memoryCommand: Command = {
+  name: 'memory',
+  arity: -2,
+  flags: [],
+  summary: 'Reports on memory.',
+  subcommands: [
+    {
+      name: 'usage',
+      arity: -3,
+      keys: [keyAt(2, 'RO')],
+      flags: ['readonly'],
+      ignoresValues: true,
+      summary: 'Returns about how many bytes of memory a key takes. What it has on disk does not count.',
+      run({ args, db, reply }) {
+        for (let index = 3; index < args.count; index += 2) {
+          if (!args.is(index, 'samples') || args.integer(index + 1) < 0) throw errors.syntax();
+        }
+        const entry = db.locate(args.at(2));
+        replyData(reply, entry === MISSING ? null : db.records.sizeBytes(entry) + db.largeBytesOf(entry));
+      },
+    },
+  ],
+};
