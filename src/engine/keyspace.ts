@@ -168,6 +168,12 @@ export class Keyspace {
     return this.engine.largeValues.of(entry);
   }
 
+  /** The size of what the user has stored in it, wherever that is. */
+  contentBytesOf(entry: Entry): number {
+    if (this.engine.spills.has(entry)) return this.engine.spills.lengthOf(entry);
+    return this.large(entry)?.contentBytes ?? this.inline(entry).length;
+  }
+
   /** About what its large value, if it has one, takes of memory. */
   largeBytesOf(entry: Entry): number {
     const large = this.large(entry);

@@ -167,23 +167,30 @@ export class Spills {
     );
   }
 
-  /** Background work has nobody to give an error to. The elements of an unreadable value wait for a read that works. */
+  /** For background work, which has nobody to give an error to: logs why the value cannot be read, if it cannot. */
+  isReadable(entry: Entry): boolean {
+    try {
+      if (this.has(entry)) this.read(entry);
+      return true;
+    } catch (error) {
+      this.engine.host.log.warn(`a spilled value cannot be read: ${(error as Error).message}`);
+      return false;
+    }
+  }
+
+  /** The elements of an unreadable value leave the deadline index until a read of it works. */
   private whenLoaded(
     db: Keyspace,
     entry: Entry,
     otherwise: number,
     use: (elements: Elements, loaded: Entry) => number,
   ): number {
-    let content: Buffer;
-    try {
-      content = this.engine.blocks.requireNow(this.blockOf(entry));
-    } catch (error) {
-      this.engine.host.log.warn(`the lifetimes inside a spilled value cannot be kept: ${(error as Error).message}`);
+    if (!this.isReadable(entry)) {
       this.stub(entry).writeDoubleLE(NEVER, ELEMENTS_MS);
       db.reindex(entry);
       return otherwise;
     }
-    const loaded = this.load(db, entry, content);
+    const loaded = this.load(db, entry);
     return use(db.kindOf(loaded).elements as Elements, loaded);
   }
 

@@ -31,8 +31,9 @@ export class FeedWriter {
       contents.push(name === undefined ? VALUE : Slice.of(Buffer.concat([ITEM.bytes, name.view()])), value.clone());
       return true;
     };
-    if (element === undefined) kind.describe?.(db, entry, add);
-    else head.push(ELEMENT, element.name);
+    if (element !== undefined) head.push(ELEMENT, element.name);
+    else if (db.engine.spills.isReadable(entry)) kind.describe?.(db, entry, add);
+    else contentBytes = Infinity;
     if (element?.value !== undefined) add(undefined, element.value);
     const items = head.concat(contentBytes > MAX_CONTENT_BYTES ? [TRUNCATED, ONE] : contents);
     this.waiting.push({ feed, fields: encodeFields(db.engine, items).clone() });

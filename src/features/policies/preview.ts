@@ -19,7 +19,7 @@ export function preview(db: Keyspace, before: RuleSet, after: RuleSet, touched: 
     const kind = db.kindOf(entry);
     const lifetime = db.lifetimeOf(entry);
     const isRevised = (reviser(key, 'ttlMs')?.(lifetime) ?? lifetime) !== lifetime;
-    const wholeBytes = key.length + (db.large(entry)?.contentBytes ?? db.inline(entry).length);
+    const wholeBytes = key.length + db.contentBytesOf(entry);
     const cut = kind.retention?.preview(db, entry, after.rulesFor(key));
     let count = cut?.count ?? 0;
     let sizeBytes = cut?.sizeBytes ?? 0;
