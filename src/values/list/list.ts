@@ -18,7 +18,7 @@ export const listKind: Kind = {
   },
   saveInline(value, image) {
     const list = new PackedList(value);
-    image.record(WHOLE).time(image.lifetime).slice(contentOf(list)).varint(list.count);
+    image.record(WHOLE).slice(contentOf(list)).varint(list.count).time(image.lifetime);
   },
 };
 
@@ -38,12 +38,26 @@ export function* itemsOf(db: Keyspace, entry: Entry): Generator<Slice, void, voi
   for (let index = 0; index < list.count; index++) yield cursor.next();
 }
 
-// Only checkpoints hold these three: a packed list, and a paged one, whose pages follow in any order.
-
 const WHOLE: Effect = {
   code: 128,
-  replay: (db, key, input) => db.endChange(store(db, create(db, key, input.time()), input.slice(), input.varint())),
+  replay: (db, key, input) => setList(db, key, db.stored(key), input.slice(), input.varint(), input.time()),
 };
+
+/** Makes the key a list of this run's items, in place of `replaced`, which may be missing or of any kind. */
+export function setList(
+  db: Keyspace,
+  key: Slice,
+  replaced: Entry,
+  content: Slice,
+  count: number,
+  lifetime: Lifetime,
+): void {
+  const entry = store(db, db.create(key, replaced, listKind, COUNT_BYTES, lifetime), content, count);
+  db.record(WHOLE, entry)?.slice(content).varint(count).time(lifetime);
+  db.endChange(entry);
+}
+
+// Only checkpoints hold these two: a large list, whose pages follow in any order.
 
 const BEGIN: Effect = {
   code: 129,

@@ -1,3 +1,10 @@
 import type { CommandGroup } from '../../engine/command.ts';
+import { bitCommands } from './bit-commands.ts';
+import { bitfieldCommands } from './bitfield-commands.ts';
+import { hyperLogLogCommands } from './hyperloglog-commands.ts';
+import { stringKind } from './string.ts';
 
-export const bitGroups: readonly CommandGroup[] = [];
+export const bitGroups: readonly CommandGroup[] = [
+  { name: 'bitmap', category: 'bitmap', kind: stringKind, commands: [...bitCommands, ...bitfieldCommands] },
+  { name: 'hyperloglog', category: 'hyperloglog', kind: stringKind, commands: hyperLogLogCommands },
+];

@@ -2,12 +2,13 @@ import type { ValueType } from '../../engine/kind.ts';
 import { counterCommands } from './counter-commands.ts';
 import { lcs } from './lcs-command.ts';
 import { rangeCommands } from './range-commands.ts';
+import { SPLICE } from './splice-string.ts';
 import { stringEffects, stringKind } from './string.ts';
 import { wholeCommands } from './whole-commands.ts';
 
 export const stringType: ValueType = {
   kind: stringKind,
-  effects: stringEffects,
+  effects: [...stringEffects, SPLICE],
   commands: {
     name: 'string',
     category: 'string',

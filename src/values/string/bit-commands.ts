@@ -1,0 +1,119 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, firstKey, keyAt } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { deleteKey } from '../../engine/key-effects.ts';
+import { MISSING } from '../../engine/keyspace.ts';
+import { EventClass } from '../../engine/observer.ts';
+import { UNSET } from '../../memory/lifetime.ts';
+import { Slice } from '../../memory/slice.ts';
+import { bitAt, byteAt, combine, countBits, findBit, OPERATIONS, parseBitOffset } from './bitmap.ts';
+import { setString, stringKind, stringOrNil, writeString } from './string.ts';
+
+/** What a range counts in: the word at `index`, which is the last argument if it is there. */
+function parseUnitBits(args: Args, index: number): number {
+  return index < args.count && args.choice(index, ['bit', 'byte']) === 'bit' ? 1 : 8;
+}
+
+/** A client's first and last position, as the first bit and the one after the last. Either may be out of order. */
+function resolveBits(value: Slice, first: number, last: number, unitBits: number): readonly [number, number] {
+  const length = (value.length * 8) / unitBits;
+  const position = (index: number): number => (index < 0 ? Math.max(length + index, 0) : index);
+  return [position(first) * unitBits, Math.min(position(last) + 1, length) * unitBits];
+}
+
+export const bitCommands: readonly Command[] = [
+  {
+    name: 'getbit',
+    arity: 3,
+    keys: firstKey('RO access'),
+    flags: ['readonly', 'fast'],
+    summary: 'Returns one bit of a string.',
+    run({ args, db, reply }) {
+      const offset = parseBitOffset(args, 2);
+      reply.integer(bitAt(stringOrNil(db, db.read(args.at(1), stringKind)) ?? Slice.EMPTY, offset));
+    },
+  },
+  {
+    name: 'setbit',
+    arity: 4,
+    keys: firstKey('RW access update'),
+    flags: ['write', 'denyoom'],
+    summary: 'Sets or clears one bit of a string, and returns what it was.',
+    run({ args, db, reply }) {
+      const key = args.at(1);
+      const offset = parseBitOffset(args, 2);
+      if (!args.is(3, '0') && !args.is(3, '1')) throw err('bit is not an integer or out of range');
+      const entry = db.find(key, stringKind);
+      const value = stringOrNil(db, entry) ?? Slice.EMPTY;
+      const index = offset >>> 3;
+      const mask = 0x80 >> (offset & 7);
+      const old = byteAt(value, index);
+      const byte = args.is(3, '1') ? old | mask : old & ~mask;
+      if (byte !== old || index >= value.length) {
+        writeString(db, key, entry, index, Slice.of(Buffer.from([byte])));
+        db.announce(EventClass.string, 'setbit', key);
+      }
+      reply.integer((old & mask) === 0 ? 0 : 1);
+    },
+  },
+  {
+    name: 'bitcount',
+    arity: -2,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary: 'Counts the set bits of a string, or of part of it.',
+    run({ args, db, reply }) {
+      if (args.count === 3 || args.count > 5) throw errors.syntax();
+      const [first, last] = args.count === 2 ? [0, -1] : [args.int64(2), args.int64(3)];
+      const unitBits = parseUnitBits(args, 4);
+      const value = stringOrNil(db, db.read(args.at(1), stringKind)) ?? Slice.EMPTY;
+      const [from, to] = resolveBits(value, Number(first), Number(last), unitBits);
+      reply.integer(from >= to || (first < 0 && first > last) ? 0 : countBits(value, from, to));
+    },
+  },
+  {
+    name: 'bitpos',
+    arity: -3,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary: 'Finds the first set or clear bit of a string, or of part of it.',
+    run({ args, db, reply }) {
+      const bit = args.integer(2);
+      if (bit !== 0 && bit !== 1) throw err('The bit argument must be 1 or 0.');
+      if (args.count > 6) throw errors.syntax();
+      const first = args.count > 3 ? args.integer(3) : 0;
+      const unitBits = parseUnitBits(args, 5);
+      const last = args.count > 4 ? args.integer(4) : undefined;
+      const value = stringOrNil(db, db.read(args.at(1), stringKind));
+      if (value === undefined) return reply.integer(bit === 1 ? -1 : 0);
+      const [from, to] = resolveBits(value, first, last ?? -1, unitBits);
+      // Where the client gives no end, the string goes on with zeros.
+      const isPadded = bit === 0 && last === undefined && from < to;
+      reply.integer(findBit(value, bit, from, to) ?? (isPadded ? to : -1));
+    },
+  },
+  {
+    name: 'bitop',
+    arity: -4,
+    keys: [keyAt(2, 'OW update'), { first: 3, last: -1, step: 1, use: 'RO access' }],
+    flags: ['write', 'denyoom'],
+    summary: 'Stores the AND, OR or XOR of several strings, or the NOT of one.',
+    run({ args, db, engine, reply }) {
+      const operation = args.choice(1, OPERATIONS);
+      if (operation === 'not' && args.count > 4) throw err('BITOP NOT must be called with a single source key.');
+      const operands = args.from(3).map((key) => stringOrNil(db, db.read(key, stringKind)) ?? Slice.EMPTY);
+      const result = Slice.of(combine(operation, operands));
+      const key = args.at(2);
+      const replaced = db.find(key);
+      if (result.length > 0) {
+        engine.admit(result.length);
+        setString(db, key, replaced, result, UNSET);
+        db.announce(EventClass.string, 'set', key);
+      } else if (replaced !== MISSING) {
+        deleteKey(db, replaced);
+        db.announce(EventClass.generic, 'del', key);
+      }
+      reply.integer(result.length);
+    },
+  },
+];

@@ -1,0 +1,84 @@
+import type { Args } from '../../engine/args.ts';
+import { err } from '../../engine/errors.ts';
+import { parseInt64 } from '../../engine/integers.ts';
+import { MAX_STRING_BYTES } from '../../engine/limits.ts';
+import type { Slice } from '../../memory/slice.ts';
+
+// Bit 0 of a string is the highest of its first byte. Offsets reach 2^32 - 1, which `>>>` and `&` still take whole.
+
+export const OPERATIONS = ['and', 'or', 'xor', 'not'] as const;
+
+const HASH_SIGN = 0x23;
+
+/** Given a field's width, `#n` is the offset of the nth such field. */
+export function parseBitOffset(args: Args, index: number, fieldBits?: number): number {
+  const text = args.at(index);
+  const isScaled = fieldBits !== undefined && text.length > 0 && text.bytes[text.start] === HASH_SIGN;
+  const offset = Number(parseInt64(isScaled ? text.part(1) : text) ?? -1) * (isScaled ? fieldBits : 1);
+  if (offset < 0 || offset >= MAX_STRING_BYTES * 8) throw err('bit offset is not an integer or out of range');
+  return offset;
+}
+
+/** Zero beyond the end. */
+export function byteAt(value: Slice, index: number): number {
+  return index < value.length ? value.bytes[value.start + index] : 0;
+}
+
+export function bitAt(value: Slice, offset: number): number {
+  return (byteAt(value, offset >>> 3) >> (7 - (offset & 7))) & 1;
+}
+
+function wordsOf({ bytes, start, length }: Slice): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset + start, length);
+}
+
+function countWord(word: number): number {
+  const pairs = word - ((word >>> 1) & 0x55555555);
+  const nibbles = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);
+  return Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
+}
+
+/** How many bits are set from offset `from` up to, but not at, `to`. */
+export function countBits(value: Slice, from: number, to: number): number {
+  const words = wordsOf(value);
+  let count = 0;
+  let at = from;
+  for (; at < to && (at & 7) !== 0; at++) count += bitAt(value, at);
+  const wordCount = Math.floor((to - at) / 32);
+  for (let word = 0, first = at >>> 3; word < wordCount; word++) count += countWord(words.getInt32(first + word * 4));
+  for (at += wordCount * 32; at < to; at++) count += bitAt(value, at);
+  return count;
+}
+
+/** The first offset in the same kind of range that has this bit, if any. */
+export function findBit(value: Slice, bit: number, from: number, to: number): number | undefined {
+  const words = wordsOf(value);
+  const skipped = bit === 1 ? 0 : -1;
+  for (let at = from; at < to; ) {
+    if ((at & 7) === 0 && at + 32 <= to && words.getInt32(at >>> 3) === skipped) at += 32;
+    else if (bitAt(value, at) === bit) return at;
+    else at++;
+  }
+  return undefined;
+}
+
+/** Shorter operands count as padded with zeros. `not` takes one. */
+export function combine(operation: (typeof OPERATIONS)[number], operands: readonly Slice[]): Buffer {
+  const length = operands.reduce((longest, operand) => Math.max(longest, operand.length), 0);
+  const result = Buffer.alloc(length, operation === 'and' || operation === 'not' ? 0xff : 0);
+  const target = new DataView(result.buffer, result.byteOffset, length);
+  const isAnd = operation === 'and';
+  const isOr = operation === 'or';
+  const apply = (a: number, b: number): number => (isAnd ? a & b : isOr ? a | b : a ^ b);
+  for (const operand of operands) {
+    const source = wordsOf(operand);
+    const { length: ownLength } = operand;
+    let at = 0;
+    for (; at + 4 <= ownLength; at += 4) {
+      target.setInt32(at, apply(target.getInt32(at, true), source.getInt32(at, true)), true);
+    }
+    for (; at < ownLength; at++) result[at] = apply(result[at], source.getUint8(at));
+    if (isAnd) result.fill(0, at);
+  }
+  return result;
+}

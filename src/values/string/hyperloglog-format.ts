@@ -1,0 +1,208 @@
+import { CommandError } from '../../engine/errors.ts';
+import type { Int64 } from '../../engine/integers.ts';
+import { Slice } from '../../memory/slice.ts';
+import { byteAt } from './bitmap.ts';
+import { type Observation, REGISTER_COUNT } from './hyperloglog.ts';
+
+// Redis's bytes for a HyperLogLog: "HYLL", the form, three zeros, and the last count, whose top bit marks it as stale.
+// Dense registers follow as six bits each, from the low bits up. Sparse ones follow as spans of equal registers:
+// 00nnnnnn and 01nnnnnn nnnnnnnn are n + 1 zeros, and 1rrrrrnn is n + 1 registers of rank r + 1.
+
+const MAGIC = Slice.of('HYLL');
+const FORM_AT = 4;
+const DENSE = 0;
+const SPARSE = 1;
+const COUNT_AT = 8;
+const STALE_AT = 15;
+const STALE = 0x80;
+const HEADER_BYTES = 16;
+const DENSE_BYTES = HEADER_BYTES + (REGISTER_COUNT * 6) / 8;
+/** Redis's default. Each addition to a sparse value reads all of it. */
+const MAX_SPARSE_BYTES = 3000;
+const MAX_SPARSE_RANK = 32;
+const MAX_SHORT_ZEROS = 64;
+const MAX_RANKED_SPAN = 4;
+
+/** `content` takes the place of `removedBytes` at `offset`. */
+export interface Patch {
+  readonly offset: number;
+  readonly removedBytes: number;
+  readonly content: Slice;
+}
+
+interface Span {
+  readonly rank: number;
+  readonly length: number;
+}
+
+const spanBytes = (code: number): number => (code >> 6 === 1 ? 2 : 1);
+const spanRank = (code: number): number => (code < 0x80 ? 0 : ((code >> 2) & 31) + 1);
+
+function spanLength(bytes: Buffer, at: number): number {
+  const code = bytes[at];
+  return 1 + (code >= 0x80 ? code & 3 : code < 0x40 ? code : ((code & 63) << 8) | bytes[at + 1]);
+}
+
+function encodeSpans(spans: readonly Span[]): number[] {
+  return spans.flatMap(({ rank, length }) => {
+    if (rank > 0) return 0x80 | ((rank - 1) << 2) | (length - 1);
+    return length <= MAX_SHORT_ZEROS ? length - 1 : [0x40 | ((length - 1) >> 8), (length - 1) & 0xff];
+  });
+}
+
+/** Adds a span, as part of the last one if both have one rank above zero and there is room. */
+function addSpan(spans: Span[], span: Span): void {
+  const last = spans.at(-1);
+  const length = (last?.length ?? 0) + span.length;
+  if (span.rank > 0 && span.rank === last?.rank && length <= MAX_RANKED_SPAN) {
+    spans[spans.length - 1] = { rank: span.rank, length };
+  } else {
+    spans.push(span);
+  }
+}
+
+export function isDense(value: Slice): boolean {
+  return byteAt(value, FORM_AT) === DENSE;
+}
+
+/** Must come before anything else that is given a value. */
+export function checkHeader(value: Slice): void {
+  const hasForm = isDense(value) ? value.length === DENSE_BYTES : byteAt(value, FORM_AT) === SPARSE;
+  if (value.length < HEADER_BYTES || !MAGIC.isAt(value.bytes, value.start) || !hasForm) {
+    throw new CommandError('WRONGTYPE Key is not a valid HyperLogLog string value.');
+  }
+}
+
+/** Must come before its registers are read or raised. */
+export function checkRegisters(value: Slice): void {
+  if (isDense(value)) return;
+  const { bytes, start, end } = value;
+  let count = 0;
+  let at = start + HEADER_BYTES;
+  for (; at < end && count < REGISTER_COUNT; at += spanBytes(bytes[at])) count += spanLength(bytes, at);
+  if (at !== end || count !== REGISTER_COUNT) throw new CommandError('INVALIDOBJ Corrupted HLL object detected');
+}
+
+export function cachedCount(value: Slice): Int64 | undefined {
+  return (byteAt(value, STALE_AT) & STALE) === 0 ? value.bytes.readBigInt64LE(value.start + COUNT_AT) : undefined;
+}
+
+export function cachingPatch(count: Int64): Patch {
+  const bytes = Buffer.allocUnsafe(8);
+  bytes.writeBigInt64LE(BigInt(count));
+  return { offset: COUNT_AT, removedBytes: 8, content: Slice.of(bytes) };
+}
+
+/** `undefined` if the count is stale already. */
+export function stalingPatch(value: Slice): Patch | undefined {
+  const byte = byteAt(value, STALE_AT);
+  return (byte & STALE) === 0 ? patchOf(STALE_AT, 1, [byte | STALE]) : undefined;
+}
+
+function patchOf(offset: number, removedBytes: number, bytes: readonly number[]): Patch {
+  return { offset, removedBytes, content: Slice.of(Buffer.from(bytes)) };
+}
+
+/** Makes each of the registers at least the value's. */
+export function mergeInto(registers: Uint8Array, value: Slice): void {
+  const { bytes, start, end } = value;
+  if (isDense(value)) {
+    for (let index = 0, at = start + HEADER_BYTES; at < end; at += 3) {
+      let four = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
+      for (let left = 4; left > 0; left--, index++, four >>= 6)
+        registers[index] = Math.max(registers[index], four & 63);
+    }
+    return;
+  }
+  for (let index = 0, at = start + HEADER_BYTES; at < end; at += spanBytes(bytes[at])) {
+    const rank = spanRank(bytes[at]);
+    const next = index + spanLength(bytes, at);
+    for (; rank > 0 && index < next; index++) registers[index] = Math.max(registers[index], rank);
+    index = next;
+  }
+}
+
+export function registersOf(value: Slice): Uint8Array {
+  const registers = new Uint8Array(REGISTER_COUNT);
+  mergeInto(registers, value);
+  return registers;
+}
+
+/** A whole value with a stale count, sparse if it may be and can be. The rest of its header is that of `old`. */
+export function encode(registers: Uint8Array, old: Slice | undefined, maySparse: boolean): Slice {
+  const sparse = maySparse ? encodeSparse(registers) : undefined;
+  const bytes = Buffer.alloc(sparse === undefined ? DENSE_BYTES : HEADER_BYTES + sparse.length);
+  (old?.part(0, HEADER_BYTES) ?? MAGIC).copyTo(bytes, 0);
+  bytes[FORM_AT] = sparse === undefined ? DENSE : SPARSE;
+  bytes[STALE_AT] |= STALE;
+  if (sparse !== undefined) {
+    bytes.set(sparse, HEADER_BYTES);
+    return Slice.of(bytes);
+  }
+  for (let index = 0, at = HEADER_BYTES; index < REGISTER_COUNT; index += 4) {
+    const low = registers[index] | (registers[index + 1] << 6);
+    at = bytes.writeUIntLE(low | (registers[index + 2] << 12) | (registers[index + 3] << 18), at, 3);
+  }
+  return Slice.of(bytes);
+}
+
+export const EMPTY_HYPERLOGLOG = encode(new Uint8Array(REGISTER_COUNT), undefined, true);
+
+function encodeSparse(registers: Uint8Array): number[] | undefined {
+  const spans: Span[] = [];
+  for (let index = 0; index < REGISTER_COUNT; ) {
+    const rank = registers[index];
+    if (rank > MAX_SPARSE_RANK) return undefined;
+    let next = index + 1;
+    while (rank === 0 && next < REGISTER_COUNT && registers[next] === 0) next++;
+    addSpan(spans, { rank, length: next - index });
+    index = next;
+  }
+  const bytes = encodeSpans(spans);
+  return HEADER_BYTES + bytes.length <= MAX_SPARSE_BYTES ? bytes : undefined;
+}
+
+/** What the observation changes, if anything. */
+export function raisingPatch(value: Slice, observation: Observation): Patch | undefined {
+  return isDense(value) ? raiseDense(value, observation) : raiseSparse(value, observation);
+}
+
+function raiseDense(value: Slice, { index, rank }: Observation): Patch | undefined {
+  const offset = HEADER_BYTES + ((index * 6) >> 3);
+  const shift = (index * 6) & 7;
+  const old = byteAt(value, offset) | (byteAt(value, offset + 1) << 8);
+  if (((old >> shift) & 63) >= rank) return undefined;
+  const raised = (old & ~(63 << shift)) | (rank << shift);
+  return shift > 2 ? patchOf(offset, 2, [raised & 0xff, raised >> 8]) : patchOf(offset, 1, [raised & 0xff]);
+}
+
+/** Splits the register's span, and joins the pieces to their neighbours where it can. */
+function raiseSparse(value: Slice, { index, rank }: Observation): Patch | undefined {
+  const { bytes, start, end } = value;
+  const spanAt = (at: number): Span => ({ rank: spanRank(bytes[at]), length: spanLength(bytes, at) });
+  let at = start + HEADER_BYTES;
+  let from = at;
+  let before = index;
+  for (let length = spanLength(bytes, at); before >= length; length = spanLength(bytes, at)) {
+    before -= length;
+    from = at;
+    at += spanBytes(bytes[at]);
+  }
+  const old = spanAt(at);
+  if (old.rank >= rank) return undefined;
+  const pieces = [
+    { rank: old.rank, length: before },
+    { rank, length: 1 },
+    { rank: old.rank, length: old.length - before - 1 },
+  ].filter(({ length }) => length > 0);
+  const addedBytes = encodeSpans(pieces).length - spanBytes(bytes[at]);
+  if (rank > MAX_SPARSE_RANK || (addedBytes > 0 && value.length + addedBytes > MAX_SPARSE_BYTES)) {
+    const registers = registersOf(value);
+    registers[index] = rank;
+    return { offset: 0, removedBytes: value.length, content: encode(registers, value, false) };
+  }
+  const next = at + spanBytes(bytes[at]);
+  const spans = from < at ? [spanAt(from)] : [];
+  for (const span of next < end ? [...pieces, spanAt(next)] : pieces) addSpan(spans, span);
+  return patchOf(from - start, (next < end ? next + spanBytes(bytes[next]) : next) - from, encodeSpans(spans));
+}

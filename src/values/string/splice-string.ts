@@ -1,0 +1,28 @@
+import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import type { Effect } from '../../engine/kind.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { stringKind, stringOf } from './string.ts';
+
+export const SPLICE: Effect = {
+  code: 40,
+  replay: (db, key, input) =>
+    spliceString(db, key, db.existing(key, stringKind), input.varint(), input.varint(), input.slice()),
+};
+
+/** Puts `content` in place of part of a string, and moves the rest. For short strings: the result is inline. */
+export function spliceString(
+  db: Keyspace,
+  key: Slice,
+  found: Entry,
+  offset: number,
+  removedBytes: number,
+  content: Slice,
+): void {
+  const old = stringOf(db, found).clone();
+  const entry = db.create(key, found, stringKind, old.length - removedBytes + content.length, db.lifetimeOf(found));
+  db.records.write(entry, 0, old.part(0, offset));
+  db.records.write(entry, offset, content);
+  db.records.write(entry, offset + content.length, old.part(offset + removedBytes));
+  db.record(SPLICE, entry)?.varint(offset).varint(removedBytes).slice(content);
+  db.endChange(entry);
+}
