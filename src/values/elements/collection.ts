@@ -1,16 +1,17 @@
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Effect, Kind } from '../../engine/kind.ts';
-import { NEVER } from '../../engine/lifetimes.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { afterRead, afterWrite } from '../../engine/rules.ts';
+import { invariant } from '../../memory/invariant.ts';
 import { deadlineOf, type Lifetime, UNSET } from '../../memory/lifetime.ts';
-import type { Slice } from '../../memory/slice.ts';
+import type { Records } from '../../memory/records.ts';
+import { Slice } from '../../memory/slice.ts';
 import { STEP_ITEMS } from '../../memory/steps.ts';
-import type { Element, ElementView } from './element.ts';
+import type { Element, ElementView, Found } from './element.ts';
 import { type CollectionSaver, ElementTable } from './element-table.ts';
-import { EMPTY_PACK, PackedElements } from './packed-elements.ts';
+import { EMPTY_PACK, type PackedElements } from './packed-elements.ts';
 
-export interface CollectionSpec {
+export interface CollectionSpec<Packed, Table> {
   readonly id: number;
   readonly name: string;
   /** What its commands and events begin with. */
@@ -18,21 +19,32 @@ export interface CollectionSpec {
   readonly eventClass: EventClass;
   readonly setEvent: string;
   readonly deleteEvent: string;
+  /** Its two forms. */
+  readonly Packed: new (
+    value: Slice,
+  ) => Packed;
+  readonly Table: new (records: Records, saver: CollectionSaver) => Table;
+  /** What OBJECT ENCODING answers. */
+  encoding(elements: ElementView, isPacked: boolean): string;
+  /** An element's value as feeds and scans show it, or `undefined` if the kind's elements have none. */
+  show(value: Slice): Slice | undefined;
 }
 
 /** A kind of value whose elements have names, values and lifetimes: its effects, their mutators and its expiry. */
-export class Collection {
+export class Collection<Packed extends PackedElements = PackedElements, Table extends ElementTable = ElementTable> {
   readonly kind: Kind;
   readonly effects: readonly Effect[];
+  private readonly createEffect: Effect;
   private readonly putEffect: Effect;
   private readonly lifetimeEffect: Effect;
   private readonly deleteEffect: Effect;
   private readonly saver: CollectionSaver;
+  private readonly empty: Packed;
 
-  constructor(readonly spec: CollectionSpec) {
+  constructor(readonly spec: CollectionSpec<Packed, Table>) {
     const code = spec.id * 32;
-    // Only checkpoints hold it, since only they have a collection before its first element.
-    const createEffect: Effect = { code, replay: (db, key, input) => db.endChange(this.create(db, key, input.time())) };
+    this.empty = new spec.Packed(EMPTY_PACK);
+    this.createEffect = { code, replay: (db, key, input) => this.restart(db, key, input.time()) };
     this.putEffect = {
       code: code + 1,
       replay: (db, key, input) =>
@@ -44,11 +56,16 @@ export class Collection {
     };
     this.deleteEffect = {
       code: code + 3,
-      replay: (db, key, input) => this.delete(db, db.existing(key, this.kind), input.slice()),
+      replay: (db, key, input) => {
+        const entry = db.existing(key, this.kind);
+        const element = this.view(db, entry).get(input.slice());
+        invariant(element !== undefined, 'an effect finds its element');
+        this.delete(db, entry, element);
+      },
     };
-    this.effects = [createEffect, this.putEffect, this.lifetimeEffect, this.deleteEffect];
+    this.effects = [this.createEffect, this.putEffect, this.lifetimeEffect, this.deleteEffect];
     this.saver = {
-      begin: (image) => void image.record(createEffect).time(image.lifetime),
+      begin: (image) => void image.record(this.createEffect).time(image.lifetime),
       element: (image, { name, value, lifetime }) =>
         void image.record(this.putEffect).slice(name).slice(value).time(lifetime),
     };
@@ -56,75 +73,95 @@ export class Collection {
       id: spec.id,
       name: spec.name,
       elements: {
-        nextDeadline: (db, entry) => formOf(db, entry).earliestMs,
+        nextDeadline: (db, entry) => this.view(db, entry).earliestMs,
         endDue: (db, entry, untilMs, limit) => this.endDue(db, entry, untilMs, limit),
         revise: (db, entry, cursor, revise) => this.revise(db, entry, cursor, revise),
       },
-      encoding(db, entry) {
-        if (db.large(entry) !== undefined) return 'hashtable';
-        return formOf(db, entry).earliestMs === NEVER ? 'listpack' : 'listpackex';
-      },
+      encoding: (db, entry) => spec.encoding(this.view(db, entry), db.large(entry) === undefined),
       saveInline: (value, image) => {
         this.saver.begin(image);
-        new PackedElements(value).forEach((element) => void this.saver.element(image, element));
+        new spec.Packed(value).forEach((element) => void this.saver.element(image, element));
       },
-      describe(db, entry, add) {
-        let wantsMore = true;
-        let cursor = 0;
-        do {
-          cursor = formOf(db, entry).scan(cursor, STEP_ITEMS, ({ name, value }) => {
-            wantsMore &&= add(name, value);
-          });
-        } while (cursor !== 0 && wantsMore);
-      },
+      describe: (db, entry, add) =>
+        void this.view(db, entry).every(({ name, value }) => add(name, spec.show(value) ?? Slice.EMPTY)),
     };
   }
 
   /** A missing key reads as a collection with no elements. */
-  view(db: Keyspace, entry: Entry): ElementView {
-    return entry === MISSING ? new PackedElements(EMPTY_PACK) : formOf(db, entry);
+  view(db: Keyspace, entry: Entry): Packed | Table {
+    if (entry === MISSING) return this.empty;
+    return (db.large(entry) as Table | undefined) ?? new this.spec.Packed(db.inline(entry));
+  }
+
+  /** Lends `use` a table that no key has, in which to work out a result. */
+  withDraft(db: Keyspace, use: (draft: Table) => void): void {
+    const draft = new this.spec.Table(db.records, this.saver);
+    try {
+      use(draft);
+    } finally {
+      // Freeing it costs less than filling it did.
+      Array.from(draft.free());
+    }
+  }
+
+  /** Makes the key a collection with no elements, in place of whatever it is. One must be put before the command ends. */
+  restart(db: Keyspace, key: Slice, lifetime: Lifetime): Entry {
+    const entry = this.create(db, key, db.stored(key), lifetime);
+    db.record(this.createEffect, entry)?.time(lifetime);
+    db.endChange(entry);
+    return entry;
   }
 
   /** Adds or replaces an element, and creates the key if `found` is missing. */
   put(db: Keyspace, key: Slice, found: Entry, given: Element): Entry {
-    const entry = found === MISSING ? this.create(db, key, UNSET) : found;
-    const element = db.governor === undefined ? given : governed(db, key, entry, given);
+    return this.write(db, key, found, given, this.view(db, found).get(given.name));
+  }
+
+  /** The same for a caller who has looked the name up. */
+  write(db: Keyspace, key: Slice, found: Entry, given: Element, replaced: Found | undefined): Entry {
+    const entry = found === MISSING ? this.create(db, key, MISSING, UNSET) : found;
+    const element = db.governor === undefined ? given : governed(db, key, given, replaced);
     db.record(this.putEffect, entry)?.slice(element.name).slice(element.value).time(element.lifetime);
     db.beginChange(entry);
-    const changed = this.store(db, entry, element);
+    const changed = this.store(db, entry, element, replaced);
     db.endChange(changed);
     return changed;
   }
 
+  /** Writes an element with the value that it has, unless that would change no lifetime either. */
+  rewrite(db: Keyspace, key: Slice, entry: Entry, given: Element, replaced: Found): Entry {
+    const { lifetime } = db.governor === undefined ? given : governed(db, key, given, replaced);
+    const isIdle = lifetime === replaced.lifetime && db.rulesFor(key).ttlMs === Infinity;
+    return isIdle ? entry : this.write(db, key, entry, given, replaced);
+  }
+
   /** Changes the lifetime of an element that is there. It counts as a write only if `endChange` follows. */
   adjust(db: Keyspace, entry: Entry, name: Slice, lifetime: Lifetime): Entry {
-    const form = formOf(db, entry);
+    const form = this.view(db, entry);
     let changed = entry;
     db.record(this.lifetimeEffect, entry)?.slice(name).time(lifetime);
     db.beginChange(entry);
     if (form instanceof ElementTable) form.setLifetime(name, lifetime);
-    else
-      changed = this.store(db, entry, {
-        name: name.clone(),
-        value: (form.get(name) as Element).value.clone(),
-        lifetime,
-      });
+    else {
+      const element = form.get(name) as Found;
+      changed = this.store(db, entry, { name: name.clone(), value: element.value.clone(), lifetime }, element);
+    }
     db.reindex(changed);
     return changed;
   }
 
-  /** The element must be there. The last one takes the key with it, and the result is then `MISSING`. */
-  delete(db: Keyspace, entry: Entry, name: Slice): Entry {
-    const form = formOf(db, entry);
+  /** The last element takes the key with it, and the result is then `MISSING`. */
+  delete(db: Keyspace, entry: Entry, element: Found): Entry {
+    const form = this.view(db, entry);
     let changed = entry;
-    db.record(this.deleteEffect, entry)?.slice(name);
+    db.record(this.deleteEffect, entry)?.slice(element.name);
     if (form.count === 1) {
       db.remove(entry);
       return MISSING;
     }
     db.beginChange(entry);
-    if (form instanceof ElementTable) form.delete(name);
-    else changed = form.delete(db, entry, name);
+    if (form instanceof ElementTable) form.delete(element);
+    else changed = form.delete(db, entry, element);
     db.endChange(changed);
     return changed;
   }
@@ -141,20 +178,23 @@ export class Collection {
     }
   }
 
-  private create(db: Keyspace, key: Slice, lifetime: Lifetime): Entry {
-    const entry = db.create(key, MISSING, this.kind, EMPTY_PACK.length, lifetime);
+  private create(db: Keyspace, key: Slice, replaced: Entry, lifetime: Lifetime): Entry {
+    const entry = db.create(key, replaced, this.kind, EMPTY_PACK.length, lifetime);
     db.records.write(entry, 0, EMPTY_PACK);
     return entry;
   }
 
-  private store(db: Keyspace, entry: Entry, element: Element): Entry {
-    const form = formOf(db, entry);
-    if (form instanceof PackedElements) {
-      const changed = form.put(db, entry, element);
-      return changed ?? this.store(db, db.enlarge(entry, new ElementTable(db.records, this.saver, form)), element);
+  private store(db: Keyspace, entry: Entry, element: Element, replaced: Found | undefined): Entry {
+    const form = this.view(db, entry);
+    if (form instanceof ElementTable) {
+      form.put(element, replaced);
+      return entry;
     }
-    form.put(element);
-    return entry;
+    const changed = form.put(db, entry, element, replaced);
+    if (changed !== undefined) return changed;
+    const table = new this.spec.Table(db.records, this.saver).fill(form);
+    table.put(element, table.get(element.name));
+    return db.enlarge(entry, table);
   }
 
   private endDue(db: Keyspace, first: Entry, untilMs: number, limit: number): number {
@@ -162,9 +202,10 @@ export class Collection {
     let hasAnnounced = false;
     let count = 0;
     for (let entry = first; entry !== MISSING && count < limit; count++) {
-      const form = formOf(db, entry);
+      const form = this.view(db, entry);
       if (form.earliestMs > untilMs) break;
-      const { name, value, lifetime } = form.earliest();
+      const element = form.earliest();
+      const { name, value, lifetime } = element;
       const revised = revise?.(lifetime) ?? lifetime;
       if (revised !== lifetime) {
         entry = this.adjust(db, entry, name, revised);
@@ -172,9 +213,9 @@ export class Collection {
       }
       if (!hasAnnounced) db.announce(this.spec.eventClass, `${this.spec.letter}expired`, db.nameOf(entry));
       hasAnnounced = true;
-      db.engine.sweeper.noteEnded(db, entry, { name, value, deadlineMs: deadlineOf(lifetime) });
+      db.engine.sweeper.noteEnded(db, entry, { name, value: this.spec.show(value), deadlineMs: deadlineOf(lifetime) });
       if (form.count === 1) db.announce(EventClass.generic, 'del', db.nameOf(entry));
-      entry = this.delete(db, entry, name);
+      entry = this.delete(db, entry, element);
     }
     return count;
   }
@@ -187,7 +228,7 @@ export class Collection {
   ): number {
     const changes: [Slice, Lifetime][] = [];
     const isPacked = db.large(first) === undefined;
-    const next = formOf(db, first).scan(cursor, STEP_ITEMS, ({ name, value, lifetime }) => {
+    const next = this.view(db, first).scan(cursor, STEP_ITEMS, ({ name, value, lifetime }) => {
       const revised = revise(lifetime, name.length + value.length);
       if (revised !== lifetime) changes.push([isPacked ? name.clone() : name, revised]);
     });
@@ -197,13 +238,17 @@ export class Collection {
   }
 }
 
-function formOf(db: Keyspace, entry: Entry): ElementTable | PackedElements {
-  return (db.large(entry) as ElementTable | undefined) ?? new PackedElements(db.inline(entry));
-}
-
 /** The element with the lifetime that policies give it. */
-function governed(db: Keyspace, key: Slice, entry: Entry, { name, value, lifetime }: Element): Element {
-  const rules = db.rulesFor(key);
-  const replaced = rules.refresh === 'never' ? formOf(db, entry).get(name)?.lifetime : undefined;
-  return { name, value, lifetime: afterWrite(rules, 'elementTtlMs', db.engine.nowMs, lifetime, replaced ?? UNSET) };
+function governed(
+  db: Keyspace,
+  key: Slice,
+  { name, value, lifetime }: Element,
+  replaced: Element | undefined,
+): Element {
+  const { nowMs } = db.engine;
+  return {
+    name,
+    value,
+    lifetime: afterWrite(db.rulesFor(key), 'elementTtlMs', nowMs, lifetime, replaced?.lifetime ?? UNSET),
+  };
 }

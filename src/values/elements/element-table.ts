@@ -2,11 +2,11 @@ import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import { scanTable } from '../../engine/scan.ts';
 import type { Random } from '../../host/random.ts';
 import { Dictionary } from '../../memory/dictionary.ts';
-import { deadlineOf, type Lifetime } from '../../memory/lifetime.ts';
+import { deadlineOf, type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { NO_RECORD, type RecordId, type Records } from '../../memory/records.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import type { Element, ElementView } from './element.ts';
+import type { Element, ElementView, Found } from './element.ts';
 
 /** How a collection records itself. */
 export interface CollectionSaver {
@@ -18,17 +18,13 @@ export interface CollectionSaver {
 /** A large collection: a record for each element, with a deadline heap of its own. */
 export class ElementTable implements ElementView, LargeValue {
   contentBytes = 0;
-  private readonly dictionary: Dictionary;
+  protected readonly dictionary: Dictionary;
 
   constructor(
-    private readonly records: Records,
-    private readonly saver: CollectionSaver,
-    source: ElementView,
+    protected readonly records: Records,
+    protected readonly saver: CollectionSaver,
   ) {
     this.dictionary = new Dictionary(records);
-    source.forEach((element) => {
-      this.put(element);
-    });
   }
 
   get count(): number {
@@ -39,43 +35,61 @@ export class ElementTable implements ElementView, LargeValue {
     return this.dictionary.heap.earliestMs;
   }
 
-  get(name: Slice): Element | undefined {
+  get(name: Slice): Found | undefined {
     const id = this.dictionary.find(name);
     return id === NO_RECORD ? undefined : this.elementOf(id);
   }
 
-  earliest(): Element {
+  earliest(): Found {
     return this.elementOf(this.dictionary.heap.first);
   }
 
   forEach(visit: (element: Element) => void): void {
-    this.dictionary.forEach((id) => {
-      visit(this.elementOf(id));
+    this.every((element) => {
+      visit(element);
+      return true;
     });
+  }
+
+  every(visit: (element: Element) => boolean): boolean {
+    const { table } = this.dictionary;
+    let goesOn = true;
+    const see = (id: RecordId): void => {
+      goesOn &&= visit(this.elementOf(id));
+    };
+    for (let bucket = 0; goesOn && bucket < table.bucketCount; bucket++) table.visitBucket(bucket, see);
+    return goesOn;
   }
 
   scan(cursor: number, count: number, visit: (element: Element) => void): number {
     return scanTable(this.dictionary.table, cursor, count, (id) => visit(this.elementOf(id)));
   }
 
-  pick(random: Random): Element {
+  pick(random: Random): Found {
     return this.elementOf(this.dictionary.table.pick(random));
   }
 
-  /** Adds or replaces an element, whose bytes lie elsewhere. */
-  put({ name, value, lifetime }: Element): void {
+  /** Adds elements, none of which it has. */
+  fill(source: ElementView): this {
+    source.forEach((element) => void this.put(element, undefined));
+    return this;
+  }
+
+  /** Stores an element, whose bytes lie elsewhere, in place of the one with its name if there is one. */
+  put({ name, value, lifetime }: Element, replaced: Found | undefined): RecordId {
     const { dictionary } = this;
-    let id = dictionary.find(name);
-    if (id === NO_RECORD) {
+    let id: RecordId;
+    if (replaced === undefined) {
       id = dictionary.add(name, value.length);
       this.contentBytes += name.length + value.length;
     } else {
-      dictionary.beforeChange(id);
-      this.contentBytes += value.length - this.records.value(id).length;
-      id = dictionary.resize(id, value.length);
+      dictionary.beforeChange(replaced.place as RecordId);
+      this.contentBytes += value.length - replaced.value.length;
+      id = dictionary.resize(replaced.place as RecordId, value.length);
     }
     this.records.write(id, 0, value);
-    this.schedule(id, lifetime);
+    if (lifetime !== (replaced?.lifetime ?? UNSET)) this.schedule(id, lifetime);
+    return id;
   }
 
   /** The element must be there. */
@@ -85,11 +99,9 @@ export class ElementTable implements ElementView, LargeValue {
     this.schedule(id, lifetime);
   }
 
-  /** The element must be there. */
-  delete(name: Slice): void {
-    const id = this.dictionary.find(name);
-    this.contentBytes -= name.length + this.records.value(id).length;
-    this.dictionary.remove(id);
+  delete({ name, value, place }: Found): void {
+    this.contentBytes -= name.length + value.length;
+    this.dictionary.remove(place as RecordId);
   }
 
   save(image: KeyImage): Steps {
@@ -106,7 +118,7 @@ export class ElementTable implements ElementView, LargeValue {
   }
 
   clone(): ElementTable {
-    return new ElementTable(this.records, this.saver, this);
+    return new ElementTable(this.records, this.saver).fill(this);
   }
 
   check(): number {
@@ -118,7 +130,8 @@ export class ElementTable implements ElementView, LargeValue {
     this.dictionary.heap.set(id, deadlineOf(lifetime));
   }
 
-  private elementOf(id: RecordId): Element {
-    return { name: this.records.name(id), value: this.records.value(id), lifetime: this.records.lifetime(id) };
+  protected elementOf(id: RecordId): Found {
+    const { records } = this;
+    return { name: records.name(id), value: records.value(id), lifetime: records.lifetime(id), place: id };
   }
 }

@@ -15,10 +15,10 @@ import { deadlineOf } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Collection } from './collection.ts';
 import { CollectionEdit } from './collection-edit.ts';
-import type { Element } from './element.ts';
+import type { Found } from './element.ts';
 
 /** What the commands call their elements, which is also the word that comes before a list of them. */
-type Noun = 'fields' | 'members';
+export type Noun = 'fields' | 'members';
 
 /** What the expiring and persisting commands answer for an element that exists. */
 const Outcome = { refused: 0, changed: 1, deleted: 2 } as const;
@@ -56,7 +56,7 @@ export function editEach(
   { reply }: Context,
   edit: CollectionEdit,
   names: readonly Slice[],
-  answer: (name: Slice, element?: Element) => void,
+  answer: (name: Slice, element?: Found) => void,
 ): void {
   reply.array(names.length);
   for (const name of names) answer(name, edit.get(name));

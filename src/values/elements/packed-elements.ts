@@ -3,10 +3,10 @@ import { NEVER } from '../../engine/lifetimes.ts';
 import type { Random } from '../../host/random.ts';
 import { deadlineOf, type Lifetime, PERSISTED, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
-import type { Element, ElementView } from './element.ts';
+import type { Element, ElementView, Found } from './element.ts';
 
-// A byte that counts the elements and one that counts those with lifetimes, then the elements in the order of
-// their creation. Each is 16 bits of name length, 16 bits of twice the value's length plus one if it has a
+// A byte that counts the elements and one that counts those with lifetimes, then the elements in the order that
+// `offsetFor` gives. Each is 16 bits of name length, 16 bits of twice the value's length plus one if it has a
 // lifetime, the name, the value, and then any lifetime in 48 bits.
 export const EMPTY_PACK = Slice.of(Buffer.alloc(2));
 const ELEMENT_HEADER_BYTES = 4;
@@ -18,9 +18,9 @@ const PACKED_BY_POLICY = 2 ** 47;
 
 /** A small collection, inside its key's record. A change moves the record, after which this view is of no use. */
 export class PackedElements implements ElementView {
-  private readonly bytes: Buffer;
+  protected readonly bytes: Buffer;
   private readonly start: number;
-  private readonly end: number;
+  protected readonly end: number;
 
   constructor({ bytes, start, end }: Slice) {
     this.bytes = bytes;
@@ -36,12 +36,12 @@ export class PackedElements implements ElementView {
     return this.bytes[this.start + 1] === 0 ? NEVER : deadlineOf(this.lifetimeAt(this.earliestOffset()));
   }
 
-  get(name: Slice): Element | undefined {
+  get(name: Slice): Found | undefined {
     const at = this.offsetOf(name);
     return at === this.end ? undefined : this.elementAt(at);
   }
 
-  earliest(): Element {
+  earliest(): Found {
     return this.elementAt(this.earliestOffset());
   }
 
@@ -49,32 +49,41 @@ export class PackedElements implements ElementView {
     for (let at = this.first; at < this.end; at = this.after(at)) visit(this.elementAt(at));
   }
 
+  every(visit: (element: Element) => boolean): boolean {
+    for (let at = this.first; at < this.end; at = this.after(at)) if (!visit(this.elementAt(at))) return false;
+    return true;
+  }
+
   scan(_cursor: number, _count: number, visit: (element: Element) => void): number {
     this.forEach(visit);
     return 0;
   }
 
-  pick(random: Random): Element {
-    let at = this.first;
-    for (let skipped = random.below(this.count); skipped > 0; skipped--) at = this.after(at);
-    return this.elementAt(at);
+  pick(random: Random): Found {
+    return this.at(random.below(this.count));
+  }
+
+  at(index: number): Found {
+    return this.elementAt(this.offsetAt(index));
   }
 
   /**
-   * Adds or replaces an element, whose bytes lie elsewhere. `undefined`, with nothing changed, if the collection would
-   * then be too large to stay packed.
+   * Stores an element, whose bytes lie elsewhere, in place of the one with its name if there is one. `undefined`, with
+   * nothing changed, if the collection would then be too large to stay packed.
    */
-  put(db: Keyspace, entry: Entry, { name, value, lifetime }: Element): Entry | undefined {
+  put(db: Keyspace, entry: Entry, element: Element, replaced: Found | undefined): Entry | undefined {
     const { packedBytes, packedCount } = db.engine.tuning;
-    const at = this.offsetOf(name);
-    const isNew = at === this.end;
+    const { name, value, lifetime } = element;
+    const isNew = replaced === undefined;
+    const oldAt = isNew ? this.end : replaced.place;
     const timed = lifetime === UNSET ? 0 : 1;
-    const oldBytes = isNew ? 0 : this.after(at) - at;
+    const oldBytes = isNew ? 0 : this.after(oldAt) - oldAt;
     const newBytes = ELEMENT_HEADER_BYTES + name.length + value.length + timed * LIFETIME_BYTES;
     if ((isNew && this.count >= packedCount) || this.end - this.start - oldBytes + newBytes > packedBytes)
       return undefined;
     this.bytes[this.start] += isNew ? 1 : 0;
-    this.bytes[this.start + 1] += timed - (isNew ? 0 : this.timedAt(at));
+    this.bytes[this.start + 1] += timed - (isNew ? 0 : this.timedAt(oldAt));
+    const at = this.moveGap(oldAt, oldBytes, this.offsetFor(element, oldAt));
     const changed = splice(db, entry, at - this.start, oldBytes, newBytes);
     const { bytes, start } = db.inline(changed);
     const to = start + at - this.start;
@@ -86,15 +95,40 @@ export class PackedElements implements ElementView {
     return changed;
   }
 
-  /** The element must be there. */
-  delete(db: Keyspace, entry: Entry, name: Slice): Entry {
-    const at = this.offsetOf(name);
+  delete(db: Keyspace, entry: Entry, { place: at }: Found): Entry {
     this.bytes[this.start]--;
     this.bytes[this.start + 1] -= this.timedAt(at);
     return splice(db, entry, at - this.start, this.after(at) - at, 0);
   }
 
-  private get first(): number {
+  /** Before which offset an element belongs that is now at `oldAt`, or is new if that is the end. */
+  protected offsetFor(_element: Element, oldAt: number): number {
+    return oldAt;
+  }
+
+  protected offsetAt(index: number): number {
+    let at = this.first;
+    for (let skipped = 0; skipped < index; skipped++) at = this.after(at);
+    return at;
+  }
+
+  protected valueOffset(at: number): number {
+    return at + ELEMENT_HEADER_BYTES + this.shortAt(at);
+  }
+
+  protected nameAt(at: number): Slice {
+    return new Slice(this.bytes, at + ELEMENT_HEADER_BYTES, this.valueOffset(at));
+  }
+
+  /** Moves the room of a replaced element to just before what is at `before`, and returns where it then is. */
+  private moveGap(at: number, gapBytes: number, before: number): number {
+    if (gapBytes === 0 || before === at) return before;
+    if (before < at) this.bytes.copyWithin(before + gapBytes, before, at);
+    else this.bytes.copyWithin(at, at + gapBytes, before);
+    return before < at ? before : before - gapBytes;
+  }
+
+  protected get first(): number {
     return this.start + EMPTY_PACK.length;
   }
 
@@ -119,12 +153,13 @@ export class PackedElements implements ElementView {
     return earliest;
   }
 
-  private elementAt(at: number): Element {
-    const valueStart = at + ELEMENT_HEADER_BYTES + this.shortAt(at);
+  protected elementAt(at: number): Found {
+    const valueStart = this.valueOffset(at);
     return {
-      name: new Slice(this.bytes, at + ELEMENT_HEADER_BYTES, valueStart),
+      name: this.nameAt(at),
       value: new Slice(this.bytes, valueStart, valueStart + (this.shortAt(at + 2) >> 1)),
       lifetime: this.lifetimeAt(at),
+      place: at,
     };
   }
 
@@ -135,7 +170,7 @@ export class PackedElements implements ElementView {
     return packed < PACKED_PERSISTED ? packed : packed === PACKED_PERSISTED ? PERSISTED : PACKED_BY_POLICY - packed;
   }
 
-  private after(at: number): number {
+  protected after(at: number): number {
     return (
       at + ELEMENT_HEADER_BYTES + this.shortAt(at) + (this.shortAt(at + 2) >> 1) + this.timedAt(at) * LIFETIME_BYTES
     );

@@ -1,5 +1,8 @@
+import { NEVER } from '../../engine/lifetimes.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { Collection } from '../elements/collection.ts';
+import { ElementTable } from '../elements/element-table.ts';
+import { PackedElements } from '../elements/packed-elements.ts';
 
 export const hashes = new Collection({
   id: 2,
@@ -8,4 +11,8 @@ export const hashes = new Collection({
   eventClass: EventClass.hash,
   setEvent: 'hset',
   deleteEvent: 'hdel',
+  Packed: PackedElements,
+  Table: ElementTable,
+  encoding: ({ earliestMs }, isPacked) => (isPacked ? (earliestMs === NEVER ? 'listpack' : 'listpackex') : 'hashtable'),
+  show: (value) => value,
 });

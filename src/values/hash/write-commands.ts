@@ -5,6 +5,7 @@ import { addInt64, parseInt64 } from '../../engine/integers.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
+import { deletingCommand } from '../elements/write-commands.ts';
 import { hashes } from './hash.ts';
 
 /** Returns how many of the fields are new. */
@@ -12,10 +13,14 @@ function setPairs(context: Context, command: string): number {
   const { args } = context;
   if (args.count % 2 === 1) throw errors.arity(command);
   const hash = new CollectionEdit(hashes, context);
-  const countBefore = hash.count;
-  for (let index = 2; index < args.count; index += 2) hash.set(args.at(index), args.at(index + 1), UNSET);
+  let addedCount = 0;
+  for (let index = 2; index < args.count; index += 2) {
+    const field = hash.get(args.at(index));
+    hash.set(args.at(index), args.at(index + 1), UNSET, field);
+    if (field === undefined) addedCount++;
+  }
   hash.announce();
-  return hash.count - countBefore;
+  return addedCount;
 }
 
 /** Replaces the value of the field at argument 2, and keeps its deadline. */
@@ -27,7 +32,7 @@ function update<Value extends { toString(): string }>(
   const hash = new CollectionEdit(hashes, context);
   const field = hash.get(context.args.at(2));
   const value = compute(field?.value);
-  hash.set(context.args.at(2), Slice.of(value.toString()), field?.lifetime ?? UNSET);
+  hash.set(context.args.at(2), Slice.of(value.toString()), field?.lifetime ?? UNSET, field);
   hash.announce(event);
   return value;
 }
@@ -62,25 +67,12 @@ export const writeCommands: readonly Command[] = [
       const [, , name, value] = context.args.items;
       const hash = new CollectionEdit(hashes, context);
       const isNew = hash.get(name) === undefined;
-      if (isNew) hash.set(name, value, UNSET);
+      if (isNew) hash.set(name, value, UNSET, undefined);
       hash.announce();
       context.reply.integer(isNew ? 1 : 0);
     },
   },
-  {
-    name: 'hdel',
-    arity: -3,
-    keys: firstKey('RW delete'),
-    flags: ['write', 'fast'],
-    summary: 'Deletes fields.',
-    run(context) {
-      const hash = new CollectionEdit(hashes, context);
-      const countBefore = hash.count;
-      for (const name of context.args.from(2)) if (hash.get(name) !== undefined) hash.delete(name);
-      hash.announce();
-      context.reply.integer(countBefore - hash.count);
-    },
-  },
+  deletingCommand(hashes, 'Deletes fields.'),
   {
     name: 'hincrby',
     arity: 4,

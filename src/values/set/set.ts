@@ -1,5 +1,12 @@
+import { parseInt64 } from '../../engine/integers.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { Collection } from '../elements/collection.ts';
+import { ElementTable } from '../elements/element-table.ts';
+import { PackedElements } from '../elements/packed-elements.ts';
+
+/** Redis calls a set of up to so many integers an intset. */
+const MAX_INTSET_COUNT = 512;
 
 /** A member is an element with an empty value. */
 export const sets = new Collection({
@@ -9,4 +16,12 @@ export const sets = new Collection({
   eventClass: EventClass.set,
   setEvent: 'sadd',
   deleteEvent: 'srem',
+  Packed: PackedElements,
+  Table: ElementTable,
+  encoding(members, isPacked) {
+    const isPlain = members.count <= MAX_INTSET_COUNT && members.earliestMs === NEVER;
+    if (isPlain && members.every(({ name }) => parseInt64(name) !== undefined)) return 'intset';
+    return isPacked ? 'listpack' : 'hashtable';
+  },
+  show: () => undefined,
 });

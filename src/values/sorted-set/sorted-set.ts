@@ -1,7 +1,12 @@
+import { formatDouble } from '../../engine/doubles.ts';
 import { EventClass } from '../../engine/observer.ts';
+import { Slice } from '../../memory/slice.ts';
 import { Collection } from '../elements/collection.ts';
+import { decodeScore } from './score.ts';
+import { SortedPack } from './sorted-pack.ts';
+import { SortedTable } from './sorted-table.ts';
 
-/** A member is an element whose value is its score, as `encodeScore` gives it. */
+/** A member is an element whose value is its score, as `encodeScore` gives it. Both forms visit members in order. */
 export const sortedSets = new Collection({
   id: 6,
   name: 'zset',
@@ -9,4 +14,8 @@ export const sortedSets = new Collection({
   eventClass: EventClass.sortedSet,
   setEvent: 'zadd',
   deleteEvent: 'zrem',
+  Packed: SortedPack,
+  Table: SortedTable,
+  encoding: (_members, isPacked) => (isPacked ? 'listpack' : 'skiplist'),
+  show: (value) => Slice.of(formatDouble(decodeScore(value))),
 });

@@ -1,0 +1,178 @@
+import type { Arena, Block } from './arena.ts';
+import type { RecordId, Records } from './records.ts';
+import { capacityOf, sizeClassOf } from './size-class.ts';
+import type { Slice } from './slice.ts';
+
+// A node is two 32-bit words, then columns of `capacity` slots: scores as doubles, and records. A branch has two
+// more columns, its children and how many records each holds, and its scores and records are each child's first.
+const LENGTH = 0;
+/** 0 for a leaf. */
+const HEIGHT = 1;
+const HEADER_WORDS = 2;
+
+/** Where each column begins, in words for each slot. */
+const IDS = 2;
+const CHILDREN = 3;
+const COUNTS = 4;
+const BRANCH_END = 5;
+
+/** The order of names: by their bytes, and a beginning before the whole. */
+export function compareNames(a: Slice, b: Slice): number {
+  const length = Math.min(a.length, b.length);
+  for (let at = 0; at < length; at++) {
+    const difference = a.bytes[a.start + at] - b.bytes[b.start + at];
+    if (difference !== 0) return difference;
+  }
+  return a.length - b.length;
+}
+
+/** The layout of the nodes of an `OrderTree`. */
+export class OrderNodes {
+  private readonly arena: Arena;
+
+  constructor(
+    private readonly records: Records,
+    readonly capacity: number,
+  ) {
+    this.arena = records.arena;
+  }
+
+  create(height: number): Block {
+    const node = this.arena.allocate(this.bytesAt(height));
+    this.setWord(node, LENGTH, 0);
+    this.setWord(node, HEIGHT, height);
+    return node;
+  }
+
+  free(node: Block): void {
+    this.arena.free(node, this.bytesAt(this.height(node)));
+  }
+
+  evacuate(node: Block): Block {
+    return this.arena.evacuate(node, this.bytesAt(this.height(node)));
+  }
+
+  /** What the node takes of the arena. */
+  sizeBytes(node: Block): number {
+    return capacityOf(sizeClassOf(this.bytesAt(this.height(node))));
+  }
+
+  length(node: Block): number {
+    return this.word(node, LENGTH);
+  }
+
+  height(node: Block): number {
+    return this.word(node, HEIGHT);
+  }
+
+  score(node: Block, slot: number): number {
+    return this.arena.pageOf(node).doubles[this.scoresAt(node) + slot];
+  }
+
+  id(node: Block, slot: number): RecordId {
+    return this.word(node, this.column(IDS) + slot) as RecordId;
+  }
+
+  setKey(node: Block, slot: number, score: number, id: RecordId): void {
+    this.arena.pageOf(node).doubles[this.scoresAt(node) + slot] = score;
+    this.setWord(node, this.column(IDS) + slot, id);
+  }
+
+  child(node: Block, slot: number): Block {
+    return this.word(node, this.column(CHILDREN) + slot) as Block;
+  }
+
+  /** The slot takes the child's first record as its own. */
+  setChild(node: Block, slot: number, child: Block, count: number): void {
+    this.setKey(node, slot, this.score(child, 0), this.id(child, 0));
+    this.setWord(node, this.column(CHILDREN) + slot, child);
+    this.setWord(node, this.column(COUNTS) + slot, count);
+  }
+
+  /** How many records a branch's child holds. */
+  count(node: Block, slot: number): number {
+    return this.word(node, this.column(COUNTS) + slot);
+  }
+
+  addCount(node: Block, slot: number, added: number): void {
+    this.arena.pageOf(node).words[(this.arena.offsetOf(node) >> 2) + this.column(COUNTS) + slot] += added;
+  }
+
+  /** How many records the slots before `end` stand for. */
+  countBefore(node: Block, end: number): number {
+    if (this.height(node) === 0) return end;
+    const { words } = this.arena.pageOf(node);
+    const counts = (this.arena.offsetOf(node) >> 2) + this.column(COUNTS);
+    let count = 0;
+    for (let slot = 0; slot < end; slot++) count += words[counts + slot];
+    return count;
+  }
+
+  /** The last slot that does not come after this record, or -1. The name is given, so `id` itself is never read. */
+  search(node: Block, score: number, name: Slice, id: RecordId): number {
+    const { words, doubles } = this.arena.pageOf(node);
+    const at = this.arena.offsetOf(node) >> 2;
+    const scores = (at + HEADER_WORDS) >> 1;
+    const ids = at + this.column(IDS);
+    let low = 0;
+    let high = words[at + LENGTH];
+    if (high > 0 && words[ids] === id) return 0;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      const other = words[ids + middle] as RecordId;
+      if (other === id) return middle;
+      const otherScore = doubles[scores + middle];
+      if (otherScore === score ? compareNames(this.records.name(other), name) < 0 : otherScore < score)
+        low = middle + 1;
+      else high = middle;
+    }
+    return low - 1;
+  }
+
+  /** Makes room at `slot`, which is the caller's to fill. */
+  open(node: Block, slot: number): void {
+    this.moveTail(node, slot, node, slot + 1);
+  }
+
+  close(node: Block, slot: number): void {
+    this.moveTail(node, slot + 1, node, slot);
+  }
+
+  /** Moves the slots from `from` on to `to` in a node of the same height, which may be the same node, and ends it. */
+  moveTail(source: Block, from: number, target: Block, to: number): void {
+    const { words } = this.arena.pageOf(source);
+    const targetWords = this.arena.pageOf(target).words;
+    const sourceAt = this.arena.offsetOf(source) >> 2;
+    const targetAt = this.arena.offsetOf(target) >> 2;
+    const count = words[sourceAt + LENGTH] - from;
+    const end = words[sourceAt + HEIGHT] === 0 ? CHILDREN : BRANCH_END;
+    for (let column = 0, width = IDS; column < end && count > 0; column += width, width = 1) {
+      const start = sourceAt + this.column(column) + from * width;
+      const targetStart = targetAt + this.column(column) + to * width;
+      if (words === targetWords) words.copyWithin(targetStart, start, start + count * width);
+      else targetWords.set(words.subarray(start, start + count * width), targetStart);
+    }
+    words[sourceAt + LENGTH] = from;
+    targetWords[targetAt + LENGTH] = to + count;
+  }
+
+  private column(start: number): number {
+    return HEADER_WORDS + start * this.capacity;
+  }
+
+  private scoresAt(node: Block): number {
+    return (this.arena.offsetOf(node) >> 3) + (HEADER_WORDS >> 1);
+  }
+
+  private bytesAt(height: number): number {
+    return this.column(height === 0 ? CHILDREN : BRANCH_END) * 4;
+  }
+
+  private word(node: Block, index: number): number {
+    return this.arena.pageOf(node).words[(this.arena.offsetOf(node) >> 2) + index];
+  }
+
+  private setWord(node: Block, index: number, value: number): void {
+    this.arena.pageOf(node).words[(this.arena.offsetOf(node) >> 2) + index] = value;
+  }
+}

@@ -1,0 +1,76 @@
+import type { Args } from '../../engine/args.ts';
+import type { Context } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { deleteKey } from '../../engine/key-effects.ts';
+import { MISSING } from '../../engine/keyspace.ts';
+import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
+import { EventClass } from '../../engine/observer.ts';
+import { UNSET } from '../../memory/lifetime.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Collection } from './collection.ts';
+import type { Element, ElementView } from './element.ts';
+import type { ElementTable } from './element-table.ts';
+
+// What the commands share that make one result of several sets or sorted sets, or store one.
+
+/** The most that the journal adds to an element's own bytes. */
+const EFFECT_OVERHEAD_BYTES = 16;
+
+/** Visits the elements of the first source that no other has. */
+export function forEachUnshared([first, ...others]: readonly ElementView[], visit: (element: Element) => void): void {
+  first.forEach((element) => {
+    if (others.every((other) => other.get(element.name) === undefined)) visit(element);
+  });
+}
+
+/** Visits the elements that every source has, as the smallest has them, for as long as `visit` returns true. */
+export function everyShared(sources: readonly ElementView[], visit: (element: Element) => boolean): void {
+  const [smallest, ...others] = sources.toSorted((a, b) => a.count - b.count);
+  smallest.every((element) => others.some((other) => other.get(element.name) === undefined) || visit(element));
+}
+
+/** Parses the LIMIT of SINTERCARD or ZINTERCARD, from `from` to the end. */
+export function parseSharedLimit(args: Args, from: number): number {
+  let limit = 0;
+  for (let index = from; index < args.count; index += 2) {
+    if (!args.is(index, 'limit')) throw errors.syntax();
+    limit = args.atLeast(index + 1, 0, "LIMIT can't be negative");
+  }
+  return limit === 0 ? Infinity : limit;
+}
+
+export function countShared(sources: readonly ElementView[], limit: number): number {
+  let count = 0;
+  everyShared(sources, () => ++count < limit);
+  return count;
+}
+
+/** Adds a name that the draft does not have. No lifetime comes along into a result. */
+export function addToDraft(draft: ElementTable, name: Slice, value: Slice): void {
+  draft.put({ name, value, lifetime: UNSET }, undefined);
+}
+
+/** Puts a draft's elements in place of whatever the key is, and answers with their number. */
+export function storeDraft(
+  collection: Collection,
+  { db, engine, reply }: Context,
+  key: Slice,
+  draft: ElementTable,
+  event: string,
+): void {
+  const replaced = db.find(key);
+  if (draft.count > 0) {
+    const sizeBytes = draft.contentBytes + draft.count * EFFECT_OVERHEAD_BYTES;
+    if (sizeBytes > MAX_REQUEST_BYTES) throw err(`a stored result is at most ${MAX_REQUEST_BYTES} bytes long`);
+    engine.admit(sizeBytes);
+    let entry = collection.restart(db, key, UNSET);
+    draft.forEach((element) => {
+      entry = collection.write(db, key, entry, element, undefined);
+    });
+    db.announce(collection.spec.eventClass, event, key);
+  } else if (replaced !== MISSING) {
+    deleteKey(db, replaced);
+    db.announce(EventClass.generic, 'del', key);
+  }
+  reply.integer(draft.count);
+}

@@ -1,0 +1,88 @@
+import { type Command, type Context, firstKey } from '../../engine/command.ts';
+import { type Reply, replyData } from '../../engine/reply.ts';
+import { isWanted, parseCursor, parseScanOptions } from '../../engine/scan.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Collection } from './collection.ts';
+import type { Element } from './element.ts';
+import type { ElementTable } from './element-table.ts';
+import type { PackedElements } from './packed-elements.ts';
+
+// The ways of reading that every collection has.
+
+/** The elements of the key at `index`, for a command that reads them. */
+export function readElements<Packed extends PackedElements, Table extends ElementTable>(
+  collection: Collection<Packed, Table>,
+  { args, db }: Context,
+  index = 1,
+): Packed | Table {
+  return collection.view(db, db.read(args.at(index), collection.kind));
+}
+
+/** Answers for each element that the command names, which counts as reading it. */
+export function namedCommand(
+  collection: Collection,
+  name: string,
+  takes: 'one' | 'several' | 'any',
+  summary: string,
+  answer: (reply: Reply, element: Element | undefined) => void,
+): Command {
+  return {
+    name,
+    arity: { one: 3, several: -3, any: -2 }[takes],
+    keys: firstKey('RO access'),
+    flags: ['readonly', 'fast'],
+    summary,
+    run(context) {
+      const { args, db, reply } = context;
+      const elements = readElements(collection, context);
+      if (takes !== 'one') reply.array(args.count - 2);
+      for (let index = 2; index < args.count; index++) answer(reply, elements.get(args.at(index)));
+      if (db.governor !== undefined) collection.noteReads(db, args.at(1), args.from(2));
+    },
+  };
+}
+
+export function countingCommand(collection: Collection, name: string, summary: string): Command {
+  return {
+    name,
+    arity: 2,
+    keys: firstKey('RO'),
+    flags: ['readonly', 'fast'],
+    summary,
+    run: (context) => context.reply.integer(readElements(collection, context).count),
+  };
+}
+
+export function scanCommand(collection: Collection, summary: string, extraOption?: 'novalues'): Command {
+  const { letter, show } = collection.spec;
+  return {
+    name: `${letter}scan`,
+    arity: -3,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary,
+    run(context) {
+      const cursor = parseCursor(context.args, 2);
+      const elements = readElements(collection, context);
+      if (elements.count === 0) return replyData(context.reply, ['0', []]);
+      const options = parseScanOptions(context.args, 3, extraOption);
+      const found: Slice[] = [];
+      const next = elements.scan(cursor, options.count, ({ name, value }) => {
+        if (!isWanted(options, name)) return;
+        const shown = options.hasValues ? show(value) : undefined;
+        found.push(...(shown === undefined ? [name] : [name, shown]));
+      });
+      replyData(context.reply, [String(next), found]);
+    },
+  };
+}
+
+/** Begins an array of elements, which have their values if `hasValues`. Each then begins with `replyName`. */
+export function replyLength(reply: Reply, length: number, hasValues: boolean): void {
+  reply.array(hasValues && reply.protocol === 2 ? length * 2 : length);
+}
+
+export function replyName(reply: Reply, name: Slice, hasValue: boolean): void {
+  if (hasValue && reply.protocol === 3) reply.array(2);
+  reply.bulk(name);
+}

@@ -1,0 +1,53 @@
+import type { Args } from '../../engine/args.ts';
+import type { Context } from '../../engine/command.ts';
+import { err } from '../../engine/errors.ts';
+import { UNSET } from '../../memory/lifetime.ts';
+import { CollectionEdit } from '../elements/collection-edit.ts';
+import { decodeScore, encodeScore } from './score.ts';
+import { sortedSets } from './sorted-set.ts';
+
+// What ZADD, ZINCRBY and GEOADD share.
+
+export const ADD_OPTIONS = ['nx', 'xx', 'ch', 'gt', 'lt', 'incr'] as const;
+type AddOption = (typeof ADD_OPTIONS)[number];
+
+export interface AddOptions extends Record<AddOption, boolean> {
+  /** The position of the first argument after them. */
+  end: number;
+}
+
+export function parseAddOptions(args: Args, allowed: readonly AddOption[]): AddOptions {
+  const options = { nx: false, xx: false, ch: false, gt: false, lt: false, incr: false, end: 2 };
+  for (let word = args.oneOf(2, allowed); word !== undefined; word = args.oneOf(++options.end, allowed)) {
+    options[word] = true;
+  }
+  return options;
+}
+
+/** Gives each score to the member that ends its group of `width` arguments, and answers. */
+export function addMembers(context: Context, options: AddOptions, scores: readonly number[], width: number): void {
+  const { args, reply } = context;
+  const { nx, xx, gt, lt, ch, incr, end } = options;
+  const edit = new CollectionEdit(sortedSets, context);
+  let count = 0;
+  let stored: number | undefined;
+  for (let index = 0; index < scores.length; index++) {
+    const name = args.at(end + (index + 1) * width - 1);
+    const member = edit.get(name);
+    let score = scores[index];
+    if (member === undefined ? xx : nx) continue;
+    if (member !== undefined) {
+      const current = decodeScore(member.value);
+      if (incr) score += current;
+      if (Number.isNaN(score)) throw err('resulting score is not a number (NaN)');
+      if ((gt && score <= current) || (lt && score >= current)) continue;
+    }
+    const isChange = edit.add(name, encodeScore(score), (incr ? member?.lifetime : undefined) ?? UNSET, member);
+    if (ch ? isChange : member === undefined) count++;
+    stored = score;
+  }
+  edit.announce(incr ? 'zincr' : undefined);
+  if (!incr) reply.integer(count);
+  else if (stored === undefined) reply.nil();
+  else reply.double(stored);
+}

@@ -1,0 +1,108 @@
+import type { Element } from '../elements/element.ts';
+import {
+  cellOf,
+  EARTH_RADIUS_METERS,
+  FINEST_LEVEL,
+  interleave,
+  MAX_LATITUDE,
+  MAX_LONGITUDE,
+  metersBetween,
+  type Place,
+  placeOfScore,
+  RADIANS_PER_DEGREE,
+} from './geohash.ts';
+import { decodeScore } from './score.ts';
+import type { SortedView } from './sorted-view.ts';
+
+/** A circle, or a box whose width is measured along each latitude. The sizes are from the centre to the edge. */
+export interface Shape {
+  readonly isBox: boolean;
+  readonly eastMeters: number;
+  readonly northMeters: number;
+}
+
+export interface Match {
+  readonly member: Element;
+  readonly meters: number;
+}
+
+/** Half the equator in the Web Mercator projection. */
+const HALF_WORLD_METERS = 20037726.37;
+
+/** Cells are twice as large beyond each of these latitudes, since they get narrow. */
+const POLAR_LATITUDES = [66, 80];
+
+/** Covers the rounding between an area's extent in degrees and the distances to the places at its edge. */
+const MARGIN_DEGREES = 1e-9;
+
+/** Steps east and north from the centre's cell, in the order in which Redis answers when it is not asked to sort. */
+const NEIGHBOURS = [
+  [0, 0],
+  [0, 1],
+  [0, -1],
+  [1, 0],
+  [-1, 0],
+  [1, 1],
+  [-1, 1],
+  [1, -1],
+  [-1, -1],
+];
+
+/** A place exactly on the eastern or northern edge of the grid is in a column or row beyond it. */
+const EDGE_SCORES = [4 ** FINEST_LEVEL, 4 ** (FINEST_LEVEL + 1)];
+
+/** The members in the shape around `centre`, up to `limit` of them. */
+export function findInArea(members: SortedView, centre: Place, shape: Shape, limit: number): Match[] {
+  const matches: Match[] = [];
+  const see = (member: Element): boolean => {
+    const place = placeOfScore(decodeScore(member.value));
+    const meters = metersBetween(centre, place);
+    if (shape.isBox ? isInBox(centre, shape, place) : meters <= shape.eastMeters) matches.push({ member, meters });
+    return matches.length < limit;
+  };
+  for (const [min, max] of [...coveringScores(centre, shape), EDGE_SCORES]) {
+    if (!members.walk(members.countScoresBelow(min, false), members.countScoresBelow(max, false), false, see)) break;
+  }
+  return matches;
+}
+
+function isInBox(centre: Place, { eastMeters, northMeters }: Shape, place: Place): boolean {
+  const corner = { longitude: centre.longitude, latitude: place.latitude };
+  return metersBetween(corner, centre) <= northMeters && metersBetween(place, corner) <= eastMeters;
+}
+
+/** The ranges of scores of up to nine cells that together hold the whole shape. */
+function coveringScores(centre: Place, shape: Shape): number[][] {
+  const reach = reachOf(centre, shape);
+  const cellsAround = (degrees: number, distance: number, maxDegrees: number, level: number): number[] =>
+    [degrees - distance, degrees, degrees + distance].map((each) => cellOf(each, maxDegrees, level));
+  for (let level = firstLevel(centre, shape); ; level--) {
+    const side = 2 ** level;
+    const [west, column, east] = cellsAround(centre.longitude, reach.longitude, MAX_LONGITUDE, level);
+    const [south, row, north] = cellsAround(centre.latitude, reach.latitude, MAX_LATITUDE, level).map((each) =>
+      Math.min(Math.max(each, 0), side - 1),
+    );
+    if (Math.max(column - west, east - column, row - south, north - row) > 1 && level > 1) continue;
+    const cells = NEIGHBOURS.map(([right, up]) => [column + right, row + up])
+      .filter(([x, y]) => x >= west && x <= east && y >= south && y <= north)
+      .map(([x, y]) => interleave((x + side) % side, y));
+    const scoreCount = 4 ** (FINEST_LEVEL - level);
+    return [...new Set(cells)].map((cell) => [cell * scoreCount, (cell + 1) * scoreCount]);
+  }
+}
+
+/** How many degrees from the centre a place in the shape can be. It is widest at its latitude nearest a pole. */
+function reachOf(centre: Place, { eastMeters, northMeters }: Shape): Place {
+  const latitude = northMeters / EARTH_RADIUS_METERS / RADIANS_PER_DEGREE + MARGIN_DEGREES;
+  const narrowing = Math.cos(Math.min(Math.abs(centre.latitude) + latitude, MAX_LATITUDE) * RADIANS_PER_DEGREE);
+  const halfChord = Math.sin(Math.min(eastMeters / EARTH_RADIUS_METERS, Math.PI) / 2) / narrowing;
+  return { latitude, longitude: (2 * Math.asin(Math.min(halfChord, 1))) / RADIANS_PER_DEGREE + MARGIN_DEGREES };
+}
+
+/** The finest grid worth trying, whose cells are about as large as the shape. */
+function firstLevel(centre: Place, { isBox, eastMeters, northMeters }: Shape): number {
+  const radiusMeters = isBox ? Math.hypot(eastMeters, northMeters) : eastMeters;
+  const coarsening = POLAR_LATITUDES.filter((latitude) => Math.abs(centre.latitude) > latitude).length;
+  const level = Math.ceil(Math.log2(HALF_WORLD_METERS / radiusMeters)) - 1 - coarsening;
+  return Math.min(Math.max(level, 1), FINEST_LEVEL);
+}

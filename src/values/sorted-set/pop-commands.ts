@@ -1,0 +1,123 @@
+import { type Command, type Context, firstKey } from '../../engine/command.ts';
+import { countedKeys, parseMultiPop } from '../../engine/counted-keys.ts';
+import { MISSING } from '../../engine/keyspace.ts';
+import { parseTimeoutSeconds } from '../../engine/park.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { CollectionEdit } from '../elements/collection-edit.ts';
+import { parsePopCount } from '../elements/write-commands.ts';
+import { decodeScore } from './score.ts';
+import type { SortedPack } from './sorted-pack.ts';
+import { sortedSets } from './sorted-set.ts';
+import type { SortedTable } from './sorted-table.ts';
+
+const ENDS = ['min', 'max'] as const;
+type End = (typeof ENDS)[number];
+type Edit = CollectionEdit<SortedPack, SortedTable>;
+
+/** Pops from the first of its keys that exists. */
+interface PopRequest {
+  readonly keys: readonly Slice[];
+  readonly end: End;
+  /** With one, members are answered in an array of pairs. */
+  readonly wanted?: number;
+}
+
+/** Deletes members, of which there must be as many, and answers with the name and score of each. */
+function pop({ reply }: Context, edit: Edit, end: End, count: number, inPairs: boolean): void {
+  for (let left = count; left > 0; left--) {
+    const { view } = edit;
+    const member = view.at(end === 'min' ? 0 : view.count - 1);
+    if (inPairs) reply.array(2);
+    reply.bulk(member.name);
+    reply.double(decodeScore(member.value));
+    edit.delete(member);
+  }
+  edit.announce(end === 'min' ? 'zpopmin' : 'zpopmax');
+}
+
+/** With `untilMs`, waits for one of the keys if none exists. */
+function popFirst(context: Context, request: PopRequest, untilMs?: number): void {
+  const { db, engine, reply } = context;
+  const { keys, end, wanted: count } = request;
+  for (const key of keys) {
+    const edit = new CollectionEdit(sortedSets, context, key);
+    const length = Math.min(count ?? 1, edit.count);
+    if (length === 0) continue;
+    reply.array(count === undefined ? 3 : 2);
+    reply.bulk(key);
+    if (count !== undefined) reply.array(length);
+    pop(context, edit, end, length, count !== undefined);
+    return;
+  }
+  if (untilMs === undefined || !engine.mayPark) {
+    reply.nilArray();
+    return;
+  }
+  const isSortedSet = (key: Slice): boolean => {
+    const entry = db.locate(key);
+    return entry !== MISSING && db.kindOf(entry) === sortedSets.kind;
+  };
+  throw engine.waiting.forKeys({
+    keys,
+    untilMs,
+    isReady: () => keys.some(isSortedSet),
+    retry: () => popFirst(context, request, untilMs),
+    giveUp: () => context.reply.nilArray(),
+  });
+}
+
+function parseUntil({ args, engine }: Context, index: number): number {
+  return engine.waiting.until(parseTimeoutSeconds(args, index));
+}
+
+function popping(end: End, which: string): Command[] {
+  return [
+    {
+      name: `zpop${end}`,
+      arity: -2,
+      keys: firstKey('RW access delete'),
+      flags: ['write', 'fast'],
+      summary: `Deletes the members with the ${which} scores and returns them.`,
+      run(context) {
+        const count = parsePopCount(context);
+        const edit = new CollectionEdit(sortedSets, context);
+        const length = Math.min(count ?? 1, edit.count);
+        const inPairs = count !== undefined && context.reply.protocol === 3;
+        context.reply.array(inPairs ? length : length * 2);
+        pop(context, edit, end, length, inPairs);
+      },
+    },
+    {
+      name: `bzpop${end}`,
+      arity: -3,
+      keys: [{ first: 1, last: -2, step: 1, use: 'RW access delete' }],
+      flags: ['write', 'blocking', 'fast'],
+      summary: `Pops the member with the ${which} score from the first of several keys, and waits if none exists.`,
+      run(context) {
+        const { args } = context;
+        popFirst(context, { keys: args.items.slice(1, -1), end }, parseUntil(context, args.count - 1));
+      },
+    },
+  ];
+}
+
+export const popCommands: readonly Command[] = [
+  ...popping('min', 'lowest'),
+  ...popping('max', 'highest'),
+  {
+    name: 'zmpop',
+    arity: -4,
+    keys: [countedKeys(1, 'RW access delete')],
+    flags: ['write'],
+    summary: 'Pops members from the first of several keys that exists.',
+    run: (context) => popFirst(context, parseMultiPop(context.args, 1, ENDS)),
+  },
+  {
+    name: 'bzmpop',
+    arity: -5,
+    keys: [countedKeys(2, 'RW access delete')],
+    flags: ['write', 'blocking'],
+    summary: 'Pops members from the first of several keys, and waits if none exists.',
+    run: (context) => popFirst(context, parseMultiPop(context.args, 2, ENDS), parseUntil(context, 1)),
+  },
+];

@@ -1,0 +1,141 @@
+import type { Args } from '../../engine/args.ts';
+import { type Command, firstKey, keyAt } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { CollectionEdit } from '../elements/collection-edit.ts';
+import { addToDraft, storeDraft } from '../elements/combining.ts';
+import { readElements } from '../elements/read-commands.ts';
+import { parseRange, type RangeUnit, replySpan, type Span } from './ranges.ts';
+import { sortedSets } from './sorted-set.ts';
+import type { SortedView } from './sorted-view.ts';
+
+/** What a command's name settles, which its options then cannot. */
+interface Fixed {
+  readonly unit?: RangeUnit;
+  readonly isReversed?: boolean;
+  readonly hasScores?: false;
+}
+
+interface RangeQuery {
+  readonly isReversed: boolean;
+  readonly hasScores: boolean;
+  spanIn(members: SortedView): Span;
+}
+
+/** Parses the two ends at `first` and the options after them. */
+function parseQuery(args: Args, first: number, fixed: Fixed): RangeQuery {
+  let { unit, isReversed } = fixed;
+  let hasScores = false;
+  let offset = 0;
+  let limit = -1;
+  for (let index = first + 2; index < args.count; index++) {
+    const option = args.choice(index, ['withscores', 'limit', 'rev', 'byscore', 'bylex']);
+    if (option === 'withscores' && fixed.hasScores === undefined) hasScores = true;
+    else if (option === 'rev' && isReversed === undefined) isReversed = true;
+    else if (option === 'byscore' && unit === undefined) unit = 'score';
+    else if (option === 'bylex' && unit === undefined) unit = 'lex';
+    else if (option === 'limit' && index + 2 < args.count) {
+      offset = args.integer(++index);
+      limit = args.integer(++index);
+    } else throw errors.syntax();
+  }
+  unit ??= 'rank';
+  isReversed ??= false;
+  if (unit === 'rank' && limit !== -1) {
+    throw err('syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX');
+  }
+  if (unit === 'lex' && hasScores) throw err('syntax error, WITHSCORES not supported in combination with BYLEX');
+  const range = parseRange(args, first, unit, isReversed);
+  const spanIn = unit === 'rank' ? range : (members: SortedView) => narrow(range(members), offset, limit, isReversed);
+  return { isReversed, hasScores, spanIn };
+}
+
+/** A negative offset leaves nothing, and a negative limit is none. */
+function narrow({ from, to }: Span, offset: number, limit: number, isReversed: boolean): Span {
+  const skipped = offset < 0 ? to - from : Math.min(offset, to - from);
+  const length = Math.min(to - from - skipped, limit < 0 ? Infinity : limit);
+  const start = isReversed ? to - skipped - length : from + skipped;
+  return { from: start, to: start + length };
+}
+
+function listing(name: string, fixed: Fixed, summary: string): Command {
+  return {
+    name,
+    arity: -4,
+    keys: firstKey('RO access'),
+    flags: ['readonly'],
+    summary,
+    run(context) {
+      const { spanIn, isReversed, hasScores } = parseQuery(context.args, 2, fixed);
+      const members = readElements(sortedSets, context);
+      replySpan(context.reply, members, spanIn(members), isReversed, hasScores);
+    },
+  };
+}
+
+function counting(name: string, unit: RangeUnit, summary: string): Command {
+  return {
+    name,
+    arity: 4,
+    keys: firstKey('RO access'),
+    flags: ['readonly', 'fast'],
+    summary,
+    run(context) {
+      const { from, to } = parseRange(context.args, 2, unit)(readElements(sortedSets, context));
+      context.reply.integer(to - from);
+    },
+  };
+}
+
+function deleting(unit: RangeUnit, summary: string): Command {
+  const name = `zremrangeby${unit}`;
+  return {
+    name,
+    arity: 4,
+    keys: firstKey('RW delete'),
+    flags: ['write'],
+    summary,
+    run(context) {
+      const range = parseRange(context.args, 2, unit);
+      const edit = new CollectionEdit(sortedSets, context);
+      const { from, to } = range(edit.view);
+      if (to > from && to - from === edit.count) edit.deleteAll();
+      else for (let rank = to - 1; rank >= from; rank--) edit.delete(edit.view.at(rank));
+      edit.announce(name);
+      context.reply.integer(to - from);
+    },
+  };
+}
+
+export const rangeCommands: readonly Command[] = [
+  listing('zrange', {}, 'Returns the members in a range of ranks, scores or names.'),
+  listing('zrevrange', { unit: 'rank', isReversed: true }, 'The old form of ZRANGE with REV.'),
+  listing('zrangebyscore', { unit: 'score', isReversed: false }, 'The old form of ZRANGE with BYSCORE.'),
+  listing('zrevrangebyscore', { unit: 'score', isReversed: true }, 'The old form of ZRANGE with BYSCORE and REV.'),
+  listing('zrangebylex', { unit: 'lex', isReversed: false }, 'The old form of ZRANGE with BYLEX.'),
+  listing('zrevrangebylex', { unit: 'lex', isReversed: true }, 'The old form of ZRANGE with BYLEX and REV.'),
+  {
+    name: 'zrangestore',
+    arity: -5,
+    keys: [keyAt(1, 'OW update'), keyAt(2, 'RO access')],
+    flags: ['write', 'denyoom'],
+    summary: 'Stores the members in a range of ranks, scores or names.',
+    run(context) {
+      const { args, db } = context;
+      const { spanIn } = parseQuery(args, 3, { hasScores: false });
+      const members = readElements(sortedSets, context, 2);
+      const { from, to } = spanIn(members);
+      sortedSets.withDraft(db, (result) => {
+        members.walk(from, to, false, ({ name, value }) => {
+          addToDraft(result, name, value);
+          return true;
+        });
+        storeDraft(sortedSets, context, args.at(1), result, 'zrangestore');
+      });
+    },
+  },
+  counting('zcount', 'score', 'Counts the members in a range of scores.'),
+  counting('zlexcount', 'lex', 'Counts the members in a range of names.'),
+  deleting('rank', 'Deletes the members in a range of ranks.'),
+  deleting('score', 'Deletes the members in a range of scores.'),
+  deleting('lex', 'Deletes the members in a range of names.'),
+];
