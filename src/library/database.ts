@@ -1,9 +1,13 @@
 import type { Args } from '../engine/args.ts';
 import { CommandError } from '../engine/errors.ts';
+import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
+import type { TextOf } from './fields.ts';
 import type { Instance } from './instance.ts';
 import { KeyMethods } from './key-methods.ts';
-import { type Argument, LocalDoor, toArgs } from './local-door.ts';
+import { type Argument, type Key, LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
+import { Policies } from './policies.ts';
+import { Stream, type StreamOptions } from './stream.ts';
 import { type SubscribeOptions, Subscription } from './subscription.ts';
 import type { AnyValue, Value } from './value-reply.ts';
 
@@ -33,12 +37,15 @@ const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'qui
  * disk. A client's mistake rejects with a `CommandError`.
  */
 export class Database extends KeyMethods implements AsyncDisposable {
+  /** Lifetimes and limits by pattern. */
+  readonly policies: Policies;
   private readonly door: LocalDoor;
 
   /** @internal */
   constructor(private readonly instance: Instance) {
     super();
     this.door = LocalDoor.shared(instance);
+    this.policies = new Policies(this.door);
   }
 
   /** Resolves once it has closed: with the reason if it stopped itself, as after a failed write to the disk. */
@@ -72,6 +79,20 @@ export class Database extends KeyMethods implements AsyncDisposable {
   /** Listens to a channel, such as `__keyevent@0__:expired`. It resolves once no later message can be missed. */
   subscribe(channel: string, options: SubscribeOptions = {}): Promise<Subscription> {
     return Subscription.start(this.instance, channel, options);
+  }
+
+  /** A handle on a stream, which need not exist yet. */
+  stream<Buffers extends boolean = false>(key: Key, options: StreamOptions<Buffers> = {}): Stream<TextOf<Buffers>> {
+    checkOptions('stream', options, { buffers: ['boolean'] });
+    return new Stream({ door: this.door, key, wantsBuffers: options.buffers === true });
+  }
+
+  /** The expiries that policies record in this feed. Each comes again until it is acknowledged. */
+  feed<Buffers extends boolean = false>(
+    key: Key,
+    options: FeedOptions<Buffers> = {},
+  ): AsyncGenerator<FeedEvent<TextOf<Buffers>>, void> {
+    return readFeed(this.door, key, options);
   }
 
   /** Serves the Redis protocol to other programs. */

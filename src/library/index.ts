@@ -4,9 +4,24 @@ export type { Duration } from '../host/duration.ts';
 export type { Log } from '../host/host.ts';
 export { ManualClock } from '../host/manual-clock.ts';
 export { DamageError } from '../storage/damage.ts';
+export type { ConsumeOptions, Receipt } from './consume.ts';
 export type { Database, Listener, ListenOptions } from './database.ts';
+export type { FeedEvent, FeedOptions } from './feed.ts';
+export type { Fields, NewFields } from './fields.ts';
 export type { Lifetime, SetOptions } from './key-methods.ts';
-export type { Argument } from './local-door.ts';
+export type { Argument, Key } from './local-door.ts';
 export { type OpenOptions, open } from './open.ts';
+export type { Explanation, Policies, Policy, PolicyOptions, PolicyPreview, PolicySettings } from './policies.ts';
+export type {
+  AddOptions,
+  FollowOptions,
+  GroupInfo,
+  RangeOptions,
+  Stream,
+  StreamOptions,
+  TrimOptions,
+} from './stream.ts';
+export type { Position, StreamEntry } from './stream-entries.ts';
+export type { PendingEntry, StreamGroup } from './stream-group.ts';
 export type { Message, SubscribeOptions, Subscription } from './subscription.ts';
 export type { Value } from './value-reply.ts';

@@ -1,9 +1,8 @@
 import { type Duration, toMilliseconds } from '../host/duration.ts';
-import type { Argument } from './local-door.ts';
-import { checkOptions, isRecord } from './options.ts';
+import { fromRecord, toRecord } from './fields.ts';
+import type { Argument, Key } from './local-door.ts';
+import { checkOptions } from './options.ts';
 import type { Value } from './value-reply.ts';
-
-type Key = string | Uint8Array;
 
 /** At most one of these. With none, what is written has no lifetime. */
 export interface Lifetime {
@@ -146,15 +145,4 @@ function expiry(prefix: string, key: Key, when: Duration | Date): Argument[] {
   return when instanceof Date
     ? [`${prefix}PEXPIREAT`, key, Number(when)]
     : [`${prefix}PEXPIRE`, key, toMilliseconds(when)];
-}
-
-/** Names and values in turn, as an object. A name such as `__proto__` is an ordinary property of it. */
-function toRecord<Item>(flat: readonly Item[]): Record<string, Item> {
-  return Object.fromEntries(Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2], flat[pair * 2 + 1]]));
-}
-
-function fromRecord(fields: Readonly<Record<string, Argument>>): Argument[] {
-  const pairs = isRecord(fields) ? Object.entries(fields).flat() : [];
-  if (pairs.length === 0) throw new TypeError("the fields must be an object with at least one, as in { name: 'Ada' }");
-  return pairs;
 }

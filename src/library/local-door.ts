@@ -12,9 +12,13 @@ import { type AnyValue, ValueReply } from './value-reply.ts';
 /** Text is stored as UTF-8, and a number as its digits. */
 export type Argument = string | Uint8Array | number | bigint;
 
+export type Key = string | Uint8Array;
+
 interface Call {
   readonly args: Args;
   readonly wantsBuffers: boolean;
+  /** It may wait long, although its command is not a blocking one. */
+  readonly isLong: boolean;
   readonly resolve: (value: AnyValue) => void;
   readonly reject: (error: Error) => void;
   value: AnyValue;
@@ -29,6 +33,7 @@ export class LocalDoor implements Door, Held {
   private readonly calls: Call[] = [];
   private next = 0;
   private isShared = false;
+  private endReason: Error | undefined = undefined;
   /** Finished calls and pushed messages, which wait at the gate. */
   private readonly outcomes: Pick<Call, 'resolve' | 'reject' | 'value'>[] = [];
   private releasedCount = 0;
@@ -36,7 +41,7 @@ export class LocalDoor implements Door, Held {
   private readonly onStop = (): void => this.end(this.instance.engine.stopped as Error);
 
   constructor(
-    private readonly instance: Instance,
+    readonly instance: Instance,
     private readonly onPush?: (message: AnyValue) => void,
   ) {
     this.client = instance.services.clients.connect(this);
@@ -50,23 +55,31 @@ export class LocalDoor implements Door, Held {
     return door;
   }
 
-  /** Another connection, in the same database. The caller must `end` it. */
-  fork(): LocalDoor {
+  /** Another connection, by default in the same database. The caller must `end` it. */
+  fork(db = this.client.db): LocalDoor {
     const door = new LocalDoor(this.instance);
-    door.client.db = this.client.db;
+    door.client.db = db;
     return door;
   }
 
-  call(request: Args, wantsBuffers: boolean): Promise<AnyValue> {
+  call(request: Args, wantsBuffers: boolean, isLong = false): Promise<AnyValue> {
     return new Promise((resolve, reject) => {
       this.instance.engine.assertRunning();
-      this.calls.push({ args: request, wantsBuffers, resolve, reject, value: null });
+      if (this.endReason !== undefined) throw this.endReason;
+      this.calls.push({ args: request, wantsBuffers, isLong, resolve, reject, value: null });
       if (this.calls.length === 1) this.work();
     });
   }
 
-  /** Fails the calls that have not finished, and lets go of the client's state. */
+  /** Runs one call on a connection of its own, so that it neither waits for another nor holds one up. */
+  callApart(request: Args, wantsBuffers: boolean, db = this.client.db): Promise<AnyValue> {
+    const door = this.fork(db);
+    return door.call(request, wantsBuffers).finally(() => door.end(new Error('the call has ended')));
+  }
+
+  /** Fails the calls that have not finished and all later ones, and lets go of the client's state. */
   end(reason: Error): void {
+    this.endReason ??= reason;
     this.instance.closers.delete(this.onStop);
     this.instance.services.clients.disconnect(this.client);
     this.cancelHold?.();
@@ -107,8 +120,9 @@ export class LocalDoor implements Door, Held {
   private work(): void {
     const { dispatcher, engine } = this.instance.services;
     while (this.calls.length > 0 && engine.stopped === undefined) {
-      if (this.mayBlock(this.calls[this.next].args)) {
-        this.delegate(this.takeCall());
+      if (this.mayWaitLong(this.calls[this.next])) {
+        const { args, wantsBuffers, resolve, reject } = this.takeCall();
+        this.callApart(args, wantsBuffers).then(resolve, reject);
         continue;
       }
       this.reply.wantsBuffers = this.calls[this.next].wantsBuffers;
@@ -122,18 +136,10 @@ export class LocalDoor implements Door, Held {
     }
   }
 
-  private mayBlock(args: Args): boolean {
+  private mayWaitLong({ args, isLong }: Call): boolean {
     const { client } = this;
-    return (
-      this.isShared && client.transaction === undefined && client.services.commands.find(args)?.isBlocking === true
-    );
-  }
-
-  /** Runs a call that may wait long on a connection of its own, so that it holds up no other. */
-  private delegate({ args, wantsBuffers, resolve, reject }: Call): void {
-    const door = this.fork();
-    const end = (): void => door.end(new Error('the call has ended'));
-    door.call(args, wantsBuffers).finally(end).then(resolve, reject);
+    if (!this.isShared || client.transaction !== undefined) return false;
+    return isLong || client.services.commands.find(args)?.isBlocking === true;
   }
 
   private takeCall(): Call {

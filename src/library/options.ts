@@ -1,5 +1,13 @@
-/** What each option may be, as `typeof` says it or as a class. */
-type Shape<Options> = { readonly [Name in keyof Options]-?: readonly (string | (new () => unknown))[] };
+/** As `typeof` says it, or a class, or `null`. */
+type Type = string | (new () => unknown) | null;
+
+/** What each option may be. */
+type Shape<Options> = { readonly [Name in keyof Options]-?: readonly Type[] };
+
+function isOfType(value: unknown, type: Type): boolean {
+  if (type === null) return value === null;
+  return typeof type === 'string' ? typeof value === type : value instanceof type;
+}
 
 /** Throws a `TypeError` unless `options` has this shape: one that was passed over could cost data its lifetime. */
 export function checkOptions<Options>(method: string, options: Options, shape: Shape<Options>): void {
@@ -9,10 +17,16 @@ export function checkOptions<Options>(method: string, options: Options, shape: S
     if (!Object.hasOwn(shape, name)) throw new TypeError(`${method}() has no option '${name}', only ${names}`);
     const types = shape[name as keyof Options];
     if (value === undefined) continue;
-    if (types.some((type) => (typeof type === 'string' ? typeof value === type : value instanceof type))) continue;
-    const wanted = types.map((type) => (typeof type === 'string' ? type : type.name)).join(' or ');
+    if (types.some((type) => isOfType(value, type))) continue;
+    const wanted = types.map((type) => (typeof type === 'function' ? type.name : String(type))).join(' or ');
     throw new TypeError(`${method}()'s option ${name} must be of type ${wanted}`);
   }
+}
+
+/** Redis takes a count of zero or less for no limit in one command, and for nothing in another. */
+export function checkedCount(count: number): number {
+  if (Number.isSafeInteger(count) && count > 0) return count;
+  throw new RangeError(`count must be a whole number above zero, not ${count}`);
 }
 
 /** An object that is not an array, a date, a map, a buffer or the like. */

@@ -1,0 +1,131 @@
+import { type Duration, toMilliseconds } from '../host/duration.ts';
+import { toProperties } from './fields.ts';
+import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
+import { checkOptions } from './options.ts';
+import type { AnyValue } from './value-reply.ts';
+
+/** `null` is `none`: no limit, even where a policy of lower rank gives one. */
+export interface PolicyOptions {
+  /** The lifetime of a key whose writer gave it none. */
+  readonly ttl?: Duration | null;
+  /** The same for each field or member. */
+  readonly elementTtl?: Duration | null;
+  /** What restarts those two. `write` if not given. */
+  readonly refresh?: 'write' | 'access' | 'never' | null;
+  /** The stream that records what expires. */
+  readonly feed?: Key | null;
+  readonly maxAge?: Duration | null;
+  readonly maxLength?: number | null;
+  /** Bytes, or a size such as `'64mb'`. */
+  readonly maxBytes?: number | string | null;
+  /** For each setting, the matching policy with the highest wins. 0 if not given. */
+  readonly priority?: number;
+}
+
+/** In milliseconds and bytes. `null` is `none`. */
+export interface PolicySettings {
+  readonly ttl?: number | null;
+  readonly elementTtl?: number | null;
+  readonly refresh?: 'write' | 'access' | 'never' | null;
+  readonly feed?: string | null;
+  readonly maxAge?: number | null;
+  readonly maxLength?: number | null;
+  readonly maxBytes?: number | null;
+}
+
+export interface Policy extends PolicySettings {
+  readonly name: string;
+  readonly pattern: string;
+  readonly priority: number;
+}
+
+/** What a change would touch: the keys, their elements and entries, and the size of those. */
+export interface PolicyPreview {
+  readonly keys: number;
+  readonly entries: number;
+  readonly bytes: number;
+}
+
+/** Each setting that holds for a key, with the name of the policy that gives it. */
+export type Explanation = {
+  readonly [Name in keyof PolicySettings]: { readonly value: Required<PolicySettings>[Name]; readonly policy: string };
+};
+
+const DURATION = ['string', 'number', null];
+
+const SHAPE = {
+  ttl: DURATION,
+  elementTtl: DURATION,
+  refresh: ['string', null],
+  feed: ['string', Uint8Array, null],
+  maxAge: DURATION,
+  maxLength: ['number', null],
+  maxBytes: ['string', 'number', null],
+  priority: ['number'],
+};
+
+const NONE = 'none';
+
+function settingArguments(method: string, options: PolicyOptions): Argument[] {
+  checkOptions(method, options, SHAPE);
+  return Object.entries(options).flatMap(([name, value]) => {
+    if (value === undefined) return [];
+    const setting = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    if (value === null || value === NONE) return [setting, NONE];
+    return [setting, SHAPE[name as keyof PolicyOptions] === DURATION ? `${toMilliseconds(value)}ms` : value];
+  });
+}
+
+const toSetting = (value: AnyValue): AnyValue => (value === NONE ? null : value);
+
+function toPolicy(map: AnyValue): Policy {
+  const { name, pattern, ...settings } = toProperties(map as AnyValue[]);
+  const shown = Object.entries(settings).map(([setting, value]) => [setting, toSetting(value)]);
+  return { name, pattern, ...Object.fromEntries(shown) };
+}
+
+/** The typed methods for POLICY. */
+export class Policies {
+  /** @internal */
+  constructor(private readonly door: LocalDoor) {}
+
+  /** Creates or replaces a policy. It resolves once that has reached the existing keys, and holds up no other call. */
+  async set(name: string, pattern: Key, settings: PolicyOptions): Promise<void> {
+    await this.walk('SET', name, pattern, ...settingArguments('policies.set', settings));
+  }
+
+  /** Counts what the same `set` would touch, and changes nothing. */
+  async preview(name: string, pattern: Key, settings: PolicyOptions): Promise<PolicyPreview> {
+    const map = await this.walk('PREVIEW', name, pattern, ...settingArguments('policies.preview', settings));
+    return toProperties(map as AnyValue[]) as unknown as PolicyPreview;
+  }
+
+  /** Resolves to whether it was there, once no key has a deadline from it. */
+  async delete(name: string): Promise<boolean> {
+    return (await this.walk('DEL', name)) === 1;
+  }
+
+  async get(name: string): Promise<Policy | null> {
+    const map = await this.ask('GET', name);
+    return map === null ? null : toPolicy(map);
+  }
+
+  /** In the order of their names. */
+  async list(): Promise<Policy[]> {
+    return ((await this.ask('LIST')) as AnyValue[]).map(toPolicy);
+  }
+
+  async explain(key: Key): Promise<Explanation> {
+    const winners = Object.entries(toProperties((await this.ask('EXPLAIN', key)) as AnyValue[][]));
+    return Object.fromEntries(winners.map(([name, [value, policy]]) => [name, { value: toSetting(value), policy }]));
+  }
+
+  private ask(...request: Argument[]): Promise<AnyValue> {
+    return this.door.call(toArgs(['POLICY', ...request]), false);
+  }
+
+  /** For a subcommand that goes through all the keys before it answers. */
+  private walk(...request: Argument[]): Promise<AnyValue> {
+    return this.door.call(toArgs(['POLICY', ...request]), false, true);
+  }
+}
