@@ -2,9 +2,10 @@ import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
 import { replyData } from '../../engine/reply.ts';
-import { noteConsumer, requireGroup } from './find-group.ts';
+import { groupIn, noSuchKeyOrGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { acknowledge, type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
 import { Selection } from './selection.ts';
+import { streamKind } from './stream-effects.ts';
 import { compareIds, formatId, MIN_ID, parseBound, parseId, type StreamId, tryParseId } from './stream-id.ts';
 
 /** XAUTOCLAIM looks at this many pending entries for each that it may claim. */
@@ -105,6 +106,8 @@ function xclaim(context: Context): void {
 
 function xautoclaim(context: Context): void {
   const { args, db, engine, reply } = context;
+  // Redis counts the hit or miss before it looks at the arguments, and checks the key's type after.
+  db.read(args.at(1));
   const minIdleMs = args.integer(4, 'Invalid min-idle-time argument for XAUTOCLAIM');
   const start = parseBound(args, 5, 'start');
   let limit = 100;
@@ -114,7 +117,8 @@ function xautoclaim(context: Context): void {
     else limit = args.atLeast(++index, 1, 'COUNT must be > 0');
     if (limit >= 2 ** 59) throw err('COUNT must be > 0');
   }
-  const at = requireGroup(db, args.at(1), args.at(2));
+  const at = groupIn(db, db.locate(args.at(1), streamKind), args.at(2));
+  if (at === undefined) throw noSuchKeyOrGroup(args.at(1), args.at(2));
   const claim = new Claim(context, at, wantsIdsOnly);
   let looksLeft = limit * LOOKS_PER_CLAIM;
   let next = MIN_ID;

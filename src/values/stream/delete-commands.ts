@@ -7,7 +7,7 @@ import { replyData } from '../../engine/reply.ts';
 import { findGroup } from './find-group.ts';
 import { acknowledge } from './group-effects.ts';
 import { deleteEntry, streamKind, streamOf } from './stream-effects.ts';
-import { compareIds, parseId, type StreamId } from './stream-id.ts';
+import { compareIds, parseIds, type StreamId } from './stream-id.ts';
 
 /** What becomes of the groups that still need an entry: they keep it pending, they lose it, or it stays for them. */
 type Strategy = 'keepref' | 'delref' | 'acked';
@@ -22,7 +22,7 @@ function parseDeletion(args: Args, from: number): { strategy: Strategy; ids: Str
     if (option === 'ids') {
       const count = args.atLeast(++index, 1, 'Number of IDs must be a positive integer');
       if (count > args.count - index - 1) throw err('The `numids` parameter must match the number of arguments');
-      ids = args.items.slice(index + 1, index + 1 + count).map((id) => parseId(id));
+      ids = parseIds(args.items.slice(index + 1, index + 1 + count));
       index += count;
     } else {
       if (strategy !== undefined) throw errors.syntax();
@@ -69,7 +69,7 @@ export const deleteCommands: readonly Command[] = [
     run(context) {
       const { args, db, reply } = context;
       const entry = db.find(args.at(1), streamKind);
-      const ids = entry === MISSING ? [] : args.from(2).map((id) => parseId(id));
+      const ids = entry === MISSING ? [] : parseIds(args.from(2));
       const outcomes = deleteEach(context, entry, ids, (id) => deleteAs('keepref', context, entry, id));
       reply.integer(outcomes.filter((outcome) => outcome === Outcome.deleted).length);
     },
@@ -101,8 +101,10 @@ export const deleteCommands: readonly Command[] = [
       const at = findGroup(db, args.at(1), args.at(2));
       const { strategy, ids } = parseDeletion(args, 3);
       const outcomes = deleteEach(context, at?.entry ?? MISSING, ids, (id) => {
-        if (at === undefined || acknowledge(at, [id]) === 0) return Outcome.missing;
-        return Math.max(deleteAs(strategy, context, at.entry, id), Outcome.deleted);
+        if (at === undefined) return Outcome.missing;
+        if (acknowledge(at, [id]) > 0) return Math.max(deleteAs(strategy, context, at.entry, id), Outcome.deleted);
+        // An entry that is not this group's to acknowledge stays, but one that is gone loses its references.
+        return at.stream.log.find(id) === undefined ? deleteAs(strategy, context, at.entry, id) : Outcome.missing;
       });
       replyData(reply, outcomes);
     },

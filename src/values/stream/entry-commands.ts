@@ -29,11 +29,15 @@ const TRIM_OPTIONS = ['maxlen', 'minid', 'limit'] as const;
 /** A scratch buffer that one large entry grew beyond this is not kept. */
 const KEPT_BYTES = 64 * 1024;
 
+/** `*` is `undefined`, and `ms-*` has no `seq`. */
+type NewId = { readonly ms: Uint64; readonly seq?: Uint64 } | undefined;
+
 interface Trimming {
   readonly rule: CutRule | undefined;
   readonly makesStream: boolean;
-  /** The first argument that is no option. */
+  /** The first argument that is no option, which in XADD is the id. */
   readonly end: number;
+  readonly wanted: NewId;
 }
 
 /** `~` allows a trim to stop short, and ebbdb has no need to, unless LIMIT says so. */
@@ -62,17 +66,17 @@ function parseTrimming(args: Args): Trimming {
     }
   }
   if (index < args.count && args.is(0, 'xtrim')) throw errors.syntax();
+  const wanted = index < args.count ? parseNewId(args, index) : undefined;
   if (limit && rule === undefined)
     throw err('syntax error, LIMIT cannot be used without specifying a trimming strategy');
   if (rule === undefined && args.is(0, 'xtrim'))
     throw err('syntax error, XTRIM must be called with a trimming strategy');
   if (limit !== undefined && !isApproximate)
     throw err('syntax error, LIMIT cannot be used without the special ~ option');
-  return { rule: limit ? { ...rule, limit } : rule, makesStream, end: index };
+  return { rule: limit ? { ...rule, limit } : rule, makesStream, end: index, wanted };
 }
 
-/** `*` is `undefined`, and `ms-*` has no `seq`. */
-function parseNewId(args: Args, index: number): { readonly ms: Uint64; readonly seq?: Uint64 } | undefined {
+function parseNewId(args: Args, index: number): NewId {
   if (args.is(index, '*')) return undefined;
   const text = args.quote(index);
   if (!text.endsWith('-*')) return parseId(args.at(index));
@@ -81,7 +85,7 @@ function parseNewId(args: Args, index: number): { readonly ms: Uint64; readonly 
   return { ms };
 }
 
-function chooseId(stream: Stream | undefined, wanted: ReturnType<typeof parseNewId>, nowMs: number): StreamId {
+function chooseId(stream: Stream | undefined, wanted: NewId, nowMs: number): StreamId {
   const lastId = stream?.lastId ?? MIN_ID;
   const next = stream === undefined ? { ms: nowMs, seq: nowMs === 0 ? 1 : 0 } : stream.nextId(nowMs);
   if (next === undefined) throw err('The stream has exhausted the last possible ID, unable to add more items');
@@ -104,8 +108,7 @@ export function encodeFields(engine: Engine, items: readonly Slice[], first = 0)
 
 function xadd({ args, db, engine, reply }: Context): void {
   const key = args.at(1);
-  const { rule, makesStream, end } = parseTrimming(args);
-  const wanted = end < args.count ? parseNewId(args, end) : undefined;
+  const { rule, makesStream, end, wanted } = parseTrimming(args);
   if (args.count - end < 3 || (args.count - end) % 2 === 0) throw errors.arity('xadd');
   if (wanted?.ms === 0 && wanted.seq === 0) throw err('The ID specified in XADD must be greater than 0-0');
   const found = db.find(key, streamKind);

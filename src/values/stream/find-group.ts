@@ -1,5 +1,5 @@
 import { CommandError } from '../../engine/errors.ts';
-import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { type Consumer, UNKNOWN } from './group.ts';
@@ -8,9 +8,12 @@ import { streamKind, streamOf } from './stream-effects.ts';
 
 const quote = (name: Slice): string => `'${name.part(0, Math.min(name.length, 512))}'`;
 
-/** `undefined` if the key or the group is missing. */
+/** `undefined` if the key or the group is missing. As in Redis, it counts as a hit or a miss even for a write. */
 export function findGroup(db: Keyspace, key: Slice, name: Slice): GroupAt | undefined {
-  const entry = db.find(key, streamKind);
+  return groupIn(db, db.read(key, streamKind), name);
+}
+
+export function groupIn(db: Keyspace, entry: Entry, name: Slice): GroupAt | undefined {
   const stream = entry === MISSING ? undefined : streamOf(db, entry);
   const group = stream?.group(name);
   return stream && group && { db, entry, stream, group };
@@ -18,9 +21,12 @@ export function findGroup(db: Keyspace, key: Slice, name: Slice): GroupAt | unde
 
 export function requireGroup(db: Keyspace, key: Slice, name: Slice, where = ''): GroupAt {
   const at = findGroup(db, key, name);
-  if (at === undefined)
-    throw new CommandError(`NOGROUP No such key ${quote(key)} or consumer group ${quote(name)}${where}`);
+  if (at === undefined) throw noSuchKeyOrGroup(key, name, where);
   return at;
+}
+
+export function noSuchKeyOrGroup(key: Slice, name: Slice, where = ''): CommandError {
+  return new CommandError(`NOGROUP No such key ${quote(key)} or consumer group ${quote(name)}${where}`);
 }
 
 /** Redis's words where the key is known to exist. */

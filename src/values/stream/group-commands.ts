@@ -4,11 +4,11 @@ import { CommandError, err, errors } from '../../engine/errors.ts';
 import { type Entry, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { type Data, replyData } from '../../engine/reply.ts';
-import { findGroup, noSuchGroup, noteConsumer, requireGroup } from './find-group.ts';
+import { findGroup, groupIn, noSuchGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { UNKNOWN } from './group.ts';
 import { acknowledge, dropConsumer, dropGroup, type GroupAt, setGroup } from './group-effects.ts';
 import { createStream, streamKind, streamOf } from './stream-effects.ts';
-import { compareIds, formatId, MIN_ID, parseAnyId, parseBound, parseId } from './stream-id.ts';
+import { compareIds, formatId, MIN_ID, parseAnyId, parseBound, parseId, parseIds } from './stream-id.ts';
 
 function parseOptions(args: Args): { makesStream: boolean; entriesRead: number } {
   const options = { makesStream: false, entriesRead: UNKNOWN };
@@ -31,8 +31,7 @@ function findStream({ args, db }: Context, mayBeMissing = false): Entry {
 
 function namedGroup(context: Context): GroupAt {
   const { args, db } = context;
-  findStream(context);
-  const at = findGroup(db, args.at(2), args.at(3));
+  const at = groupIn(db, findStream(context), args.at(3));
   if (at === undefined) throw noSuchGroup(args.at(2), args.at(3));
   return at;
 }
@@ -79,8 +78,7 @@ const subcommands = [
     return ['ok', true];
   }),
   subcommand('destroy', 4, 'RW delete', 'Deletes a group.', (context) => {
-    findStream(context);
-    const at = findGroup(context.db, context.args.at(2), context.args.at(3));
+    const at = groupIn(context.db, findStream(context), context.args.at(3));
     if (at !== undefined) dropGroup(at);
     return at === undefined ? [0, false] : [1, true];
   }),
@@ -141,14 +139,7 @@ export const groupCommands: readonly Command[] = [
     summary: 'Acknowledges entries.',
     run({ args, db, reply }) {
       const at = findGroup(db, args.at(1), args.at(2));
-      reply.integer(
-        at === undefined
-          ? 0
-          : acknowledge(
-              at,
-              args.from(3).map((id) => parseId(id)),
-            ),
-      );
+      reply.integer(at === undefined ? 0 : acknowledge(at, parseIds(args.from(3))));
     },
   },
   {

@@ -105,7 +105,8 @@ function selectAfter(stream: Stream, after: StreamId, limit: number): Selection 
 }
 
 function planPlain({ db }: Context, { limit }: Request, { key, after }: Source): Plan {
-  const entry = db.locate(key, streamKind);
+  // Redis, too, counts a second hit or miss here.
+  const entry = db.peek(key, streamKind);
   const selection = entry === MISSING ? new Selection() : selectAfter(streamOf(db, entry), after as StreamId, limit);
   return { key, selection, isAnswered: selection.count > 0 };
 }
@@ -178,7 +179,11 @@ function read(context: Context, request: Request, untilMs: number | undefined): 
   const { engine, reply } = context;
   const plans = plan(context, request);
   const answered = plans.filter(({ isAnswered }) => isAnswered);
-  const retry = (): void => read(context, request, untilMs);
+  const retry = (): void => {
+    // What fell due during the wait ends first: an expiry between two lookups could trim a feed that is already planned.
+    for (const { key } of request.sources) context.db.locate(key);
+    read(context, request, untilMs);
+  };
   // What `$` stood for must outlast any wait, so the command is never parsed again.
   Selection.load(
     engine,

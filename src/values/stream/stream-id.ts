@@ -77,6 +77,10 @@ export function parseId(slice: Slice, missingSeq: Uint64 = 0): StreamId {
   return id;
 }
 
+export function parseIds(slices: readonly Slice[]): StreamId[] {
+  return slices.map((slice) => parseId(slice));
+}
+
 /** Also takes `-` and `+`. */
 export function parseAnyId(args: Args, index: number, missingSeq: Uint64 = 0): StreamId {
   return args.is(index, '-') ? MIN_ID : args.is(index, '+') ? MAX_ID : parseId(args.at(index), missingSeq);
