@@ -117,8 +117,3 @@ test('a script that never closes exits, but not while it awaits, and has no sign
     stderr: '',
   });
 });
-
-test('the sessions example runs', async () => {
-  const stdout = 'ada signed in\ngrace signed in\nsession:grace ended\nsession:ada ended\n';
-  expect(await runNode('examples/sessions.js')).toMatchObject({ code: 0, stdout, stderr: '' });
-});

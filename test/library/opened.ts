@@ -14,3 +14,10 @@ export async function collect(iterable) {
   for await (const item of iterable) items.push(item);
   return items;
 }
+
+/** The next items of an iterator, which stays open. */
+export async function take(iterator, count) {
+  const items = [];
+  while (items.length < count) items.push((await iterator.next()).value);
+  return items;
+}
