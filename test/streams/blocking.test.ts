@@ -80,10 +80,10 @@ test('$ stands for the same id after a wait for the disk', async () => {
 });
 
 test('a key that fell due during the wait is in its feed before either is read', async () => {
-  const { world, block, run } = await start();
+  const { world, block, run } = await start({ tuning: tinyTuning });
   await run('POLICY SET p k feed ended; POLICY SET q ended max-length 1; XADD k 1 a 1; PEXPIRE k 5');
   const reply = block('XREAD BLOCK 0 STREAMS ended k 0 $');
-  await Promise.all([world.call('MULTI'), world.call('XADD ended 1 a 1')]);
+  await Promise.all([world.call('MULTI'), world.call(`XADD ended 1 a ${'x'.repeat(tinyTuning.blockBytes)}`)]);
   // The clock moves between the write that wakes the reader and its second try.
   world.engine.waiting.resume(() => world.clock.jump(5));
   await run('EXEC');

@@ -60,6 +60,7 @@ function errorCode(reply) {
   return isLoose ? { ...reply, value: reply.value.split(' ')[0] } : reply;
 }
 
+const claimant = (d) => [d.key(), group(d), consumer(d), minIdle(d)];
 const claimOption = (d) =>
   d.pick([['FORCE'], ['justid'], ['IDLE', LONG_IDLE_MS * 2], ['TIME', 1], ['RETRYCOUNT', count(d)], ['LASTID', id(d)]]);
 
@@ -140,27 +141,12 @@ export const streams = {
     XCLAIM: {
       since: '7.2',
       blur: errorCode,
-      args: (d) => [
-        d.key(),
-        group(d),
-        consumer(d),
-        minIdle(d),
-        ...d.some(() => id(d)),
-        ...d.times(d.below(3), () => claimOption(d)),
-      ],
+      args: (d) => [...claimant(d), ...d.some(() => id(d)), ...d.times(d.below(3), () => claimOption(d))],
     },
     XAUTOCLAIM: {
       since: '7.2',
       blur: errorCode,
-      args: (d) => [
-        d.key(),
-        group(d),
-        consumer(d),
-        minIdle(d),
-        bound(d, '-'),
-        ...d.maybe('COUNT', count(d)),
-        ...d.maybe('JUSTID'),
-      ],
+      args: (d) => [...claimant(d), bound(d, '-'), ...d.maybe('COUNT', count(d)), ...d.maybe('JUSTID')],
     },
   },
   script: `
