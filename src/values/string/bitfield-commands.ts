@@ -1,7 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
-import { parseInt64 } from '../../engine/integers.ts';
+import { type Int64, parseInt64, toInt64 } from '../../engine/integers.ts';
 import { MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { Slice } from '../../memory/slice.ts';
@@ -97,7 +97,7 @@ function parseOperations(args: Args): Operation[] {
 function readFields({ args, db, reply }: Context, operations: readonly Operation[]): void {
   const value = stringOrNil(db, db.read(args.at(1), stringKind)) ?? Slice.EMPTY;
   reply.array(operations.length);
-  for (const { field } of operations) reply.integer(field.read(value));
+  for (const { field } of operations) reply.integer(toInt64(field.read(value)) as Int64);
 }
 
 /** The string first grows to `length`, even if the operations that need it then fail. */
@@ -120,7 +120,7 @@ function changeFields({ args, db, reply }: Context, operations: readonly Operati
       reply.nil();
       continue;
     }
-    reply.integer(verb === 'set' ? old : integer);
+    reply.integer(toInt64(verb === 'set' ? old : integer) as Int64);
     if (integer !== old) writeString(db, key, entry, field.firstByte, field.written(value, integer));
     hasChanged ||= integer !== old || (grows && verb !== 'get');
   }

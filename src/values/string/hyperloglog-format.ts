@@ -1,5 +1,5 @@
 import { CommandError } from '../../engine/errors.ts';
-import type { Int64 } from '../../engine/integers.ts';
+import { type Int64, toInt64 } from '../../engine/integers.ts';
 import { Slice } from '../../memory/slice.ts';
 import { byteAt } from './bitmap.ts';
 import { type Observation, REGISTER_COUNT } from './hyperloglog.ts';
@@ -84,7 +84,9 @@ export function checkRegisters(value: Slice): void {
 }
 
 export function cachedCount(value: Slice): Int64 | undefined {
-  return (byteAt(value, STALE_AT) & STALE) === 0 ? value.bytes.readBigInt64LE(value.start + COUNT_AT) : undefined;
+  return (byteAt(value, STALE_AT) & STALE) === 0
+    ? toInt64(value.bytes.readBigInt64LE(value.start + COUNT_AT))
+    : undefined;
 }
 
 export function cachingPatch(count: Int64): Patch {
