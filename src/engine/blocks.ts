@@ -8,6 +8,9 @@ import { Park } from './park.ts';
 /** Of the thread pool's four threads, so that the journal's sync always finds one. */
 const MAX_READS = 2;
 
+/** A stream may change faster than it is read. After this many waits, a command reads what it still lacks on the spot. */
+const MAX_WAITS = 3;
+
 /** What a cached block costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 
@@ -19,6 +22,8 @@ export class Blocks {
   /** In the order of their last use. */
   private readonly cache = new Map<StoredBlock, Buffer>();
   private readingCount = 0;
+  /** How often the command that has just been woken has waited. */
+  private waitCount = 0;
   private readonly waitingReads: (() => void)[] = [];
 
   constructor(private readonly engine: Engine) {}
@@ -29,9 +34,13 @@ export class Blocks {
    * `retry` runs in place of the command after the wait.
    */
   require(blocks: readonly StoredBlock[], retry?: () => void): Buffer[] {
-    if (this.engine.mayPark && !blocks.every((block) => this.cache.has(block))) throw this.parkFor(blocks, retry);
+    const { waitCount } = this;
+    this.waitCount = 0;
+    const cached = blocks.map((block) => this.cache.get(block));
+    if (this.engine.mayPark && waitCount < MAX_WAITS && cached.includes(undefined))
+      throw this.parkFor(blocks, retry, waitCount + 1);
     try {
-      return blocks.map((block) => this.remember(block, this.cache.get(block) ?? this.readNow(block)));
+      return blocks.map((block, index) => this.remember(block, cached[index] ?? this.readNow(block)));
     } catch (error) {
       throw err((error as Error).message);
     }
@@ -80,6 +89,7 @@ export class Blocks {
 
   /** Between commands: brings the cache back within its bound. */
   shrink(): void {
+    this.waitCount = 0;
     if (this.cachedBytes <= this.engine.tuning.blockCacheBytes) return;
     for (const block of this.cache.keys()) {
       this.forget(block);
@@ -87,10 +97,10 @@ export class Blocks {
     }
   }
 
-  private parkFor(blocks: readonly StoredBlock[], retry: (() => void) | undefined): Park {
+  private parkFor(blocks: readonly StoredBlock[], retry: (() => void) | undefined, waitCount: number): Park {
     return new Park((wake) => {
       let isWanted = true;
-      let contents = new Map<StoredBlock, Buffer>();
+      let contents: Map<StoredBlock, Buffer> | undefined;
       this.read(blocks, () => isWanted).then(
         (read) => {
           contents = read;
@@ -104,7 +114,9 @@ export class Blocks {
       // They enter the cache just before the command runs again, so that none is pushed out first.
       return () => {
         isWanted = false;
+        if (contents === undefined) return;
         this.shrink();
+        this.waitCount = waitCount;
         for (const [block, content] of contents) if (block.ownerCount > 0) this.remember(block, content);
       };
     });

@@ -3,7 +3,7 @@ import type { Journal } from '../storage/journal.ts';
 import type { Engine } from './engine.ts';
 import { Snapshot } from './snapshot.ts';
 
-/** After a failure, and while the disk is nearly full, checkpoints start by themselves this far apart. */
+/** After a failure, and on a nearly full disk where they may gain nothing, checkpoints start by themselves this far apart. */
 const RETRY_MS = 10_000;
 
 /** The checkpoint that recovery would use. */
@@ -22,6 +22,8 @@ export class Checkpointer {
   lastDurationMs = 0;
   private running: Promise<void> | undefined = undefined;
   private retryAtMs = 0;
+  private crampedAtMs = -Infinity;
+  private readonly visitors: (() => Promise<void>)[] = [];
 
   constructor(
     private readonly engine: Engine,
@@ -39,6 +41,11 @@ export class Checkpointer {
     this.journalBytes += sizeBytes;
   }
 
+  /** For upkeep that has fallen far behind the writers: commits wait for it, and so the gate holds them up. */
+  holdJournal(caughtUp: Promise<void>): void {
+    this.journal.holdUntil(caughtUp);
+  }
+
   /** Starts one when that would give back about as much of the disk as it writes, or the disk is nearly full. */
   consider(): void {
     const { arena, gate, host, segments, tuning } = this.engine;
@@ -50,7 +57,9 @@ export class Checkpointer {
     if (!(hasGrown || hasShrunk || keepsDeadSegments || isCramped) || this.isRunning) return;
     const nowMs = host.loop.elapsedMs();
     if (nowMs < this.retryAtMs) return;
-    if (isCramped) this.retryAtMs = nowMs + RETRY_MS;
+    const isSureToGain = hasGrown || hasShrunk || segments.retiredBytes > 0;
+    if (!isSureToGain && nowMs < this.crampedAtMs + RETRY_MS) return;
+    if (isCramped) this.crampedAtMs = nowMs;
     this.start();
   }
 
@@ -59,12 +68,17 @@ export class Checkpointer {
     this.run().catch(() => {});
   }
 
-  /** Resolves when a checkpoint that holds every change so far is published. */
-  async run(): Promise<void> {
+  /**
+   * Resolves when a checkpoint that holds every change so far is published. `visit` runs after that, and no other
+   * checkpoint begins before it has ended. It must not fail.
+   */
+  async run(visit?: () => Promise<void>): Promise<void> {
     await this.finished();
+    if (visit !== undefined) this.visitors.push(visit);
     // Whoever else waited for the same one shares the next.
     this.running ??= this.attempt().finally(() => {
       this.running = undefined;
+      this.visitors.length = 0;
       this.engine.tidy();
     });
     await this.running;
@@ -83,6 +97,7 @@ export class Checkpointer {
       this.count++;
       this.lastError = undefined;
       this.lastDurationMs = loop.elapsedMs() - startedMs;
+      for (const visit of this.visitors) await visit();
     } catch (error) {
       this.lastError = error as Error;
       this.retryAtMs = loop.elapsedMs() + RETRY_MS;

@@ -72,6 +72,10 @@ export class FileJournal implements Journal {
     return this.syncing;
   }
 
+  holdUntil(released: Promise<void>): void {
+    this.inTurn(() => released).catch(() => {});
+  }
+
   async trim(throughSequence: number): Promise<void> {
     await this.inTurn(async () => {
       if (this.firstSequence <= throughSequence && throughSequence === this.lastSequence)

@@ -17,7 +17,7 @@ export class FrameWriter {
     private readonly disk: Disk,
     readonly name: string,
     readonly file: DiskFile,
-    private readonly salt: number,
+    readonly salt: number,
     public sizeBytes: number,
   ) {}
 

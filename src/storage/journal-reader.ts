@@ -2,6 +2,7 @@ import type { Disk } from '../host/disk.ts';
 import { DamageError } from './damage.ts';
 import { FrameType } from './frame.ts';
 import { type Apply, FrameReader } from './frame-reader.ts';
+import { listSegments } from './segment.ts';
 
 export const JOURNAL_MAGIC = 'EBBJOURN';
 
@@ -31,7 +32,7 @@ export interface JournalEnd {
  */
 export async function readJournal(disk: Disk, afterSequence: number, apply: Apply): Promise<JournalEnd | undefined> {
   const files = await listJournal(disk);
-  if (files.length === 0 && afterSequence === 0) return undefined;
+  if (files.length === 0 && afterSequence === 0 && (await listSegments(disk)).length === 0) return undefined;
   const first = files.findLastIndex((firstSequence) => firstSequence <= afterSequence + 1);
   if (first === -1) throw missingFile(disk, afterSequence + 1);
   let end: JournalEnd | undefined;

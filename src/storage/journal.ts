@@ -8,6 +8,8 @@ export interface Journal {
   append(sequence: number, payload: Buffer): Promise<void>;
   /** Makes the batches up to this one, whose append has resolved, durable. */
   sync(throughSequence: number): Promise<void>;
+  /** Later appends wait for `released`, which must not fail. */
+  holdUntil(released: Promise<void>): void;
   /** The batches up to this one are durable and will not be asked for again. */
   trim(throughSequence: number): Promise<void>;
   /** Syncs, unless a write or sync has failed, and lets go. */

@@ -1,11 +1,14 @@
 import type { Log } from '../host/host.ts';
 import type { DiskSpace } from './disk-space.ts';
-import type { Segment } from './segment.ts';
+import type { Segment, StoredBlock } from './segment.ts';
 import { readRun, runLength } from './segment-reader.ts';
 import type { Segments } from './segments.ts';
 
 /** Each checkpoint finishes a segment, however small. This many small ones are joined. */
 const MAX_SMALL_SEGMENTS = 16;
+
+/** On a nearly full disk, dead bytes of this share of a segment are already worth a copy. */
+const CRAMPED_DEAD_SHARE = 1 / 8;
 
 /** Copies what is live in mostly dead segments to the newest, so that they can go. */
 export class SegmentCompactor {
@@ -50,7 +53,8 @@ export class SegmentCompactor {
     const sparse = all.filter((each) => each.liveBytes * 2 < each.sizeBytes);
     // The oldest segment under retention is half dead on its way to being all dead, and is not worth copying.
     const deadBytes = sparse.reduce((sum, each) => sum + each.sizeBytes - each.liveBytes, 0);
-    if (deadBytes > this.segmentBytes) return sparse.sort((a, b) => a.liveBytes - b.liveBytes).slice(0, 1);
+    const allowedBytes = this.space.room() > 0 ? this.segmentBytes : this.segmentBytes * CRAMPED_DEAD_SHARE;
+    if (deadBytes > allowedBytes) return sparse.sort((a, b) => a.liveBytes - b.liveBytes).slice(0, 1);
     const small = all.filter((each) => each.sizeBytes * MAX_SMALL_SEGMENTS < this.segmentBytes);
     return small.length >= MAX_SMALL_SEGMENTS ? small : [];
   }
@@ -58,19 +62,27 @@ export class SegmentCompactor {
   private async compact(victims: readonly Segment[]): Promise<void> {
     for (const segment of victims) {
       const blocks = [...segment.blocks.values()].sort((a, b) => a.offset - b.offset);
-      for (let first = 0, count = 0; first < blocks.length && !segment.isDamaged; first += count) {
+      for (let first = 0, count = 0; first < blocks.length; first += count) {
         count = runLength(blocks, first);
-        const run = blocks.slice(first, first + count);
-        if (run.every(({ ownerCount }) => ownerCount === 0)) continue;
-        const payloads = await readRun(this.segments, run).catch((error: Error) => {
-          if (this.segments.isClosed) throw error;
-          segment.isDamaged = true;
-          this.log.warn(`a segment cannot be compacted: ${error.message}`);
-        });
-        if (payloads === undefined) continue;
-        this.space.spend(run.reduce((sum, { frameBytes }) => sum + frameBytes, 0));
-        await this.segments.relocate(run, payloads);
+        await this.move(segment, blocks.slice(first, first + count));
       }
+    }
+  }
+
+  /** A block that cannot be read stays, for the reads that need it to report. Its neighbours still move. */
+  private async move(segment: Segment, run: readonly StoredBlock[]): Promise<void> {
+    if (run.every(({ ownerCount }) => ownerCount === 0)) return;
+    const payloads = await readRun(this.segments, run).catch((error: Error) => error);
+    if (!(payloads instanceof Error)) {
+      this.space.spend(run.reduce((sum, { frameBytes }) => sum + frameBytes, 0));
+      await this.segments.relocate(run, payloads);
+    } else if (this.segments.isClosed) {
+      throw payloads;
+    } else if (run.length > 1) {
+      for (const block of run) await this.move(segment, [block]);
+    } else if (!segment.isDamaged) {
+      segment.isDamaged = true;
+      this.log.warn(`a segment cannot be compacted: ${payloads.message}`);
     }
   }
 }

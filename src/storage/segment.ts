@@ -9,8 +9,14 @@ export function segmentName(number: number): string {
   return `segment-${String(number).padStart(15, '0')}.ebb`;
 }
 
+/** `undefined` if the name is no segment's. */
+export function segmentNumber(name: string): number | undefined {
+  const digits = /^segment-(\d{15})\.ebb$/.exec(name)?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
 export async function listSegments(disk: Disk): Promise<number[]> {
-  return (await disk.list()).flatMap((name) => /^segment-(\d{15})\.ebb$/.exec(name)?.[1] ?? []).map(Number);
+  return (await disk.list()).flatMap((name) => segmentNumber(name) ?? []);
 }
 
 /** Some bytes in a segment. Their owners keep this handle, and compaction changes where it points. */
@@ -37,13 +43,15 @@ export class Segment {
   /** By the checkpoint that recovery would use, and by the one being written. */
   isNamed = false;
   isNamedNext = false;
-  /** Compaction has met damage in it, and leaves it alone. */
+  /** Compaction has left blocks in it that it could not read, and does not try again. */
   isDamaged = false;
   private file: Promise<DiskFile> | undefined = undefined;
 
   constructor(
     private readonly disk: Disk,
     readonly number: number,
+    /** Its file's, which tells that from another database's file of the same name. */
+    readonly salt: number,
   ) {
     this.name = segmentName(number);
   }
@@ -82,8 +90,7 @@ export class Segment {
 
   /** The payload of a frame that was read from `offset`. A frame names its own place, so no other passes for it. */
   verify(frame: Buffer, offset: number): Buffer {
-    const head = frame.subarray(0, FRAME_HEADER_BYTES);
-    const header = head.length === FRAME_HEADER_BYTES ? decodeFrameHeader(head.readUInt32LE(0), head) : undefined;
+    const header = decodeFrameHeader(this.salt, frame.subarray(0, FRAME_HEADER_BYTES));
     const payload = frame.subarray(FRAME_HEADER_BYTES);
     if (header?.sequence === offset && header.synced === this.number && header.payloadChecksum === crc32(payload))
       return payload;

@@ -106,13 +106,13 @@ export class Segments {
   /** Writes a block's place into the checkpoint that is being written. */
   name(block: StoredBlock, out: ByteWriter): void {
     block.segment.isNamedNext = true;
-    out.varint(block.segment.number).varint(block.offset).varint(block.frameBytes);
+    out.varint(block.segment.number).varint(block.segment.salt).varint(block.offset).varint(block.frameBytes);
   }
 
   /** The other side of `name`. */
   adopt(input: ByteReader): StoredBlock {
-    const [number, offset, frameBytes] = [input.varint(), input.varint(), input.varint()];
-    const segment = this.all.get(number) ?? new Segment(this.disk, number);
+    const [number, salt, offset, frameBytes] = [input.varint(), input.varint(), input.varint(), input.varint()];
+    const segment = this.all.get(number) ?? new Segment(this.disk, number, salt);
     const shared = segment.blocks.get(offset);
     const block = shared ?? new StoredBlock(segment, offset, frameBytes);
     if (shared === undefined) segment.add(block);
@@ -167,8 +167,9 @@ export class Segments {
   }
 
   private async startSegment(): Promise<SegmentWriter> {
-    const segment = new Segment(this.disk, this.nextNumber++);
-    const frames = await FrameWriter.start(this.disk, this.host.random, segment.name, SEGMENT_MAGIC, segment.number);
+    const number = this.nextNumber++;
+    const frames = await FrameWriter.start(this.disk, this.host.random, segmentName(number), SEGMENT_MAGIC, number);
+    const segment = new Segment(this.disk, number, frames.salt);
     this.writer = new SegmentWriter(segment, frames);
     this.all.set(segment.number, segment);
     return this.writer;

@@ -1,15 +1,29 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../support/seeded-random.ts';
 import { systemError } from '../support/simulated-disk.ts';
 import { tinyTuning, World } from '../support/world.ts';
+import { kindOf, kinds } from './kinds/index.ts';
 import { Simulation } from './simulation.ts';
+import { expectingUpkeep, UPKEEP_STEPS } from './upkeep.ts';
 import { randomSteps } from './workload.ts';
 
 const SEED = Number(process.env.SEED ?? 1);
-const STEPS = randomSteps(seededRandom(SEED), 110);
+const stream = kindOf('stream');
+
+const random = seededRandom(SEED);
+const others = kinds.filter((kind) => kind !== stream);
+
+/** The steps before the restart and after it. `watch` is given the run without a strike. */
+const WORKLOADS = {
+  'values in memory': {
+    steps: [randomSteps(random, 70, others), randomSteps(random, 20, others)],
+    watch: (run) => run(),
+  },
+  streams: { steps: [UPKEEP_STEPS, randomSteps(random, 40, [stream])], watch: expectingUpkeep },
+};
 
 /** A first start, a workload, a restart, more work and a clean stop, with `strike` at one disk call. */
-async function live(strikeAt, strike) {
+async function live(steps, strikeAt, strike) {
   const world = new World({ seed: SEED, tuning: tinyTuning });
   const simulation = new Simulation(world);
   const calls = [];
@@ -23,12 +37,12 @@ async function live(strikeAt, strike) {
   try {
     watch();
     await world.boot();
-    await simulation.run(STEPS.slice(0, 80));
+    await simulation.run(steps[0]);
     if (struck === undefined) {
       await world.crash();
       watch();
       await simulation.recover();
-      await simulation.run(STEPS.slice(80));
+      await simulation.run(steps[1]);
     }
     await world.db.close();
   } catch (error) {
@@ -38,20 +52,20 @@ async function live(strikeAt, strike) {
   return { world, simulation, calls };
 }
 
-async function strikeAtEveryCall(strike, inspect) {
-  const { calls } = await live(0);
+async function strikeAtEveryCall({ steps, watch }, strike, inspect) {
+  const { calls } = await watch(() => live(steps, 0));
   for (const call of ['rename checkpoint.ebb.tmp', 'read checkpoint.ebb', 'remove journal', 'rename journal']) {
     expect(calls.join('\n'), 'the workload must take every path').toContain(call);
   }
   for (let strikeAt = 1; strikeAt <= calls.length; strikeAt++) {
-    const { world, simulation } = await live(strikeAt, strike);
+    const { world, simulation } = await live(steps, strikeAt, strike);
     try {
       await inspect?.(world);
       await simulation.recover();
       // What has been recovered may be seen, so it must itself outlive a power loss.
       await world.crash();
       await simulation.recover();
-      await simulation.run(STEPS.slice(0, 3));
+      await simulation.run(steps[1].slice(0, 3));
       await simulation.compare();
       expect([...world.disk.names.keys()].filter((name) => name.endsWith('.tmp'))).toEqual([]);
     } catch (cause) {
@@ -60,15 +74,19 @@ async function strikeAtEveryCall(strike, inspect) {
   }
 }
 
-test.each(['losePower', 'killProcess'])('%s at every disk call loses nothing acknowledged and revives nothing', (how) =>
-  strikeAtEveryCall((world) => world.crash(how)),
-);
+describe.each(Object.entries(WORKLOADS))('with %s', (_, workload) => {
+  test.each(['losePower', 'killProcess'])(
+    '%s at every disk call loses nothing acknowledged and revives nothing',
+    (how) => strikeAtEveryCall(workload, (world) => world.crash(how)),
+  );
 
-test('a failure of any one disk call loses nothing acknowledged and leaves no file open', () =>
-  strikeAtEveryCall(
-    () => systemError('EIO'),
-    async (world) => {
-      expect(world.disk.openCount).toBe(0);
-      await world.crash();
-    },
-  ));
+  test('a failure of any one disk call loses nothing acknowledged and leaves no file open', () =>
+    strikeAtEveryCall(
+      workload,
+      () => systemError('EIO'),
+      async (world) => {
+        expect(world.disk.openCount).toBe(0);
+        await world.crash();
+      },
+    ));
+});

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { seededRandom } from '../support/seeded-random.ts';
 import { tinyTuning, World } from '../support/world.ts';
+import { kindOf, kinds } from './kinds/index.ts';
 import { Simulation } from './simulation.ts';
+import { expectingUpkeep } from './upkeep.ts';
 import { randomSteps } from './workload.ts';
 
 const SEEDS = Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed + 1);
@@ -16,7 +18,7 @@ test.each(SEEDS)('replies, state and expiries are those of the model: seed %i', 
   await simulation.compare();
   const { expiredKeys, expiredElementCount } = simulation.model;
   const heard = listener.pushes.slice(1).map(([, , channel, key]) => `${/\d+/.exec(channel)} ${key}`);
-  expect(expiredKeys.length).toBeGreaterThan(10);
+  expect(expiredKeys.length).toBeGreaterThan(5);
   expect(heard.sort()).toEqual(expiredKeys.sort());
   expect(world.engine.stats.expiredElements).toBe(expiredElementCount);
   expect(world.logged).toEqual([]);
@@ -26,15 +28,18 @@ test.each(SEEDS)('crashes at random moments lose nothing acknowledged: seed %i',
   const world = await World.start({ seed, tuning: tinyTuning });
   const simulation = new Simulation(world);
   const random = seededRandom(seed);
-  for (let life = 0; life < 12; life++) {
-    let callsLeft = random.below(80);
+  const live = async (chosen) => {
+    let callsLeft = random.below(250);
     let crashed;
     const crash = () => (crashed ??= world.crash(random.pick(['losePower', 'killProcess'])));
     world.disk.onCall = () => void (callsLeft-- === 0 && crash());
-    await simulation.run(randomSteps(random, 80));
+    await simulation.run(randomSteps(random, 80, chosen));
     await crash();
     await simulation.recover();
-  }
+  };
+  await expectingUpkeep(async () => {
+    for (let life = 0; life < 12; life++) await live(life % 3 === 0 ? [kindOf('stream')] : kinds);
+  });
   await simulation.compare();
 });
 

@@ -1,18 +1,30 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { StoppedError } from '../../src/engine/errors.ts';
+import { Slice } from '../../src/memory/slice.ts';
 import { storedState } from '../support/stored-state.ts';
 import { nextTurn, START_MS } from '../support/world.ts';
-import { Model } from './model.ts';
+import { GOVERNED_KEY, Model } from './model.ts';
+import { isPolicyChange } from './workload.ts';
 
 /** Errors are compared by their code alone. */
 const comparable = (reply) =>
   Array.isArray(reply) ? reply.map(comparable) : reply instanceof Error ? `!${reply.message.split(' ')[0]}` : reply;
 
-function modelAt(nowMs, databases) {
-  const model = Object.assign(new Model(nowMs), { databases: structuredClone(databases) });
+/** Their changes depend on a read from the disk, which may fail, and the library lets others overtake the first. */
+const READING_WRITES = ['XREADGROUP', 'XCLAIM'];
+
+function modelAt(nowMs, state) {
+  const model = Object.assign(new Model(nowMs), structuredClone(state));
   model.pass(0);
   return model;
+}
+
+const stateOf = ({ databases, policies }) => ({ databases, policies });
+
+function storedPolicy(db) {
+  const { maxLength, maxBytes, maxAgeMs } = db.rulesFor(Slice.of(GOVERNED_KEY));
+  return { maxLength, maxBytes, maxAgeMs };
 }
 
 /** Sends the same steps to a world and to the model, several at a time, and compares them, also after crashes. */
@@ -34,20 +46,38 @@ export class Simulation {
     for (const step of steps) {
       if (step.jumpMs !== undefined || world.random.chance(0.3)) await this.finishPending();
       else if (world.random.chance(0.5)) await nextTurn();
+      if (step.whenIdle) await world.idle().catch(() => {});
       if (world.engine.stopped !== undefined) break;
+      const changesPolicy = step.command !== undefined && isPolicyChange(step.command);
+      // What is due and not yet swept may still be saved by a longer age.
+      if (changesPolicy) this.send({ advanceMs: 0 });
       this.send(step);
       world.check();
+      if (changesPolicy || READING_WRITES.includes(step.command?.[0])) await this.settle();
     }
     await this.finishPending();
   }
 
+  /** Waits for the replies, and for policies to reach every key. */
+  async settle() {
+    const { engine, instance } = this.world;
+    await this.finishPending();
+    for (const db of engine.databases) await instance.services.policies.of(db).applied;
+  }
+
   send({ command, transaction, advanceMs, jumpMs, background }) {
     const { model, world } = this;
+    const requests = [];
+    const play = (each) => {
+      requests.push(each.map((item) => (typeof item === 'function' ? item(model) : item)));
+      return model.run(requests.at(-1));
+    };
     if (command !== undefined) {
-      this.expect(world.db.call(...command), model.run(command), command);
+      const reply = play(command);
+      this.expect(world.db.call(...requests[0]), reply, requests[0]);
     } else if (transaction !== undefined) {
-      const replies = transaction.map((each) => model.run(each));
-      this.expect(world.db.transaction(transaction), replies, transaction);
+      const replies = transaction.map(play);
+      this.expect(world.db.transaction(requests), replies, requests);
     } else if (background !== undefined) {
       void world.call(...background);
     } else if (jumpMs !== undefined) {
@@ -65,6 +95,7 @@ export class Simulation {
     this.candidates.push(after);
     const settle = (reply) => {
       if (reply instanceof StoppedError || /the database has stopped/.test(reply?.message)) return undefined;
+      if (/^ERR cannot read .*simulated$/.test(reply?.message)) return this.takeBack(request);
       this.candidates.splice(0, Math.max(this.candidates.indexOf(after), 0));
       onAcknowledged?.();
       return () => assert.deepEqual(comparable(reply), comparable(expected), `the reply to ${request.join(' ')}`);
@@ -72,12 +103,19 @@ export class Simulation {
     this.pending.push(call.then(settle, settle));
   }
 
+  /** A command whose read from the disk has failed has changed nothing. */
+  takeBack([name]) {
+    if (!READING_WRITES.includes(name)) return;
+    this.candidates.pop();
+    this.model.databases = modelAt(this.model.nowMs, this.candidates.at(-1)).databases;
+  }
+
   async finishPending() {
     for (const compare of await Promise.all(this.pending.splice(0))) compare?.();
   }
 
   snapshot() {
-    return structuredClone(this.model.databases);
+    return structuredClone(stateOf(this.model));
   }
 
   /** Ends all that is due, and compares everything. */
@@ -100,16 +138,17 @@ export class Simulation {
     if (mayLoseAcknowledged.length === 0) {
       assert.deepEqual(
         stored,
-        modelAt(this.sweptMs, stored).databases,
+        modelAt(this.sweptMs, { databases: stored }).databases,
         'nothing that was known to have expired is back',
       );
     }
-    this.model = modelAt(nowMs, stored);
-    const fits = (candidate) => isDeepStrictEqual(modelAt(nowMs, candidate).databases, this.model.databases);
+    this.model = modelAt(nowMs, { databases: stored, policies: world.engine.databases.map(storedPolicy) });
+    const fits = (candidate) => isDeepStrictEqual(stateOf(modelAt(nowMs, candidate)), stateOf(this.model));
     if (![...this.candidates, ...mayLoseAcknowledged].some(fits)) {
-      assert.deepEqual(this.model.databases, modelAt(nowMs, this.candidates[0]).databases, 'the acknowledged state');
+      assert.deepEqual(stateOf(this.model), stateOf(modelAt(nowMs, this.candidates[0])), 'the acknowledged state');
     }
     world.clock.jump(nowMs - START_MS);
     this.candidates = [this.snapshot()];
+    await this.settle();
   }
 }

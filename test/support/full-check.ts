@@ -1,12 +1,38 @@
 import assert from 'node:assert/strict';
+import { StoredBlock } from '../../src/storage/segment.ts';
+
+/** `owners` counts the chunks that have each block. Garbage and blocks on their way to a chunk are owners too. */
+function checkSegments({ blocks, reclaimer, scheduler, segments, stopped }, owners) {
+  const isExact = reclaimer.isIdle && scheduler.isIdle && stopped === undefined;
+  for (const block of owners.keys())
+    assert.equal(segments.all.get(block.segment.number)?.blocks.get(block.offset), block, "a chunk's block is live");
+  let retiredBytes = 0;
+  for (const segment of segments.all.values()) {
+    let liveBytes = 0;
+    for (const block of segment.blocks.values()) {
+      const ownerCount = owners.get(block) ?? 0;
+      if (isExact) assert.equal(block.ownerCount, ownerCount, "a block's count of owners");
+      assert.ok(block.ownerCount >= Math.max(ownerCount, 1), 'a live block counts each owner');
+      liveBytes += block.frameBytes;
+    }
+    assert.equal(segment.liveBytes, liveBytes, "a segment's live bytes");
+    if (liveBytes > 0 || segment === segments.active) continue;
+    if (segment.isNamed || segment.isNamedNext) retiredBytes += segment.sizeBytes;
+    else assert.ok(segment.leaseCount > 0 || segments.isClosed, 'something needs each segment');
+  }
+  if (isExact)
+    assert.equal(segments.retiredBytes, retiredBytes, 'the size of the segments that only a checkpoint needs');
+  for (const block of blocks.cache.keys()) assert.ok(block.ownerCount > 0, 'a cached block is live');
+}
 
 /**
- * Compares the deadline index, the counters and the arena's accounts with the data, by looking at every key.
- * The accounts are compared only when no garbage is waiting to be freed.
+ * Compares the deadline index, the counters and the accounts of the arena and the segments with the data, by looking
+ * at every key. The accounts are compared only when no garbage is waiting to be freed.
  */
 export function fullCheck(engine) {
   let sizeBytes = 0;
   let largeCount = 0;
+  const owners = new Map();
   for (const db of engine.keyspaces) {
     const { contents } = db;
     const elementsMs = (entry) => db.elementsOf(entry)?.nextDeadline(db, entry) ?? Infinity;
@@ -18,6 +44,8 @@ export function fullCheck(engine) {
       if (elementsMs(entry) !== Infinity) elementTimedCount++;
       sizeBytes += db.large(entry)?.check() ?? 0;
       if (db.large(entry) !== undefined) largeCount++;
+      for (const { body } of db.large(entry)?.log?.chunks ?? [])
+        if (body instanceof StoredBlock) owners.set(body, (owners.get(body) ?? 0) + 1);
     });
     assert.equal(contents.timedCount, deadlines.length, 'the count of keys with a deadline');
     assert.equal(contents.elementTimedCount, elementTimedCount, 'the count of keys with deadlines inside');
@@ -26,6 +54,7 @@ export function fullCheck(engine) {
   }
   if (engine.stopped === undefined) assert.ok(engine.sweeper.alarmMs <= engine.sweeper.earliestMs, 'the alarm is set');
   engine.arena.check();
+  checkSegments(engine, owners);
   if (!engine.reclaimer.isIdle) return;
   assert.equal(engine.arena.liveBytes, sizeBytes, 'the arena holds the data and nothing else');
   assert.equal(engine.largeValues.count, largeCount, 'every large value has a key');

@@ -122,12 +122,16 @@ export class Chunk implements Part {
     this.startOffset = rows.offset + rows.sizeBytes;
   }
 
-  /** Forgets the rows after the last entry that is left. Its body still has theirs, so nothing may be appended. */
+  /** Forgets the rows after the last entry that is left. It must not be open. */
   dropDeletedTail(): void {
     const rows = this.rows();
     for (let seen = 0; seen < this.count; seen++) rows.next();
     this.directory.length = this.startRow + rows.passedBytes;
     this.last = rows.place();
+    if (!(this.body instanceof ArenaBytes)) return;
+    // A copy of this chunk may be opened again, and would append behind fields that have no row.
+    this.bodyBytes = rows.offset + rows.sizeBytes;
+    this.body.length = this.bodyBytes;
   }
 
   seal(block: StoredBlock): void {

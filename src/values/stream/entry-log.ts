@@ -75,8 +75,8 @@ export class EntryLog {
     // XSETID can set the last id back behind a deleted entry, and rows must stay in order.
     if (chunk !== undefined && compareIds(place, chunk.last) <= 0) {
       this.saver.beforeChange(chunk);
-      chunk.dropDeletedTail();
       if (chunk.isOpen) this.sealer.close(chunk);
+      chunk.dropDeletedTail();
     }
     if (chunk === undefined || !chunk.isOpen) {
       chunk = Chunk.empty(this, place);

@@ -23,9 +23,12 @@ export class Sealer implements Part {
   /** The oldest first. */
   private readonly opened = new Set<Chunk>();
   private openedBytes = 0;
-  private readonly closed = new Set<Chunk>();
+  /** Each with the size that it counts for. */
+  private readonly closed = new Map<Chunk, number>();
+  private closedBytes = 0;
   private readonly untidy = new Set<Chunk>();
   private isRunning = false;
+  private releaseWriters: (() => void) | undefined = undefined;
 
   constructor(private readonly engine: Engine) {}
 
@@ -37,10 +40,11 @@ export class Sealer implements Part {
 
   /** Takes on a chunk that has just been put into its stream. */
   adopt(chunk: Chunk): void {
+    this.thinned(chunk);
     if (!(chunk.body instanceof ArenaBytes)) return;
     const { chunks } = chunk.log;
     const before = chunks.at(-2);
-    if (chunk !== chunks.at(-1) || chunk.bodyBytes >= this.engine.tuning.blockBytes) this.closed.add(chunk);
+    if (chunk !== chunks.at(-1) || chunk.bodyBytes >= this.engine.tuning.blockBytes) this.enqueue(chunk);
     else this.open(chunk);
     if (before?.isOpen) this.close(before);
   }
@@ -56,14 +60,27 @@ export class Sealer implements Part {
 
   forget(chunk: Chunk): void {
     if (chunk.isOpen) this.close(chunk);
-    this.closed.delete(chunk);
+    this.dequeue(chunk);
     this.untidy.delete(chunk);
   }
 
   tidy(): void {
-    if (this.isRunning || !this.hasWork()) return;
-    this.isRunning = true;
-    void this.engine.scheduler.run(this.work());
+    if (!this.isRunning && this.hasWork()) {
+      this.isRunning = true;
+      void this.engine.scheduler.run(this.work()).then(() => this.release());
+    }
+    if (this.isRunning && this.isBehind && this.releaseWriters === undefined)
+      this.engine.checkpointer?.holdJournal(new Promise((resolve) => (this.releaseWriters = resolve)));
+  }
+
+  /** As much waits to be sealed as may be open. */
+  private get isBehind(): boolean {
+    return this.closedBytes > this.engine.tuning.unsealedBytes;
+  }
+
+  private release(): void {
+    this.releaseWriters?.();
+    this.releaseWriters = undefined;
   }
 
   /** On a full disk, bodies stay in memory: the journal has them, and writes are being refused. */
@@ -76,7 +93,17 @@ export class Sealer implements Part {
     chunk.isOpen = false;
     this.opened.delete(chunk);
     this.openedBytes -= chunk.bodyBytes;
-    this.closed.add(chunk);
+    this.enqueue(chunk);
+  }
+
+  private enqueue(chunk: Chunk): void {
+    this.closed.set(chunk, chunk.bodyBytes);
+    this.closedBytes += chunk.bodyBytes;
+  }
+
+  private dequeue(chunk: Chunk): void {
+    this.closedBytes -= this.closed.get(chunk) ?? 0;
+    this.closed.delete(chunk);
   }
 
   private *work(): Steps {
@@ -89,6 +116,8 @@ export class Sealer implements Part {
         }
       }
       yield* this.sealSome();
+      if (this.isBehind) continue;
+      this.release();
       yield* this.repackSome();
     }
     this.isRunning = false;
@@ -99,8 +128,8 @@ export class Sealer implements Part {
     const chunks: Chunk[] = [];
     const encodings: Promise<Buffer>[] = [];
     let batchBytes = 0;
-    for (const chunk of this.closed) {
-      this.closed.delete(chunk);
+    for (const chunk of this.closed.keys()) {
+      this.dequeue(chunk);
       chunks.push(chunk);
       encodings.push(encodeBlock((chunk.body as ArenaBytes).content(arena).view()));
       batchBytes += chunk.bodyBytes;
