@@ -23,14 +23,44 @@ export async function openSystemDisk(directory: string): Promise<Disk> {
   } catch (cause) {
     throw new Error(`cannot write to the data directory ${root}: ${(cause as Error).message}`, { cause });
   }
+  await takeLock(root, lock, false);
+  return new SystemDisk(root, lock, 'r+');
+}
+
+/** For reading only. It creates nothing, and keeps a database out of a directory that one has used before. */
+export async function inspectSystemDisk(directory: string): Promise<Disk> {
+  const root = path.resolve(directory);
+  const names = await fs.readdir(root).catch((cause: Error) => {
+    throw new Error(`cannot read the data directory ${root}: ${cause.message}`, { cause });
+  });
+  const lock = names.includes(LOCK_FILE) ? await fs.open(path.join(root, LOCK_FILE), 'r') : undefined;
+  if (lock !== undefined) await takeLock(root, lock, true);
+  return new SystemDisk(root, lock, 'r');
+}
+
+/** Throws unless the directory is empty or not there. */
+export async function assertUnused(directory: string): Promise<void> {
+  if (existsSync(directory) && (await fs.readdir(directory)).length > 0)
+    throw new Error(`${path.resolve(directory)} is not empty`);
+}
+
+/** As `openSystemDisk`, for a directory that must be unused. One that is there becomes its owner's only. */
+export async function openUnusedDisk(directory: string): Promise<Disk> {
+  await assertUnused(directory);
+  if (existsSync(directory)) await fs.chmod(directory, 0o700);
+  return openSystemDisk(directory);
+}
+
+async function takeLock(root: string, lock: FileHandle, shared: boolean): Promise<void> {
   try {
-    const { tryLock } = await import('fs-native-extensions');
-    if (!tryLock(lock.fd)) throw new Error(`the data directory ${root} is locked: another ebbdb is using it`);
+    const tryLock: (fd: number, options: { shared: boolean }) => boolean = (await import('fs-native-extensions'))
+      .tryLock;
+    if (!tryLock(lock.fd, { shared }))
+      throw new Error(`the data directory ${root} is locked: another ebbdb is using it`);
   } catch (error) {
     await lock.close();
     throw error;
   }
-  return new SystemDisk(root, lock);
 }
 
 /** Not Node's recursive `mkdir`, which never returns where the parent is there and takes no entries, as in /proc. */
@@ -54,7 +84,8 @@ class SystemDisk implements Disk {
 
   constructor(
     private readonly root: string,
-    private readonly lock: FileHandle,
+    private readonly lock: FileHandle | undefined,
+    private readonly openFlags: 'r' | 'r+',
   ) {}
 
   pathOf(name: string): string {
@@ -70,7 +101,7 @@ class SystemDisk implements Disk {
   }
 
   async open(name: string): Promise<DiskFile> {
-    const handle = await fs.open(this.pathOf(name), 'r+');
+    const handle = await fs.open(this.pathOf(name), this.openFlags);
     return new SystemFile(handle, await this.removal.protect(handle));
   }
 
@@ -103,7 +134,7 @@ class SystemDisk implements Disk {
 
   async close(): Promise<void> {
     await this.removal.finish();
-    await this.lock.close();
+    await this.lock?.close();
   }
 }
 

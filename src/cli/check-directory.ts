@@ -1,0 +1,52 @@
+import { Engine } from '../engine/engine.ts';
+import { defaultTuning } from '../engine/tuning.ts';
+import { systemClock } from '../host/clock.ts';
+import type { Disk } from '../host/disk.ts';
+import { systemLoop } from '../host/loop.ts';
+import { systemRandom } from '../host/random.ts';
+import { CHECKPOINT_NAME, readCheckpoint } from '../storage/checkpoint.ts';
+import { DamageError } from '../storage/damage.ts';
+import { listJournal, readJournal } from '../storage/journal-reader.ts';
+import { listSegments, segmentName } from '../storage/segment.ts';
+import { checkSegment } from '../storage/segment-check.ts';
+import { valueTypes } from '../values/index.ts';
+
+export interface Findings {
+  /** The first damage in each file that has any. */
+  readonly damage: readonly string[];
+  readonly keyCount: number;
+  readonly segmentCount: number;
+  /** An unfinished write at the journal's end, which is no damage. */
+  readonly tornBytes: number;
+}
+
+/** Loads what a start would, and reads every segment that the checkpoint names. It changes nothing. */
+export async function checkDirectory(disk: Disk): Promise<Findings> {
+  const names = await disk.list();
+  const journal = await listJournal(disk);
+  const present = await listSegments(disk);
+  if (journal.length + present.length === 0 && !names.includes(CHECKPOINT_NAME))
+    throw new Error(`${disk.pathOf('')} is not a data directory: it has no journal and no checkpoint`);
+  const host = { clock: systemClock, loop: systemLoop, random: systemRandom, log: { info() {}, warn() {} } };
+  const engine = new Engine(host, valueTypes, defaultTuning, disk);
+  const damage = new Set<string>();
+  const attempt = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
+    work.catch((error: Error) => void damage.add(error.message));
+
+  const checkpoint = await attempt(readCheckpoint(disk, engine.replay));
+  // Before the journal, which may drop blocks that the checkpoint names.
+  const numbers = new Set([...engine.segments.all.keys(), ...(checkpoint === undefined ? present : [])]);
+  for (const number of numbers) {
+    if (present.includes(number)) await attempt(checkSegment(disk, number, engine.segments.all.get(number)));
+    else damage.add(new DamageError(disk.pathOf(segmentName(number)), 0, 'the file is missing').message);
+  }
+  let end = checkpoint && (await attempt(readJournal(disk, checkpoint.sequence, engine.replay)));
+  // Past damage no effect can be applied, but the checksums of the other files can still be verified.
+  for (const first of journal) {
+    if (end === undefined && first > (checkpoint?.sequence ?? 0))
+      end = await attempt(readJournal(disk, first - 1, () => {}));
+  }
+  engine.halt();
+  const keyCount = engine.databases.reduce((sum, { contents }) => sum + contents.keys.count, 0);
+  return { damage: [...damage], keyCount, segmentCount: numbers.size, tornBytes: end?.tornBytes ?? 0 };
+}

@@ -1,0 +1,62 @@
+import { SingleBar } from 'cli-progress';
+import type { Redis } from 'ioredis';
+import type { Disk, DiskFile } from '../host/disk.ts';
+import { systemRandom } from '../host/random.ts';
+import { CHECKPOINT_NAME, readCheckpoint } from '../storage/checkpoint.ts';
+import { FrameWriter, SYNC_EVERY_BYTES } from '../storage/frame-writer.ts';
+import { JOURNAL_MAGIC, journalName } from '../storage/journal-reader.ts';
+import { segmentNumber } from '../storage/segment.ts';
+
+/** Each a name and a size. */
+export type Listing = readonly (readonly [string, number])[];
+
+/** The names become paths here, so none is taken on trust. */
+export async function startBackup(server: Redis): Promise<Listing> {
+  const files = (await server.call('BACKUP', 'START')) as Listing;
+  const [checkpoint, ...segments] = files.map(([name]) => name);
+  if (checkpoint !== CHECKPOINT_NAME || segments.some((name) => segmentNumber(name) === undefined))
+    throw new Error('the server lists a file that is no part of a backup');
+  return files;
+}
+
+/**
+ * The checkpoint has its name from the first byte on, and the journal comes last. So until the copy is whole,
+ * a start finds a checkpoint that is cut short or has no journal, and refuses it.
+ */
+export async function copyBackup(server: Redis, files: Listing, disk: Disk): Promise<void> {
+  const progress = new SingleBar({ format: 'copying {bar} {percentage}% of {total} bytes', noTTYOutput: true });
+  progress.start(
+    files.reduce((sum, [, sizeBytes]) => sum + sizeBytes, 0),
+    0,
+  );
+  try {
+    for (const [index, [name]] of files.entries()) {
+      const file = await disk.create(name);
+      try {
+        await disk.syncNames();
+        await copyFile(server, index, file, progress);
+      } finally {
+        await file.close();
+      }
+    }
+  } finally {
+    progress.stop();
+  }
+  await server.call('BACKUP', 'END');
+  const first = (await readCheckpoint(disk, () => {})).sequence + 1;
+  await (await FrameWriter.start(disk, systemRandom, journalName(first), JOURNAL_MAGIC, first)).file.close();
+}
+
+async function copyFile(server: Redis, index: number, file: DiskFile, progress: SingleBar): Promise<void> {
+  for (let offset = 0, syncedBytes = 0; ; ) {
+    const piece = (await server.callBuffer('BACKUP', 'READ', index, offset)) as Buffer;
+    if (piece.length === 0) return file.sync();
+    await file.write(offset, [piece]);
+    offset += piece.length;
+    progress.increment(piece.length);
+    // The server's journal may be on the same disk.
+    if (offset - syncedBytes < SYNC_EVERY_BYTES) continue;
+    await file.sync();
+    syncedBytes = offset;
+  }
+}
