@@ -1,11 +1,16 @@
 import assert from 'node:assert/strict';
 import { StoredBlock } from '../../src/storage/segment.ts';
 
-/** `owners` counts the chunks that have each block. Garbage and blocks on their way to a chunk are owners too. */
+function blocksOf(db, entry) {
+  if (db.engine.spills.has(entry)) return [db.engine.spills.blockOf(entry)];
+  return (db.large(entry)?.log?.chunks ?? []).map(({ body }) => body).filter((body) => body instanceof StoredBlock);
+}
+
+/** `owners` counts the chunks and spilled keys that have each block. Garbage and writes in flight own blocks too. */
 function checkSegments({ blocks, reclaimer, scheduler, segments, stopped }, owners) {
   const isExact = reclaimer.isIdle && scheduler.isIdle && stopped === undefined;
   for (const block of owners.keys())
-    assert.equal(segments.all.get(block.segment.number)?.blocks.get(block.offset), block, "a chunk's block is live");
+    assert.equal(segments.all.get(block.segment.number)?.blocks.get(block.offset), block, 'an owned block is live');
   let retiredBytes = 0;
   for (const segment of segments.all.values()) {
     let liveBytes = 0;
@@ -44,8 +49,7 @@ export function fullCheck(engine) {
       if (elementsMs(entry) !== Infinity) elementTimedCount++;
       sizeBytes += db.large(entry)?.check() ?? 0;
       if (db.large(entry) !== undefined) largeCount++;
-      for (const { body } of db.large(entry)?.log?.chunks ?? [])
-        if (body instanceof StoredBlock) owners.set(body, (owners.get(body) ?? 0) + 1);
+      for (const block of blocksOf(db, entry)) owners.set(block, (owners.get(block) ?? 0) + 1);
     });
     assert.equal(contents.timedCount, deadlines.length, 'the count of keys with a deadline');
     assert.equal(contents.elementTimedCount, elementTimedCount, 'the count of keys with deadlines inside');
