@@ -15,3 +15,6 @@ export const SET_LONG_LIVED = { words: ['SET', KEY, VALUE, ...LONG_LIFETIME], re
 export function numbered(pattern, number) {
   return pattern.replace(NUMBER, String(number).padStart(NUMBER.length, '0'));
 }
+
+/** 100 bytes with its field's name: a JSON event, of which 40 bytes are random where the loader sends it. */
+export const EVENT = ['data', `{"type":"reading","unit":"celsius","ok":true,"trace":"${'~'.repeat(40)}"}`];

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import net from 'node:net';
 import { HOST, REPLY_TIMEOUT_MS } from './client.js';
 import { NUMBER } from './dataset.js';
@@ -8,43 +9,68 @@ const PIPELINE_LENGTH = 250;
 
 const ZERO = '0'.charCodeAt(0);
 
-/** Gives the bytes of a pipeline by changing only the digits in one buffer, which each call reuses. */
-function pipelineMaker(words) {
+/** Random text, which each command takes a different part of. */
+const NOISE = Buffer.from(randomBytes(3 * 2 ** 20).toString('base64'));
+
+/** Ends a pipeline whose replies are not known beforehand. */
+const LAST_COMMAND = Buffer.from('ECHO end-of-pipeline\r\n');
+const LAST_REPLY = Buffer.from('end-of-pipeline\r\n');
+
+/** Gives the bytes of a pipeline by changing only the digits and the noise in one buffer, which each call reuses. */
+function pipelineMaker({ words, numberOf = (index) => index }, length) {
   const command = `*${words.length}\r\n${words.map((word) => `$${String(word).length}\r\n${word}\r\n`).join('')}`;
   const offsets = [...command.matchAll(NUMBER)].map(({ index }) => index);
-  const bytes = Buffer.from(command.repeat(PIPELINE_LENGTH), 'latin1');
+  const noises = [...command.matchAll(/~+/g)];
+  const bytes = Buffer.from(command.repeat(length), 'latin1');
   return (first, count) => {
     for (let index = 0; index < count; index++) {
       for (const offset of offsets) {
         const start = index * command.length + offset;
-        for (let at = start + NUMBER.length - 1, rest = first + index; at >= start; at--) {
+        for (let at = start + NUMBER.length - 1, rest = numberOf(first + index); at >= start; at--) {
           bytes[at] = ZERO + (rest % 10);
           rest = Math.floor(rest / 10);
         }
       }
+      for (const noise of noises)
+        noiseFor(first + index, noise[0].length).copy(bytes, index * command.length + noise.index);
     }
     return bytes.subarray(0, count * command.length);
   };
 }
 
-/** Sends the command for each number below `count`, in place of NUMBER. Each must get exactly `reply`. */
-export async function load(server, count, { words, reply }) {
-  const replies = Buffer.from(reply.repeat(PIPELINE_LENGTH));
+/** What the command with this index has in place of a run of `~`. */
+export function noiseFor(index, length) {
+  const start = (index * (length + 1)) % (NOISE.length - length);
+  return NOISE.subarray(start, start + length);
+}
+
+/**
+ * Sends the command `count` times, with its index, or `numberOf` that, in place of NUMBER and noise in place of `~`.
+ * Each must get exactly `reply`. Without one, the server must count no error.
+ */
+export async function load(server, count, shape) {
+  const { words, reply, pipelineLength = PIPELINE_LENGTH } = shape;
+  const replies = Buffer.from((reply ?? '').repeat(pipelineLength));
   let sentCount = 0;
 
   async function drive() {
-    const pipeline = pipelineMaker(words);
+    const pipeline = pipelineMaker(shape, pipelineLength);
     const socket = net.connect({ port: server.port, host: HOST, noDelay: true });
     socket.setTimeout(REPLY_TIMEOUT_MS, () => socket.destroy(new Error(`${server.name} does not answer`)));
     const sendNext = () => {
-      const length = Math.min(PIPELINE_LENGTH, count - sentCount);
+      const length = Math.min(pipelineLength, count - sentCount);
       socket.write(pipeline(sentCount, length));
+      if (reply === undefined) socket.write(LAST_COMMAND);
       sentCount += length;
-      return replies.subarray(0, length * reply.length);
+      return replies.subarray(0, length * (reply?.length ?? 0));
     };
     let awaited = sendNext();
+    let tail = Buffer.alloc(0);
     for await (const chunk of socket) {
-      if (!chunk.equals(awaited.subarray(0, chunk.length))) {
+      if (reply === undefined) {
+        tail = Buffer.concat([tail, chunk.subarray(-LAST_REPLY.length)]).subarray(-LAST_REPLY.length);
+        if (!tail.equals(LAST_REPLY)) continue;
+      } else if (!chunk.equals(awaited.subarray(0, chunk.length))) {
         const stray = chunk.toString().replaceAll(reply, '').slice(0, 100);
         throw new Error(`${server.name} answered ${words[0]} with ${JSON.stringify(stray)}`);
       }
@@ -56,5 +82,6 @@ export async function load(server, count, { words, reply }) {
     throw new Error(`${server.name} closed the connection`);
   }
 
-  await Promise.all(Array.from({ length: Math.min(CONNECTION_COUNT, Math.ceil(count / PIPELINE_LENGTH)) }, drive));
+  await Promise.all(Array.from({ length: Math.min(CONNECTION_COUNT, Math.ceil(count / pipelineLength)) }, drive));
+  if (reply === undefined) await server.expectNoErrors();
 }

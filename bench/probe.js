@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { NUMBER, numbered, VALUE } from './dataset.js';
+import { maximum } from './statistics.js';
 
 /**
  * Runs `work` while another thread repeats `steps`, each a command and its expected reply, one at a time.
@@ -20,3 +22,23 @@ export async function whileProbing(server, { steps, pauseMs = 0, fromMs = 0 }, w
     await thread.terminate();
   }
 }
+
+/** The pause leaves the cores to the server and the loader. */
+const PINGS = { steps: [{ words: ['PING'], reply: 'PONG' }], pauseMs: 1 };
+
+/** The longest round trip of a PING during `work`, and until the server has settled. */
+export async function longestStallMs(server, work) {
+  const { roundTripsMs } = await whileProbing(server, PINGS, async () => {
+    await work();
+    await server.settle();
+  });
+  return maximum(roundTripsMs);
+}
+
+const OTHER_KEY = numbered(`own:${NUMBER}`, 0);
+
+/** A client that goes about its own business. */
+export const OTHER_CLIENT = [
+  { words: ['SET', OTHER_KEY, VALUE], reply: 'OK' },
+  { words: ['GET', OTHER_KEY], reply: VALUE },
+];

@@ -11,5 +11,7 @@ export function usageOf(pid) {
     cpuMs: (userTicks + systemTicks) * TICK_MS,
     writtenBytes: Number(read('io').match(/^write_bytes: (\d+)/m)[1]),
     residentBytes: Number(read('status').match(/^VmRSS:\s+(\d+) kB/m)[1]) * 1024,
+    peakResidentBytes: Number(read('status').match(/^VmHWM:\s+(\d+) kB/m)[1]) * 1024,
+    openFileCount: fs.readdirSync(`/proc/${pid}/fd`).length,
   };
 }

@@ -58,3 +58,8 @@ export function describeRun({ scale, rounds }) {
   if (scale < 1) lines.push(`**Scaled to ${scale} of the data.** The targets are meant for the full size.`);
   return lines.map((line) => `- ${line}`).join('\n');
 }
+
+export const perSecond = (rate) => `${whole(rate)}/s`;
+export const megabytes = (sizeBytes) => `${whole(sizeBytes / 1e6)} MB`;
+export const times = (ratio) => `${ratio.toFixed(2)}×`;
+export const atLeast = (limit) => ({ text: (show) => `≥ ${show(limit)}`, isMet: (ours) => ours >= limit });

@@ -12,8 +12,8 @@ const SETTLE_POLL_MS = 25;
 const MAX_SETTLE_MS = 120_000;
 
 class Server {
-  constructor(name, pid, port, client) {
-    Object.assign(this, { name, pid, port, client });
+  constructor(name, pid, port, dir, client) {
+    Object.assign(this, { name, pid, port, dir, client });
   }
 
   /** One section of INFO, with numbers as numbers. */
@@ -42,6 +42,10 @@ class Server {
   async expectKeys(keyCount, timedCount) {
     const { db0 = 'keys=0,expires=0' } = await this.info('keyspace');
     this.expect('the keyspace', db0.split(',', 2).join(), `keys=${keyCount},expires=${timedCount}`);
+    await this.expectNoErrors();
+  }
+
+  async expectNoErrors() {
     this.expect('the count of error replies', (await this.info('stats')).total_error_replies, 0);
   }
 }
@@ -56,21 +60,26 @@ async function freePort() {
 
 async function start(scratch, name, [program, ...words], readyPattern) {
   const port = await freePort();
-  const flags = ['--bind', HOST, '--port', port, '--dir', scratch.directory(), '--appendfsync', 'always'];
+  const dir = scratch.directory();
+  const flags = ['--bind', HOST, '--port', port, '--dir', dir, '--appendfsync', 'always'];
   const { pid, printed } = scratch.launch(program, [...words, ...flags]);
   await printed(readyPattern);
   const client = await connect(port);
   scratch.defer(() => client.disconnect());
-  const server = new Server(name, pid, port, client);
+  const server = new Server(name, pid, port, dir, client);
   server.expect('aof_enabled', (await server.info('persistence')).aof_enabled, 1);
   server.expect('appendfsync', (await client.config('GET', 'appendfsync'))[1], 'always');
   return server;
 }
 
+export function startEbbdb(scratch, ...flags) {
+  return start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve', ...flags], /^ebbdb ready /m);
+}
+
 /** An empty ebbdb and an empty Redis, in that order. Each syncs a write before it replies. */
 export async function startServers(scratch) {
   return [
-    await start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve'], /^ebbdb ready /m),
+    await startEbbdb(scratch),
     await start(scratch, 'Redis', ['redis-server', '--appendonly', 'yes', '--save', ''], /ready to accept/i),
   ];
 }

@@ -1,23 +1,11 @@
 import { SET_LONG_LIVED } from '../dataset.js';
 import { load } from '../loader.js';
-import { whileProbing } from '../probe.js';
+import { longestStallMs } from '../probe.js';
 import { usageOf } from '../process-usage.js';
 import { atMost, atMostTimesRedis, milliseconds, row, whole } from '../report.js';
 import { inTurn } from '../servers.js';
-import { maximum } from '../statistics.js';
 
 const KEY_COUNT = 10_000_000;
-
-/** The pause leaves the cores to the server and the loader. */
-const PINGS = { steps: [{ words: ['PING'], reply: 'PONG' }], pauseMs: 1 };
-
-async function longestStallMs(server, work) {
-  const { roundTripsMs } = await whileProbing(server, PINGS, async () => {
-    await work();
-    await server.settle();
-  });
-  return maximum(roundTripsMs);
-}
 
 async function measure(server, count) {
   const growingMs = await longestStallMs(server, () => load(server, count, SET_LONG_LIVED));

@@ -14,14 +14,18 @@ export async function idle({ servers, scaled }) {
     await load(server, count, SET_LONG_LIVED);
     await server.expectKeys(count, count);
   });
+  const rows = await idleRows(servers, `idle with ${whole(count)} deadlines`);
+  for (const server of servers) await server.expectKeys(count, count);
+  return rows;
+}
+
+export async function idleRows(servers, what) {
   const before = servers.map(({ pid }) => usageOf(pid));
   if (before.some(({ writtenBytes }) => writtenBytes === 0)) throw new Error('/proc counts no writes on this disk');
   await sleep(WINDOW_MS);
   const after = servers.map(({ pid }) => usageOf(pid));
-  for (const server of servers) await server.expectKeys(count, count);
   const spent = (name) => after.map((usage, index) => usage[name] - before[index][name]);
   const percents = spent('cpuMs').map((cpuMs) => (100 * cpuMs) / WINDOW_MS);
-  const what = `idle with ${whole(count)} deadlines`;
   return [
     row(`${what}: share of a core`, percents, (percent) => `${percent.toFixed(1)}%`, under(0.5)),
     row(`${what}: bytes written in ${WINDOW_MS / 1000} s`, spent('writtenBytes'), whole, zero),

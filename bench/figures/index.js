@@ -1,7 +1,15 @@
+import { bullmq } from './bullmq.js';
+import { churn } from './churn.js';
+import { collectionMemory, largeHash, largeSet } from './collections.js';
+import { defaultSet } from './default-set.js';
+import { feed } from './feed.js';
 import { growth } from './growth.js';
 import { idle } from './idle.js';
 import { lateness } from './lateness.js';
 import { massFields, massHashes, massKeys } from './mass-expiry.js';
+import { newPolicy, policyMemory, policySpeed } from './policies.js';
+import { spill } from './spill.js';
+import { longStream, manyStreams, streamSpeed } from './streams.js';
 import { throughput } from './throughput.js';
 
 /** Each takes `{ servers, scratch, scaled, rounds }`, with servers that are new and empty, and gives rows. */
@@ -13,4 +21,18 @@ export const families = {
   idle,
   throughput,
   growth,
+  'large-hash': largeHash,
+  'stream-speed': streamSpeed,
+  'long-stream': longStream,
+  'many-streams': manyStreams,
+  churn,
+  feed,
+  'policy-speed': policySpeed,
+  'policy-memory': policyMemory,
+  'new-policy': newPolicy,
+  'default-set': defaultSet,
+  bullmq,
+  'collection-memory': collectionMemory,
+  'large-set': largeSet,
+  spill,
 };

@@ -18,7 +18,7 @@ const MAX_WAIT_MS = 10_000;
 const POLL_MS = 100;
 
 /** Unix time with fractions of a millisecond, found by waiting for the wall clock to tick. */
-function fineClock() {
+export function fineClock() {
   const tickMs = Date.now() + 1;
   while (Date.now() < tickMs);
   const originMs = Date.now() - performance.now();
@@ -26,9 +26,8 @@ function fineClock() {
   return () => Math.max(originMs + performance.now(), Date.now());
 }
 
-async function measure(server, scratch, longLivedCount) {
-  await load(server, longLivedCount, SET_LONG_LIVED);
-  await server.settle();
+/** Gives each key a deadline, by the command that `expire` returns, and measures how late its event comes. */
+export async function latenessesOf(server, scratch, keys, expire) {
   await server.client.config('SET', 'notify-keyspace-events', 'Ex');
   const subscriber = await connect(server.port);
   scratch.defer(() => subscriber.disconnect());
@@ -38,20 +37,27 @@ async function measure(server, scratch, longLivedCount) {
   subscriber.on('message', (_, key) => events.push([key, nowMs()]));
 
   const firstMs = Date.now() + LEAD_MS;
-  const due = Array.from({ length: DUE_COUNT }, (_, index) => ({
-    key: numbered(`due:${NUMBER}`, index),
-    deadlineMs: firstMs + Math.floor((index * SPREAD_MS) / DUE_COUNT),
+  const due = keys.map((key, index) => ({
+    key,
+    deadlineMs: firstMs + Math.floor((index * SPREAD_MS) / keys.length),
   }));
-  await Promise.all(due.map(({ key, deadlineMs }) => server.client.set(key, VALUE, 'PXAT', deadlineMs)));
-  await server.expectKeys(longLivedCount + DUE_COUNT, longLivedCount + DUE_COUNT);
+  await Promise.all(due.map(({ key, deadlineMs }) => server.client.call(...expire(key, deadlineMs))));
   if (Date.now() >= firstMs) throw new Error(`${server.name} was still loading at the first deadline`);
-  while (events.length < DUE_COUNT && Date.now() < firstMs + SPREAD_MS + MAX_WAIT_MS) await sleep(POLL_MS);
+  while (events.length < keys.length && Date.now() < firstMs + SPREAD_MS + MAX_WAIT_MS) await sleep(POLL_MS);
   subscriber.disconnect();
 
   const receivedMs = new Map(events);
   const latenessesMs = due.map(({ key, deadlineMs }) => (receivedMs.get(key) ?? Infinity) - deadlineMs);
   server.expect('the count of events', events.length, latenessesMs.filter(Number.isFinite).length);
   return latenessesMs;
+}
+
+async function measure(server, scratch, longLivedCount) {
+  await load(server, longLivedCount, SET_LONG_LIVED);
+  await server.settle();
+  await server.expectKeys(longLivedCount, longLivedCount);
+  const keys = Array.from({ length: DUE_COUNT }, (_, index) => numbered(`due:${NUMBER}`, index));
+  return latenessesOf(server, scratch, keys, (key, deadlineMs) => ['SET', key, VALUE, 'PXAT', deadlineMs]);
 }
 
 export async function lateness({ servers, scratch, scaled }) {

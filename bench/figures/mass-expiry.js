@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FIELD, KEY, NUMBER, numbered, VALUE } from '../dataset.js';
+import { FIELD, KEY, numbered, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
-import { whileProbing } from '../probe.js';
+import { OTHER_CLIENT, whileProbing } from '../probe.js';
 import { atMost, milliseconds, row, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 import { maximum, quantile } from '../statistics.js';
@@ -16,12 +16,6 @@ const MIN_LEAD_MS = 2000;
 
 /** The other client starts this long before the deadline, to be warm by then. */
 const WARM_UP_MS = 700;
-
-const OTHER_KEY = numbered(`own:${NUMBER}`, 0);
-const OTHER_CLIENT = [
-  { words: ['SET', OTHER_KEY, VALUE], reply: 'OK' },
-  { words: ['GET', OTHER_KEY], reply: VALUE },
-];
 
 async function untilGoneMs(server, counter, count, deadlineMs) {
   const expiredCount = async () => (await server.info('stats'))[counter];

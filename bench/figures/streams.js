@@ -1,0 +1,84 @@
+import net from 'node:net';
+import { HOST } from '../client.js';
+import { EVENT, KEY, numbered } from '../dataset.js';
+import { load } from '../loader.js';
+import { usageOf } from '../process-usage.js';
+import { mediansOfRounds, rateOf } from '../rates.js';
+import { atLeastTimesRedis, atMostTimesRedis, megabytes, perSecond, row, under, whole } from '../report.js';
+import { inTurn } from '../servers.js';
+import { idleRows } from './idle.js';
+
+const PAGE_LENGTH = 1000;
+const ID = /\$\d+\r\n(\d+-\d+)\r\n/g;
+const PAGE_END = '+PONG\r\n';
+
+const append = (key) => ({ words: ['XADD', key, '*', ...EVENT] });
+
+/** Reads the whole stream by XRANGE, a page at a time. It parses only each page's count and last id. */
+async function entriesPerSecond(server, key, expectedCount) {
+  const socket = net.connect({ port: server.port, host: HOST, noDelay: true });
+  const ask = (start) => socket.write(`XRANGE ${key} ${start} + COUNT ${PAGE_LENGTH}\r\nPING\r\n`);
+  const startedMs = performance.now();
+  let count = 0;
+  let head = '';
+  let tail = '';
+  ask('-');
+  for await (const chunk of socket) {
+    if (head.length < 16) head += chunk.toString('latin1', 0, 16);
+    tail = (tail + chunk.subarray(-400).toString('latin1')).slice(-400);
+    if (!tail.endsWith(PAGE_END)) continue;
+    const length = Number(head.match(/^\*(\d+)/)?.[1]);
+    count += length;
+    if (length !== PAGE_LENGTH) break;
+    ask(`(${[...tail.matchAll(ID)].at(-1)[1]}`);
+    [head, tail] = ['', ''];
+  }
+  server.expect('the count of entries read', count, expectedCount);
+  return (count * 1000) / (performance.now() - startedMs);
+}
+
+export async function streamSpeed({ servers, scratch, scaled, rounds }) {
+  const count = scaled(1_000_000);
+  await inTurn(servers, (server) => load(server, count, append('read')));
+  const reads = await mediansOfRounds(rounds, () =>
+    inTurn(servers, (server) => entriesPerSecond(server, 'read', count)),
+  );
+  const appends = await mediansOfRounds(rounds, (share) =>
+    inTurn(servers, (server) =>
+      rateOf(server, scratch, { ...append('written'), pipeline: 16, requests: scaled(share * 1_000_000), keyCount: 1 }),
+    ),
+  );
+  return [
+    row('XADD, 100-byte entries, pipeline 16', appends, perSecond, atLeastTimesRedis(1)),
+    row(`reading ${whole(count)} entries in order`, reads, perSecond, atLeastTimesRedis(0.8)),
+  ];
+}
+
+export async function longStream({ servers, scaled }) {
+  const count = scaled(20_000_000);
+  await inTurn(servers, async (server) => {
+    await load(server, count, append('long'));
+    server.expect('the length', await server.client.xlen('long'), count);
+  });
+  const resident = servers.map(({ pid }) => usageOf(pid).residentBytes);
+  return [row(`${whole(count)} entries in one stream: resident memory`, resident, megabytes, atMostTimesRedis(0.15))];
+}
+
+export async function manyStreams({ servers: [server], scaled }) {
+  const count = scaled(200_000);
+  await server.client.call('POLICY', 'SET', 'keep', '*', 'max-age', '1d');
+  await load(server, count * 100, { ...append(KEY), numberOf: (index) => index % count });
+  await server.settle();
+  await server.expectKeys(count, 0);
+  for (let index = 0; index < count; index += 97) {
+    server.expect('the length of a stream', (await server.client.xrange(numbered(KEY, index), '-', '+')).length, 100);
+  }
+  await server.settle();
+  const { openFileCount, residentBytes } = usageOf(server.pid);
+  const what = `${whole(count)} streams of 100 entries`;
+  return [
+    row(`${what}: open files`, [openFileCount], whole, under(100)),
+    row(`${what}: resident memory`, [residentBytes], megabytes),
+    ...(await idleRows([server], `${what}, idle`)),
+  ];
+}
