@@ -53,6 +53,6 @@ export class LargeValues {
 
   private slotOf(entry: Entry): number {
     const { bytes, start } = this.records.value(entry);
-    return bytes.readInt32LE(start);
+    return bytes[start] | (bytes[start + 1] << 8) | (bytes[start + 2] << 16) | (bytes[start + 3] << 24);
   }
 }

@@ -81,7 +81,7 @@ export class ByteWriter {
 
   /** Drops the first `count` bytes, and lets go of capacity beyond `keepBytes` that the rest does not need. */
   consume(count: number, keepBytes: number): void {
-    if (count < this.length) this.bytes.copyWithin(0, count, this.length);
+    if (count > 0 && count < this.length) this.bytes.copyWithin(0, count, this.length);
     this.length -= count;
     if (this.bytes.length > keepBytes && this.length < keepBytes)
       this.reallocate(Math.max(this.length, FIRST_CAPACITY));

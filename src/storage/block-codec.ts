@@ -13,13 +13,13 @@ const MIN_COMPRESSED_BYTES = 1024;
 /** More than this would be a stall, so it goes to the thread pool. */
 const MAX_INLINE_BYTES = 256 * 1024;
 
-const { BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants;
+const { BROTLI_PARAM_LGWIN, BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants;
 
 /** `content` need stay valid only during the call. */
 export async function encodeBlock(content: Buffer): Promise<Buffer> {
   const header = Buffer.allocUnsafe(HEADER_BYTES);
   header.writeUInt32LE(content.length, 1);
-  const options = { params: { [BROTLI_PARAM_QUALITY]: 1 } };
+  const options = { params: { [BROTLI_PARAM_QUALITY]: 1, [BROTLI_PARAM_LGWIN]: 16 } };
   const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
   let packed = plain;
   if (plain.length > MAX_INLINE_BYTES)

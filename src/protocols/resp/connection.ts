@@ -104,6 +104,7 @@ export class Connection implements Door, Link {
   inspect(nowMs: number): void {
     const { client, outbox } = this;
     if (this.state === 'closed') return;
+    outbox.shrink();
     // A command may have gone from one wait to another since the input ended.
     if (this.hasInputEnded) this.onEnd();
     const passedBytes = this.socket.bytesRead + outbox.position - outbox.pendingBytes;

@@ -3,8 +3,9 @@ import type { Held } from '../../engine/commit-gate.ts';
 import { writeAtOnce } from '../../host/quick-sockets.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 
-/** A buffer that one large reply grew beyond this is not kept. */
-const KEPT_BYTES = 64 * 1024;
+/** Growing a buffer anew for each large reply keeps the garbage collector busy, so it is kept until `shrink`. */
+const BUSY_KEPT_BYTES = 4 * 1024 * 1024;
+const KEPT_BYTES = 16 * 1024;
 
 /** A connection's output, from the moment it is written, through the commit gate, until the system has taken it. */
 export class Outbox implements Held {
@@ -38,6 +39,11 @@ export class Outbox implements Held {
     this.socket.destroy();
   }
 
+  /** Called now and then, so that a connection does not keep what its largest reply once needed. */
+  shrink(): void {
+    this.out.consume(0, KEPT_BYTES);
+  }
+
   private send(): void {
     const { out, socket } = this;
     const count = this.releasedBytes - this.handedBytes;
@@ -49,7 +55,7 @@ export class Outbox implements Held {
       this.isSending = written < count && socket.writableLength > 0;
       // The buffer is used again only if the system has already copied it.
       if (this.isSending) out.surrender(count);
-      else out.consume(count, KEPT_BYTES);
+      else out.consume(count, BUSY_KEPT_BYTES);
     }
     this.onProgress(count);
   }

@@ -12,6 +12,8 @@ const NIL = Slice.of('_\r\n');
 const NIL_BULK = Slice.of('$-1\r\n');
 const NIL_ARRAY = Slice.of('*-1\r\n');
 
+const PLAIN_LENGTH = 48;
+
 /** Writes replies as RESP2 or RESP3. */
 export class ReplyWriter implements Reply {
   protocol: 2 | 3 = 2;
@@ -47,6 +49,10 @@ export class ReplyWriter implements Reply {
   }
 
   text(value: string): void {
+    const { length } = this.out;
+    this.header(BULK, value.length);
+    if (this.plainLine(value)) return;
+    this.out.length = length;
     this.sized(BULK, Slice.of(value));
   }
 
@@ -82,7 +88,25 @@ export class ReplyWriter implements Reply {
 
   /** The text may quote a client's, in which a line break would forge a reply. */
   private line(type: string, text: string): void {
-    this.out.raw(Slice.of(`${type}${text.replace(/[\r\n]/g, ' ')}\r\n`));
+    this.out.byte(type.charCodeAt(0));
+    if (!this.plainLine(text)) this.out.raw(Slice.of(`${text.replace(/[\r\n]/g, ' ')}\r\n`));
+  }
+
+  /** The quick way for short, printable ASCII, such as an id or a score. For any other text it writes nothing. */
+  private plainLine(text: string): boolean {
+    if (text.length > PLAIN_LENGTH) return false;
+    const { out } = this;
+    const bytes = out.reserve(text.length + 2);
+    const end = out.length + text.length;
+    for (let at = out.length, index = 0; at < end; at++, index++) {
+      const code = text.charCodeAt(index);
+      if (code < 0x20 || code > 0x7e) return false;
+      bytes[at] = code;
+    }
+    bytes[end] = CR;
+    bytes[end + 1] = LF;
+    out.length = end + 2;
+    return true;
   }
 
   private sized(type: number, value: Slice): void {
@@ -103,6 +127,14 @@ export class ReplyWriter implements Reply {
     const { out } = this;
     const bytes = out.reserve(13);
     let end = out.length + 2;
+    if (value < 10) {
+      bytes[end - 2] = type;
+      bytes[end - 1] = ZERO + value;
+      bytes[end] = CR;
+      bytes[end + 1] = LF;
+      out.length = end + 2;
+      return;
+    }
     for (let rest = value | 0; rest >= 10; rest = (rest / 10) | 0) end++;
     bytes[out.length] = type;
     for (let at = end - 1, rest = value | 0; at > out.length; at--, rest = (rest / 10) | 0)
