@@ -26,7 +26,7 @@ program
   .allowUnknownOption()
   .addHelpText(
     'after',
-    `\nSettings and their defaults. Each is also a line of the file, and a variable such as EBBDB_PORT:\n${settingsHelp.join('\n')}`,
+    `\nSettings and their defaults. Each is also a line of the file, and a variable such as EBBDB_PORT:\n${settingsHelp.join('\n')}\n  --user NAME RULE...\n      Defines a user, with the rules of ACL SETUSER. It has no variable.`,
   )
   .action((words: string[]) => serve(words, process.env));
 

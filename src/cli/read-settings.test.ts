@@ -59,15 +59,12 @@ test('appendonly no leaves durability on, and what is ignored is listed once', a
 });
 
 test.each([
-  ...[
-    'replicaof 127.0.0.1 1',
-    'cluster-enabled yes',
-    'rename-command a ""',
-    'loadmodule a.so',
-    'aclfile a',
-    'tls-port 1',
-  ].map((line) => [line, 'unsafe to ignore']),
-  ['user ada on >hunter2', 'unsafe to ignore'],
+  ...['replicaof 127.0.0.1 1', 'cluster-enabled yes', 'rename-command a ""', 'loadmodule a.so'].map((line) => [
+    line,
+    'unsafe to ignore',
+  ]),
+  ['user', 'needs a name'],
+  ['tls-protocols TLSv1.1', 'TLSv1.2, TLSv1.3 or both'],
   ['prot 1', "'prot' is no setting"],
   ['port 65536', 'wrong value for the setting port'],
   ['port', 'needs a value'],

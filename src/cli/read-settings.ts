@@ -1,6 +1,6 @@
 import { dangerOfIgnoring, isRedisDirective } from '../features/settings/redis-directives.ts';
 import { isSettingName, type SettingName, settingNames, settingTable } from '../features/settings/setting-table.ts';
-import { Settings } from '../features/settings/settings.ts';
+import { Settings, type UserLine } from '../features/settings/settings.ts';
 import { type Directive, readConfigFile } from './config-file.ts';
 
 /** The settings from the file, then the variables, then the flags, and the Redis directives that were ignored. */
@@ -26,7 +26,8 @@ export async function readSettings(
     for (const directive of directives) {
       const { name, where } = directive;
       try {
-        if (!isSettingName(name)) ignored.add(checkIgnorable(directive));
+        if (name === 'user') settings.users.push(userLineOf(directive));
+        else if (!isSettingName(name)) ignored.add(checkIgnorable(directive));
         else if (name === 'appendfsync' && ignoresSync) ignored.add(name);
         else settings.set([[name, joinWords(name, directive.words)]]);
       } catch (cause) {
@@ -45,6 +46,13 @@ function joinWords(name: SettingName, words: readonly string[]): string {
     throw new Error(`the setting ${name} takes one value, and has ${words.length}; quote one that has spaces`);
   }
   return words.join(' ');
+}
+
+function userLineOf({ words, where }: Directive): UserLine {
+  // A flag's whole value may be in one pair of quotes.
+  const [name, ...rules] = words.length === 1 ? words[0].split(' ') : words;
+  if (name === undefined) throw new Error('user needs a name, and then its rules');
+  return { name, rules, where };
 }
 
 function checkIgnorable({ name, words }: Directive): string {

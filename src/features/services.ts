@@ -4,6 +4,7 @@ import type { Entry, Keyspace } from '../engine/keyspace.ts';
 import type { EventClass, Observer } from '../engine/observer.ts';
 import { Stats } from '../engine/stats.ts';
 import type { Slice } from '../memory/slice.ts';
+import { Access } from './access/access.ts';
 import type { Client } from './clients/client.ts';
 import { Clients, Traffic } from './clients/clients.ts';
 import { Pause } from './clients/pause.ts';
@@ -13,6 +14,8 @@ import { Dispatcher } from './dispatch/dispatcher.ts';
 import { Policies } from './policies/policies.ts';
 import { Notifications } from './pubsub/notifications.ts';
 import { PubSub } from './pubsub/pubsub.ts';
+import { Monitors } from './server/monitors.ts';
+import { SlowLog } from './server/slow-log.ts';
 import type { Settings } from './settings/settings.ts';
 import { Watches } from './transactions/watches.ts';
 
@@ -25,9 +28,12 @@ export interface Owner {
 
 /** The features of one database, where commands find them and where they hear of the keyspace's changes. */
 export class Services implements Observer {
+  readonly access: Access;
   readonly commands: CommandTable;
   readonly dispatcher: Dispatcher;
   readonly clients = new Clients(this);
+  readonly monitors = new Monitors();
+  readonly slowLog: SlowLog;
   readonly pause: Pause;
   readonly policies: Policies;
   readonly pubsub = new PubSub();
@@ -48,6 +54,8 @@ export class Services implements Observer {
   ) {
     const { loop, random } = engine.host;
     this.commands = new CommandTable(groups);
+    this.access = new Access(this);
+    this.slowLog = new SlowLog(settings);
     this.dispatcher = new Dispatcher(this);
     this.policies = new Policies(engine);
     this.pause = new Pause(loop);
@@ -67,6 +75,7 @@ export class Services implements Observer {
 
   /** After recovery: takes up the state that the hidden keyspace holds. */
   load(): void {
+    this.access.users.load();
     this.policies.load();
   }
 

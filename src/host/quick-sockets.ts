@@ -15,7 +15,7 @@ const SHORT_BYTES = 64;
 export class QuickReads {
   private readonly buffer = Buffer.allocUnsafeSlow(READ_BYTES);
 
-  /** Takes a socket that was accepted paused, and returns the one to use in its place, which emits `data` as usual. */
+  /** Takes a plain socket that was accepted paused, and returns the one to use in its place, which emits `data` as usual. */
   adopt(accepted: Socket): Socket {
     const { buffer } = this;
     const callback = (length: number): boolean => {
@@ -36,9 +36,10 @@ export class QuickReads {
 
 /**
  * Gives the system as much of the first `count` bytes as it has room for, and returns how many. The socket must
- * be open, unencrypted, and have no write under way. The rest is for `socket.write`, which also reports errors.
+ * be open, and have no write under way. The rest is for `socket.write`, which also reports errors, and encrypts.
  */
 export function writeAtOnce(socket: Socket, bytes: Buffer, count: number): number {
+  if ('encrypted' in socket) return 0;
   try {
     return writeSync((socket as WithHandle)._handle?.fd ?? -1, bytes, 0, count);
   } catch {

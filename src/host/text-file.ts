@@ -1,6 +1,7 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { open, readdir, readFile, realpath, rename, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 
-// The files that the operator names on the command line. No client's request leads here.
+// The files that the operator names in the settings or on the command line. No client can choose a path here.
 
 /** UTF-8, with or without a byte-order mark. */
 export async function readTextFile(path: string): Promise<string> {
@@ -9,6 +10,19 @@ export async function readTextFile(path: string): Promise<string> {
   } catch (cause) {
     const reason = cause instanceof TypeError ? 'it is not UTF-8 text; save it as UTF-8' : (cause as Error).message;
     throw new Error(`cannot read ${path}: ${reason}`, { cause });
+  }
+}
+
+/** Durably and as a whole, leaving it readable by its owner only. A symbolic link to it stays one. */
+export async function replaceTextFile(path: string, text: string): Promise<void> {
+  try {
+    const target = await realpath(path).catch(() => path);
+    await writeFile(`${target}.new`, text, { mode: 0o600, flush: true });
+    await rename(`${target}.new`, target);
+    const directory = await open(dirname(target));
+    await directory.sync().finally(() => directory.close());
+  } catch (cause) {
+    throw new Error(`cannot write ${path}: ${(cause as Error).message}`, { cause });
   }
 }
 

@@ -27,6 +27,7 @@ export class Instance implements Owner {
   readonly closed: Promise<Error | undefined>;
   /** Run once the engine has stopped. The doors that are open each have one here. */
   readonly closers = new Set<() => unknown>();
+  /** Those without TLS. */
   private readonly servers = new Set<RespServer>();
   private readonly journal: Journal | undefined;
   private beginClosing: () => void = () => {};
@@ -44,6 +45,7 @@ export class Instance implements Owner {
     const instance = new Instance(parts);
     const { engine, services, journal } = instance;
     try {
+      await services.access.users.readConfiguration();
       await engine.recover(journal);
       services.load();
     } catch (error) {
@@ -65,7 +67,7 @@ export class Instance implements Owner {
       return server.close();
     };
     this.closers.add(close);
-    this.servers.add(server);
+    if (endpoints.tls === undefined) this.servers.add(server);
     if (this.engine.stopped !== undefined) await close();
     this.engine.assertRunning();
     return { server, close };

@@ -12,7 +12,16 @@ import { Instance } from './instance.ts';
 import { checkOptions, isRecord } from './options.ts';
 
 /** What the other options of `open` and `listen` stand for, and what only the server has. */
-const NOT_FOR_THE_LIBRARY = ['dir', 'in-memory', 'clock', 'bind', 'port', 'unixsocket', 'loglevel'] as const;
+const NOT_FOR_THE_LIBRARY = [
+  'dir',
+  'in-memory',
+  'clock',
+  'bind',
+  'port',
+  'tls-port',
+  'unixsocket',
+  'loglevel',
+] as const;
 
 export interface OpenOptions {
   /** The data directory. Either this or `inMemory` is required. */

@@ -1,3 +1,5 @@
 import type { CommandGroup } from '../../engine/command.ts';
+import type { Client } from '../clients/client.ts';
+import { aclCommand } from './acl-command.ts';
 
-export const accessGroups: readonly CommandGroup[] = [];
+export const accessGroups: readonly CommandGroup<Client>[] = [{ name: 'users', commands: [aclCommand] }];

@@ -2,65 +2,11 @@ import type { Args } from '../../engine/args.ts';
 import type { Command } from '../../engine/command.ts';
 import { CommandError, err, errors } from '../../engine/errors.ts';
 import type { Client } from './client.ts';
+import { ageSeconds, describeClient } from './describe-client.ts';
 
 type Filter = (client: Client) => boolean;
 
-function ageSeconds(client: Client, sinceMs: number): number {
-  return Math.floor((client.engine.host.loop.elapsedMs() - sinceMs) / 1000);
-}
-
-/** One line of CLIENT LIST. */
-function describe(client: Client): string {
-  const { pubsub, watches } = client.services;
-  const { link, reply } = client.door;
-  const flags = Object.entries({
-    P: client.subscriptionCount > 0,
-    x: client.transaction !== undefined,
-    b: client.parked !== undefined,
-    t: client.tracker !== undefined,
-    R: client.tracker?.isRedirectBroken,
-    B: client.tracker?.mode === 'bcast',
-    d: watches.hasChanged(client),
-    U: link?.isUnix,
-    e: !client.isEvictable,
-    T: !client.marksUse,
-  }).flatMap(([letter, isSet]) => (isSet ? letter : []));
-  const fields = {
-    id: client.id,
-    addr: link?.address ?? '',
-    laddr: link?.localAddress ?? '',
-    // Node has no descriptor to show, and the tools that read this line expect the field.
-    fd: -1,
-    name: client.name,
-    age: ageSeconds(client, client.createdAtMs),
-    idle: ageSeconds(client, client.activeAtMs),
-    flags: flags.join('') || 'N',
-    db: client.db.index,
-    sub: pubsub.channels.countOf(client),
-    psub: pubsub.patterns.countOf(client),
-    ssub: pubsub.shardChannels.countOf(client),
-    multi: client.transaction?.queue.length ?? -1,
-    watch: watches.countOf(client),
-    qbuf: link?.inputBytes ?? 0,
-    'qbuf-free': 0,
-    'argv-mem': client.args.sizeBytes,
-    'multi-mem': client.transaction?.sizeBytes ?? 0,
-    obl: 0,
-    oll: 0,
-    omem: link?.outputBytes ?? 0,
-    'tot-mem': (link?.inputBytes ?? 0) + (link?.outputBytes ?? 0) + (client.transaction?.sizeBytes ?? 0),
-    events: 'r',
-    cmd: client.command?.name ?? 'NULL',
-    user: 'default',
-    redir: client.tracker?.redirectId ?? -1,
-    resp: reply.protocol,
-    'lib-name': client.libraryName,
-    'lib-ver': client.libraryVersion,
-  };
-  return `${Object.entries(fields)
-    .map(([name, value]) => `${name}=${value}`)
-    .join(' ')}\n`;
-}
+const describe = (client: Client): string => `${describeClient(client)}\n`;
 
 function parseType(args: Args, index: number): Filter {
   const type = args.oneOf(index, ['normal', 'pubsub', 'master', 'replica', 'slave']);
@@ -69,7 +15,7 @@ function parseType(args: Args, index: number): Filter {
 }
 
 function parseKillFilters(caller: Client): Filter[] {
-  const { args } = caller;
+  const { args, services } = caller;
   const filters: Filter[] = [];
   let sparesCaller = true;
   if (args.count % 2 === 1) throw errors.syntax();
@@ -87,7 +33,11 @@ function parseKillFilters(caller: Client): Filter[] {
     else if (option === 'addr') filters.push((client) => client.door.link?.address === text);
     else if (option === 'laddr') filters.push((client) => client.door.link?.localAddress === text);
     else if (option === 'skipme') sparesCaller = args.choice(index, ['yes', 'no']) === 'yes';
-    else if (text !== 'default') throw err(`No such user '${text}'`);
+    else {
+      const user = services.access.users.named(args.text(index));
+      if (user === undefined) throw err(`No such user '${text}'`);
+      filters.push((client) => client.user === user);
+    }
   }
   return sparesCaller ? [...filters, (client) => client !== caller] : filters;
 }

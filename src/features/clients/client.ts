@@ -6,6 +6,7 @@ import type { Wake } from '../../engine/park.ts';
 import { type Data, type Reply, replyData } from '../../engine/reply.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { Slice } from '../../memory/slice.ts';
+import type { User } from '../access/user.ts';
 import type { CommandEntry } from '../dispatch/command-table.ts';
 import type { Services } from '../services.ts';
 import type { Transaction } from '../transactions/transaction.ts';
@@ -35,7 +36,9 @@ export class Client implements Context {
   transaction: Transaction | undefined = undefined;
   tracker: Tracker | undefined = undefined;
   subscriptionCount = 0;
+  user: User;
   isAuthenticated = false;
+  isMonitor = false;
   marksUse = true;
   isEvictable = true;
   name = '';
@@ -47,7 +50,7 @@ export class Client implements Context {
   /** How many requests, the running one included, go unanswered. */
   private silentCount = 0;
   /** Messages that would have landed in the middle of a reply. */
-  private readonly deferred: Data[][] = [];
+  private readonly deferred: (Data[] | string)[] = [];
 
   constructor(
     readonly services: Services,
@@ -59,6 +62,7 @@ export class Client implements Context {
     this.reply = door.reply;
     this.createdAtMs = services.engine.host.loop.elapsedMs();
     this.activeAtMs = this.createdAtMs;
+    this.user = services.access.users.default;
     this.logOut();
   }
 
@@ -86,13 +90,16 @@ export class Client implements Context {
     return this.silentCount === Infinity;
   }
 
-  /** Sends a message that no request asked for. */
-  deliver(message: Data[]): void {
+  /** Sends a message that no request asked for. A string is a line of MONITOR. */
+  deliver(message: Data[] | string): void {
     if (this.services.dispatcher.current === this) {
-      this.deferred.push(message.map((item) => (item instanceof Slice ? item.clone() : item)));
+      this.deferred.push(
+        typeof message === 'string' ? message : message.map((item) => (item instanceof Slice ? item.clone() : item)),
+      );
       return;
     }
-    this.push(message);
+    if (typeof message === 'string') this.door.reply.status(message);
+    else this.push(message);
     this.door.pushed();
   }
 
@@ -109,12 +116,13 @@ export class Client implements Context {
 
   /** Back to the state of a new connection. */
   reset(): void {
-    const { pubsub, tracking, watches } = this.services;
+    const { monitors, pubsub, tracking, watches } = this.services;
     this.unpark();
     this.transaction = undefined;
     watches.forget(this);
     pubsub.forget(this);
     tracking.stop(this);
+    monitors.remove(this);
     this.db = this.engine.database(0);
     this.door.reply.protocol = 2;
     this.silence(0);
@@ -125,6 +133,8 @@ export class Client implements Context {
   }
 
   private logOut(): void {
-    this.isAuthenticated = this.door.link === undefined || this.services.settings.values.requirepass === '';
+    const { users } = this.services.access;
+    this.user = this.door.link === undefined ? users.owner : users.default;
+    this.isAuthenticated = this.user.rights.isOpen;
   }
 }

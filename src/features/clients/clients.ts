@@ -17,9 +17,15 @@ export class Clients {
   traffic = new Traffic();
   /** Those that are other programs, by id. */
   readonly linked = new Map<number, Client>();
+  /** Connections that are no clients yet. */
+  handshakeCount = 0;
   private lastId = 0;
 
   constructor(private readonly services: Services) {}
+
+  get isFull(): boolean {
+    return this.linked.size + this.handshakeCount >= this.services.settings.values.maxclients;
+  }
 
   connect(door: Door): Client {
     const client = new Client(this.services, door, ++this.lastId);

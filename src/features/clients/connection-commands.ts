@@ -1,28 +1,18 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Args } from '../../engine/args.ts';
 import type { Command, CommandGroup } from '../../engine/command.ts';
 import { CommandError, err, errors } from '../../engine/errors.ts';
 import { parseTimeout } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
 import { Slice } from '../../memory/slice.ts';
+import { DEFAULT_USER } from '../access/user.ts';
 import { parseDatabaseIndex } from '../keys/database-index.ts';
 import { REDIS_VERSION } from '../server/version.ts';
+import { authenticate } from './authenticate.ts';
 import type { Client } from './client.ts';
 import { clientListSubcommands } from './client-list-commands.ts';
 import { trackingSubcommands } from './tracking-commands.ts';
 
-const DEFAULT_USER = Slice.of('default');
 const [FIRST_VISIBLE, LAST_VISIBLE] = Buffer.from('!~');
-
-function authenticate(client: Client, user: Slice, password: Slice): void {
-  const { requirepass } = client.services.settings.values;
-  const digest = (secret: Buffer | string): Buffer => createHash('sha256').update(secret).digest();
-  const isRight = requirepass === '' || timingSafeEqual(digest(requirepass), digest(password.view()));
-  if (!isRight || !user.equals(DEFAULT_USER)) {
-    throw new CommandError('WRONGPASS invalid username-password pair or user is disabled.');
-  }
-  client.isAuthenticated = true;
-}
 
 /** These end up in CLIENT LIST, where a space or a line break would forge a field. */
 function parseLabel(args: Args, index: number, what: string): string {
@@ -156,16 +146,16 @@ export const connectionCommands: CommandGroup<Client> = {
       client.db = client.engine.database(parseDatabaseIndex(client.args, 1));
     }),
     action(
-      { name: 'auth', arity: -2, flags: ['noscript', 'fast', 'no_auth'], summary: 'Gives the password.' },
+      { name: 'auth', arity: -2, flags: ['noscript', 'fast', 'no_auth'], summary: 'Logs in as a user.' },
       (client) => {
         const { args, services } = client;
         if (args.count > 3) throw errors.syntax();
-        if (args.count === 2 && services.settings.values.requirepass === '') {
+        if (args.count === 2 && !services.access.users.default.rights.needsPassword) {
           throw err(
             'AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?',
           );
         }
-        authenticate(client, args.count === 3 ? args.at(1) : DEFAULT_USER, args.at(args.count - 1));
+        authenticate(client, args.count === 3 ? args.at(1) : Slice.of(DEFAULT_USER), args.at(args.count - 1));
       },
     ),
     {

@@ -17,6 +17,8 @@ export interface Door {
 
 /** A connection from another program. */
 export interface Link {
+  /** The other end's address without its port, or the path of the Unix socket. */
+  readonly host: string;
   readonly address: string;
   readonly localAddress: string;
   readonly isUnix: boolean;

@@ -21,6 +21,11 @@ export class CommandEntry {
   readonly isBlocking: boolean;
   readonly needsRoom: boolean;
   readonly needsAuth: boolean;
+  readonly isAdmin: boolean;
+  /** It can change keys that it does not name, now or later, as a policy does. That takes the right to every key. */
+  readonly governsKeys: boolean;
+  /** Its ACL categories, without the `@`. */
+  readonly categories: readonly string[];
   calls = 0;
   failedCalls = 0;
   rejectedCalls = 0;
@@ -40,29 +45,30 @@ export class CommandEntry {
     this.isBlocking = spec.flags.includes('blocking');
     this.needsRoom = spec.flags.includes('denyoom');
     this.needsAuth = !spec.flags.includes('no_auth');
+    this.isAdmin = spec.flags.includes('admin');
+    this.governsKeys = this.isAdmin && this.isWrite;
+    this.categories = categoriesOf(spec, group);
     this.subcommands =
       spec.subcommands &&
       new CommandIndex([...spec.subcommands, helpFor(spec)].map((sub) => new CommandEntry(sub, group, spec.name)));
   }
 
-  /** Its ACL categories, without the `@`. */
-  get categories(): string[] {
-    const { flags, categories = [] } = this.spec;
-    const implied = [
-      this.group.category,
-      this.isReadOnly && 'read',
-      this.isWrite && 'write',
-      ...(flags.includes('admin') ? ['admin', 'dangerous'] : []),
-      flags.includes('pubsub') && 'pubsub',
-      flags.includes('blocking') && 'blocking',
-      flags.includes('fast') ? 'fast' : 'slow',
-    ];
-    return [...new Set([...implied.filter((name) => typeof name === 'string'), ...categories])];
-  }
-
   accepts(count: number): boolean {
     return this.arity < 0 ? count >= -this.arity : count === this.arity;
   }
+}
+
+function categoriesOf({ flags, categories = [] }: Command<Client>, group: CommandGroup<Client>): string[] {
+  const implied = [
+    group.category,
+    flags.includes('readonly') && group.category !== 'scripting' && 'read',
+    flags.includes('write') && 'write',
+    ...(flags.includes('admin') ? ['admin', 'dangerous'] : []),
+    flags.includes('pubsub') && 'pubsub',
+    flags.includes('blocking') && 'blocking',
+    flags.includes('fast') ? 'fast' : 'slow',
+  ];
+  return [...new Set([...implied.filter((name) => typeof name === 'string'), ...categories])];
 }
 
 /** Finds commands by name in any letter case, without making a string. */
@@ -96,11 +102,12 @@ function slotOf({ bytes, start, end }: Slice): number {
   return hash;
 }
 
-function helpFor({ name, subcommands = [] }: Command<Client>): Command<Client> {
+function helpFor({ name, categories, subcommands = [] }: Command<Client>): Command<Client> {
   const help: Command<Client> = {
     name: 'help',
     arity: 2,
     flags: [],
+    categories,
     summary: 'Lists the subcommands.',
     run({ reply }) {
       const lines = [...subcommands, help].flatMap((sub) => [sub.name.toUpperCase(), `    ${sub.summary}`]);
@@ -112,23 +119,21 @@ function helpFor({ name, subcommands = [] }: Command<Client>): Command<Client> {
   return help;
 }
 
-/** The one list of commands: dispatch, COMMAND and the reference page all come from it. */
+/** The one list of commands: dispatch, COMMAND, ACL and the reference page all come from it. */
 export class CommandTable {
+  /** Subcommands too. */
+  readonly all: readonly CommandEntry[];
   private readonly index: CommandIndex;
 
   constructor(groups: readonly CommandGroup<Client>[]) {
     this.index = new CommandIndex(
       groups.flatMap((group) => group.commands.map((spec) => new CommandEntry(spec, group))),
     );
+    this.all = this.commands.flatMap((entry) => [entry, ...(entry.subcommands?.entries ?? [])]);
   }
 
   get commands(): readonly CommandEntry[] {
     return this.index.entries;
-  }
-
-  /** Subcommands too. */
-  get all(): CommandEntry[] {
-    return this.commands.flatMap((entry) => [entry, ...(entry.subcommands?.entries ?? [])]);
   }
 
   named(name: string): CommandEntry | undefined {

@@ -80,6 +80,15 @@ export class Dispatcher {
   executeNested(client: Client, command: CommandEntry, args: Args): void {
     this.engine.mayPark = false;
     client.args = args;
+    // An earlier command of the transaction may have changed the user.
+    const refusal = this.denialOf(client, command, true);
+    if (refusal !== undefined) {
+      command.rejectedCalls++;
+      this.replyError(client, refusal);
+      return;
+    }
+    // A script's own work since its last command is not this command's.
+    const startMs = client.caller === undefined ? this.clockMs : this.loop.elapsedMs();
     try {
       this.settle(client, command, args);
       this.invoke(client, command);
@@ -87,7 +96,7 @@ export class Dispatcher {
       if (!(error instanceof CommandError)) throw error;
       this.replyFailure(client, command, error);
     }
-    this.account(command);
+    this.account(client, command, args, startMs);
   }
 
   /** Answers a request that will not run. */
@@ -97,12 +106,16 @@ export class Dispatcher {
     client.finish();
   }
 
-  /** Why this client may not run this command now, if it may not. */
+  /** Why this client may not run this command with `client.args` now, if it may not. */
   refusalOf(client: Client, command: CommandEntry): CommandError | undefined {
     if (!client.isAuthenticated && command.needsAuth) return new CommandError('NOAUTH Authentication required.');
     if (client.transaction !== undefined && command.spec.flags.includes('no_multi')) {
       return err('Command not allowed inside a transaction');
     }
+    const denial = this.denialOf(client, command, false);
+    if (denial !== undefined) return denial;
+    if (client.isMonitor && (command.isReadOnly || command.isWrite || command.spec.flags.includes('may_replicate')))
+      return err("Replica can't interact with the keyspace");
     if (client.subscriptionCount > 0 && client.door.reply.protocol === 2 && !command.spec.suitsSubscribers) {
       const allowed = '(P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET';
       return err(`Can't execute '${command.name}': only ${allowed} are allowed in this context`);
@@ -110,8 +123,14 @@ export class Dispatcher {
     return undefined;
   }
 
+  private denialOf(client: Client, command: CommandEntry, isQueued: boolean): CommandError | undefined {
+    if ((client.caller ?? client).user.isUnrestricted) return undefined;
+    return this.services.access.refusalOf(client, command, isQueued);
+  }
+
   private attempt(client: Client, command: CommandEntry, answer: (() => void) | undefined): void {
-    const { engine } = this;
+    const { engine, clockMs: startMs } = this;
+    const { args } = client;
     if (client.transaction !== undefined && !command.spec.skipsQueue) {
       enqueue(client, client.transaction, command);
       return;
@@ -121,7 +140,7 @@ export class Dispatcher {
     engine.marksUse = client.marksUse;
     try {
       if (answer === undefined) {
-        this.clear(client, command, client.args);
+        this.clear(client, command, args);
         this.invoke(client, command);
       } else {
         answer();
@@ -134,8 +153,10 @@ export class Dispatcher {
     engine.mayPark = false;
     this.current = undefined;
     if (client.parked === undefined) {
-      this.account(command);
+      this.account(client, command, args, startMs);
       client.finish();
+    } else if (client.parked.giveUp !== undefined && this.services.monitors.count > 0) {
+      this.services.monitors.show(client, args);
     }
     this.services.tracking.flush();
   }
@@ -165,10 +186,13 @@ export class Dispatcher {
     command.run?.(client);
   }
 
-  private account(command: CommandEntry): void {
+  private account(client: Client, command: CommandEntry, args: Args, startMs: number): void {
+    const { monitors, slowLog } = this.services;
+    if (monitors.count > 0) monitors.show(client, args);
     const nowMs = this.loop.elapsedMs();
     command.calls++;
-    command.elapsedMs += nowMs - this.clockMs;
+    command.elapsedMs += nowMs - startMs;
+    if (nowMs - startMs >= slowLog.thresholdMs) slowLog.add(client, args, nowMs - startMs);
     this.clockMs = nowMs;
     if (this.current === undefined && nowMs - this.tickedAtMs >= TICK_MS) this.begin();
   }
@@ -194,7 +218,11 @@ export class Dispatcher {
         if (client.parked !== parked || this.engine.stopped !== undefined) return;
         client.unpark();
         this.begin();
-        this.attempt(client, command, answer);
+        // A command that has yet to do its work needs the rights of now.
+        const isPending = answer === undefined || (command.isBlocking && answer !== park.giveUp);
+        const refusal = isPending ? this.denialOf(client, command, false) : undefined;
+        if (refusal === undefined) this.attempt(client, command, answer);
+        else this.reject(client, refusal);
         if (client.parked === undefined) client.door.resumed();
       });
     };

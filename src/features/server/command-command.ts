@@ -1,11 +1,12 @@
 import { Args } from '../../engine/args.ts';
-import { type Command, forEachKey, type KeySpec } from '../../engine/command.ts';
+import type { Command, KeySpec } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { type Data, replyData } from '../../engine/reply.ts';
 import { matchesGlob } from '../../memory/glob.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
 import type { CommandEntry } from '../dispatch/command-table.ts';
+import { forEachKeyUse } from '../dispatch/key-uses.ts';
 
 function describeKeys({ first, last, step, use, find }: KeySpec): Data {
   const unknown = { type: 'unknown', spec: {} };
@@ -71,7 +72,7 @@ function findingKeys(name: string, summary: string, show: (key: Slice, use: stri
       if (command.keys.length === 0) throw err('The command has no key arguments');
       if (!command.accepts(request.count)) throw err('Invalid number of arguments specified for command');
       const keys: Data[] = [];
-      forEachKey(command.keys, request, (index, use) => keys.push(show(request.at(index), use)));
+      forEachKeyUse(command, request, (index, use) => keys.push(show(request.at(index), use)));
       replyData(reply, keys);
     },
   };

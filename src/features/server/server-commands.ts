@@ -6,7 +6,9 @@ import { commandCommand } from './command-command.ts';
 import { databaseCommands } from './database-commands.ts';
 import { infoCommand } from './info-command.ts';
 import { memoryCommand } from './memory-command.ts';
+import { monitorCommand } from './monitors.ts';
 import { persistenceCommands } from './persistence-commands.ts';
+import { slowlogCommand } from './slow-log.ts';
 
 export const serverCommands: CommandGroup<Client> = {
   name: 'server',
@@ -15,6 +17,8 @@ export const serverCommands: CommandGroup<Client> = {
     memoryCommand,
     configCommand,
     commandCommand,
+    slowlogCommand,
+    monitorCommand,
     ...databaseCommands,
     ...persistenceCommands,
     ...clockCommands,

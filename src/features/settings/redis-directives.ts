@@ -1,7 +1,7 @@
 // The directives of redis.conf, from Redis 5 to 8, that are not settings of ebbdb.
 
 const MEANINGLESS = new Set(
-  `acl-pubsub-default acllog-max-len active-defrag-cycle-max active-defrag-cycle-min active-defrag-ignore-bytes
+  `active-defrag-cycle-max active-defrag-cycle-min active-defrag-ignore-bytes
   active-defrag-max-scan-fields active-defrag-threshold-lower active-defrag-threshold-upper active-expire-effort
   activedefrag activerehashing always-show-logo aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync
   aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist appenddirname appendfilename appendonly
@@ -29,11 +29,11 @@ const MEANINGLESS = new Set(
   replica-serve-stale-data sanitize-dump-payload save server-cpulist server_cpulist set-max-intset-entries
   set-max-listpack-entries set-max-listpack-value set-proc-title shutdown-on-sigint shutdown-on-sigterm shutdown-timeout
   slave-announce-ip slave-announce-port slave-ignore-maxmemory slave-lazy-flush slave-priority slave-read-only
-  slave-serve-stale-data slowlog-log-slower-than slowlog-max-len socket-mark-id stop-writes-on-bgsave-error
-  stream-node-max-bytes stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
-  tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers tls-ciphersuites tls-client-cert-file tls-client-key-file
-  tls-client-key-file-pass tls-cluster tls-dh-params-file tls-key-file tls-key-file-pass tls-prefer-server-ciphers
-  tls-protocols tls-replication tls-session-cache-size tls-session-cache-timeout tls-session-caching
+  slave-serve-stale-data socket-mark-id stop-writes-on-bgsave-error
+  stream-node-max-bytes stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident
+  tls-ca-cert-dir tls-client-cert-file tls-client-key-file
+  tls-client-key-file-pass tls-cluster tls-dh-params-file tls-prefer-server-ciphers
+  tls-replication tls-session-cache-size tls-session-cache-timeout tls-session-caching
   tracking-table-max-keys zset-max-listpack-entries zset-max-listpack-value zset-max-ziplist-entries
   zset-max-ziplist-value`.split(/\s+/),
 );
@@ -47,9 +47,6 @@ const UNSAFE = new Map<string, { readonly reason: string; readonly harmless?: st
   ['cluster-enabled', { reason: 'ebbdb is no node of Redis Cluster', harmless: 'no' }],
   ['rename-command', { reason: 'the command would stay available under its own name' }],
   ['loadmodule', { reason: 'ebbdb loads no Redis modules' }],
-  ['user', { reason: 'ebbdb has no ACL users; use requirepass' }],
-  ['aclfile', { reason: 'ebbdb has no ACL users; use requirepass', harmless: '' }],
-  ['tls-port', { reason: 'ebbdb does not speak TLS', harmless: '0' }],
 ]);
 
 export function isRedisDirective(name: string): boolean {

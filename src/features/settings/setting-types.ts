@@ -97,6 +97,21 @@ export const addresses: SettingType<readonly Address[]> = {
   format: (value) => value.map(({ host, isOptional }) => (isOptional ? `-${host}` : host)).join(' '),
 };
 
+const TLS_VERSIONS = ['TLSv1.2', 'TLSv1.3'] as const;
+
+/** The oldest first. Redis's older names are taken, and never offered. */
+export const tlsVersions: SettingType<readonly (typeof TLS_VERSIONS)[number][]> = {
+  isList: true,
+  parse(value) {
+    const names = words(value.toLowerCase());
+    const versions = TLS_VERSIONS.filter((version) => names.includes(version.toLowerCase()));
+    if (versions.length === 0 || names.some((name) => !/^tlsv1(\.[123])?$/.test(name)))
+      throw new Error('argument must be TLSv1.2, TLSv1.3 or both');
+    return versions;
+  },
+  format: (value) => value.join(' '),
+};
+
 /** `undefined` is the system clock. */
 export const clock: SettingType<{ readonly startMs?: number } | undefined> = {
   parse(value) {

@@ -13,10 +13,20 @@ export class SettingError extends Error {
   }
 }
 
+/** A user as the configuration defines it. */
+export interface UserLine {
+  readonly name: string;
+  readonly rules: readonly string[];
+  /** For messages. */
+  readonly where: string;
+}
+
 /** The settings of one database. */
 export class Settings {
   /** Replaced whole by each change. */
   values = {} as SettingValues;
+  /** The `user` directives. They hold passwords, so they are no setting that CONFIG GET could show. */
+  readonly users: UserLine[] = [];
   readonly ignored = new IgnoredDirectives();
   private readonly followers: ((values: SettingValues) => void)[] = [];
 

@@ -33,6 +33,7 @@ const LINGER_MS = 5000;
 export class Connection implements Door, Link {
   readonly reply = new ReplyWriter();
   readonly link = this;
+  readonly host: string;
   readonly address: string;
   readonly localAddress: string;
   readonly isUnix: boolean;
@@ -59,7 +60,8 @@ export class Connection implements Door, Link {
     unixPath: string | undefined,
   ) {
     this.isUnix = unixPath !== undefined;
-    this.address = formatAddress(unixPath ?? socket.remoteAddress, socket.remotePort);
+    this.host = unixPath ?? socket.remoteAddress ?? '';
+    this.address = formatAddress(this.host, socket.remotePort);
     this.localAddress = formatAddress(unixPath ?? socket.localAddress, socket.localPort);
     this.outbox = new Outbox(socket, this.reply.out, (sentBytes) => this.onProgress(sentBytes));
     this.client = services.clients.connect(this);
@@ -108,12 +110,13 @@ export class Connection implements Door, Link {
     // A command may have gone from one wait to another since the input ended.
     if (this.hasInputEnded) this.onEnd();
     const passedBytes = this.socket.bytesRead + outbox.position - outbox.pendingBytes;
-    const isWaiting = client.subscriptionCount > 0 || client.parked !== undefined;
+    const isListening = client.subscriptionCount > 0 || client.isMonitor;
+    const isWaiting = isListening || client.parked !== undefined;
     if (isWaiting || passedBytes !== this.passedBytes) this.passedAtMs = nowMs;
     this.passedBytes = passedBytes;
     const timeoutMs = this.services.settings.values.timeout * 1000;
     if (timeoutMs > 0 && nowMs - this.passedAtMs >= timeoutMs) this.destroy();
-    else this.checkOutput(client.subscriptionCount > 0 || client.tracker !== undefined ? 'pubsub' : 'normal');
+    else this.checkOutput(isListening || client.tracker !== undefined ? 'pubsub' : 'normal');
   }
 
   private get isBlocked(): boolean {

@@ -1,11 +1,13 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import net, { type AddressInfo, type Socket } from 'node:net';
+import type { TlsOptions } from 'node:tls';
 import type { Services } from '../../features/services.ts';
 import type { Address } from '../../features/settings/setting-types.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { QuickReads } from '../../host/quick-sockets.ts';
 import { prepareSocketPath, setSocketMode } from '../../host/socket-file.ts';
+import { Handshakes } from '../handshakes.ts';
 import { Connection, formatAddress } from './connection.ts';
 
 const INSPECT_EVERY_MS = 1000;
@@ -21,6 +23,8 @@ export interface Endpoints {
   /** 0 picks a free one, and `undefined` opens none. */
   readonly port: number | undefined;
   readonly unixPath: string | undefined;
+  /** From `loadCertificates`. It is for the TCP port only. */
+  readonly tls?: TlsOptions;
 }
 
 /** Listens for the Redis protocol on TCP addresses and a Unix socket. */
@@ -33,12 +37,18 @@ export class RespServer {
   private readonly connections = new Map<Socket, Connection | undefined>();
   private readonly reads = new QuickReads();
   private cancelInspection: Cancel | undefined = undefined;
+  private readonly handshakes: Handshakes | undefined;
 
-  private constructor(private readonly services: Services) {}
+  private constructor(
+    private readonly services: Services,
+    tls: TlsOptions | undefined,
+  ) {
+    this.handshakes = tls && new Handshakes(services, tls, (socket) => this.accept(socket, undefined));
+  }
 
   /** Opens every endpoint, or fails with none open. */
-  static async listen(services: Services, { addresses, port, unixPath }: Endpoints): Promise<RespServer> {
-    const server = new RespServer(services);
+  static async listen(services: Services, { addresses, port, unixPath, tls }: Endpoints): Promise<RespServer> {
+    const server = new RespServer(services, tls);
     try {
       if (port !== undefined) {
         const allowed = await Promise.all(addresses.map((address) => server.resolve(address, port)));
@@ -60,6 +70,7 @@ export class RespServer {
       for (const socket of this.connections.keys()) socket.destroy();
     };
     const cancelGrace = this.services.engine.host.loop.after(CLOSE_GRACE_MS, destroyAll);
+    this.handshakes?.close();
     for (const connection of this.connections.values()) connection?.close();
     await Promise.all(closed);
     cancelGrace();
@@ -70,8 +81,10 @@ export class RespServer {
   private async resolve({ host, isOptional }: Address, port: number): Promise<Address> {
     try {
       const { address } = await lookup(host, { order: 'ipv4first' });
-      if (!this.isProtectedFrom(address)) return { host: address, isOptional };
-      throw new Error('anyone who can reach it could use the data; set requirepass, or protected-mode no');
+      if (!this.services.access.isProtectedFrom(address)) return { host: address, isOptional };
+      throw new Error(
+        'anyone who can reach it could use the data; set requirepass, turn the default user off, or set protected-mode no',
+      );
     } catch (error) {
       throw cannotListen(formatAddress(host, port), error);
     }
@@ -100,9 +113,10 @@ export class RespServer {
   }
 
   private async open(options: net.ListenOptions, unixPath: string | undefined): Promise<net.Server> {
-    const server = net.createServer({ pauseOnConnect: true, noDelay: true }, (socket) =>
-      this.accept(this.reads.adopt(socket), unixPath),
-    );
+    const server = net.createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
+      if (this.handshakes !== undefined && unixPath === undefined) this.handshakes.begin(socket);
+      else this.accept(this.reads.adopt(socket), unixPath);
+    });
     await once(server.listen({ ...options, backlog: this.services.settings.values['tcp-backlog'] }), 'listening');
     server.on('error', (error) => this.services.engine.host.log.warn(`cannot accept a connection: ${error.message}`));
     this.servers.push(server);
@@ -129,15 +143,10 @@ export class RespServer {
   }
 
   private refusalOf(remoteAddress: string | undefined): string | undefined {
-    const { clients, settings } = this.services;
-    if (clients.linked.size >= settings.values.maxclients) return 'ERR max number of clients reached';
-    if (remoteAddress === undefined || !this.isProtectedFrom(remoteAddress)) return undefined;
-    return 'DENIED ebbdb has no password, so it serves loopback only. Set requirepass, or protected-mode no.';
-  }
-
-  private isProtectedFrom(address: string): boolean {
-    const { requirepass, 'protected-mode': isProtected } = this.services.settings.values;
-    return isProtected && requirepass === '' && !/^(::1$|(::ffff:)?127\.)/.test(address);
+    const { access, clients } = this.services;
+    if (clients.isFull) return 'ERR max number of clients reached';
+    if (remoteAddress === undefined || !access.isProtectedFrom(remoteAddress)) return undefined;
+    return 'DENIED the default user has no password, so ebbdb serves loopback only. Set requirepass, or protected-mode no.';
   }
 
   private inspectLater(): void {

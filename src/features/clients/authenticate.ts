@@ -1,0 +1,25 @@
+import { CommandError, err } from '../../engine/errors.ts';
+import { Park } from '../../engine/park.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Client } from './client.ts';
+import { describeClient } from './describe-client.ts';
+
+/** Makes the client that user, or throws and leaves it as it was. After many failures it parks for a while first. */
+export function authenticate(client: Client, name: Slice, password: Slice): void {
+  const { args, door, engine, services } = client;
+  const outcome = services.access.logIn({
+    name,
+    password,
+    host: door.link?.host ?? '',
+    verb: args.quote(0),
+    context: engine.mayPark ? 'toplevel' : 'multi',
+    clientInfo: describeClient(client),
+  });
+  if (outcome === undefined) throw new CommandError('WRONGPASS invalid username-password pair or user is disabled.');
+  if ('waitMs' in outcome) {
+    if (!engine.mayPark) throw err('too many wrong passwords: try again outside a transaction');
+    throw new Park((wake) => engine.host.loop.after(Math.ceil(outcome.waitMs), () => wake()));
+  }
+  client.user = outcome;
+  client.isAuthenticated = true;
+}

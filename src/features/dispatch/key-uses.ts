@@ -1,0 +1,20 @@
+import type { Args } from '../../engine/args.ts';
+import { forEachKey, type KeyUse } from '../../engine/command.ts';
+import type { CommandEntry } from './command-table.ts';
+
+/** The commands whose options can make them do less with their key than their specification allows for. */
+const LESSER_USES = new Map<string, (args: Args) => KeyUse | undefined>([
+  ['set', (args) => (hasWord(args, 3, ['get']) ? undefined : 'OW update')],
+  ['bitfield', (args) => (hasWord(args, 2, ['set', 'incrby']) ? undefined : 'RO access')],
+]);
+
+function hasWord(args: Args, first: number, words: readonly string[]): boolean {
+  for (let index = first; index < args.count; index++) if (args.oneOf(index, words) !== undefined) return true;
+  return false;
+}
+
+/** Visits the position of each key of a request, with what this very request does with it. */
+export function forEachKeyUse(command: CommandEntry, args: Args, visit: (index: number, use: KeyUse) => void): void {
+  const lesserUse = LESSER_USES.get(command.name)?.(args);
+  forEachKey(command.keys, args, (index, use) => visit(index, lesserUse ?? use));
+}
