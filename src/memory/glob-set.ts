@@ -1,23 +1,28 @@
-import { matchOne } from './glob.ts';
+import { GlobBranch } from './glob-tree.ts';
 import type { Slice } from './slice.ts';
 
-const STAR = 0x2a;
+/** Past either bound, which are some tens of megabytes, all is forgotten and made again as needed. */
+const MAX_STATES = 32_768;
+const MAX_ITEMS = 1_000_000;
 
-/** The states that are kept. Past either bound, they are all forgotten and made again as needed. */
-const MAX_STATES = 16_384;
-const MAX_POSITIONS = 4_000_000;
+/** Patterns by their numbers. */
+type Matching = readonly number[];
 
-/** A position is a pattern's number times this, plus an offset in it. No pattern may be as long. */
-const STRIDE = 4096;
-
-interface State<Result> {
-  /** How far each pattern may have come, in order. */
-  readonly positions: Int32Array;
+interface State {
+  /** How far the patterns may have come. */
+  readonly branches: readonly GlobBranch[];
   /** By byte, filled in as they are met. */
-  readonly next: (State<Result> | undefined)[];
+  readonly next: (State | undefined)[];
+  /** Those that match any text that passes through here, and those that match one that ends here. */
+  readonly opened: Matching | undefined;
+  readonly ended: Matching | undefined;
+}
+
+/** What has matched so far. It is kept apart from the states, which it would multiply. */
+interface Found<Result> {
+  readonly matching: Matching;
   readonly result: Result;
-  /** No further byte can change which patterns match. */
-  readonly isSettled: boolean;
+  readonly next: Map<Matching, Found<Result>>;
 }
 
 /**
@@ -25,77 +30,88 @@ interface State<Result> {
  * a match costs one step for each byte, however many patterns there are.
  */
 export class GlobSet<Result> {
-  private readonly states = new Map<string, State<Result>>();
-  private readonly results = new Map<string, Result>();
-  private positionCount = 0;
-  private start: State<Result> | undefined = undefined;
+  private readonly states = new Map<string, State>();
+  private readonly founds = new Map<string, Found<Result>>();
+  private itemCount = 0;
+  private branchCount = 0;
+  private start: { readonly state: State; readonly found: Found<Result> } | undefined = undefined;
 
   constructor(
     private readonly patterns: readonly Slice[],
-    /** Makes the result for the texts that exactly these patterns match. */
-    private readonly resolve: (matching: number[]) => Result,
+    /** Makes the result for the texts that exactly these patterns match, which are in order. */
+    private readonly resolve: (matching: Matching) => Result,
   ) {}
 
   match({ bytes, start, end }: Slice): Result {
-    this.start ??= this.stateOf(this.patterns.map((_, index) => index * STRIDE));
-    let state = this.start;
-    for (let at = start; at < end && !state.isSettled; at++)
+    this.start ??= this.begin();
+    let { state, found } = this.start;
+    for (let at = start; at < end && state.branches.length > 0; at++) {
       state = state.next[bytes[at]] ?? this.step(state, bytes[at]);
-    return state.result;
+      if (state.opened !== undefined) found = found.next.get(state.opened) ?? this.join(found, state.opened);
+    }
+    if (state.ended !== undefined) found = found.next.get(state.ended) ?? this.join(found, state.ended);
+    return found.result;
   }
 
-  private step(state: State<Result>, byte: number): State<Result> {
-    if (this.states.size >= MAX_STATES || this.positionCount >= MAX_POSITIONS) {
-      this.states.clear();
-      this.results.clear();
-      this.positionCount = 0;
-      this.start = undefined;
-    }
-    const reached: number[] = [];
-    for (const position of state.positions) {
-      const [pattern, at] = this.locate(position);
-      if (at === pattern.end) continue;
-      const next = pattern.bytes[at] === STAR ? at : matchOne(pattern, at, byte);
-      if (next !== -1) reached.push(position + next - at);
-    }
-    state.next[byte] = this.stateOf(reached);
+  private begin(): { state: State; found: Found<Result> } {
+    const root = new GlobBranch(this.branchCount++, false);
+    for (const [index, pattern] of this.patterns.entries()) root.add(index, pattern);
+    const state = this.stateOf([root]);
+    return { state, found: this.foundOf(state.opened ?? []) };
+  }
+
+  private step(state: State, byte: number): State {
+    this.makeRoom();
+    state.next[byte] = this.stateOf(state.branches.flatMap((branch) => branch.follow(byte)));
     return state.next[byte];
   }
 
-  private stateOf(reached: readonly number[]): State<Result> {
+  private join(found: Found<Result>, more: Matching): Found<Result> {
+    this.makeRoom();
+    const joined = this.foundOf([...new Set([...found.matching, ...more])].sort((a, b) => a - b));
+    found.next.set(more, joined);
+    this.itemCount++;
+    return joined;
+  }
+
+  private makeRoom(): void {
+    if (this.states.size + this.founds.size < MAX_STATES && this.itemCount < MAX_ITEMS) return;
+    this.states.clear();
+    this.founds.clear();
+    this.itemCount = 0;
+    this.start = undefined;
+  }
+
+  private stateOf(reached: readonly GlobBranch[]): State {
     const all = new Set(reached);
-    // A star may match nothing.
-    for (const position of all) if (this.isStar(position)) all.add(position + 1);
-    const positions = Int32Array.from(all).sort();
-    const id = Buffer.from(positions.buffer).toString('latin1');
+    for (const branch of all) {
+      branch.divide(() => this.branchCount++);
+      // A star may match nothing.
+      if (branch.afterStar !== undefined) all.add(branch.afterStar);
+    }
+    const branches = [...all].sort((a, b) => a.id - b.id);
+    const id = branches.map((branch) => branch.id).join();
     let state = this.states.get(id);
     if (state === undefined) {
-      const isEnd = (position: number): boolean => this.locate(position)[1] === this.locate(position)[0].end;
-      const isLastStar = (position: number): boolean => this.isStar(position) && isEnd(position + 1);
-      const isSettled = positions.every(
-        (position) => isLastStar(position) || (isEnd(position) && all.has(position - 1) && this.isStar(position - 1)),
-      );
-      const matching = [...positions].filter(isEnd).map((position) => Math.floor(position / STRIDE));
-      state = { positions, next: [], result: this.resultOf(matching), isSettled };
+      const opened = branches.flatMap((branch) => branch.opened);
+      const ended = branches.flatMap((branch) => branch.ended);
+      state = { branches, next: [], opened: unlessEmpty(opened), ended: unlessEmpty(ended) };
       this.states.set(id, state);
-      this.positionCount += positions.length;
+      this.itemCount += branches.length + opened.length + ended.length;
     }
     return state;
   }
 
-  private resultOf(matching: number[]): Result {
+  private foundOf(matching: Matching): Found<Result> {
     const id = matching.join();
-    if (!this.results.has(id)) this.results.set(id, this.resolve(matching));
-    return this.results.get(id) as Result;
-  }
-
-  private isStar(position: number): boolean {
-    const [pattern, at] = this.locate(position);
-    return at < pattern.end && pattern.bytes[at] === STAR;
-  }
-
-  private locate(position: number): [Slice, number] {
-    const pattern = this.patterns[Math.floor(position / STRIDE)];
-    return [pattern, pattern.start + (position % STRIDE)];
+    let found = this.founds.get(id);
+    if (found === undefined) {
+      found = { matching, result: this.resolve(matching), next: new Map() };
+      this.founds.set(id, found);
+      this.itemCount += matching.length;
+    }
+    return found;
   }
 }
+
+const unlessEmpty = (matching: Matching): Matching | undefined => (matching.length === 0 ? undefined : matching);

@@ -1,0 +1,79 @@
+import { matchOne } from './glob.ts';
+import { Slice } from './slice.ts';
+
+const STAR = 0x2a;
+const SPECIAL_BYTES = new Set(Buffer.from('?[\\'));
+
+/**
+ * The globs that begin with the same items, as a tree with a level for each further item. A branch is divided
+ * when a text first reaches it.
+ */
+export class GlobBranch {
+  /** The patterns that end here. */
+  readonly ended: number[] = [];
+  /** The patterns that have only stars left, and so match whatever follows. */
+  readonly opened: number[] = [];
+  /** Where those go on that have a star next, and more after it. */
+  afterStar: GlobBranch | undefined = undefined;
+  /** What is left of each pattern, until the branch is divided. */
+  private readonly rests: [index: number, rest: Slice][] = [];
+  private readonly afterByte = new Map<number, GlobBranch>();
+  /** By the text of an item that is no plain byte. */
+  private readonly afterItem = new Map<string, [item: Slice, branch: GlobBranch]>();
+
+  constructor(
+    /** Tells it from the other branches of its tree. */
+    readonly id: number,
+    private readonly followsStar: boolean,
+  ) {}
+
+  add(index: number, rest: Slice): void {
+    this.rests.push([index, rest]);
+  }
+
+  /** Comes before anything is read of it. */
+  divide(newId: () => number): void {
+    for (const [index, rest] of this.rests.splice(0)) {
+      const { bytes, start, end } = rest;
+      let at = start;
+      while (at < end && bytes[at] === STAR) at++;
+      if (at === end) {
+        (at === start ? this.ended : this.opened).push(index);
+      } else if (at > start) {
+        this.afterStar ??= new GlobBranch(newId(), true);
+        this.afterStar.add(index, new Slice(bytes, at, end));
+      } else {
+        const next = itemEnd(rest);
+        if (next !== -1) this.child(new Slice(bytes, start, next), newId).add(index, new Slice(bytes, next, end));
+      }
+    }
+  }
+
+  /** The branches that a text reaches from here with this byte. */
+  follow(byte: number): GlobBranch[] {
+    const reached: GlobBranch[] = this.followsStar ? [this] : [];
+    const plain = this.afterByte.get(byte);
+    if (plain !== undefined) reached.push(plain);
+    for (const [item, branch] of this.afterItem.values())
+      if (matchOne(item, item.start, byte) !== -1) reached.push(branch);
+    return reached;
+  }
+
+  private child(item: Slice, newId: () => number): GlobBranch {
+    const byte = item.bytes[item.start];
+    const id = SPECIAL_BYTES.has(byte) ? item.id() : undefined;
+    let branch = id === undefined ? this.afterByte.get(byte) : this.afterItem.get(id)?.[1];
+    if (branch !== undefined) return branch;
+    branch = new GlobBranch(newId(), false);
+    if (id === undefined) this.afterByte.set(byte, branch);
+    else this.afterItem.set(id, [item, branch]);
+    return branch;
+  }
+}
+
+/** Where the pattern's first item ends, or -1 if it takes no byte at all. */
+function itemEnd(pattern: Slice): number {
+  let end = matchOne(pattern, pattern.start, pattern.bytes[pattern.start]);
+  for (let byte = 0; end === -1 && byte < 256; byte++) end = matchOne(pattern, pattern.start, byte);
+  return end;
+}
