@@ -2,7 +2,7 @@ import { byPolicy, isClients, type Lifetime } from '../memory/lifetime.ts';
 import type { Slice } from '../memory/slice.ts';
 import type { Entry, Keyspace } from './keyspace.ts';
 import type { Effect } from './kind.ts';
-import { afterRead, afterWrite, type Rules } from './rules.ts';
+import { afterRead, afterWrite, type Revise, type Rules, type TtlRule } from './rules.ts';
 
 // Where policies take hold of a key. The keyspace calls these as the key's state changes, so no command can
 // go around them. What they decide is journalled as effects of its own.
@@ -40,22 +40,36 @@ export function reviseKey(db: Keyspace, entry: Entry): void {
   db.kindOf(entry).retention?.enforce(db, entry, db.rulesFor(key));
 }
 
-/** The rules that gave a key its lifetimes, unless a change of policies leaves that open. */
+/** The rules that gave a key its lifetimes, unless a change of policies that may not have reached it leaves that open. */
 export function settledRules(db: Keyspace, entry: Entry): Rules | undefined {
-  return db.governor?.isChanging ? undefined : db.rulesFor(db.nameOf(entry));
+  const key = db.nameOf(entry);
+  const revise = db.governor?.reviser(key, 'ttlMs') ?? db.governor?.reviser(key, 'elementTtlMs');
+  return revise === undefined ? db.rulesFor(key) : undefined;
+}
+
+/** Where a key that is about to get another name or database has its lifetimes from. */
+export type Origin = Record<TtlRule, { readonly ttlMs: number; readonly revise: Revise | undefined }>;
+
+export function originOf(db: Keyspace, key: Slice): Origin {
+  const of = (rule: TtlRule) => ({ ttlMs: db.rulesFor(key)[rule], revise: db.governor?.reviser(key, rule) });
+  return { ttlMs: of('ttlMs'), elementTtlMs: of('elementTtlMs') };
 }
 
 /** Makes the lifetimes that policies gave a key under another name, or in another database, follow those here. */
-export function rehome(db: Keyspace, key: Slice, before: Rules | undefined): void {
+export function rehome(db: Keyspace, key: Slice, origin: Origin): void {
   const rules = db.rulesFor(key);
-  const restart = (ttlMs: number) => (lifetime: Lifetime) =>
-    isClients(lifetime) ? lifetime : byPolicy(db.engine.nowMs + ttlMs);
+  // Under the same lifetime they run on, once any change that had yet to reach the key has.
+  const reviser = (rule: TtlRule): Revise | undefined =>
+    origin[rule].ttlMs === rules[rule]
+      ? origin[rule].revise
+      : (lifetime) => (isClients(lifetime) ? lifetime : byPolicy(db.engine.nowMs + rules[rule]));
+  const [reviseOwn, reviseElement] = [reviser('ttlMs'), reviser('elementTtlMs')];
   const entry = db.stored(key);
   const { elements, retention } = db.kindOf(entry);
-  if (before?.ttlMs !== rules.ttlMs) adjustLifetime(db, entry, restart(rules.ttlMs)(db.lifetimeOf(entry)));
+  if (reviseOwn !== undefined) adjustLifetime(db, entry, reviseOwn(db.lifetimeOf(entry)));
   retention?.enforce(db, entry, rules);
-  if (before?.elementTtlMs === rules.elementTtlMs || elements?.revise === undefined) return;
+  if (reviseElement === undefined || elements?.revise === undefined) return;
   let cursor = 0;
-  do cursor = elements.revise(db, db.stored(key), cursor, restart(rules.elementTtlMs));
+  do cursor = elements.revise(db, db.stored(key), cursor, reviseElement);
   while (cursor !== 0);
 }

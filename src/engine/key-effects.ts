@@ -1,7 +1,7 @@
 import { byClient } from '../memory/lifetime.ts';
 import { Slice } from '../memory/slice.ts';
 import { Contents } from './contents.ts';
-import { adjustLifetime, LIFETIME, rehome, settledRules } from './governance.ts';
+import { adjustLifetime, LIFETIME, originOf, rehome } from './governance.ts';
 import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
 import type { Effect, LargeValue } from './kind.ts';
 import { NEVER } from './lifetimes.ts';
@@ -66,7 +66,7 @@ function placeTwin(
   const kind = db.kindOf(entry);
   target.admit(name, kind);
   db.record(effect, entry)?.varint(target.index).slice(name);
-  const rules = settledRules(db, entry);
+  const origin = (db.governor ?? target.governor) && originOf(db, db.nameOf(entry));
   const value = db.inline(entry);
   const replaced = target.stored(name);
   if (replaced !== MISSING) target.remove(replaced);
@@ -74,7 +74,7 @@ function placeTwin(
   target.records.write(twin, 0, value);
   const large = takeLarge();
   target.endChange(large === undefined ? twin : target.enlarge(twin, large));
-  if (db.governor !== undefined || target.governor !== undefined) rehome(target, name, rules);
+  if (origin !== undefined) rehome(target, name, origin);
 }
 
 const FLUSH: Effect = { code: 5, replay: (db) => flushKeys(db) };

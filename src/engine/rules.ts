@@ -28,6 +28,8 @@ export const NO_RULES: Rules = {
 
 export type TtlRule = 'ttlMs' | 'elementTtlMs';
 
+export type Revise = (lifetime: Lifetime) => Lifetime;
+
 /** An element that has expired. */
 export interface Ended {
   readonly name: Slice;
@@ -41,15 +43,20 @@ export interface Governor {
   /** Whether a change of the policies has yet to reach some keys. */
   readonly isChanging: boolean;
   /** What such a change makes of the lifetimes in this key, if it concerns them. */
-  reviser(key: Slice, rule: TtlRule): ((lifetime: Lifetime) => Lifetime) | undefined;
+  reviser(key: Slice, rule: TtlRule): Revise | undefined;
   /** A key, or an element of it, is about to expire. */
   ending(entry: Entry, element?: Ended): void;
-  /** Follows `ending`, in the same commit, once other keys may be changed again. */
-  afterEndings(): void;
+  /** Follows `ending`, in the same commit, once other keys may be changed again. Returns the bytes it wrote. */
+  afterEndings(): number;
 }
 
 /** A read restarts a lifetime this much further than it must, so that a busy key is not journalled at every read. */
-export const ACCESS_SLACK = 0.01;
+const ACCESS_SLACK = 0.01;
+
+/** The latest deadline that a policy with this lifetime can have given by now. */
+export function latestDeadline(nowMs: number, ttlMs: number): number {
+  return nowMs + ttlMs + Math.floor(ttlMs * ACCESS_SLACK);
+}
 
 /** The lifetime of something that a write has just given `given`, in place of one that had `replaced`. */
 export function afterWrite(rules: Rules, rule: TtlRule, nowMs: number, given: Lifetime, replaced: Lifetime): Lifetime {
@@ -61,6 +68,8 @@ export function afterWrite(rules: Rules, rule: TtlRule, nowMs: number, given: Li
 export function afterRead(rules: Rules, rule: TtlRule, nowMs: number, lifetime: Lifetime): Lifetime {
   const ttlMs = rules[rule];
   if (rules.refresh !== 'access' || ttlMs === Infinity || isClients(lifetime)) return lifetime;
-  const isLongEnough = lifetime !== UNSET && deadlineOf(lifetime) >= nowMs + ttlMs;
-  return isLongEnough ? lifetime : byPolicy(nowMs + ttlMs + Math.floor(ttlMs * ACCESS_SLACK));
+  const latestMs = latestDeadline(nowMs, ttlMs);
+  // A later one is an earlier policy's, and its revision would not count from this read.
+  const fits = deadlineOf(lifetime) >= nowMs + ttlMs && deadlineOf(lifetime) <= latestMs;
+  return fits ? lifetime : byPolicy(latestMs);
 }

@@ -14,6 +14,9 @@ import type { Ended } from './rules.ts';
 /** How much a command ends by itself, at about a millisecond's cost, before it waits for the sweep instead. */
 const SETTLE_ITEMS = 1024;
 
+/** Writing this much to a feed costs about as much as ending one key. */
+const FEED_BYTES_PER_ITEM = 1024;
+
 /** Ends lifetimes: when the alarm for the earliest deadline rings, and when a command meets one first. */
 export class Sweeper implements Sleeper {
   private alarm: Alarm | undefined = undefined;
@@ -61,7 +64,7 @@ export class Sweeper implements Sleeper {
 
   /**
    * Ends the first of what is due in a key: the key itself, or some of the elements that were due before it.
-   * Every lifetime ends here. Returns how many did.
+   * Every lifetime ends here. Returns the work done, in items: at least one.
    */
   endDue(db: Keyspace, entry: Entry): number {
     const { engine } = this;
@@ -71,8 +74,7 @@ export class Sweeper implements Sleeper {
     if (db.governor?.isChanging) reviseKey(db, entry);
     const count = db.isDue(entry) ? this.end(db, entry) : 1;
     engine.isUpkeep = isUpkeep;
-    db.governor?.afterEndings();
-    return count;
+    return count + Math.floor((db.governor?.afterEndings() ?? 0) / FEED_BYTES_PER_ITEM);
   }
 
   /** A kind's `endDue` calls this for each element with a lifetime of its own, before it removes the element. */

@@ -1,6 +1,6 @@
 import type { Keyspace } from '../../engine/keyspace.ts';
 import { MISSING } from '../../engine/keyspace.ts';
-import { ACCESS_SLACK, type TtlRule } from '../../engine/rules.ts';
+import { latestDeadline, type Revise, type TtlRule } from '../../engine/rules.ts';
 import { scanTable } from '../../engine/scan.ts';
 import { byPolicy, deadlineOf, isClients, type Lifetime } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
@@ -12,8 +12,6 @@ export interface Change {
   readonly atMs: number;
   readonly before: RuleSet;
 }
-
-export type Revise = (lifetime: Lifetime) => Lifetime;
 
 /**
  * What the changes, the oldest first, make of the lifetimes that one rule gives a key. Nothing marks what has been
@@ -27,16 +25,16 @@ export function reviserFor(
   rule: TtlRule,
   nowMs: number,
 ): Revise | undefined {
-  const { [rule]: ttlMs, refresh } = current.rulesFor(key);
+  const ttlMs = current.rulesFor(key)[rule];
   const change = changes.findLast(({ before }) => before.rulesFor(key)[rule] !== ttlMs);
   if (change === undefined) return undefined;
   const earliestMs = change.atMs + ttlMs;
-  const latestMs = nowMs + ttlMs * (refresh === 'access' ? 1 + ACCESS_SLACK : 1);
   return (lifetime) => {
+    if (isClients(lifetime)) return lifetime;
     const deadlineMs = deadlineOf(lifetime);
-    const wasDue = deadlineMs <= changes[0].atMs;
-    const fits = deadlineMs >= earliestMs && deadlineMs <= latestMs;
-    return isClients(lifetime) || wasDue || fits ? lifetime : byPolicy(earliestMs);
+    if (deadlineMs < earliestMs || deadlineMs > latestDeadline(nowMs, ttlMs)) return byPolicy(earliestMs);
+    // A read may have rounded it up, and then it must last at least as long as that read asked for.
+    return byPolicy(Math.min(deadlineMs, nowMs + ttlMs));
   };
 }
 
@@ -57,7 +55,7 @@ export function* walkKeys(
       const steps = visit(key);
       if (steps !== undefined) yield* steps;
     }
-    yield db.engine.gate.isCongested ? db.engine.gate.committed() : undefined;
+    yield pause(db);
   } while (cursor !== 0);
 }
 
@@ -73,6 +71,10 @@ export function* walkElements(
     const revise = reviser();
     if (entry === MISSING || revise === undefined) return;
     cursor = db.elementsOf(entry)?.revise?.(db, entry, cursor, revise) ?? 0;
-    yield;
+    yield pause(db);
   } while (cursor !== 0);
+}
+
+function pause({ engine: { gate } }: Keyspace): Promise<void> | undefined {
+  return gate.isCongested ? gate.committed() : undefined;
 }

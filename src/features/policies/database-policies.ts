@@ -1,14 +1,18 @@
-import { errors } from '../../engine/errors.ts';
+import { err, errors } from '../../engine/errors.ts';
 import { reviseKey } from '../../engine/governance.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
-import type { Ended, Governor, Rules, TtlRule } from '../../engine/rules.ts';
+import { Park } from '../../engine/park.ts';
+import type { Ended, Governor, Revise, Rules, TtlRule } from '../../engine/rules.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { streamKind } from '../../values/stream/stream-effects.ts';
-import { type Change, type Revise, reviserFor, walkElements, walkKeys } from './change.ts';
+import { type Change, reviserFor, walkElements, walkKeys } from './change.ts';
 import { FeedWriter } from './feed.ts';
-import type { Policy } from './policy.ts';
+import { MAX_POLICIES, type Policy } from './policy.ts';
 import { RuleSet } from './rule-set.ts';
+
+/** A key is matched against the rules before each unfinished change, and each change starts the walk again. */
+const MAX_CHANGES = 16;
 
 /** The policies of one database, and the work of bringing its keys up to them. */
 export class DatabasePolicies implements Governor {
@@ -21,7 +25,7 @@ export class DatabasePolicies implements Governor {
 
   constructor(
     readonly db: Keyspace,
-    private readonly storeChanges: (changes: readonly Change[]) => void,
+    private readonly storeChanges: (changes: readonly Change[], current: RuleSet) => void,
   ) {
     this.feeds = new FeedWriter(db);
   }
@@ -34,10 +38,11 @@ export class DatabasePolicies implements Governor {
     return this.rules.policies.find((policy) => policy.name === name);
   }
 
-  /** The rules with one policy replaced, added or taken out. Throws if a feed of theirs cannot be one. */
+  /** The rules with one policy replaced, added or taken out. Throws if they cannot be this database's. */
   rulesWith(name: string, policy: Policy | undefined): RuleSet {
     const others = this.rules.policies.filter((each) => each.name !== name);
     const rules = new RuleSet(policy === undefined ? others : [...others, policy]);
+    if (rules.policies.length > MAX_POLICIES) throw err(`a database has at most ${MAX_POLICIES} policies`);
     checkFeeds(rules, this.db);
     return rules;
   }
@@ -50,10 +55,21 @@ export class DatabasePolicies implements Governor {
     if (changes.length > 0) this.applied ??= this.db.engine.scheduler.run(this.apply());
   }
 
+  /** Comes before `change`, and may park. What is due ends first, under the rules that held when it fell due. */
+  prepareChange(): void {
+    const { engine } = this.db;
+    if (this.changes.length >= MAX_CHANGES && this.applied !== undefined) {
+      if (engine.mayPark) throw Park.until(this.applied);
+      for (const steps = this.walk(); !steps.next().done; );
+      this.finishChanges();
+    }
+    engine.sweeper.settleKeyspace(this.db);
+  }
+
   /** Its keys were under the rules `before`, and are under `rules` from now on. */
   change(rules: RuleSet, earlier: readonly Change[], before: RuleSet): void {
     const changes = this.db.contents.keys.count === 0 ? [] : [...earlier, { atMs: this.db.engine.nowMs, before }];
-    this.storeChanges(changes);
+    this.storeChanges(changes, rules);
     this.follow(rules, changes);
   }
 
@@ -70,23 +86,31 @@ export class DatabasePolicies implements Governor {
     if (feed !== undefined) this.feeds.prepare(feed, entry, element);
   }
 
-  afterEndings(): void {
-    this.feeds.flush();
+  afterEndings(): number {
+    return this.feeds.flush();
   }
 
   private *apply(): Steps {
-    const concerns = (key: Slice, isRetained: boolean): boolean =>
-      isRetained || (this.reviser(key, 'ttlMs') ?? this.reviser(key, 'elementTtlMs')) !== undefined;
     // A further change starts the walk again.
     for (let walked: readonly Change[] | undefined; walked !== this.changes; ) {
       walked = this.changes;
-      for (const step of walkKeys(this.db, concerns, (key) => this.revise(key))) {
+      for (const step of this.walk()) {
         if (walked !== this.changes) break;
         yield step;
       }
     }
     this.applied = undefined;
-    this.storeChanges([]);
+    this.finishChanges();
+  }
+
+  private walk(): Steps {
+    const concerns = (key: Slice, isRetained: boolean): boolean =>
+      isRetained || (this.reviser(key, 'ttlMs') ?? this.reviser(key, 'elementTtlMs')) !== undefined;
+    return walkKeys(this.db, concerns, (key) => this.revise(key));
+  }
+
+  private finishChanges(): void {
+    this.storeChanges([], this.rules);
     this.follow(this.rules, []);
   }
 

@@ -15,6 +15,7 @@ const [KEY, TYPE, DEADLINE, ELEMENT, VALUE, ITEM, TRUNCATED, ONE] = 'key type de
 export class FeedWriter {
   /** Entries are made before what they describe is removed, and appended after, since the feed may be that key. */
   private readonly waiting: { readonly feed: Slice; readonly fields: Slice }[] = [];
+  private isFlushing = false;
 
   constructor(private readonly db: Keyspace) {}
 
@@ -39,16 +40,24 @@ export class FeedWriter {
     this.waiting.push({ feed, fields: encodeFields(db.engine, items).clone() });
   }
 
-  flush(): void {
+  /** Returns the bytes that it appended. */
+  flush(): number {
+    if (this.isFlushing || this.waiting.length === 0) return 0;
     const { db } = this;
-    // Looking a feed up may end it, which adds to the list.
-    for (let next = this.waiting.shift(); next !== undefined; next = this.waiting.shift()) {
-      const found = db.locate(next.feed, streamKind);
-      const entry = found === MISSING ? createStream(db, next.feed) : found;
-      const id = streamOf(db, entry).nextId(db.engine.nowMs);
+    let sizeBytes = 0;
+    this.isFlushing = true;
+    // Looking a feed up may end it or its entries, which adds to the list and calls this again.
+    for (const { feed, fields } of this.waiting) {
+      const found = db.locate(feed);
+      const entry = found === MISSING ? createStream(db, feed) : found;
+      const id = db.kindOf(entry) === streamKind ? streamOf(db, entry).nextId(db.engine.nowMs) : undefined;
       if (id === undefined)
-        db.engine.host.log.warn('a feed has used its last possible id, and an expiry is missing from it');
-      else appendEntry(db, entry, id, next.fields);
+        db.engine.host.log.warn('a feed can take no more entries, and an expiry is missing from it');
+      else appendEntry(db, entry, id, fields);
+      sizeBytes += fields.length;
     }
+    this.waiting.length = 0;
+    this.isFlushing = false;
+    return sizeBytes;
   }
 }

@@ -1,16 +1,11 @@
 import type { Engine } from '../../engine/engine.ts';
-import { err } from '../../engine/errors.ts';
 import { swapKeys } from '../../engine/key-effects.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
 import { HiddenState } from '../hidden-state.ts';
 import { checkFeeds, DatabasePolicies } from './database-policies.ts';
-import { MAX_POLICIES, type Policy } from './policy.ts';
+import type { Policy } from './policy.ts';
 import { RuleSet } from './rule-set.ts';
-
-interface StoredChange {
-  readonly atMs: number;
-  readonly before: readonly Policy[];
-}
+import { fromStored, type StoredChange, toStored } from './stored-changes.ts';
 
 /** Every database's policies, and how they are stored. */
 export class Policies {
@@ -25,10 +20,9 @@ export class Policies {
     this.storedChanges = new HiddenState(engine, 'policy-changes:');
     this.databases = engine.databases.map(
       (db) =>
-        new DatabasePolicies(db, (changes) => {
-          const stored = changes.map(({ atMs, before }) => ({ atMs, before: before.policies }));
-          this.storedChanges.set(String(db.index), stored.length === 0 ? undefined : stored);
-        }),
+        new DatabasePolicies(db, (changes, current) =>
+          this.storedChanges.set(String(db.index), changes.length === 0 ? undefined : toStored(changes, current)),
+        ),
     );
   }
 
@@ -39,11 +33,8 @@ export class Policies {
     for (const each of this.databases) {
       const { index } = each.db;
       const own = policies.filter(([name]) => name.startsWith(`${index}:`)).map(([, policy]) => policy);
-      const unfinished = (changes.get(String(index)) ?? []).map(({ atMs, before }) => ({
-        atMs,
-        before: new RuleSet(before),
-      }));
-      if (own.length + unfinished.length > 0) each.follow(new RuleSet(own), unfinished);
+      const rules = new RuleSet(own);
+      each.follow(rules, fromStored(changes.get(String(index)) ?? [], rules));
     }
   }
 
@@ -56,7 +47,7 @@ export class Policies {
     const own = this.of(db);
     if (JSON.stringify(own.policy(name)) === JSON.stringify(policy)) return;
     const rules = own.rulesWith(name, policy);
-    if (rules.policies.length > MAX_POLICIES) throw err(`a database has at most ${MAX_POLICIES} policies`);
+    own.prepareChange();
     this.stored.set(`${db.index}:${name}`, policy);
     own.change(rules, own.changes, own.rules);
   }
@@ -64,6 +55,8 @@ export class Policies {
   /** SWAPDB: policies stay where they are, and the keys that arrive follow them. */
   swap(a: Keyspace, b: Keyspace): void {
     const [first, second] = [this.of(a), this.of(b)];
+    first.prepareChange();
+    second.prepareChange();
     checkFeeds(first.rules, b);
     checkFeeds(second.rules, a);
     swapKeys(a, b);

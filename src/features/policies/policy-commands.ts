@@ -2,7 +2,7 @@ import { type Command, type CommandGroup, keyAt } from '../../engine/command.ts'
 import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
 import type { Client } from '../clients/client.ts';
-import { parsePolicy, showPolicy, showSetting } from './policy.ts';
+import { bytesOf, parseName, parsePolicy, showPolicy, showSetting } from './policy.ts';
 import { preview } from './preview.ts';
 
 /** Answers once the change has reached every key. A transaction cannot wait, so there the change goes on after it. */
@@ -46,8 +46,9 @@ const subcommands: readonly Command<Client>[] = [
     summary: 'Deletes a policy, and answers when no key has a deadline from it.',
     run(client) {
       const { args, db, reply, services } = client;
-      const existed = services.policies.of(db).policy(args.text(2)) !== undefined;
-      services.policies.set(db, args.text(2), undefined);
+      const name = parseName(args);
+      const existed = services.policies.of(db).policy(name) !== undefined;
+      services.policies.set(db, name, undefined);
       answerWhenApplied(client, () => reply.integer(existed ? 1 : 0));
     },
   },
@@ -57,7 +58,7 @@ const subcommands: readonly Command<Client>[] = [
     flags: ['readonly'],
     summary: 'Returns a policy.',
     run({ args, db, reply, services }) {
-      const policy = services.policies.of(db).policy(args.text(2));
+      const policy = services.policies.of(db).policy(parseName(args));
       replyData(reply, policy === undefined ? null : showPolicy(policy));
     },
   },
@@ -82,7 +83,7 @@ const subcommands: readonly Command<Client>[] = [
       replyData(
         reply,
         Object.fromEntries(
-          winners.map(([setting, { name, settings }]) => [setting, [showSetting(settings[setting]), name]]),
+          winners.map(([setting, { name, settings }]) => [setting, [showSetting(settings[setting]), bytesOf(name)]]),
         ),
       );
     },

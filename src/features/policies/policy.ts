@@ -12,7 +12,7 @@ const MAX_NAME_BYTES = 1024;
 /** With this, every deadline that a policy gives fits where an element's must. */
 const MAX_DURATION = '36500d';
 
-/** Patterns and keys are bytes, kept as Latin-1 so that JSON can hold them. `null` is `none`. */
+/** Names, patterns and keys are bytes, kept as Latin-1 so that JSON can hold them. `null` is `none`. */
 export interface PolicySettings {
   readonly ttl?: number | null;
   readonly 'element-ttl'?: number | null;
@@ -75,16 +75,23 @@ function parseBytes(args: Args, index: number, what: string): string {
   return slice.toString('latin1');
 }
 
+/** The name of a policy, at argument 2. */
+export const parseName = (args: Args): string => parseBytes(args, 2, "a policy's name");
+
+/** As Redis reads a set: any byte may end a range, even the `]` that was meant to close it. */
+const WHOLE_GLOB = /^(?:[^\\[]|\\.|\[(?:\^|(?!\^))(?:\\.|[^\\\]](?:-.|(?!-)))+\])*$/s;
+
 /** Redis reads a broken glob as something, and here that something could delete the wrong keys. */
 function parsePattern(args: Args, index: number): string {
   const pattern = parseBytes(args, index, "a policy's pattern");
-  if (/^(?:[^\\[]|\\.|\[\^?(?:[^\\\]]|\\.)+\])*$/s.test(pattern)) return pattern;
-  throw err(`invalid pattern '${args.quote(index)}': it has an empty or unclosed [, or ends with a lone backslash`);
+  if (WHOLE_GLOB.test(pattern)) return pattern;
+  const reason = 'it has an empty or unclosed [ (in which a last - needs a backslash), or ends with a lone backslash';
+  throw err(`invalid pattern '${args.quote(index)}': ${reason}`);
 }
 
 /** Parses `name pattern setting value…` from argument 2 on. */
 export function parsePolicy(args: Args): Policy {
-  parseBytes(args, 2, "a policy's name");
+  const name = parseName(args);
   const pattern = parsePattern(args, 3);
   const given = new Map<string, unknown>();
   for (let index = 4; index < args.count; index += 2) {
@@ -110,7 +117,7 @@ export function parsePolicy(args: Args): Policy {
   ]);
   if (settings.length === 0) throw err('a policy needs a setting besides its priority');
   return {
-    name: args.text(2),
+    name,
     pattern,
     priority: Number(given.get('priority') ?? 0),
     settings: Object.fromEntries(settings),
@@ -123,5 +130,5 @@ export function showSetting(value: PolicySettings[PolicySetting]): Data {
 
 export function showPolicy({ name, pattern, priority, settings }: Policy): Data {
   const shown = Object.entries(settings).map(([setting, value]) => [setting, showSetting(value)]);
-  return { name, pattern: bytesOf(pattern), priority, ...Object.fromEntries(shown) };
+  return { name: bytesOf(name), pattern: bytesOf(pattern), priority, ...Object.fromEntries(shown) };
 }

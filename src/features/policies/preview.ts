@@ -1,8 +1,8 @@
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
-import type { TtlRule } from '../../engine/rules.ts';
+import type { Revise, TtlRule } from '../../engine/rules.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { type Revise, reviserFor, walkElements, walkKeys } from './change.ts';
+import { reviserFor, walkElements, walkKeys } from './change.ts';
 import type { RuleSet } from './rule-set.ts';
 
 /** What a change would touch: the keys, their elements and entries, and the size of what gets or loses a deadline, or goes. */
