@@ -1,3 +1,7 @@
 import type { CommandGroup } from '../../engine/command.ts';
+import { dumpCommand } from './dump-command.ts';
+import { restoreCommand } from './restore-command.ts';
 
-export const dumpGroups: readonly CommandGroup[] = [];
+export const dumpGroups: readonly CommandGroup[] = [
+  { name: 'serialization', category: 'keyspace', commands: [dumpCommand, restoreCommand] },
+];

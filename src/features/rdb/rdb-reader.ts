@@ -49,6 +49,11 @@ export class RdbReader {
     return crc64(this.window.bytes.subarray(this.window.start, this.at), this.passedChecksum);
   }
 
+  /** Another reader of the rest, for input that is all in memory. */
+  fork(): RdbReader {
+    return new RdbReader(new Slice(this.window.bytes, this.at, this.window.end));
+  }
+
   byte(): number {
     const at = this.advance(1);
     return this.window.bytes[at];

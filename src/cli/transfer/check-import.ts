@@ -1,0 +1,83 @@
+import type { Redis } from 'ioredis';
+import { DATABASE_COUNT } from '../../engine/engine.ts';
+import { MAX_STRING_BYTES } from '../../engine/limits.ts';
+import { isDue, weightOf } from '../../features/rdb/parts.ts';
+import { Slice } from '../../memory/slice.ts';
+import { withProgress } from './progress.ts';
+import { ask, orThrow, RequestQueue, serverTimeMs, toMap } from './requests.ts';
+import type { ForeignRecord, KeyName, KeyRecord, Source } from './source.ts';
+import { showKey, showName } from './wording.ts';
+
+export interface ImportChoices {
+  readonly replace?: boolean;
+  readonly skipExisting?: boolean;
+  readonly skipUnknown?: boolean;
+}
+
+/** One part of a collection travels whole, in one argument that also has a payload's framing. */
+const MAX_PART_BYTES = MAX_STRING_BYTES - 1024;
+
+const EXISTING_ADVICE = 'Add --replace to overwrite what exists, or --skip-existing to keep it';
+
+export function foreignKeyError(record: ForeignRecord): Error {
+  const type = showName(Slice.of(record.typeName));
+  return new Error(
+    `${showKey(record)} has the type ${type}, which ebbdb lacks. Add --skip-unknown to leave out such keys`,
+  );
+}
+
+/** The first pass of an import: throws what would stop it, and writes nothing. */
+export async function checkImport(source: Source, target: Redis, choices: ImportChoices): Promise<void> {
+  const mindsExisting = !choices.replace && !choices.skipExisting;
+  const nowMs = await serverTimeMs(target);
+  const queue = new RequestQueue(target);
+  const checkKey = async ({ database, key: given }: KeyName): Promise<void> => {
+    // A copy, so that a batch of names does not hold on to what was read around each.
+    const name = { database, key: given.clone() };
+    if (database >= DATABASE_COUNT)
+      throw new Error(`${showKey(name)} has no place: ebbdb has ${DATABASE_COUNT} databases`);
+    if (!mindsExisting) return;
+    await queue.add(database, ['EXISTS', name.key.view()], (reply) => {
+      if (orThrow(reply) !== 0) throw new Error(`${showKey(name)} already exists. ${EXISTING_ADVICE}`);
+    });
+  };
+  await withProgress('checking', source, async (tick) => {
+    for await (const record of source.survey()) {
+      tick();
+      if (record.is === 'library') await checkLibrary(record.code, target, mindsExisting);
+      else if (record.is === 'name' || (record.is === 'key' && (await checkValue(record, nowMs, tick))))
+        await checkKey(record);
+      else if (record.is === 'foreign' && !choices.skipUnknown) throw foreignKeyError(record);
+    }
+    await queue.drain();
+  });
+}
+
+/** Returns whether any of it is left to import. */
+async function checkValue(record: KeyRecord, nowMs: number, tick: () => void): Promise<boolean> {
+  let hasLivePart = false;
+  for await (const page of record.pages) {
+    for (const part of page) {
+      tick();
+      hasLivePart ||= !isDue(part, nowMs);
+      if (record.type !== 'string' && weightOf(part, record.key) > MAX_PART_BYTES)
+        throw new Error(`${showKey(record)} has an element of more than ${MAX_PART_BYTES} bytes, which cannot be sent`);
+    }
+  }
+  return hasLivePart && record.deadlineMs > nowMs;
+}
+
+/** As its first line gives it. */
+export function libraryName(code: Slice): string {
+  return /^#!.*?\sname=["']?(\w+)/i.exec(code.toString('latin1'))?.[1] ?? '';
+}
+
+async function checkLibrary(code: Slice, target: Redis, mindsExisting: boolean): Promise<void> {
+  const name = libraryName(code);
+  const libraries = await ask<unknown[][]>(target, ['FUNCTION', 'LIST', 'LIBRARYNAME', name]);
+  if (
+    mindsExisting &&
+    libraries.some((fields) => String(toMap<{ library_name: Buffer }>(fields).library_name) === name)
+  )
+    throw new Error(`the function library ${name} already exists. ${EXISTING_ADVICE}`);
+}

@@ -1,0 +1,140 @@
+import type { Redis } from 'ioredis';
+import { INT64_MAX } from '../../engine/integers.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { isDue } from '../../features/rdb/parts.ts';
+import { divideString, Pieces } from '../../features/rdb/pieces.ts';
+import { RdbWriter } from '../../features/rdb/rdb-writer.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { checkImport, foreignKeyError, type ImportChoices, libraryName } from './check-import.ts';
+import { withProgress } from './progress.ts';
+import { askAll, type Request, RequestQueue, serverTimeMs } from './requests.ts';
+import type { KeyName, KeyRecord, Source } from './source.ts';
+import { counted, Listing, showKey, Totals } from './wording.ts';
+
+/** Checks all of the source, then copies it. Returns the lines of the report. */
+export async function importFrom(source: Source, target: Redis, choices: ImportChoices): Promise<string[]> {
+  await checkImport(source, target, choices).catch((cause: Error) => {
+    throw new Error(`${cause.message}. Nothing was imported`, { cause });
+  });
+  const importer = new Importer(target, choices, await serverTimeMs(target));
+  await withProgress('importing', source, (tick) => importer.copy(source, tick)).catch((cause: Error) => {
+    const advice = 'The import stopped part of the way, perhaps within a large key: run it again with --replace';
+    throw new Error(`${cause.message}. ${advice}`, { cause });
+  });
+  return [...importer.report(), ...source.remarks];
+}
+
+/** The second pass of an import. */
+class Importer {
+  private readonly queue: RequestQueue;
+  private readonly out = new RdbWriter();
+  private readonly totals = new Totals();
+  private readonly kept = new Listing();
+  private readonly foreign = new Listing();
+  private readonly empty = new Listing();
+  private expiredKeyCount = 0;
+  private expiredElementCount = 0;
+
+  constructor(
+    private readonly target: Redis,
+    private readonly choices: ImportChoices,
+    /** By the target's clock. What falls due later is imported, and expires there. */
+    private readonly nowMs: number,
+  ) {
+    this.queue = new RequestQueue(target);
+  }
+
+  async copy(source: Source, tick: () => void): Promise<void> {
+    for await (const record of source.read()) {
+      tick();
+      if (record.is === 'key') await this.copyKey(record, tick);
+      else if (record.is === 'library') await this.loadLibrary(record.code);
+      else if (this.choices.skipUnknown) this.foreign.add(showKey(record));
+      else throw foreignKeyError(record);
+    }
+    await this.queue.drain();
+  }
+
+  report(): string[] {
+    const elements = counted(this.expiredElementCount, 'field or member', 'fields or members');
+    return [
+      `imported ${this.totals}`,
+      `already expired: ${counted(this.expiredKeyCount, 'key')}, and ${elements} of other keys`,
+      ...this.kept.lines('kept as they were, since they exist'),
+      ...this.foreign.lines('left out, since ebbdb lacks their type'),
+      ...this.empty.lines('left out, since they are empty'),
+    ];
+  }
+
+  private async loadLibrary(code: Slice): Promise<void> {
+    const name = `the function library ${libraryName(code)}`;
+    const [reply] = await askAll(this.target, [
+      ['FUNCTION', 'LOAD', ...(this.choices.replace ? ['REPLACE'] : []), code.view()],
+    ]);
+    if (!(reply instanceof Error)) this.totals.libraryCount++;
+    else if (this.choices.skipExisting && /^ERR Library .* already exists/.test(reply.message)) this.kept.add(name);
+    else throw new Error(`cannot load ${name}: ${reply.message}`);
+  }
+
+  private async copyKey(record: KeyRecord, tick: () => void): Promise<void> {
+    const { database, type, deadlineMs } = record;
+    const name = { database, key: record.key.clone() };
+    const pieces = new Pieces(this.out, name.key, type);
+    const isExpired = deadlineMs <= this.nowMs;
+    let state: 'unsent' | 'begun' | 'refused' = 'unsent';
+    let dueCount = 0;
+    for await (const page of record.pages) {
+      for (const part of type === 'string' ? divideString(page) : page) {
+        tick();
+        if (isExpired || state === 'refused') continue;
+        if (isDue(part, this.nowMs)) dueCount++;
+        const piece = isDue(part, this.nowMs) ? undefined : pieces.add(part);
+        if (piece === undefined) continue;
+        if (state === 'begun') await this.append(name, deadlineMs, piece);
+        else state = (await this.beginAndWait(name, deadlineMs, piece)) ? 'begun' : 'refused';
+      }
+    }
+    const last = pieces.finish();
+    if (last === undefined) {
+      if (isExpired || dueCount > 0) this.expiredKeyCount++;
+      else this.empty.add(showKey(name));
+    } else if (state !== 'refused') {
+      this.expiredElementCount += dueCount;
+      await (state === 'begun' ? this.append(name, deadlineMs, last) : this.begin(name, deadlineMs, last));
+    }
+  }
+
+  /** No piece may be appended to a key that was there before. Returns whether the key is the import's own. */
+  private async beginAndWait(name: KeyName, deadlineMs: number, piece: Buffer): Promise<boolean> {
+    await this.queue.drain();
+    const keptBefore = this.kept.count;
+    await this.begin(name, deadlineMs, piece);
+    await this.queue.drain();
+    return this.kept.count === keptBefore;
+  }
+
+  /** A key can exist despite the first pass, if a client has made it since. It is then kept, and reported. */
+  private begin(name: KeyName, deadlineMs: number, piece: Buffer): Promise<void> {
+    const request = restoring(name, deadlineMs, piece);
+    return this.queue.add(name.database, this.choices.replace ? [...request, 'REPLACE'] : request, (reply) => {
+      if (!(reply instanceof Error)) this.totals.addKey(name.database);
+      else if (reply.message.startsWith('BUSYKEY')) this.kept.add(showKey(name));
+      else throw refusal(name, reply);
+    });
+  }
+
+  private append(name: KeyName, deadlineMs: number, piece: Buffer): Promise<void> {
+    return this.queue.add(name.database, [...restoring(name, deadlineMs, piece), 'APPEND'], (reply) => {
+      if (reply instanceof Error) throw refusal(name, reply);
+    });
+  }
+}
+
+function restoring({ key }: KeyName, deadlineMs: number, piece: Buffer): Request {
+  const deadline = deadlineMs === NEVER ? 0 : deadlineMs >= INT64_MAX ? INT64_MAX : BigInt(deadlineMs);
+  return ['RESTORE', key.view(), String(deadline), piece, 'ABSTTL'];
+}
+
+function refusal(name: KeyName, cause: Error): Error {
+  return new Error(`cannot store ${showKey(name)}: ${cause.message.replace(/\.$/, '')}`, { cause });
+}

@@ -1,0 +1,160 @@
+import type { Redis } from 'ioredis';
+import { NEVER, TTL_MISSING, TTL_NONE } from '../../engine/lifetimes.ts';
+import type { ConsumerPart, Part, ValueType } from '../../features/rdb/parts.ts';
+import { element, parseScore } from '../../features/rdb/read-elements.ts';
+import { RecentNames } from '../../features/rdb/recent-names.ts';
+import { ByteWriter } from '../../memory/byte-writer.ts';
+import { Slice } from '../../memory/slice.ts';
+import { UNKNOWN } from '../../values/stream/group.ts';
+import {
+  compareIds,
+  formatId,
+  idAfter,
+  MAX_ID,
+  MIN_ID,
+  parseId,
+  type StreamId,
+} from '../../values/stream/stream-id.ts';
+import { ask, askAll, isUnknownCommand, orThrow, pairsOf, type Request, serverTimeMs, toMap } from './requests.ts';
+
+// Reads a value with the commands that any application uses: for one that is too large to DUMP, or where that is forbidden.
+
+type Pages = AsyncGenerator<Part[]>;
+
+const PAGE_ITEMS = 256;
+
+/** What each collection's commands begin with, and call its elements. */
+const COLLECTIONS = { set: ['S', 'MEMBERS'], zset: ['Z', 'MEMBERS'], hash: ['H', 'FIELDS'] } as const;
+
+export function readInPages(server: Redis, key: Buffer, type: ValueType): Pages {
+  if (type === 'string') return readString(server, key);
+  if (type === 'list') return readList(server, key);
+  return type === 'stream' ? readStream(server, key) : readElements(server, key, type);
+}
+
+async function* readString(server: Redis, key: Buffer): Pages {
+  const value = await ask<Buffer | null>(server, ['GET', key]);
+  if (value !== null) yield [{ is: 'item', value: Slice.of(value) }];
+}
+
+async function* readList(server: Redis, key: Buffer): Pages {
+  for (let first = 0, count = PAGE_ITEMS; count === PAGE_ITEMS; first += count) {
+    const items = await ask<Buffer[]>(server, ['LRANGE', key, first, first + PAGE_ITEMS - 1]);
+    count = items.length;
+    yield items.map((value) => ({ is: 'item', value: Slice.of(value) }));
+  }
+}
+
+async function* readElements(server: Redis, key: Buffer, type: keyof typeof COLLECTIONS): Pages {
+  const [letter, noun] = COLLECTIONS[type];
+  const seen = new RecentNames();
+  let hasDeadlines = true;
+  let cursor = '0';
+  do {
+    const [next, items] = await ask<[Buffer, Buffer[]]>(server, [`${letter}SCAN`, key, cursor, 'COUNT', PAGE_ITEMS]);
+    const pairs = type === 'set' ? items.map((name) => [name, Slice.EMPTY.bytes]) : pairsOf(items);
+    const fresh = pairs.filter(([name]) => seen.add(Slice.of(name)));
+    const request: Request = [`${letter}PEXPIRETIME`, key, noun, fresh.length, ...fresh.map(([name]) => name)];
+    const [reply] = await askAll<number[]>(server, hasDeadlines && fresh.length > 0 ? [request] : []);
+    if (isUnknownCommand(reply)) hasDeadlines = false;
+    const deadlines = hasDeadlines ? orThrow(reply) : [];
+    yield fresh.flatMap(([name, given], index) => {
+      const deadlineMs = deadlines[index] ?? TTL_NONE;
+      const value = type === 'zset' ? parseScore(Slice.of(given)) : Slice.of(given);
+      return deadlineMs === TTL_MISSING
+        ? []
+        : element(Slice.of(name), value, deadlineMs === TTL_NONE ? NEVER : deadlineMs);
+    });
+    cursor = next.toString();
+  } while (cursor !== '0');
+}
+
+/** Redis 5 and 6 lack the optional ones. */
+interface StreamFacts {
+  readonly 'last-generated-id': Buffer;
+  readonly 'max-deleted-entry-id'?: Buffer;
+  readonly 'entries-added'?: number;
+}
+
+interface GroupFacts {
+  readonly name: Buffer;
+  readonly 'last-delivered-id': Buffer;
+  readonly 'entries-read'?: number | null;
+}
+
+interface ConsumerFacts {
+  readonly name: Buffer;
+  readonly idle: number;
+  readonly inactive?: number;
+}
+
+const toId = (text: Buffer): StreamId => parseId(Slice.of(text));
+
+async function* readStream(server: Redis, key: Buffer): Pages {
+  const [reply] = await askAll<unknown[]>(server, [['XINFO', 'STREAM', key]]);
+  if (reply instanceof Error && reply.message.includes('no such key')) return;
+  const facts = toMap<StreamFacts>(orThrow(reply));
+  const lastId = toId(facts['last-generated-id']);
+  // Before the entries, so that no group has passed an entry that came too late to be copied.
+  const groups = (await ask<unknown[][]>(server, ['XINFO', 'GROUPS', key])).map(toMap<GroupFacts>);
+  for await (const rows of inRanges<[Buffer, Buffer[]]>(server, lastId, (from, to) => [
+    'XRANGE',
+    key,
+    from,
+    to,
+    'COUNT',
+  ])) {
+    yield rows.map(([id, items]) => {
+      const fields = items.reduce((out, item) => out.slice(Slice.of(item)), new ByteWriter().varint(items.length));
+      return { is: 'entry', id: toId(id), fields: Slice.of(fields.view()) };
+    });
+  }
+  const maxDeletedId = facts['max-deleted-entry-id'] === undefined ? MIN_ID : toId(facts['max-deleted-entry-id']);
+  yield [{ is: 'counters', lastId, maxDeletedId, entriesAdded: facts['entries-added'] ?? 0 }];
+  for (const group of groups) yield* readGroup(server, key, group);
+}
+
+async function* readGroup(server: Redis, key: Buffer, { name, ...facts }: GroupFacts): Pages {
+  const owners = new Map<string, ConsumerPart>();
+  const consumers = await ask<unknown[][]>(server, ['XINFO', 'CONSUMERS', key, name]);
+  let nowMs = await serverTimeMs(server);
+  const ownerOf = ({ name: own, idle, inactive = idle }: ConsumerFacts): ConsumerPart => {
+    const id = Slice.of(own).id();
+    const activeMs = inactive === UNKNOWN ? UNKNOWN : nowMs - inactive;
+    if (!owners.has(id)) owners.set(id, { is: 'consumer', name: Slice.of(own), seenMs: nowMs - idle, activeMs });
+    return owners.get(id) as ConsumerPart;
+  };
+  yield [
+    {
+      is: 'group',
+      name: Slice.of(name),
+      lastId: toId(facts['last-delivered-id']),
+      entriesRead: facts['entries-read'] ?? UNKNOWN,
+    },
+    ...consumers.map((fields) => ownerOf(toMap(fields))),
+  ];
+  type Row = [id: Buffer, consumer: Buffer, idle: number, deliveries: number];
+  for await (const rows of inRanges<Row>(server, MAX_ID, (from, to) => ['XPENDING', key, name, from, to])) {
+    nowMs = await serverTimeMs(server);
+    yield rows.map(([id, consumer, idle, deliveries]) => ({
+      is: 'pending',
+      id: toId(id),
+      owner: ownerOf({ name: consumer, idle }),
+      deliveredMs: nowMs - idle,
+      deliveries,
+    }));
+  }
+}
+
+/** Pages of rows that each begin with an id, up to `last`. The size of a page is added to the request. */
+async function* inRanges<Row extends [Buffer, ...unknown[]]>(
+  server: Redis,
+  last: StreamId,
+  request: (from: string, to: string) => Request,
+): AsyncGenerator<Row[]> {
+  for (let from: StreamId | undefined = MIN_ID; from !== undefined && compareIds(from, last) <= 0; ) {
+    const rows: Row[] = await ask(server, [...request(formatId(from), formatId(last)), PAGE_ITEMS]);
+    yield rows;
+    from = rows.length === PAGE_ITEMS ? idAfter(toId(rows[PAGE_ITEMS - 1][0])) : undefined;
+  }
+}

@@ -1,0 +1,88 @@
+import type { Redis } from 'ioredis';
+
+export type Request = readonly [name: string, ...args: (Buffer | string | number)[]];
+
+/** A batch is sent once it has this many requests or bytes. */
+const BATCH_REQUESTS = 1000;
+const BATCH_BYTES = 2 * 1024 * 1024;
+
+/** Strings come as buffers. */
+export async function ask<Reply>(server: Redis, [name, ...args]: Request): Promise<Reply> {
+  return (await server.callBuffer(name, args)) as Reply;
+}
+
+/** Sends the requests together. One that fails has its error in place of a reply. */
+export async function askAll<Reply>(server: Redis, requests: readonly Request[]): Promise<(Reply | Error)[]> {
+  const pipeline = server.pipeline();
+  for (const [name, ...args] of requests) pipeline.callBuffer(name, args);
+  return ((await pipeline.exec()) ?? []).map(([error, reply]) => error ?? (reply as Reply));
+}
+
+export function orThrow<Reply>(reply: Reply | Error): Reply {
+  if (reply instanceof Error) throw reply;
+  return reply;
+}
+
+/** A server that lacks a command has nothing of what the command would list. */
+export function isUnknownCommand(reply: unknown): boolean {
+  return reply instanceof Error && /^ERR unknown (sub)?command/i.test(reply.message);
+}
+
+/** A map, which RESP2 has as names and values in turn. */
+export function toMap<Fields>(reply: readonly unknown[]): Fields {
+  return Object.fromEntries(pairsOf(reply).map(([name, value]) => [String(name), value])) as Fields;
+}
+
+export function pairsOf<Item>(items: readonly Item[]): [Item, Item][] {
+  return Array.from({ length: items.length / 2 }, (_, index) => [items[2 * index], items[2 * index + 1]]);
+}
+
+export async function serverTimeMs(server: Redis): Promise<number> {
+  const [seconds, microseconds] = await ask<Buffer[]>(server, ['TIME']);
+  return Number(seconds) * 1000 + Math.floor(Number(microseconds) / 1000);
+}
+
+export async function serverInfo(server: Redis): Promise<Map<string, string>> {
+  const text = String(await ask<Buffer>(server, ['INFO']));
+  return new Map([...text.matchAll(/^(\w+):(.*)$/gm)].map(([, name, value]) => [name, value]));
+}
+
+/** Sends requests in batches, and fills one while the one before is on its way. */
+export class RequestQueue {
+  private requests: Request[] = [];
+  private handlers: ((reply: unknown) => void)[] = [];
+  private sizeBytes = 0;
+  private database: number | undefined = undefined;
+  private awaitSent = async (): Promise<void> => {};
+
+  constructor(private readonly server: Redis) {}
+
+  /** What `handle` throws comes out of a later call. */
+  async add(database: number, request: Request, handle: (reply: unknown) => void): Promise<void> {
+    if (database !== this.database) {
+      // By itself: were it to fail within a batch, the rest would go to the wrong database.
+      await this.drain();
+      await this.server.select(database);
+      this.database = database;
+    }
+    this.requests.push(request);
+    this.handlers.push(handle);
+    for (const arg of request) if (arg instanceof Buffer) this.sizeBytes += arg.length;
+    if (this.requests.length >= BATCH_REQUESTS || this.sizeBytes >= BATCH_BYTES) await this.send();
+  }
+
+  async drain(): Promise<void> {
+    await this.send();
+    await this.send();
+  }
+
+  private async send(): Promise<void> {
+    await this.awaitSent();
+    const { handlers } = this;
+    const replies = askAll(this.server, this.requests).catch((error: Error) => handlers.map(() => error));
+    [this.requests, this.handlers, this.sizeBytes] = [[], [], 0];
+    this.awaitSent = async () => {
+      for (const [index, reply] of (await replies).entries()) handlers[index](reply);
+    };
+  }
+}

@@ -1,0 +1,205 @@
+import type { Redis } from 'ioredis';
+import { NEVER, TTL_MISSING, TTL_NONE } from '../../engine/lifetimes.ts';
+import { FormatError } from '../../features/rdb/format.ts';
+import { isValueType, type Part, type ValueType } from '../../features/rdb/parts.ts';
+import { openPayload } from '../../features/rdb/payload.ts';
+import { readValue } from '../../features/rdb/read-value.ts';
+import { RecentNames } from '../../features/rdb/recent-names.ts';
+import { Slice } from '../../memory/slice.ts';
+import { readInPages } from './read-in-pages.ts';
+import { ask, askAll, isUnknownCommand, orThrow, type Request, serverTimeMs, toMap } from './requests.ts';
+import type { ForeignRecord, KeyName, LibraryRecord, NameRecord, Source, SourceRecord } from './source.ts';
+import { Listing, showKey, showName } from './wording.ts';
+
+const SCAN_COUNT = 1000;
+
+/** The keys that are dumped together take about this much. A larger one is read in pages, which stalls no server. */
+const DUMP_BYTES = 64 * 1024 * 1024;
+
+/** How to ask for a value's length, and a guess of the bytes in one unit of it, for what MEMORY USAGE does not count. */
+const LENGTHS: Record<ValueType, readonly [command: string, unitBytes: number]> = {
+  string: ['STRLEN', 1],
+  list: ['LLEN', 32],
+  set: ['SCARD', 32],
+  zset: ['ZCARD', 32],
+  hash: ['HLEN', 64],
+  stream: ['XLEN', 1024],
+};
+
+const NO_DUMP = 'With --no-dump, values are read by ordinary commands';
+
+interface Listed extends NameRecord {
+  readonly type: ValueType;
+}
+
+/** A running Redis, Valkey or ebbdb, read by SCAN and DUMP. It is not changed. */
+export class ServerSource implements Source {
+  private readonly paged = new Listing();
+  private readonly keyCounts: Map<number, number>;
+  private readonly totalCount: number;
+  private scannedCount = 0;
+  private mayHideLibraries = false;
+
+  constructor(
+    private readonly server: Redis,
+    private readonly info: ReadonlyMap<string, string>,
+    private readonly usesDump: boolean,
+  ) {
+    const databases = [...info].filter(([name]) => /^db\d+$/.test(name));
+    this.keyCounts = new Map(databases.map(([name, facts]) => [Number(name.slice(2)), Number(/\d+/.exec(facts))]));
+    this.totalCount = [...this.keyCounts.values()].reduce((sum, count) => sum + count, 0);
+  }
+
+  get progress(): number {
+    return this.scannedCount / (this.totalCount || 1);
+  }
+
+  get remarks(): string[] {
+    const isNode = this.info.get('cluster_enabled') === '1';
+    return [
+      "keys were read one after another: unless the server's writers were stopped, this is not one moment's image",
+      ...this.paged.lines('large keys that were read in pages, and so not at one moment either'),
+      ...(this.mayHideLibraries ? ['any function libraries were left out, since FUNCTION LIST was refused'] : []),
+      ...(isNode ? ["the server is one node of a cluster, and only this node's keys were read"] : []),
+    ];
+  }
+
+  async *survey(): AsyncGenerator<LibraryRecord | NameRecord | ForeignRecord> {
+    yield* await this.libraries();
+    for await (const batch of this.scan()) yield* batch;
+  }
+
+  async *read(): AsyncGenerator<SourceRecord> {
+    // Where the server allows it, being copied neither warms a key nor restarts a lifetime that reads refresh.
+    await askAll(this.server, [['CLIENT', 'NO-TOUCH', 'ON']]);
+    yield* await this.libraries();
+    for await (const batch of this.scan()) {
+      yield* batch.filter((record) => record.is === 'foreign');
+      const listed = batch.filter((record) => record.is === 'name');
+      yield* this.usesDump ? this.readBySize(listed) : this.readPaged(listed);
+    }
+  }
+
+  private async libraries(): Promise<LibraryRecord[]> {
+    const [reply] = await askAll<unknown[][]>(this.server, [['FUNCTION', 'LIST', 'WITHCODE']]);
+    this.mayHideLibraries = reply instanceof Error && reply.message.startsWith('NOPERM');
+    if (isUnknownCommand(reply) || this.mayHideLibraries) return [];
+    return orThrow(reply).map((fields) => ({
+      is: 'library',
+      code: Slice.of(toMap<{ library_code: Buffer }>(fields).library_code),
+    }));
+  }
+
+  private async *scan(): AsyncGenerator<(Listed | ForeignRecord)[]> {
+    const { server } = this;
+    this.scannedCount = 0;
+    for (const database of this.keyCounts.keys()) {
+      await server.select(database);
+      // When a table shrinks, SCAN repeats some of the last keys that it gave.
+      const seen = new RecentNames();
+      let cursor = '0';
+      do {
+        const [next, found] = await ask<[Buffer, Buffer[]]>(server, ['SCAN', cursor, 'COUNT', SCAN_COUNT]);
+        const keys = found.map((key) => Slice.of(key)).filter((key) => seen.add(key));
+        const types = await askAll<Buffer>(
+          server,
+          keys.map((key) => ['TYPE', key.view()]),
+        );
+        yield keys.flatMap((key, index): (Listed | ForeignRecord)[] => {
+          const type = orThrow(types[index]).toString();
+          if (isValueType(type)) return [{ is: 'name', database, key, type }];
+          return type === 'none' ? [] : [{ is: 'foreign', database, key, typeName: type }];
+        });
+        this.scannedCount += keys.length;
+        cursor = next.toString();
+      } while (cursor !== '0');
+    }
+  }
+
+  private async *readBySize(listed: readonly Listed[]): AsyncGenerator<SourceRecord> {
+    // A question that fails leaves the size to the other: old servers have no MEMORY, and a key may change its type.
+    const [lengths, usages] = await Promise.all([
+      askAll<number>(
+        this.server,
+        listed.map(({ key, type }) => [LENGTHS[type][0], key.view()]),
+      ),
+      askAll<number>(
+        this.server,
+        listed.map(({ key }) => ['MEMORY', 'USAGE', key.view()]),
+      ),
+    ]);
+    const large: Listed[] = [];
+    let together: Listed[] = [];
+    let togetherBytes = 0;
+    for (const [index, record] of listed.entries()) {
+      const sizeBytes = Math.max((Number(lengths[index]) || 0) * LENGTHS[record.type][1], Number(usages[index]) || 0);
+      if (sizeBytes > DUMP_BYTES) {
+        large.push(record);
+        continue;
+      }
+      if (togetherBytes + sizeBytes > DUMP_BYTES) {
+        yield* this.readDumped(together, large);
+        [together, togetherBytes] = [[], 0];
+      }
+      together.push(record);
+      togetherBytes += sizeBytes;
+    }
+    yield* this.readDumped(together, large);
+    for (const record of large) if (record.type !== 'string') this.paged.add(showKey(record));
+    yield* this.readPaged(large);
+  }
+
+  /** Adds to `large` those that the server finds too large to dump. */
+  private async *readDumped(listed: readonly Listed[], large: Listed[]): AsyncGenerator<SourceRecord> {
+    const [payloads, deadlines] = await Promise.all([
+      askAll<Buffer | null>(
+        this.server,
+        listed.map(({ key }) => ['DUMP', key.view()]),
+      ),
+      this.deadlinesOf(listed),
+    ]);
+    for (const [index, record] of listed.entries()) {
+      const [payload, deadlineMs] = [payloads[index], deadlines[index]];
+      if (payload instanceof Error) {
+        if (!payload.message.includes('too large'))
+          throw new Error(`cannot DUMP ${showKey(record)}: ${payload.message.trim()}. ${NO_DUMP}`);
+        large.push(record);
+      } else if (payload !== null && deadlineMs !== undefined) {
+        yield decode(record, payload, deadlineMs);
+      }
+    }
+  }
+
+  private async *readPaged(listed: readonly Listed[]): AsyncGenerator<SourceRecord> {
+    for (const record of listed) {
+      const [deadlineMs] = await this.deadlinesOf([record]);
+      if (deadlineMs !== undefined)
+        yield { ...record, is: 'key', deadlineMs, pages: readInPages(this.server, record.key.view(), record.type) };
+    }
+  }
+
+  /** `undefined` for a key that is gone. Before Redis 7 there is only the time left, which is added to a later now. */
+  private async deadlinesOf(listed: readonly KeyName[]): Promise<(number | undefined)[]> {
+    const isAbsolute = Number.parseInt(this.info.get('redis_version') ?? '', 10) >= 7;
+    const requests = listed.map(({ key }): Request => [isAbsolute ? 'PEXPIRETIME' : 'PTTL', key.view()]);
+    const times = (await askAll<number>(this.server, requests)).map(orThrow);
+    const baseMs = isAbsolute ? 0 : await serverTimeMs(this.server);
+    return times.map((timeMs) => (timeMs === TTL_MISSING ? undefined : timeMs === TTL_NONE ? NEVER : baseMs + timeMs));
+  }
+}
+
+function decode({ database, key }: KeyName, payload: Buffer, deadlineMs: number): SourceRecord {
+  const unreadable = (why: string): Error => new Error(`cannot read the DUMP of ${showName(key)}: ${why}. ${NO_DUMP}`);
+  const opened = openPayload(Slice.of(payload));
+  if (opened === undefined) throw unreadable('its version is unknown, or its checksum is wrong');
+  const value = readValue(opened.body, opened.body.byte(), opened.version);
+  if (value === undefined) throw unreadable('its encoding is unknown');
+  function* explained(parts: Iterable<Part>): Generator<Part> {
+    try {
+      yield* parts;
+    } catch (error) {
+      throw error instanceof FormatError ? unreadable(error.message) : error;
+    }
+  }
+  return { is: 'key', database, key, deadlineMs, type: value.type, pages: [explained(value.parts)] };
+}

@@ -1,0 +1,16 @@
+import { Slice } from '../../memory/slice.ts';
+import { add, type StreamId } from '../../values/stream/stream-id.ts';
+
+// A stream's id as two big-endian halves, so that the order of the bytes is the order of the ids.
+
+export const RAW_ID_BYTES = 16;
+
+export function toRawId({ ms, seq }: StreamId): Slice {
+  const bytes = Buffer.allocUnsafe(RAW_ID_BYTES);
+  bytes.writeBigUInt64BE(BigInt(seq), bytes.writeBigUInt64BE(BigInt(ms)));
+  return Slice.of(bytes);
+}
+
+export function fromRawId({ bytes, start }: Slice): StreamId {
+  return { ms: add(bytes.readBigUInt64BE(start), 0), seq: add(bytes.readBigUInt64BE(start + 8), 0) };
+}

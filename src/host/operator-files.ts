@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+
+// The binary files that the operator names to `import` and `export`. No client's request leads here.
+
+/** A regular file, read and written at positions. The calls block, which a command that does one thing can afford. */
+export class OperatorFile {
+  protected constructor(
+    readonly name: string,
+    protected readonly descriptor: number,
+  ) {}
+
+  static open(name: string): OperatorFile {
+    return explained(`cannot read ${name}`, () => {
+      if (!fs.statSync(name).isFile()) throw new Error('it is not a regular file');
+      return new OperatorFile(name, fs.openSync(name, 'r'));
+    });
+  }
+
+  get sizeBytes(): number {
+    return fs.fstatSync(this.descriptor).size;
+  }
+
+  read(position: number, length: number): Buffer {
+    const bytes = Buffer.allocUnsafe(length);
+    return explained(`cannot read ${this.name}`, () => {
+      for (let done = 0; done < length; ) {
+        const count = fs.readSync(this.descriptor, bytes, done, length - done, position + done);
+        if (count === 0) throw new Error('it has become shorter since it was opened');
+        done += count;
+      }
+      return bytes;
+    });
+  }
+
+  close(): void {
+    fs.closeSync(this.descriptor);
+  }
+}
+
+/** A new file for its owner only, which has another name until it is whole and on disk. */
+export class NewOperatorFile extends OperatorFile {
+  private constructor(
+    name: string,
+    private readonly temporaryName: string,
+  ) {
+    super(name, fs.openSync(temporaryName, 'wx+', 0o600));
+  }
+
+  static create(name: string, mayReplace: boolean): NewOperatorFile {
+    return explained(`cannot write ${name}`, () => {
+      const existing = fs.lstatSync(name, { throwIfNoEntry: false });
+      if (existing?.isFile() === false) throw new Error('it is not a regular file');
+      if (existing !== undefined && !mayReplace) throw new Error('it exists. Choose another name, or add --replace');
+      return new NewOperatorFile(name, `${name}.${randomUUID().slice(0, 8)}.partial`);
+    });
+  }
+
+  write(position: number, bytes: Buffer): void {
+    explained(`cannot write ${this.name}`, () => {
+      for (let done = 0; done < bytes.length; )
+        done += fs.writeSync(this.descriptor, bytes, done, bytes.length - done, position + done);
+    });
+  }
+
+  publish(): void {
+    explained(`cannot write ${this.name}`, () => {
+      fs.fsyncSync(this.descriptor);
+      fs.renameSync(this.temporaryName, this.name);
+      const directory = fs.openSync(path.dirname(this.name), 'r');
+      fs.fsyncSync(directory);
+      fs.closeSync(directory);
+    });
+  }
+
+  /** Removes it, unless it was published. */
+  override close(): void {
+    super.close();
+    fs.rmSync(this.temporaryName, { force: true });
+  }
+}
+
+function explained<Result>(failure: string, act: () => Result): Result {
+  try {
+    return act();
+  } catch (cause) {
+    throw new Error(`${failure}: ${(cause as Error).message}`, { cause });
+  }
+}
