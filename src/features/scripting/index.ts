@@ -1,3 +1,9 @@
 import type { CommandGroup } from '../../engine/command.ts';
+import type { Client } from '../clients/client.ts';
+import { callCommands } from './call-commands.ts';
+import { functionCommand } from './function-command.ts';
+import { scriptCommand } from './script-command.ts';
 
-export const scriptGroups: readonly CommandGroup[] = [];
+export const scriptGroups: readonly CommandGroup<Client>[] = [
+  { name: 'scripts', category: 'scripting', commands: [...callCommands, scriptCommand, functionCommand] },
+];
