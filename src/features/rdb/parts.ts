@@ -72,7 +72,7 @@ const OVERHEAD_BYTES = 32;
 /** Groups and consumers are objects on the heap. */
 const OBJECT_BYTES = 1024;
 
-/** About what storing the part takes of the journal, where each effect repeats the key, or of memory if that is more. */
+/** About what storing the part costs, in bytes of journal, memory or work. Each of its effects goes over the key. */
 export function weightOf(part: Part, key: Slice): number {
   const baseBytes = key.length + OVERHEAD_BYTES;
   switch (part.is) {
