@@ -62,3 +62,15 @@ test('a large list is sorted onto itself, durably', async () => {
   await world.restart();
   expect((await world.call('LRANGE list 0 -1')).map(Number)).toEqual(numbers.sort((a, b) => b - a));
 });
+
+test('a user who may not read every key cannot reach others through BY or GET', async () => {
+  const world = await worldWith('RPUSH list 2 1', 'MSET secret:1 a secret:2 b', 'ACL SETUSER ann on >pw +@all ~list');
+  const { call } = world.connect();
+  await call('AUTH ann pw');
+  expect(await call('SORT list BY nosort GET #')).toEqual(['2', '1']);
+  expect((await call('SORT list GET secret:*')).message).toContain('GET option of SORT denied');
+  expect((await call('SORT_RO list BY secret:* ALPHA')).message).toContain('BY option of SORT denied');
+  expect((await call('SORT list STORE secret:1')).code).toBe('NOPERM');
+  await world.call('ACL SETUSER ann %R~*');
+  expect(await call('SORT list GET secret:*')).toEqual(['a', 'b']);
+});

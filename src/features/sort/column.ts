@@ -1,6 +1,7 @@
 import { err } from '../../engine/errors.ts';
 import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
+import { compareNames } from '../../memory/order-nodes.ts';
 import { Slice } from '../../memory/slice.ts';
 import { framedBytes, itemAfter, writeItem } from '../../values/list/run.ts';
 
@@ -46,11 +47,6 @@ export class Column {
     const a = this.get(rowA);
     const b = this.get(rowB);
     if (a === undefined || b === undefined) return Number(a !== undefined) - Number(b !== undefined);
-    const { bytes } = this.out;
-    for (let at = 0, shared = Math.min(a.length, b.length); at < shared; at++) {
-      const difference = bytes[a.start + at] - bytes[b.start + at];
-      if (difference !== 0) return difference;
-    }
-    return a.length - b.length;
+    return compareNames(a, b);
   }
 }

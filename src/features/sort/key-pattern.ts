@@ -33,7 +33,12 @@ export class KeyPattern {
     const entry = db.read(key);
     if (entry === MISSING || db.kindOf(entry) !== (field === undefined ? stringKind : hashes.kind)) return undefined;
     if (field === undefined) return stringOf(db, entry);
-    const value = hashes.view(db, entry).get(field)?.value.clone();
+    // A spilled hash is read where it is, unless the read may change a field's lifetime.
+    const mayRefresh = db.rulesFor(key).refresh === 'access';
+    const value = hashes
+      .view(db, mayRefresh ? db.locate(key, hashes.kind) : entry)
+      .get(field)
+      ?.value.clone();
     hashes.noteReads(db, key, [field]);
     return value;
   }

@@ -53,14 +53,10 @@ export function parseRequest(client: Client, mayStore: boolean): SortRequest {
 /** The keys that a pattern reaches are not among the arguments, so no check of those sees them. */
 function parsePattern(client: Client, index: number, option: 'BY' | 'GET'): KeyPattern {
   const pattern = new KeyPattern(client.args.at(index));
-  if (pattern.reachesKeys && !mayReadAnyKey(client)) {
+  if (pattern.reachesKeys && !client.services.access.mayReadEveryKey(client)) {
     throw err(`${option} option of SORT denied due to insufficient ACL permissions.`);
   }
   return pattern;
-}
-
-function mayReadAnyKey(_client: Client): boolean {
-  return true;
 }
 
 /** The place of the key after the last STORE. */

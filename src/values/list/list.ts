@@ -40,6 +40,7 @@ export function* itemsOf(db: Keyspace, entry: Entry): Generator<Slice, void, voi
 
 const WHOLE: Effect = {
   code: 128,
+  ignoresValue: true,
   replay: (db, key, input) => setList(db, key, db.stored(key), input.slice(), input.varint(), input.time()),
 };
 

@@ -44,10 +44,13 @@ function spanLength(bytes: Buffer, at: number): number {
 }
 
 function encodeSpans(spans: readonly Span[]): number[] {
-  return spans.flatMap(({ rank, length }) => {
-    if (rank > 0) return 0x80 | ((rank - 1) << 2) | (length - 1);
-    return length <= MAX_SHORT_ZEROS ? length - 1 : [0x40 | ((length - 1) >> 8), (length - 1) & 0xff];
-  });
+  const bytes: number[] = [];
+  for (const { rank, length } of spans) {
+    if (rank > 0) bytes.push(0x80 | ((rank - 1) << 2) | (length - 1));
+    else if (length <= MAX_SHORT_ZEROS) bytes.push(length - 1);
+    else bytes.push(0x40 | ((length - 1) >> 8), (length - 1) & 0xff);
+  }
+  return bytes;
 }
 
 /** Adds a span, as part of the last one if both have one rank above zero and there is room. */

@@ -22,5 +22,7 @@ export const sorting = {
     HSET ha f 9; HSET hb f 8; SORT n BY h*->f GET h*->f GET h*->g GET w*->f GET h*; SET wa x; SORT n BY w*; SET wa 1e999; SORT n BY w*
     SET out v PXAT 7258118400000; SORT n ALPHA GET h*->f STORE out; LRANGE out 0 -1; PEXPIRETIME out; SORT n ALPHA STORE n; LRANGE n 0 -1
     SORT none STORE out; EXISTS out; SORT none; SORT wa; SORT_RO n STORE out; SORT n LIMIT 1; SORT n LIMIT x 1; SORT n BY; SORT n UP
+    ZADD z 1 c 2 a 2 b 5 d; SORT z BY no; SORT z BY no DESC LIMIT 1 2; SORT z BY no LIMIT 3 9; SORT z BY no LIMIT 9 1; SORT z ALPHA
+    SADD s c a b d; SORT s BY no STORE out; LRANGE out 0 -1; SORT s BY no DESC LIMIT 0 3 STORE out; LRANGE out 0 -1; SORT s BY h*->f
     COMMAND GETKEYS SORT n BY store GET store STORE a STORE b; COMMAND GETKEYS SORT_RO n`,
 };
