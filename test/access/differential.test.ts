@@ -94,6 +94,7 @@ describe.skipIf(!hasRedis).each([2, 3])('RESP%i', (protocol) => {
     const [monitor, client] = [await pair.connect(protocol), await pair.connect(protocol)];
     await monitor.script('MULTI; MONITOR; EXEC; MONITOR; GET a');
     await client.same(['SET', 'a "\\', '\n\r\t\x07\b\0\xff']);
+    await client.same(['EVAL', 'redis.call("SELECT", 1) return redis.call("INCR", "n")', 0]);
     await client.script(`
       SELECT 2; MULTI; INCR a; CONFIG GET nosuch; GET a; EXEC; NOSUCH; GET; HGET a f; AUTH default hunter2
       HELLO 4 AUTH; XREAD BLOCK 1 STREAMS s $; SLOWLOG RESET; ECHO end`);

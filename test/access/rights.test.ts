@@ -50,6 +50,22 @@ test.each([
   expect(world.instance.services.access.mayReadEveryKey(door.client)).toBe(expected);
 });
 
+test("a script has its caller's rights, whatever keys it declares", async () => {
+  const { db, logIn } = await serveAda('+@scripting +get +set +publish ~a');
+  const ada = await logIn();
+  const run = (request) => ada.call('EVAL', 'return redis.call(unpack(ARGV))', 0, ...request.split(' '));
+  for (const request of ['SET b 1', 'INCR a', 'PUBLISH c x'])
+    expect(await run(request)).toEqual(failure(/^ERR ACL failure in script/));
+  expect([await run('SET a 1'), await db.call('KEYS', '*')]).toEqual(['OK', ['a']]);
+  expect(await ada.call('EVAL', 'return 1', 1, 'b')).toEqual(failure(/^NOPERM/));
+  expect((await db.call('ACL', 'LOG')).map((entry) => `${entry[5]} ${entry[7]}`)).toEqual([
+    'toplevel b',
+    'lua c',
+    'lua incr',
+    'lua b',
+  ]);
+});
+
 test('a wrong rule changes nothing, and makes no user', async () => {
   const { db, setAda } = await serveAda('+get');
   const before = await db.call('ACL', 'LIST');

@@ -30,6 +30,11 @@ describe.skipIf(!hasRedis).each([2, 3])('RESP%i', (protocol) => {
     expect([...outcomes].sort()).toEqual(['ERR', 'EXECABORT', 'changed', 'ran']);
   });
 
+  test('a write that has no room is refused when it is queued', async () => {
+    const client = await (await Pair.start()).connect(protocol);
+    await client.script('SET a 1; CONFIG SET maxmemory 1; MULTI; SET a 2; EXEC; MULTI; SET a 3; DISCARD; GET a');
+  });
+
   test('random subscriptions and messages', async () => {
     const pair = await Pair.start();
     const listeners = [(await pair.connect(protocol)).record(), (await pair.connect(protocol)).record()];
@@ -123,6 +128,8 @@ test.skipIf(!hasRedis)('COMMAND INFO gives the arity and the key positions that 
   });
   // Redis 7.0 asks for one argument more.
   if (!pair.has('7.2')) for (const name of ['getkeys', 'getkeysandflags']) delete theirs[`command|${name}`];
+  // It has no WITHSCORE.
+  if (!pair.has('7.2')) for (const name of ['zrank', 'zrevrank']) theirs[name][0] = -3;
   // Redis Cluster routes by shard channels, so Redis lists them as if they were keys.
   for (const name of ['ssubscribe', 'sunsubscribe', 'spublish']) theirs[name].fill(0, 1);
   const shared = Object.keys(ours).filter((name) => name in theirs);

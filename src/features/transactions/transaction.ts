@@ -12,13 +12,20 @@ export class Transaction {
   isSpoiled = false;
 }
 
-/** Answers a request by queueing it. */
+/** Answers a request by queueing it, unless there is no room for it even now. */
 export function enqueue(client: Client, transaction: Transaction, command: CommandEntry): void {
   const { args, services } = client;
   transaction.sizeBytes += args.sizeBytes + args.count * ARGUMENT_OVERHEAD_BYTES;
   if (transaction.sizeBytes > services.settings.values['client-query-buffer-limit']) {
     services.dispatcher.reject(client, err('the transaction is larger than client-query-buffer-limit'));
     client.door.close();
+    return;
+  }
+  try {
+    if (command.needsRoom) client.engine.admit(args.sizeBytes);
+  } catch (error) {
+    if (!(error instanceof CommandError)) throw error;
+    services.dispatcher.reject(client, error);
     return;
   }
   if (!transaction.isSpoiled) transaction.queue.push({ command, args });
