@@ -2,6 +2,7 @@ import type { Redis } from 'ioredis';
 import { DATABASE_COUNT } from '../../engine/engine.ts';
 import { MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { isDue, weightOf } from '../../features/rdb/parts.ts';
+import { parseLibrary } from '../../features/scripting/shebang.ts';
 import { Slice } from '../../memory/slice.ts';
 import { withProgress } from './progress.ts';
 import { ask, orThrow, RequestQueue, serverTimeMs, toMap } from './requests.ts';
@@ -67,13 +68,8 @@ async function checkValue(record: KeyRecord, nowMs: number, tick: () => void): P
   return hasLivePart && record.deadlineMs > nowMs;
 }
 
-/** As its first line gives it. */
-export function libraryName(code: Slice): string {
-  return /^#!.*?\sname=["']?(\w+)/i.exec(code.toString('latin1'))?.[1] ?? '';
-}
-
 async function checkLibrary(code: Slice, target: Redis, mindsExisting: boolean): Promise<void> {
-  const name = libraryName(code);
+  const { name } = parseLibrary(code);
   const libraries = await ask<unknown[][]>(target, ['FUNCTION', 'LIST', 'LIBRARYNAME', name]);
   if (
     mindsExisting &&

@@ -4,8 +4,9 @@ import { NEVER } from '../../engine/lifetimes.ts';
 import { isDue } from '../../features/rdb/parts.ts';
 import { divideString, Pieces } from '../../features/rdb/pieces.ts';
 import { RdbWriter } from '../../features/rdb/rdb-writer.ts';
+import { parseLibrary } from '../../features/scripting/shebang.ts';
 import type { Slice } from '../../memory/slice.ts';
-import { checkImport, foreignKeyError, type ImportChoices, libraryName } from './check-import.ts';
+import { checkImport, foreignKeyError, type ImportChoices } from './check-import.ts';
 import { withProgress } from './progress.ts';
 import { askAll, type Request, RequestQueue, serverTimeMs } from './requests.ts';
 import type { KeyName, KeyRecord, Source } from './source.ts';
@@ -67,7 +68,7 @@ class Importer {
   }
 
   private async loadLibrary(code: Slice): Promise<void> {
-    const name = `the function library ${libraryName(code)}`;
+    const name = `the function library ${parseLibrary(code).name}`;
     const [reply] = await askAll(this.target, [
       ['FUNCTION', 'LOAD', ...(this.choices.replace ? ['REPLACE'] : []), code.view()],
     ]);
