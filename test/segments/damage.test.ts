@@ -62,9 +62,9 @@ test.each(Object.keys(DAMAGE))('a segment that is %s gives an error, and all els
 
 test("compaction leaves a damaged block where it is, and moves its neighbours and other segments' blocks", async () => {
   const world = await streamWorld();
-  const entries = await fill(world, ['s', 'filler'], 40, (key, index) =>
+  const entries = await fill(world, ['s', 'neighbour', 'filler'], 40, (key, index) =>
     // The first segment has the least that is live, and so is compacted first.
-    key === 's' && index === 0 ? 'x'.repeat(KIB) : noise(key + index, key === 's' ? KIB : 3 * KIB),
+    key === 's' && index === 0 ? 'x'.repeat(KIB) : noise(key + index, key === 'filler' ? 4 * KIB : KIB),
   );
   await settle(world);
   const [name, ...others] = segmentFiles(world);

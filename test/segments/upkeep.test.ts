@@ -1,5 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Engine } from '../../src/engine/engine.ts';
 import { Snapshot } from '../../src/engine/snapshot.ts';
+import { readCheckpoint } from '../../src/storage/checkpoint.ts';
+import { valueTypes } from '../../src/values/index.ts';
 import { systemError } from '../support/simulated-disk.ts';
 import { storedState } from '../support/stored-state.ts';
 import { nextTurn, until } from '../support/world.ts';
@@ -196,7 +199,9 @@ test.each([
   goOn();
   await until(() => world.engine.checkpointer.count === 1);
   expect(saved.mock.calls.length).toBeGreaterThan(100);
+  const image = new Engine(world.engine.host, valueTypes, world.tuning, world.disk);
+  await readCheckpoint(world.disk, image.replay);
+  expect(storedState(image)).toEqual(before);
   await world.restart();
   expect(storedState(world.engine)).toEqual(after);
-  expect(after).not.toEqual(before);
 });
