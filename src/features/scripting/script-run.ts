@@ -62,23 +62,23 @@ export class ScriptRun {
     client.start(args, command, dispatcher.clockMs);
     try {
       const refusal = command === undefined ? err('Unknown Redis command called from script') : this.refusalOf(command);
-      if (refusal !== undefined) dispatcher.reject(client, refusal);
-      else this.execute(command as CommandEntry, args);
+      if (refusal === undefined) this.execute(command as CommandEntry, args);
+      else dispatcher.reject(client, refusal);
     } catch (thrown) {
       // Whatever it is, a command was cut short.
       throw engine.fail(thrown);
     }
     engine.assertRunning();
-    this.checkTime(dispatcher.clockMs);
+    // The dispatcher reads the time only after a command that has run.
+    this.checkTime(this.tape.isError ? engine.host.loop.elapsedMs() : dispatcher.clockMs);
   }
 
   /** Whether the caller has the rights for a command, or `undefined` if there is no such command. */
   mayCall(args: Args): boolean | undefined {
-    const { commands, dispatcher } = this.client.services;
-    const command = commands.find(args);
+    const { services, user } = this.caller;
+    const command = services.commands.find(args);
     if (command === undefined || !command.accepts(args.count)) return undefined;
-    this.client.start(args, command, dispatcher.clockMs);
-    return dispatcher.refusalOf(this.client, command) === undefined;
+    return user.rights.denialOf(command, args) === undefined;
   }
 
   /** `nowMs` is on the loop's clock. */

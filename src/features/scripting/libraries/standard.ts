@@ -119,7 +119,9 @@ function load(lua: Stack): number {
     lua.pushCopy(1);
     if (c.lua_pcall(state, 0, 1, 0) !== 0) return complain(lua);
     if (!lua.isAbsent(-1) && !lua.isText(-1)) {
+      c.luaL_where(state, 1);
       lua.pushText('reader function must return a string');
+      c.lua_concat(state, 2);
       return complain(lua);
     }
     if (lua.isAbsent(-1) || lua.bytes(-1).length === 0) break;

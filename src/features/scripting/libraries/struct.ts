@@ -53,6 +53,7 @@ function paddingAt(offset: number, { alignment }: Field): number {
 }
 
 function pack(lua: Stack, out: Output): number {
+  lua.bytes(1);
   let index = 2;
   // A missing argument is reported as nil.
   lua.pushNil();
