@@ -12,6 +12,9 @@ const DEFAULT_COUNT = 10;
 /** One call looks at no more than this many buckets for each item asked for. */
 const BUCKETS_PER_ITEM = 10;
 
+/** The one option that a command has beyond COUNT and MATCH. NOSCORES is Valkey's. */
+export type ExtraScanOption = 'type' | 'novalues' | 'noscores';
+
 export interface ScanOptions {
   readonly count: number;
   readonly pattern: Slice | undefined;
@@ -26,17 +29,17 @@ export function parseCursor(args: Args, index: number): number {
   return Number(BigInt.asUintN(31, BigInt(text)));
 }
 
-export function parseScanOptions(args: Args, from: number, extra?: 'type' | 'novalues'): ScanOptions {
+export function parseScanOptions(args: Args, from: number, extra?: ExtraScanOption): ScanOptions {
   let count = DEFAULT_COUNT;
   let pattern: Slice | undefined;
   let type: string | undefined;
   let hasValues = true;
   for (let index = from; index < args.count; index++) {
-    const option = args.choice(index, ['count', 'match', 'type', 'novalues']);
+    const option = args.choice(index, ['count', 'match', 'type', 'novalues', 'noscores']);
     if (option === 'count') count = args.integer(++index);
     else if (option === 'match') pattern = args.at(++index);
     else if (option !== extra)
-      throw option === 'type' ? errors.syntax() : err('NOVALUES option can only be used in HSCAN');
+      throw option === 'novalues' ? err('NOVALUES option can only be used in HSCAN') : errors.syntax();
     else if (option === 'type') type = args.quote(++index).toLowerCase();
     else hasValues = false;
     if (count < 1) throw errors.syntax();

@@ -44,7 +44,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
   constructor(readonly spec: CollectionSpec<Packed, Table>) {
     const code = spec.id * 32;
     this.empty = new spec.Packed(EMPTY_PACK);
-    this.createEffect = { code, replay: (db, key, input) => this.restart(db, key, input.time()) };
+    this.createEffect = { code, ignoresValue: true, replay: (db, key, input) => this.restart(db, key, input.time()) };
     this.putEffect = {
       code: code + 1,
       replay: (db, key, input) =>

@@ -8,6 +8,9 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import type { Element, ElementView, Found } from './element.ts';
 
+/** About what a record's header, its rounding and its bucket take. */
+const ELEMENT_OVERHEAD_BYTES = 40;
+
 /** How a collection records itself. */
 export interface CollectionSaver {
   /** Creates the key, with no elements. */
@@ -29,6 +32,10 @@ export class ElementTable implements ElementView, LargeValue {
 
   get count(): number {
     return this.dictionary.count;
+  }
+
+  get memoryBytes(): number {
+    return this.contentBytes + this.count * ELEMENT_OVERHEAD_BYTES;
   }
 
   get earliestMs(): number {

@@ -1,6 +1,6 @@
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { type Reply, replyData } from '../../engine/reply.ts';
-import { isWanted, parseCursor, parseScanOptions } from '../../engine/scan.ts';
+import { type ExtraScanOption, isWanted, parseCursor, parseScanOptions } from '../../engine/scan.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Collection } from './collection.ts';
 import type { Element } from './element.ts';
@@ -53,7 +53,7 @@ export function countingCommand(collection: Collection, name: string, summary: s
   };
 }
 
-export function scanCommand(collection: Collection, summary: string, extraOption?: 'novalues'): Command {
+export function scanCommand(collection: Collection, summary: string, extraOption?: ExtraScanOption): Command {
   const { letter, show } = collection.spec;
   return {
     name: `${letter}scan`,

@@ -85,10 +85,9 @@ function readSources({ args, db }: Context, index: number, command: string): Ele
   if (count < 1) throw err(`at least 1 input key is needed for '${command}' command`);
   if (index + count >= args.count) throw errors.syntax();
   return args.items.slice(index + 1, index + 1 + count).map((key) => {
-    const entry = db.read(key);
-    if (entry === MISSING || db.kindOf(entry) === sortedSets.kind) return sortedSets.view(db, entry);
-    if (db.kindOf(entry) !== sets.kind) throw errors.wrongType();
-    return sets.view(db, entry);
+    const entry = db.locate(key);
+    const collection = entry !== MISSING && db.kindOf(entry) === sets.kind ? sets : sortedSets;
+    return collection.view(db, db.read(key, collection.kind));
   });
 }
 

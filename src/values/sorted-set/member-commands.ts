@@ -81,6 +81,6 @@ export const memberCommands: readonly Command[] = [
     word: 'withscores',
     answer: (reply, value) => reply.double(decodeScore(value)),
   }),
-  scanCommand(sortedSets, 'Goes through the members, some at each call.'),
+  scanCommand(sortedSets, 'Goes through the members, some at each call.', 'noscores'),
   ...elementLifetimeCommands(sortedSets, 'members'),
 ];

@@ -9,9 +9,16 @@ import { ElementTable } from '../elements/element-table.ts';
 import { decodeScore } from './score.ts';
 import type { SortedView } from './sorted-view.ts';
 
+/** About what a member takes of the tree, whose leaves are two thirds full. */
+const ORDER_BYTES = 18;
+
 /** A large sorted set: a table whose records are also in a tree. A record's tag is the id by which the tree knows it. */
 export class SortedTable extends ElementTable implements SortedView {
   private readonly order = new OrderTree(this.records);
+
+  override get memoryBytes(): number {
+    return super.memoryBytes + this.count * ORDER_BYTES;
+  }
 
   at(rank: number): Found {
     return this.elementOf(this.order.at(rank));
