@@ -11,6 +11,8 @@ const MAX_READS = 2;
 /** A stream may change faster than it is read. After this many waits, a command reads what it still lacks on the spot. */
 const MAX_WAITS = 3;
 
+const MAX_COMING = 64;
+
 /** What a cached block costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 
@@ -21,6 +23,8 @@ export class Blocks {
   readCount = 0;
   /** In the order of their last use. */
   private readonly cache = new Map<StoredBlock, Buffer>();
+  /** Those that are being read ahead. */
+  private readonly coming = new Map<StoredBlock, Promise<void>>();
   private readingCount = 0;
   /** How often the command that has just been woken has waited. */
   private waitCount = 0;
@@ -31,14 +35,13 @@ export class Blocks {
   /**
    * The contents, which stay valid for good. If any is not in memory, the command parks until all are,
    * or where it cannot park, they are read on the spot. A block that cannot be read is the command's error.
-   * `retry` runs in place of the command after the wait.
    */
-  require(blocks: readonly StoredBlock[], retry?: () => void): Buffer[] {
+  require(blocks: readonly StoredBlock[]): Buffer[] {
     const { waitCount } = this;
     this.waitCount = 0;
     const cached = blocks.map((block) => this.cache.get(block));
     if (this.engine.mayPark && waitCount < MAX_WAITS && cached.includes(undefined))
-      throw this.parkFor(blocks, retry, waitCount + 1);
+      throw this.parkFor(blocks, waitCount + 1);
     try {
       return blocks.map((block, index) => this.remember(block, cached[index] ?? this.readNow(block)));
     } catch (error) {
@@ -58,8 +61,23 @@ export class Blocks {
     }
   }
 
+  /** A hint that these will be required soon. If one cannot be read, the command that requires it finds out. */
+  readAhead(blocks: readonly StoredBlock[]): void {
+    const missing = blocks.filter((block) => !this.cache.has(block) && !this.coming.has(block));
+    if (missing.length === 0 || this.coming.size >= MAX_COMING) return;
+    const arrive = (contents: ReadonlyMap<StoredBlock, Buffer>): void => {
+      for (const block of missing) this.coming.delete(block);
+      for (const [block, content] of contents) if (block.ownerCount > 0) this.remember(block, content);
+      this.shrink();
+    };
+    const arrived = this.read(missing).then(arrive, () => arrive(new Map()));
+    for (const block of missing) this.coming.set(block, arrived);
+  }
+
   /** For background work: the contents of those that are still live when their turn comes, past the cache. */
   async read(blocks: readonly StoredBlock[], isWanted = (): boolean => true): Promise<Map<StoredBlock, Buffer>> {
+    const coming = this.coming.size === 0 ? [] : blocks.flatMap((block) => this.coming.get(block) ?? []);
+    if (coming.length > 0) await Promise.all(coming);
     const contents = new Map<StoredBlock, Buffer>();
     const missing: StoredBlock[] = [];
     for (const block of new Set(blocks)) {
@@ -90,21 +108,25 @@ export class Blocks {
   /** Between commands: brings the cache back within its bound. */
   shrink(): void {
     this.waitCount = 0;
-    if (this.cachedBytes <= this.engine.tuning.blockCacheBytes) return;
+    if (this.cachedBytes <= this.maxCachedBytes) return;
     for (const block of this.cache.keys()) {
       this.forget(block);
-      if (this.cachedBytes <= this.engine.tuning.blockCacheBytes) return;
+      if (this.cachedBytes <= this.maxCachedBytes) return;
     }
   }
 
-  private parkFor(blocks: readonly StoredBlock[], retry: (() => void) | undefined, waitCount: number): Park {
+  private get maxCachedBytes(): number {
+    return this.engine.memory.within(this.engine.tuning.blockCacheBytes, 1 / 16);
+  }
+
+  private parkFor(blocks: readonly StoredBlock[], waitCount: number): Park {
     return new Park((wake) => {
       let isWanted = true;
       let contents: Map<StoredBlock, Buffer> | undefined;
       this.read(blocks, () => isWanted).then(
         (read) => {
           contents = read;
-          wake(retry);
+          wake();
         },
         (error: Error) =>
           wake(() => {

@@ -40,6 +40,7 @@ export interface Ended {
 /** The policies of one database, as the engine asks them. Replay has none, nor has a database without policies. */
 export interface Governor {
   rulesFor(key: Slice): Rules;
+  readonly hasFeeds: boolean;
   /** Whether a change of the policies has yet to reach some keys. */
   readonly isChanging: boolean;
   /** What such a change makes of the lifetimes in this key, if it concerns them. */

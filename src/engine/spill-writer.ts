@@ -11,6 +11,9 @@ import { STUB_BYTES } from './spills.ts';
 /** A shorter value takes little more than what would stand in for it. */
 const MIN_SPILLED_BYTES = 2 * STUB_BYTES;
 
+/** These blocks are read for one value, so they are smaller than a stream's. */
+const BLOCK_SHARE = 1 / 4;
+
 const KEPT_BYTES = 4 * 1024 * 1024;
 
 interface Copied {
@@ -48,7 +51,8 @@ export class SpillWriter {
     out.raw(spillable(db, entry) as Slice);
     const copied = { db, key: db.nameOf(entry).clone(), kindId: db.kindOf(entry).id, start, end: out.length };
     const last = bundles.at(-1);
-    if (last !== undefined && out.length - last[0].start <= this.engine.tuning.blockBytes) last.push(copied);
+    if (last !== undefined && out.length - last[0].start <= this.engine.tuning.blockBytes * BLOCK_SHARE)
+      last.push(copied);
     else bundles.push([copied]);
   }
 

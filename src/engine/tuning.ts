@@ -26,7 +26,7 @@ export const defaultTuning: Tuning = {
   packedCount: 128,
   packedBytes: 8192,
   segmentBytes: 32 * 1024 * 1024,
-  blockBytes: 32 * 1024,
+  blockBytes: 64 * 1024,
   blockCacheBytes: 32 * 1024 * 1024,
   unsealedBytes: 128 * 1024 * 1024,
 };

@@ -10,8 +10,11 @@ const HEADER_BYTES = 5;
 /** Compressing less than this costs more time than it saves space. */
 const MIN_COMPRESSED_BYTES = 1024;
 
-/** More than this would be a stall, so it goes to the thread pool. */
-const MAX_INLINE_BYTES = 256 * 1024;
+/** For more than this, the trip to the thread pool costs the main thread less than the work would. */
+const MAX_INLINE_BYTES = 40 * 1024;
+
+/** The output comes in pieces of this size, each with a trip of its own. */
+const MAX_OUTPUT_BYTES = 256 * 1024;
 
 const { BROTLI_PARAM_LGWIN, BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants;
 
@@ -23,7 +26,10 @@ export async function encodeBlock(content: Buffer): Promise<Buffer> {
   const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
   let packed = plain;
   if (plain.length > MAX_INLINE_BYTES)
-    packed = await promisify(zlib.brotliCompress)(plain, { ...options, chunkSize: MAX_INLINE_BYTES });
+    packed = await promisify(zlib.brotliCompress)(plain, {
+      ...options,
+      chunkSize: Math.min(plain.length, MAX_OUTPUT_BYTES),
+    });
   else if (plain.length >= MIN_COMPRESSED_BYTES) packed = zlib.brotliCompressSync(plain, options);
   header[0] = packed.length < plain.length ? BROTLI : PLAIN;
   return Buffer.concat([header, header[0] === BROTLI ? packed : plain]);

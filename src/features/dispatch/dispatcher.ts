@@ -52,7 +52,7 @@ export class Dispatcher {
       this.reject(client, this.services.commands.complaint(args));
     } else {
       const refusal = this.refusalOf(client, command);
-      if (refusal === undefined) this.attempt(client, command, undefined);
+      if (refusal === undefined) this.attempt(client, command, undefined, true);
       else this.reject(client, refusal);
     }
     this.engine.waiting.serve();
@@ -128,7 +128,8 @@ export class Dispatcher {
     return this.services.access.refusalOf(client, command, isQueued);
   }
 
-  private attempt(client: Client, command: CommandEntry, answer: (() => void) | undefined): void {
+  /** `answer` runs in place of the command. `isPending` says whether the command has yet to do its work. */
+  private attempt(client: Client, command: CommandEntry, answer: (() => void) | undefined, isPending: boolean): void {
     const { engine, clockMs: startMs } = this;
     const { args } = client;
     if (client.transaction !== undefined && !command.spec.skipsQueue) {
@@ -139,15 +140,12 @@ export class Dispatcher {
     engine.mayPark = true;
     engine.marksUse = client.marksUse;
     try {
-      if (answer === undefined) {
-        this.clear(client, command, args);
-        this.invoke(client, command);
-      } else {
-        answer();
-      }
+      if (isPending) this.clear(client, command, args);
+      if (answer === undefined) this.invoke(client, command);
+      else answer();
     } catch (thrown) {
       if (thrown instanceof CommandError) this.replyFailure(client, command, thrown);
-      else if (thrown instanceof Park) this.park(client, command, thrown);
+      else if (thrown instanceof Park) this.park(client, command, thrown, isPending ? answer : undefined);
       else engine.fail(thrown);
     }
     engine.mayPark = false;
@@ -161,7 +159,10 @@ export class Dispatcher {
     this.services.tracking.flush();
   }
 
-  /** Ends what is due in all of a command's keys, so that no expiry comes between two of its lookups, and brings back the spilled values that it needs. */
+  /**
+   * Ends what is due in all of a command's keys, so that no expiry comes between two of its lookups, and brings
+   * back the spilled values that it needs.
+   */
   private settle({ db }: Client, command: CommandEntry, args: Args): void {
     if (db.hasDue) forEachKey(command.keys, args, (index) => this.engine.sweeper.settleKey(db, args.at(index)));
     if (this.engine.spills.count === 0 || command.spec.ignoresValues) return;
@@ -177,7 +178,7 @@ export class Dispatcher {
   private invoke(client: Client, command: CommandEntry): void {
     const { args, db } = client;
     const { kind } = command.group;
-    if (db.governor !== undefined && command.needsRoom && kind !== undefined) {
+    if (db.governor?.hasFeeds && command.needsRoom && kind !== undefined) {
       forEachKey(command.keys, args, (index, use) => use.startsWith('RO') || db.admit(args.at(index), kind));
     }
     // Before it runs, since a read that fails is tracked too.
@@ -209,9 +210,10 @@ export class Dispatcher {
     client.reply.error(error);
   }
 
-  private park(client: Client, command: CommandEntry, park: Park): void {
+  /** `retry` is what was running in place of the command, which is then also what runs again. */
+  private park(client: Client, command: CommandEntry, park: Park, retry: (() => void) | undefined): void {
     let isWoken = false;
-    const wake = (answer?: () => void): void => {
+    const wake = (answer: (() => void) | undefined = retry): void => {
       if (isWoken) return;
       isWoken = true;
       this.engine.waiting.resume(() => {
@@ -221,7 +223,7 @@ export class Dispatcher {
         // A command that has yet to do its work needs the rights of now.
         const isPending = answer === undefined || (command.isBlocking && answer !== park.giveUp);
         const refusal = isPending ? this.denialOf(client, command, false) : undefined;
-        if (refusal === undefined) this.attempt(client, command, answer);
+        if (refusal === undefined) this.attempt(client, command, answer, isPending);
         else this.reject(client, refusal);
         if (client.parked === undefined) client.door.resumed();
       });

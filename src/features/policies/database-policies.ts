@@ -30,6 +30,10 @@ export class DatabasePolicies implements Governor {
     this.feeds = new FeedWriter(db);
   }
 
+  get hasFeeds(): boolean {
+    return this.rules.feeds.length > 0;
+  }
+
   get isChanging(): boolean {
     return this.changes.length > 0;
   }

@@ -10,7 +10,7 @@ import { Sealer } from './sealer.ts';
 import { compareIds, type StreamId } from './stream-id.ts';
 
 /** Finding an entry reads its chunk's rows from the start, so there are no more than this. */
-const MAX_CHUNK_ROWS = 512;
+const MAX_CHUNK_ROWS = 768;
 
 /** The oldest entries are cut while any of the first three asks for more, but no more than `limit`. */
 export interface CutRule {

@@ -179,16 +179,9 @@ function read(context: Context, request: Request, untilMs: number | undefined): 
   const { engine, reply } = context;
   const plans = plan(context, request);
   const answered = plans.filter(({ isAnswered }) => isAnswered);
-  const retry = (): void => {
-    // What fell due during the wait ends first: an expiry between two lookups could trim a feed that is already planned.
-    for (const { key } of request.sources) context.db.locate(key);
-    read(context, request, untilMs);
-  };
-  // What `$` stood for must outlast any wait, so the command is never parsed again.
   Selection.load(
     engine,
     answered.map(({ selection }) => selection),
-    retry,
   );
   const blocks = answered.length === 0 && untilMs !== undefined && engine.mayPark;
   if (answered.length > 0 && reply.protocol === 3) reply.map(answered.length);
@@ -205,7 +198,8 @@ function read(context: Context, request: Request, untilMs: number | undefined): 
     keys: request.sources.map(({ key }) => key),
     untilMs,
     isReady: () => request.sources.some((source) => isReady(context, request, source)),
-    retry,
+    // What `$` stood for must outlast the wait, so the command is not parsed again.
+    retry: () => read(context, request, untilMs),
     giveUp: () => context.reply.nilArray(),
   });
 }

@@ -73,9 +73,13 @@ export class Sealer implements Part {
       this.engine.checkpointer?.holdJournal(new Promise((resolve) => (this.releaseWriters = resolve)));
   }
 
+  private get budgetBytes(): number {
+    return this.engine.memory.within(this.engine.tuning.unsealedBytes, 1 / 4);
+  }
+
   /** As much waits to be sealed as may be open. */
   private get isBehind(): boolean {
-    return this.closedBytes > this.engine.tuning.unsealedBytes;
+    return this.closedBytes > this.budgetBytes;
   }
 
   private release(): void {
@@ -85,7 +89,7 @@ export class Sealer implements Part {
 
   /** On a full disk, bodies stay in memory: the journal has them, and writes are being refused. */
   private hasWork(): boolean {
-    const isOverBudget = this.openedBytes > this.engine.tuning.unsealedBytes;
+    const isOverBudget = this.openedBytes > this.budgetBytes;
     return (isOverBudget || this.closed.size + this.untidy.size > 0) && this.engine.space.room() > 0;
   }
 
@@ -108,10 +112,10 @@ export class Sealer implements Part {
 
   private *work(): Steps {
     while (this.hasWork()) {
-      const { unsealedBytes } = this.engine.tuning;
-      if (this.openedBytes > unsealedBytes) {
+      const { budgetBytes } = this;
+      if (this.openedBytes > budgetBytes) {
         for (const chunk of this.opened) {
-          if (this.openedBytes <= unsealedBytes - Math.min(BATCH_BYTES, unsealedBytes / 2)) break;
+          if (this.openedBytes <= budgetBytes - Math.min(BATCH_BYTES, budgetBytes / 2)) break;
           this.close(chunk);
         }
       }

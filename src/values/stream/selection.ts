@@ -14,6 +14,8 @@ import { compareIds, type StreamId } from './stream-id.ts';
 /** What an entry adds to a reply beyond its fields, at the least. */
 const ENTRY_OVERHEAD_BYTES = 24;
 
+const MAX_AHEAD_CHUNKS = 16;
+
 /** Neighbouring entries of one chunk. Without a chunk, the id of an entry that is gone. */
 interface Span {
   readonly chunk: Chunk | undefined;
@@ -30,6 +32,8 @@ export class Selection {
   count = 0;
   private sizeBytes = 0;
   private readonly spans: Span[] = [];
+  /** Those that a reader who is going through the stream will ask for next. */
+  private following: readonly Chunk[] = [];
 
   constructor(private readonly isReverse = false) {}
 
@@ -46,6 +50,10 @@ export class Selection {
         selection.add(chunk, start, chunk.count, chunk.liveBytes);
       else selection.addPart(chunk, start, end, room);
     }
+    const next = first + selection.spans.length;
+    const aheadCount = Math.min(2 * selection.spans.length, MAX_AHEAD_CHUNKS);
+    if (!isReverse && selection.count > 1)
+      selection.following = chunks.slice(next, Math.min(next + aheadCount, last + 1));
     return selection;
   }
 
@@ -60,15 +68,14 @@ export class Selection {
   }
 
   /** Must come before the command has changed or answered anything. */
-  static load(engine: Engine, selections: readonly Selection[], retry?: () => void): void {
+  static load(engine: Engine, selections: readonly Selection[]): void {
     if (selections.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0) > MAX_REPLY_BYTES) {
       throw err(`the reply would be over ${MAX_REPLY_BYTES} bytes: ask for fewer entries with COUNT`);
     }
     const spans = selections.flatMap((selection) => selection.spans);
-    const blocks = [...new Set(spans.map(({ chunk }) => chunk?.body).filter((body) => body instanceof StoredBlock))];
-    const contents = new Map(
-      engine.blocks.require(blocks, retry).map((content, index) => [blocks[index], Slice.of(content)]),
-    );
+    const blocks = blocksOf(spans.map(({ chunk }) => chunk));
+    const contents = new Map(engine.blocks.require(blocks).map((content, index) => [blocks[index], Slice.of(content)]));
+    engine.blocks.readAhead(blocksOf(selections.flatMap((selection) => selection.following)));
     for (const span of spans) {
       const body = span.chunk?.body;
       span.body = body instanceof ArenaBytes ? body.content(engine.arena) : body && contents.get(body);
@@ -136,6 +143,10 @@ export class Selection {
   }
 }
 
+function blocksOf(chunks: readonly (Chunk | undefined)[]): StoredBlock[] {
+  return [...new Set(chunks.map((chunk) => chunk?.body).filter((body) => body instanceof StoredBlock))];
+}
+
 function visit({ chunk, from, count }: Span, see: (rows: Rows) => void): void {
   const rows = chunk?.rows();
   if (!rows?.seek(from)) return;
@@ -168,6 +179,12 @@ class IdWriter {
 
   /** Returns where they end. */
   private digits(value: StreamId['ms'], start: number): number {
+    if (typeof value === 'number' && value < 1000) {
+      const end = start + (value < 10 ? 1 : value < 100 ? 2 : 3);
+      for (let at = end - 1, rest = value | 0; at >= start; at--, rest = (rest / 10) | 0)
+        this.bytes[at] = 0x30 + (rest % 10);
+      return end;
+    }
     const text = String(value);
     for (let at = 0; at < text.length; at++) this.bytes[start + at] = text.charCodeAt(at);
     return start + text.length;
