@@ -1,3 +1,4 @@
+import { MAX_REQUEST_BYTES } from './limits.ts';
 import type { Cancel } from '../host/loop.ts';
 import type { ByteWriter } from '../memory/byte-writer.ts';
 import type { Slice } from '../memory/slice.ts';
@@ -22,6 +23,9 @@ export interface Held {
 
 /** Writers wait while this much is waiting for the disk. */
 const CONGESTED_BYTES = 16 * 1024 * 1024;
+
+/** With one more request's effects on top, a batch still fits in one frame. Only RESTORE and STORE commands get near it. */
+const MAX_BATCH_BYTES = 1.5 * MAX_REQUEST_BYTES;
 
 const SYNC_INTERVAL_MS = 1000;
 
@@ -60,6 +64,10 @@ export class CommitGate {
 
   get isCommitting(): boolean {
     return this.isWriting || this.filling.sizeBytes > 0;
+  }
+
+  get isOverfull(): boolean {
+    return this.filling.sizeBytes >= MAX_BATCH_BYTES;
   }
 
   get isCongested(): boolean {

@@ -28,6 +28,10 @@ export class Waiting {
 
   constructor(private readonly engine: Engine) {}
 
+  get keyCount(): number {
+    return this.byHash.size;
+  }
+
   /** When a timeout that starts now is up. 0 is never. */
   until(timeoutMs: number): number {
     return timeoutMs === 0 ? Infinity : this.engine.host.loop.elapsedMs() + timeoutMs;

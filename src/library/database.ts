@@ -1,3 +1,4 @@
+import { loadCertificates } from '../protocols/certificates.ts';
 import type { Args } from '../engine/args.ts';
 import { CommandError } from '../engine/errors.ts';
 import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
@@ -18,6 +19,8 @@ export interface ListenOptions {
   readonly host?: string;
   /** A Unix socket. */
   readonly path?: string;
+  /** Speaks TLS on the port, with the certificates of the `tls-*` settings. */
+  readonly tls?: boolean;
 }
 
 export interface Listener {
@@ -97,12 +100,13 @@ export class Database extends KeyMethods implements AsyncDisposable {
 
   /** Serves the Redis protocol to other programs. */
   async listen(options: ListenOptions = {}): Promise<Listener> {
-    checkOptions('listen', options, { port: ['number'], host: ['string'], path: ['string'] });
+    checkOptions('listen', options, { port: ['number'], host: ['string'], path: ['string'], tls: ['boolean'] });
     const { port, host = '127.0.0.1', path } = options;
     const { server, close } = await this.instance.listen({
       addresses: [{ host, isOptional: false }],
       port: port ?? (path === undefined ? DEFAULT_PORT : undefined),
       unixPath: path,
+      tls: options.tls ? await loadCertificates(this.instance.services.settings.values) : undefined,
     });
     return { port: server.port, close };
   }

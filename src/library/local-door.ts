@@ -55,7 +55,7 @@ export class LocalDoor implements Door, Held {
     return door;
   }
 
-  /** Another connection, by default in the same database. The caller must `end` it. */
+  /** Another connection, by default in the same database and as the same user. The caller must `end` it. */
   fork(db = this.client.db): LocalDoor {
     const door = new LocalDoor(this.instance);
     door.client.db = db;

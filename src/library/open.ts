@@ -1,3 +1,4 @@
+import { refuseRedisDirectory } from '../features/rdb/redis-directory.ts';
 import { defaultTuning } from '../engine/tuning.ts';
 import { isSettingName, type SettingName } from '../features/settings/setting-table.ts';
 import { Settings } from '../features/settings/settings.ts';
@@ -68,6 +69,7 @@ export async function open(options: OpenOptions): Promise<Database> {
 
 /** An instance on the real machine. */
 export async function startInstance(settings: Settings, clock: Clock, log: Log): Promise<Instance> {
+  if (!settings.values['in-memory']) await refuseRedisDirectory(settings.values.dir);
   const disk = settings.values['in-memory'] ? undefined : await openSystemDisk(settings.values.dir);
   const host = { clock, log, loop: systemLoop, random: systemRandom };
   return Instance.start({ host, disk, settings, tuning: defaultTuning });

@@ -12,7 +12,7 @@ const check = (dir) => runEbbdb(['check', dir]).exited;
 const backup = (dir, port) => runEbbdb(['backup', dir, '--url', `redis://127.0.0.1:${port}`]).exited;
 const filesOf = (dir) =>
   Object.fromEntries(fs.readdirSync(dir).map((name) => [name, fs.readFileSync(path.join(dir, name), 'latin1')]));
-const valueAt = (index) => noise(index, 40 * KIB);
+const valueAt = (index) => noise(index, 70 * KIB);
 
 async function openForTest(dir) {
   const db = await open({ dir });

@@ -37,7 +37,7 @@ function storeStream(db: Keyspace, key: Slice, parts: Iterable<Part>): void {
   const addConsumer = ({ name, seenMs, activeMs }: ConsumerPart) => setConsumer(at as GroupAt, name, seenMs, activeMs);
   for (const part of parts) {
     if (part.is === 'entry') {
-      appendEntry(db, entry, part.id, part.fields);
+      appendEntry(db, entry, part.id, part.fields, false);
     } else if (part.is === 'counters') {
       const { lastId, maxDeletedId } = part;
       const entriesAdded = Math.max(part.entriesAdded, stream.entriesAdded);

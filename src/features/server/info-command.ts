@@ -35,13 +35,14 @@ const usualSections: Record<string, Section> = {
       uptime_in_days: Math.floor(uptimeSeconds / 86_400),
     };
   },
-  Clients: ({ clients: { linked }, settings, tracking, watches }) => ({
+  Clients: ({ clients: { linked }, engine, settings, tracking, watches }) => ({
     connected_clients: linked.size,
     maxclients: settings.values.maxclients,
     blocked_clients: sum(linked.values(), ({ parked }) => (parked === undefined ? 0 : 1)),
     tracking_clients: tracking.clientCount,
     pubsub_clients: sum(linked.values(), ({ subscriptionCount }) => Math.sign(subscriptionCount)),
     watching_clients: watches.clientCount,
+    total_blocking_keys: engine.waiting.keyCount,
     total_watched_keys: watches.keyCount,
   }),
   Memory({ engine: { arena, memory, spills }, settings }) {
@@ -79,7 +80,7 @@ const usualSections: Record<string, Section> = {
       checkpoint_last_duration_ms: Math.round(checkpointer?.lastDurationMs ?? 0),
     };
   },
-  Stats: ({ clients: { traffic }, commands, dispatcher, engine: { stats }, pubsub, tracking }) => ({
+  Stats: ({ access, clients: { traffic }, commands, dispatcher, engine: { stats }, pubsub, tracking }) => ({
     total_connections_received: traffic.acceptedConnections,
     total_commands_processed: sum(commands.all, ({ calls }) => calls),
     total_net_input_bytes: traffic.inputBytes,
@@ -95,6 +96,10 @@ const usualSections: Record<string, Section> = {
     pubsubshard_channels: pubsub.shardChannels.count,
     tracking_total_keys: tracking.keyCount,
     total_error_replies: sum(dispatcher.errorCounts.values(), (count) => count),
+    acl_access_denied_auth: access.log.counts.auth,
+    acl_access_denied_cmd: access.log.counts.command,
+    acl_access_denied_key: access.log.counts.key,
+    acl_access_denied_channel: access.log.counts.channel,
     client_query_buffer_limit_disconnections: traffic.inputLimitClosings,
     client_output_buffer_limit_disconnections: traffic.outputLimitClosings,
   }),

@@ -68,13 +68,13 @@ const APPEND: Effect = {
 };
 
 /** `fields` is the count of names and values, then each as `ByteWriter.slice` writes it. The id must be the highest. */
-export function appendEntry(db: Keyspace, entry: Entry, id: StreamId, fields: Slice): void {
+export function appendEntry(db: Keyspace, entry: Entry, id: StreamId, fields: Slice, isAnnounced = true): void {
   const out = db.record(APPEND, entry);
   if (out !== undefined) writeId(out, id).slice(fields);
   db.beginChange(entry);
   streamOf(db, entry).append(id, fields);
   // Before any trimming by a policy, which announces itself.
-  db.announce(EventClass.stream, 'xadd', db.nameOf(entry));
+  if (isAnnounced) db.announce(EventClass.stream, 'xadd', db.nameOf(entry));
   db.endChange(entry);
 }
 
