@@ -1,4 +1,3 @@
-import { MAX_REQUEST_BYTES } from './limits.ts';
 import type { Cancel } from '../host/loop.ts';
 import type { ByteWriter } from '../memory/byte-writer.ts';
 import type { Slice } from '../memory/slice.ts';
@@ -7,6 +6,7 @@ import type { Journal } from '../storage/journal.ts';
 import { EffectLog } from './effect-log.ts';
 import type { Engine } from './engine.ts';
 import type { Effect } from './kind.ts';
+import { MAX_REQUEST_BYTES } from './limits.ts';
 
 /** When the gate opens: after the sync, or after the write with a sync each second, or after the write alone. */
 export type SyncPolicy = 'always' | 'everysec' | 'no';

@@ -116,8 +116,9 @@ export class Engine {
    * Without a journal, nothing is stored.
    */
   async recover(journal: Journal | undefined): Promise<void> {
+    const checkpoint = await readCheckpoint(this.disk, this.replay);
+    await this.segments.open();
     if (journal !== undefined) {
-      const checkpoint = await readCheckpoint(this.disk, this.replay);
       const last = {
         ...checkpoint,
         liveBytes: this.arena.liveBytes,
@@ -128,7 +129,9 @@ export class Engine {
       const lastSequence = await journal.recover(checkpoint.sequence, (payload) => {
         journalBytes += payload.length;
         this.replay(payload);
+        return this.memory.relieve();
       });
+      this.assertRunning();
       await removeUnpublished(this.disk);
       this.gate.connect(journal, lastSequence);
       this.checkpointer = new Checkpointer(this, journal, last, journalBytes);

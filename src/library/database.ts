@@ -1,6 +1,6 @@
-import { loadCertificates } from '../protocols/certificates.ts';
 import type { Args } from '../engine/args.ts';
 import { CommandError } from '../engine/errors.ts';
+import { loadCertificates } from '../protocols/certificates.ts';
 import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
 import type { TextOf } from './fields.ts';
 import type { Instance } from './instance.ts';

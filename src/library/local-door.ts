@@ -59,6 +59,7 @@ export class LocalDoor implements Door, Held {
   fork(db = this.client.db): LocalDoor {
     const door = new LocalDoor(this.instance);
     door.client.db = db;
+    door.client.user = this.client.user;
     return door;
   }
 

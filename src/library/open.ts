@@ -1,5 +1,5 @@
-import { refuseRedisDirectory } from '../features/rdb/redis-directory.ts';
 import { defaultTuning } from '../engine/tuning.ts';
+import { refuseRedisDirectory } from '../features/rdb/redis-directory.ts';
 import { isSettingName, type SettingName } from '../features/settings/setting-table.ts';
 import { Settings } from '../features/settings/settings.ts';
 import { type Clock, systemClock } from '../host/clock.ts';

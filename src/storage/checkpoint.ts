@@ -58,7 +58,7 @@ export async function readCheckpoint(disk: Disk, apply: Apply): Promise<Checkpoi
       const frame = await reader.next();
       if (frame?.sequence !== sequence) throw reader.damage(`part ${sequence} is wrong or missing`, frame?.offset);
       if (frame.type === FrameType.end) break;
-      reader.deliver(frame, apply);
+      await reader.deliver(frame, apply);
     }
     if (!reader.isAtEnd) throw reader.damage('there is more after its end');
     return { sequence: reader.header.sequence, sizeBytes: reader.sizeBytes };

@@ -18,8 +18,8 @@ export interface Frame extends FrameHeader {
   readonly payload: Buffer;
 }
 
-/** Takes the payload of one data frame. If it throws, the frame counts as damaged. */
-export type Apply = (payload: Buffer) => void;
+/** Takes the payload of one data frame. If it throws, the frame counts as damaged. A promise is waited for. */
+export type Apply = (payload: Buffer) => unknown;
 
 /** Reads the frames of one file in order. */
 export class FrameReader {
@@ -69,9 +69,9 @@ export class FrameReader {
     return { ...header, offset, payload };
   }
 
-  deliver(frame: Frame, apply: Apply): void {
+  deliver(frame: Frame, apply: Apply): unknown {
     try {
-      apply(frame.payload);
+      return apply(frame.payload);
     } catch (cause) {
       throw new DamageError(this.path, frame.offset, `a frame cannot be applied: ${(cause as Error).message}`, {
         cause,

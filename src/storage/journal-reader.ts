@@ -64,7 +64,7 @@ async function readBatches(
       throw reader.damage(`batch ${frame.sequence} stands where ${lastSequence} should`, frame.offset);
     }
     if (frame.type === FrameType.continued) return { lastSequence, isContinued: true };
-    if (frame.type === FrameType.data && lastSequence > afterSequence) reader.deliver(frame, apply);
+    if (frame.type === FrameType.data && lastSequence > afterSequence) await reader.deliver(frame, apply);
   }
   return { lastSequence, isContinued: false };
 }

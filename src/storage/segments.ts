@@ -31,8 +31,9 @@ export class Segments {
   /** In the order of their last reads. */
   private readonly opened = new Set<Segment>();
   private writer: SegmentWriter | undefined = undefined;
-  /** 0 until recovery has ended, during which no file may change. */
   private nextNumber = 0;
+  /** Until recovery has ended, no file that it found may go. */
+  private isRecovered = false;
   /** Writes, and removals, take turns. */
   private turn: Promise<unknown> = Promise.resolve();
   private onUnleased: (() => void) | undefined = undefined;
@@ -49,10 +50,9 @@ export class Segments {
     return this.writer?.segment;
   }
 
-  /** Ends recovery: removes the files that the checkpoint does not name. */
-  async start(): Promise<void> {
+  /** Once the checkpoint is loaded. From here on blocks can be appended. */
+  async open(): Promise<void> {
     const numbers = await listSegments(this.disk);
-    for (const number of numbers) if (!this.all.has(number)) await this.disk.remove(segmentName(number));
     for (const segment of this.all.values()) {
       try {
         const file = await this.disk.open(segment.name);
@@ -62,6 +62,13 @@ export class Segments {
       }
     }
     this.nextNumber = [...numbers, ...this.all.keys()].reduce((most, number) => Math.max(most, number), 0) + 1;
+  }
+
+  /** Ends recovery: removes the files that the checkpoint does not name. */
+  async start(): Promise<void> {
+    for (const number of await listSegments(this.disk))
+      if (!this.all.has(number)) await this.disk.remove(segmentName(number));
+    this.isRecovered = true;
     for (const segment of this.all.values()) this.review(segment);
   }
 
@@ -149,7 +156,7 @@ export class Segments {
     await this.writer?.close().catch(() => {});
     for (const segment of this.all.values()) {
       await segment.close();
-      if (!segment.isNamed && this.nextNumber > 0) await this.disk.remove(segment.name).catch(() => {});
+      if (!segment.isNamed) await this.disk.remove(segment.name).catch(() => {});
     }
   }
 
@@ -201,7 +208,7 @@ export class Segments {
 
   /** Removes the segment if nothing needs it. */
   private review(segment: Segment): void {
-    if (segment.blocks.size > 0 || this.nextNumber === 0 || this.isClosed || !this.all.has(segment.number)) return;
+    if (segment.blocks.size > 0 || !this.isRecovered || this.isClosed || !this.all.has(segment.number)) return;
     if (segment === this.active) {
       this.inBackground(async () =>
         segment === this.active && segment.blocks.size === 0 ? this.finishActive() : undefined,

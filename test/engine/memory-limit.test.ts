@@ -85,6 +85,14 @@ describe('spilling', () => {
     world.check();
   });
 
+  test('recovery spills too, so a journal may hold more than memory does', async () => {
+    const world = await limitedWorld();
+    for (const index of range(1500)) await world.call('SET', `k${index}`, textOf(index));
+    await world.restart();
+    expect(world.engine.arena.liveBytes).toBeLessThan(LIMIT_BYTES);
+    expect(await world.call('MGET k0 k1499')).toEqual([textOf(0), textOf(1499)]);
+  });
+
   test('a value that changes while its copy is being written keeps the change', async () => {
     const world = await limitedWorld();
     let release;

@@ -90,7 +90,8 @@ export class Dispatcher {
     // A script's own work since its last command is not this command's.
     const startMs = client.caller === undefined ? this.clockMs : this.loop.elapsedMs();
     try {
-      if (command.needsRoom && this.engine.gate.isOverfull) throw err('the transaction has written all that one commit can hold');
+      if (command.needsRoom && this.engine.gate.isOverfull)
+        throw err('the transaction has written all that one commit can hold');
       this.settle(client, command, args);
       this.invoke(client, command);
     } catch (error) {

@@ -60,7 +60,7 @@ function popFirst(context: Context, request: PopRequest, untilMs?: number): void
   throw engine.waiting.forKeys({
     keys,
     untilMs,
-    isReady: () => keys.some(isSortedSet),
+    isReady: isSortedSet,
     retry: () => popFirst(context, request, untilMs),
     giveUp: () => context.reply.nilArray(),
   });
