@@ -60,6 +60,7 @@ export class Engine {
   readonly kinds: Kind[] = [];
   readonly arena: Arena;
   readonly records: Records;
+  readonly elementRecords: Records;
   readonly scheduler = new Scheduler(this);
   readonly reclaimer = new Reclaimer(this.scheduler);
   readonly largeValues: LargeValues;
@@ -98,7 +99,8 @@ export class Engine {
     this.segments = new Segments(disk, host, { fail: (cause) => this.fail(cause), freed }, tuning.segmentBytes);
     this.segmentCompactor = new SegmentCompactor(this.segments, this.space, host.log, tuning.segmentBytes);
     this.arena = new Arena(tuning.pageBytes);
-    this.records = new Records(this.arena, host.random);
+    this.records = Records.withLifetimes(this.arena, host.random);
+    this.elementRecords = this.records.lean();
     this.largeValues = new LargeValues(this.records, this.reclaimer);
     this.databases = Array.from({ length: DATABASE_COUNT }, (_, index) => new Keyspace(this, index));
     this.hidden = new Keyspace(this, HIDDEN_INDEX);

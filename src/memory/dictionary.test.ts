@@ -8,7 +8,7 @@ import { Slice } from './slice.ts';
 
 function setUp(seed, count) {
   const random = seededRandom(seed);
-  const records = new Records(new Arena(), random);
+  const records = Records.withLifetimes(new Arena(), random);
   const dictionary = new Dictionary(records);
   const add = (name) => dictionary.add(Slice.of(name), 0);
   const remove = (name) => dictionary.remove(dictionary.find(Slice.of(name)));

@@ -100,11 +100,14 @@ export class HashTable {
   /** The table must not be empty. */
   pick(random: Random): RecordId {
     for (;;) {
-      const chain: RecordId[] = [];
-      this.visitBucket(random.below(this.bucketCount), (id) => chain.push(id));
-      if (chain.length === 0) continue;
-      const index = random.below(Math.max(chain.length, FAIR_CHAIN_LENGTH));
-      if (index < chain.length) return chain[index];
+      const first = this.buckets.get(random.below(this.bucketCount));
+      let length = 0;
+      for (let id = first; id !== NO_RECORD; id = this.records.next(id)) length++;
+      let index = length === 0 ? 0 : random.below(Math.max(length, FAIR_CHAIN_LENGTH));
+      if (index >= length) continue;
+      let id = first;
+      for (; index > 0; index--) id = this.records.next(id);
+      return id;
     }
   }
 

@@ -11,32 +11,40 @@ export type RecordId = Block & { readonly isRecord: true };
 
 export const NO_RECORD = 0 as RecordId;
 
-// A record is a header of eight 32-bit words, then its name, then its value.
+// A record is a header of 32-bit words, then its name, then its value.
 const NEXT = 0;
 const HASH = 1;
-/** Twice the name's length, plus the mark. */
+/** Four times the name's length, plus these two bits. */
 const NAME = 2;
+const MARK = 1;
+const FLAG = 2;
 const VALUE_LENGTH = 3;
-/** A double, in words 4 and 5. */
-const LIFETIME = 4;
-const HEAP_SLOT = 6;
-const TAG = 7;
-const HEADER_BYTES = 32;
+const HEAP_SLOT = 4;
+const TAG = 5;
+/** A double, in words 6 and 7, which a lean record does not have. */
+const LIFETIME = 6;
 
-/** The layout of a named value with a deadline, which keys and the elements of large collections share. */
+/** The layout of a named value, which keys and the elements of large collections share. */
 export class Records {
   readonly loads: Loads;
-  private readonly key0: number;
-  private readonly key1: number;
 
-  constructor(
+  private constructor(
     readonly arena: Arena,
-    random: Random,
+    private readonly headerBytes: 24 | 32,
+    private readonly key0: number,
+    private readonly key1: number,
   ) {
     this.loads = new Loads(arena);
+  }
+
+  static withLifetimes(arena: Arena, random: Random): Records {
     // 31 bits each, which V8 keeps unboxed.
-    this.key0 = random.below(2 ** 31) | 0;
-    this.key1 = random.below(2 ** 31) | 0;
+    return new Records(arena, 32, random.below(2 ** 31) | 0, random.below(2 ** 31) | 0);
+  }
+
+  /** Records with the same hash and no lifetime: for elements, whose one deadline their heap has. */
+  lean(): Records {
+    return new Records(this.arena, 24, this.key0, this.key1);
   }
 
   hashName(name: Slice): number {
@@ -45,17 +53,17 @@ export class Records {
 
   /** The value's bytes are the caller's to fill. */
   create(name: Slice, valueLength: number, mark: number): RecordId {
-    const id = this.arena.allocate(HEADER_BYTES + name.length + valueLength) as RecordId;
+    const id = this.arena.allocate(this.headerBytes + name.length + valueLength) as RecordId;
     const { bytes, words, doubles } = this.arena.pageOf(id);
     const offset = this.arena.offsetOf(id);
     const at = offset >> 2;
     words[at + HASH] = this.hashName(name);
-    words[at + NAME] = (name.length << 1) | mark;
+    words[at + NAME] = (name.length << 2) | mark;
     words[at + VALUE_LENGTH] = valueLength;
-    doubles[(at + LIFETIME) >> 1] = UNSET;
+    if (this.headerBytes === 32) doubles[(at + LIFETIME) >> 1] = UNSET;
     words[at + HEAP_SLOT] = 0;
     words[at + TAG] = 0;
-    name.copyTo(bytes, offset + HEADER_BYTES);
+    name.copyTo(bytes, offset + this.headerBytes);
     return id;
   }
 
@@ -90,8 +98,8 @@ export class Records {
       const at = offset >> 2;
       if (
         words[at + HASH] === hash &&
-        words[at + NAME] >> 1 === name.length &&
-        name.isAt(bytes, offset + HEADER_BYTES)
+        words[at + NAME] >>> 2 === name.length &&
+        name.isAt(bytes, offset + this.headerBytes)
       ) {
         return id;
       }
@@ -103,19 +111,19 @@ export class Records {
   name(id: RecordId): Slice {
     const { bytes, words } = this.arena.pageOf(id);
     const offset = this.arena.offsetOf(id);
-    return new Slice(bytes, offset + HEADER_BYTES, offset + HEADER_BYTES + (words[(offset >> 2) + NAME] >> 1));
+    return new Slice(bytes, offset + this.headerBytes, offset + this.headerBytes + (words[(offset >> 2) + NAME] >>> 2));
   }
 
   value(id: RecordId): Slice {
     const { bytes, words } = this.arena.pageOf(id);
     const offset = this.arena.offsetOf(id);
-    const start = offset + HEADER_BYTES + (words[(offset >> 2) + NAME] >> 1);
+    const start = offset + this.headerBytes + (words[(offset >> 2) + NAME] >>> 2);
     return new Slice(bytes, start, start + words[(offset >> 2) + VALUE_LENGTH]);
   }
 
   /** Copies `content` into the value, which has room for it. */
   write(id: RecordId, offset: number, content: Slice): void {
-    const start = this.arena.offsetOf(id) + HEADER_BYTES + (this.word(id, NAME) >> 1);
+    const start = this.arena.offsetOf(id) + this.headerBytes + (this.word(id, NAME) >>> 2);
     content.copyTo(this.arena.pageOf(id).bytes, start + offset);
   }
 
@@ -162,11 +170,20 @@ export class Records {
 
   /** One bit, by which a dictionary tells the records that a checkpoint has yet to save. */
   mark(id: RecordId): number {
-    return this.word(id, NAME) & 1;
+    return this.word(id, NAME) & MARK;
   }
 
   flipMark(id: RecordId): void {
-    this.setWord(id, NAME, this.word(id, NAME) ^ 1);
+    this.setWord(id, NAME, this.word(id, NAME) ^ MARK);
+  }
+
+  /** One more bit for the record's owner, false at first. */
+  flag(id: RecordId): boolean {
+    return (this.word(id, NAME) & FLAG) !== 0;
+  }
+
+  setFlag(id: RecordId, flag: boolean): void {
+    this.setWord(id, NAME, (this.word(id, NAME) & ~FLAG) | (flag ? FLAG : 0));
   }
 
   /** Its place in a deadline heap, or 0. */
@@ -179,7 +196,7 @@ export class Records {
   }
 
   private length(id: RecordId): number {
-    return HEADER_BYTES + (this.word(id, NAME) >> 1) + this.word(id, VALUE_LENGTH);
+    return this.headerBytes + (this.word(id, NAME) >>> 2) + this.word(id, VALUE_LENGTH);
   }
 
   private word(id: RecordId, index: number): number {

@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
 import { swapKeys } from '../../engine/key-effects.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
+import { Park } from '../../engine/park.ts';
 import { HiddenState } from '../hidden-state.ts';
 import { checkFeeds, DatabasePolicies } from './database-policies.ts';
 import type { Policy } from './policy.ts';
@@ -50,6 +51,13 @@ export class Policies {
     own.prepareChange();
     this.stored.set(`${db.index}:${name}`, policy);
     own.change(rules, own.changes, own.rules);
+  }
+
+  /** Answers once the changes have reached every key. A transaction cannot wait, so there they go on after it. */
+  whenApplied(databases: readonly Keyspace[], answer: () => void): void {
+    const pending = databases.flatMap((db) => this.of(db).applied ?? []);
+    if (pending.length > 0 && databases[0].engine.mayPark) throw Park.until(Promise.all(pending), answer);
+    answer();
   }
 
   /** SWAPDB: policies stay where they are, and the keys that arrive follow them. */

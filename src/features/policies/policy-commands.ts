@@ -5,13 +5,6 @@ import type { Client } from '../clients/client.ts';
 import { bytesOf, parseName, parsePolicy, showPolicy, showSetting } from './policy.ts';
 import { preview } from './preview.ts';
 
-/** Answers once the change has reached every key. A transaction cannot wait, so there the change goes on after it. */
-function answerWhenApplied({ db, engine, services }: Client, answer: () => void): void {
-  const { applied } = services.policies.of(db);
-  if (applied !== undefined && engine.mayPark) throw Park.until(applied, answer);
-  answer();
-}
-
 const subcommands: readonly Command<Client>[] = [
   {
     name: 'set',
@@ -21,7 +14,7 @@ const subcommands: readonly Command<Client>[] = [
     run(client) {
       const policy = parsePolicy(client.args);
       client.services.policies.set(client.db, policy.name, policy);
-      answerWhenApplied(client, () => client.reply.ok());
+      client.services.policies.whenApplied([client.db], () => client.reply.ok());
     },
   },
   {
@@ -49,7 +42,7 @@ const subcommands: readonly Command<Client>[] = [
       const name = parseName(args);
       const existed = services.policies.of(db).policy(name) !== undefined;
       services.policies.set(db, name, undefined);
-      answerWhenApplied(client, () => reply.integer(existed ? 1 : 0));
+      client.services.policies.whenApplied([client.db], () => reply.integer(existed ? 1 : 0));
     },
   },
   {

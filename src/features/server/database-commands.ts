@@ -10,7 +10,7 @@ function changeWhole(client: Client, databases: readonly Keyspace[], change: () 
   for (const db of databases) client.engine.sweeper.settleKeyspace(db);
   change();
   client.services.tracking.invalidateAll();
-  client.reply.ok();
+  client.services.policies.whenApplied(databases, () => client.reply.ok());
 }
 
 function flushing(name: string, summary: string, choose: (client: Client) => readonly Keyspace[]): Command<Client> {

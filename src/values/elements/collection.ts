@@ -95,7 +95,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
 
   /** Lends `use` a table that no key has, in which to work out a result. */
   withDraft(db: Keyspace, use: (draft: Table) => void): void {
-    const draft = new this.spec.Table(db.records, this.saver);
+    const draft = new this.spec.Table(db.engine.elementRecords, this.saver);
     try {
       use(draft);
     } finally {
@@ -192,7 +192,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
     }
     const changed = form.put(db, entry, element, replaced);
     if (changed !== undefined) return changed;
-    const table = new this.spec.Table(db.records, this.saver).fill(form);
+    const table = new this.spec.Table(db.engine.elementRecords, this.saver).fill(form);
     table.put(element, table.get(element.name));
     return db.enlarge(entry, table);
   }

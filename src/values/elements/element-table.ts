@@ -9,7 +9,7 @@ import type { Steps } from '../../memory/steps.ts';
 import type { Element, ElementView, Found } from './element.ts';
 
 /** About what a record's header, its rounding and its bucket take. */
-const ELEMENT_OVERHEAD_BYTES = 40;
+const ELEMENT_OVERHEAD_BYTES = 32;
 
 /** How a collection records itself. */
 export interface CollectionSaver {
@@ -18,7 +18,7 @@ export interface CollectionSaver {
   element(image: KeyImage, element: Element): void;
 }
 
-/** A large collection: a record for each element, with a deadline heap of its own. */
+/** A large collection: a record for each element, with a deadline heap of its own. A record's flag is its lifetime's sign. */
 export class ElementTable implements ElementView, LargeValue {
   contentBytes = 0;
   protected readonly dictionary: Dictionary;
@@ -129,16 +129,17 @@ export class ElementTable implements ElementView, LargeValue {
   }
 
   check(): number {
-    return this.dictionary.check((id) => this.records.deadline(id));
+    return this.dictionary.check((id) => this.dictionary.heap.deadlineOf(id));
   }
 
   private schedule(id: RecordId, lifetime: Lifetime): void {
-    this.records.setLifetime(id, lifetime);
+    this.records.setFlag(id, lifetime < 0);
     this.dictionary.heap.set(id, deadlineOf(lifetime));
   }
 
   protected elementOf(id: RecordId): Found {
     const { records } = this;
-    return { name: records.name(id), value: records.value(id), lifetime: records.lifetime(id), place: id };
+    const lifetime = this.dictionary.heap.deadlineOf(id) * (records.flag(id) ? -1 : 1);
+    return { name: records.name(id), value: records.value(id), lifetime, place: id };
   }
 }
