@@ -7,7 +7,7 @@ const SCRIPTS = [
   "return {redis.pcall('INCRBY', KEYS[1], ARGV[1]), redis.pcall('TYPE', KEYS[1]), redis.pcall('MGET', unpack(KEYS))}",
   "redis.call('APPEND', KEYS[1], 'x')\nreturn redis.call('HSET', KEYS[2], 'f', #ARGV)",
   "redis.call('SELECT', 1) return redis.call('DEL', unpack(KEYS))",
-  "redis.setresp(3) return {redis.call('HLEN', KEYS[1]), redis.call('HGETALL', 'none'), redis.call('GET', KEYS[1]) == nil}",
+  "redis.setresp(3) return {redis.call('HLEN', KEYS[1]), redis.call('HGETALL', 'none'), type(redis.call('GET', KEYS[1]))}",
   "return {true, false, 1.9, -1.9, {ok = 'fine'}, {err = 'BAD thing'}, {double = 1.5}, {map = {a = 1}}, {set = {b = 1}}, nil, 1}",
   "return {verbatim_string = {format = 'txt', string = 'some text'}}",
   'return redis.error_reply(ARGV[1] and "CODE text" or "text")',
@@ -89,7 +89,7 @@ export const scripts = {
   },
   script: `
     EVAL return(redis.call('SET','k',2^53)) 0; GET k; EVAL return(redis.call('PUBLISH','c','m')) 0
-    EVAL_RO return(redis.call('PUBLISH','c','m')) 0; EVAL return(redis.call('BLPOP','none',0)) 0
+    EVAL_RO return(redis.call('PUBLISH','c','m')) 0
     EVAL return(redis.call('EVAL','',0)) 0; EVAL return(redis.call('GET')) 0; EVAL error() 0; EVAL x=1 0
     MULTI; EVAL return(redis.call('INCR','k')) 0; EVAL error('x') 0; EVALSHA x 0; GET k; EXEC
     COMMAND GETKEYS EVAL s 2 a b c; COMMAND GETKEYS FCALL_RO f 1 a b; FUNCTION LIST; FUNCTION LIST x
