@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { constants } from 'node:os';
 import { type Command, Option } from 'commander';
 import type { Redis } from 'ioredis';
 import { NewOperatorFile, OperatorFile } from '../host/operator-files.ts';
+import { type CsvChoices, csvOptions } from './csv/choices.ts';
 import { urlOption, withServer } from './remote.ts';
 import type { ImportChoices } from './transfer/check-import.ts';
 import { Exporter, listWhatStays } from './transfer/exporter.ts';
@@ -16,6 +18,7 @@ interface Options extends ImportChoices {
   readonly preambleOnly?: boolean;
 }
 
+const REPLACE_FILE = ['--replace', 'overwrite the file if it exists'] as const;
 const NO_DUMP = ['--no-dump', 'read values by ordinary commands, for a server that forbids DUMP'] as const;
 
 export function addTransferCommands(program: Command): void {
@@ -36,16 +39,26 @@ export function addTransferCommands(program: Command): void {
     .argument('<source-url>')
     .option(...NO_DUMP)
     .action(importServer);
-  program
-    .command('export')
-    .description('copy data out of a running server')
+  const csvImport = imports.command('csv').description('add the rows of a table to streams').argument('<file>');
+  for (const option of [urlOption(), ...csvOptions()]) csvImport.addOption(option);
+  csvImport.action(importTable);
+  const exports = program.command('export').description('copy data out of a running server');
+  exports
     .command('rdb')
     .description('write a file that Redis 7.0 and later load')
     .argument('<file>')
     .addOption(urlOption())
-    .option('--replace', 'overwrite the file if it exists')
+    .option(...REPLACE_FILE)
     .option(...NO_DUMP)
     .action(exportFile);
+  exports
+    .command('csv')
+    .description('write a stream as a table, to a file or to standard output')
+    .argument('[file]')
+    .addOption(urlOption())
+    .requiredOption('--stream <key>', 'the stream')
+    .option(...REPLACE_FILE)
+    .action(exportTable);
 }
 
 async function importFile(name: string, options: Options): Promise<void> {
@@ -67,16 +80,58 @@ async function importServer(sourceUrl: string, options: Options): Promise<void> 
 }
 
 async function exportFile(name: string, { url, dump, replace }: Options): Promise<void> {
-  const file = NewOperatorFile.create(name, replace === true);
-  process.once('exit', () => file.close());
-  for (const signal of ['SIGINT', 'SIGTERM'] as const)
-    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  const file = createExportFile(name, replace);
   const report = await withWholeServer(url, async (server) => {
     const source = new ServerSource(server, await serverInfo(server), dump);
     return [...(await new Exporter(file).write(source)), ...(await listWhatStays(server)), ...source.remarks];
   });
   file.publish();
   print(report);
+}
+
+async function importTable(name: string, options: CsvChoices & Pick<Options, 'url'>): Promise<void> {
+  if (options.stream === undefined && options.streamColumn === undefined)
+    throw new Error('name the stream with --stream KEY, or its column with --stream-column NAME');
+  const { importCsv } = await import('./csv/import-csv.ts');
+  const file = OperatorFile.open(name);
+  print(await withDatabase(options.url, (server) => importCsv(file, server, options)).finally(() => file.close()));
+}
+
+async function exportTable(name: string | undefined, options: Options & { readonly stream: string }): Promise<void> {
+  const { exportCsv } = await import('./csv/export-csv.ts');
+  const file = name === undefined ? undefined : createExportFile(name, options.replace);
+  const { stdout } = process;
+  // A reader that has had enough, such as `head`, is no failure to tell of.
+  stdout.on('error', ({ code, message }: NodeJS.ErrnoException) => {
+    if (code !== 'EPIPE') console.error(`ebbdb: cannot write to standard output: ${message}`);
+    process.exit(code === 'EPIPE' ? 128 + constants.signals.SIGPIPE : 1);
+  });
+  const write = async (text: string): Promise<void> => {
+    if (file !== undefined) file.write(file.sizeBytes, Buffer.from(text));
+    else if (!stdout.write(text)) await once(stdout, 'drain');
+  };
+  const isTerminal = file === undefined && stdout.isTTY;
+  const report = await withDatabase(options.url, (server) => exportCsv(server, options.stream, { isTerminal, write }));
+  if (file === undefined) return;
+  file.publish();
+  print([report]);
+}
+
+/** It is removed at any exit before it is published. */
+function createExportFile(name: string, mayReplace: boolean | undefined): NewOperatorFile {
+  const file = NewOperatorFile.create(name, mayReplace === true);
+  process.once('exit', () => file.close());
+  for (const signal of ['SIGINT', 'SIGTERM'] as const)
+    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  return file;
+}
+
+/** Selects the URL's database again, since the client stays in database 0 when its own attempt is refused. */
+function withDatabase<Result>(url: string, use: (server: Redis) => Promise<Result>): Promise<Result> {
+  return withServer(url, async (server) => {
+    if (server.options.db) await server.select(server.options.db);
+    return use(server);
+  });
 }
 
 /** Refuses a URL that names a database, since its author expects something that will not happen. */

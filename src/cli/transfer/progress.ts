@@ -8,7 +8,7 @@ const TICKS_PER_LOOK = 256;
 /** Runs one pass over a source, with a bar on standard error if that is a terminal. The pass calls `tick` as it goes. */
 export async function withProgress(
   label: string,
-  source: Source,
+  source: Pick<Source, 'progress'>,
   pass: (tick: () => void) => Promise<void>,
 ): Promise<void> {
   const { SingleBar } = (await import('cli-progress')).default;

@@ -147,7 +147,7 @@ async function* readGroup(server: Redis, key: Buffer, { name, ...facts }: GroupF
 }
 
 /** Pages of rows that each begin with an id, up to `last`. The size of a page is added to the request. */
-async function* inRanges<Row extends [Buffer, ...unknown[]]>(
+export async function* inRanges<Row extends [Buffer, ...unknown[]]>(
   server: Redis,
   last: StreamId,
   request: (from: string, to: string) => Request,

@@ -3,8 +3,8 @@ import type { Redis } from 'ioredis';
 export type Request = readonly [name: string, ...args: (Buffer | string | number)[]];
 
 /** A batch is sent once it has this many requests or bytes. */
-const BATCH_REQUESTS = 1000;
-const BATCH_BYTES = 2 * 1024 * 1024;
+export const BATCH_REQUESTS = 1000;
+export const BATCH_BYTES = 2 * 1024 * 1024;
 
 /** Strings come as buffers. */
 export async function ask<Reply>(server: Redis, [name, ...args]: Request): Promise<Reply> {

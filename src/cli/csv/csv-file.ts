@@ -1,0 +1,123 @@
+import { isUtf8 } from 'node:buffer';
+import { crc32 } from 'node:zlib';
+import Papa from 'papaparse';
+import type { OperatorFile } from '../../host/operator-files.ts';
+import { refusal } from './refusal.ts';
+
+/** What is parsed at once, unless one row is longer. */
+const BLOCK_BYTES = 64 * 1024;
+
+/** A quote that is never closed must not draw the rest of the file into memory. */
+export const MAX_ROW_BYTES = 64 * 1024 * 1024;
+
+const BYTE_ORDER_MARK = '\ufeff';
+
+export interface Row {
+  readonly number: number;
+  /** Without the spaces around one that is not in quotes, which is `undefined` if that leaves nothing. */
+  readonly cells: readonly (string | undefined)[];
+}
+
+interface Block {
+  readonly rows: Row[];
+  readonly end: number;
+}
+
+/** The rows that are not blank, in either direction, a block at a time. What is appended meanwhile is left out. */
+export class CsvFile {
+  readonly sizeBytes: number;
+  /** Of the pass under way, from 0 to 1. */
+  progress = 0;
+  private readonly start: number;
+  private readonly newline: '\n' | '\r';
+  private readonly seen = new Map<number, { firstNumber: number; checksum: number }>();
+
+  constructor(
+    private readonly file: Pick<OperatorFile, 'sizeBytes' | 'read'>,
+    readonly delimiter: string,
+  ) {
+    this.sizeBytes = file.sizeBytes;
+    const head = file.read(0, Math.min(BLOCK_BYTES, this.sizeBytes)).toString();
+    const unquoted = head.replace(/"[^"]*("|$)/g, '');
+    this.start = head.startsWith(BYTE_ORDER_MARK) ? Buffer.byteLength(BYTE_ORDER_MARK) : 0;
+    this.newline = unquoted.includes('\r') && !unquoted.includes('\n') ? '\r' : '\n';
+  }
+
+  *forward(): Generator<Row> {
+    for (let start = this.start, number = 1; start < this.sizeBytes; ) {
+      const { rows, end } = this.blockAt(start, number);
+      this.progress = start / this.sizeBytes;
+      yield* rows.filter(isFilled);
+      [start, number] = [end, number + rows.length];
+    }
+  }
+
+  /** Only after a whole pass forward, since nothing else can tell a line break in a cell from the end of a row. */
+  *backward(): Generator<Row> {
+    for (const [start, { firstNumber }] of [...this.seen].reverse()) {
+      const { rows, end } = this.blockAt(start, firstNumber);
+      this.progress = 1 - end / this.sizeBytes;
+      yield* rows.filter(isFilled).reverse();
+    }
+  }
+
+  private blockAt(start: number, firstNumber: number): Block {
+    for (let length = BLOCK_BYTES; length <= MAX_ROW_BYTES; length *= 4) {
+      const isLast = start + length >= this.sizeBytes;
+      const read = this.file.read(start, isLast ? this.sizeBytes - start : length);
+      const bytes = isLast ? read : read.subarray(0, read.lastIndexOf(this.newline) + 1);
+      const text = bytes.toString() + (isLast ? this.newline : '');
+      const { rows, cursor } = this.parse(text, firstNumber, isUtf8(bytes));
+      if (rows.length > 0) {
+        const checksum = crc32(bytes);
+        if ((this.seen.get(start)?.checksum ?? checksum) !== checksum)
+          throw refusal(firstNumber, 'the file has changed since it was checked');
+        this.seen.set(start, { firstNumber, checksum });
+        return { rows, end: start + Buffer.byteLength(text.slice(0, cursor)) };
+      }
+      if (isLast) throw refusal(firstNumber, 'a quote is never closed');
+    }
+    throw refusal(firstNumber, `a quote is never closed, or the row has more than ${MAX_ROW_BYTES} bytes`);
+  }
+
+  /** Stops before a faulty row, and throws if that is the first, so that faults come in the order of their rows. */
+  private parse(text: string, firstNumber: number, isText: boolean): { rows: Row[]; cursor: number } {
+    const rows: Row[] = [];
+    let cursor = 0;
+    let fault: string | undefined;
+    const step = ({ data, errors, meta }: Papa.ParseStepResult<string[][]>): void => {
+      const source = text.slice(cursor, meta.cursor);
+      const cells = errors.length === 0 ? cellsOf(data[0], source, this.delimiter) : undefined;
+      if (!isText && source.includes('\ufffd')) fault = 'it is not UTF-8 text. Save the file as "CSV UTF-8"';
+      else if (cells === undefined) fault = MISPLACED_QUOTE;
+      else rows.push({ number: firstNumber + rows.length, cells });
+      if (fault === undefined) cursor = meta.cursor;
+      else parser.abort();
+    };
+    const parser = new Papa.Parser({ delimiter: this.delimiter, newline: this.newline, step });
+    if (parser.parse(text, 0, true).errors.length > 0) fault ??= MISPLACED_QUOTE;
+    if (fault !== undefined && rows.length === 0) throw refusal(firstNumber, fault);
+    return { rows, cursor };
+  }
+}
+
+const MISPLACED_QUOTE = 'a quote is misplaced. Quotes go around a whole cell, and one within it is written twice';
+
+function isFilled({ cells }: Row): boolean {
+  return cells.some(Boolean);
+}
+
+/** The parser does not say which cells were in quotes. Gives `undefined` if it took an opening quote for text. */
+function cellsOf(values: readonly string[], source: string, delimiter: string): Row['cells'] | undefined {
+  const cells = [];
+  let offset = 0;
+  for (const value of values) {
+    const isQuoted = source[offset] === '"';
+    const cell = isQuoted ? value : value.trim() || undefined;
+    if (!isQuoted && cell?.startsWith('"')) return undefined;
+    cells.push(cell);
+    const length = isQuoted ? value.replaceAll('"', '""').length + 2 : value.length;
+    offset = source.indexOf(delimiter, offset + length) + delimiter.length;
+  }
+  return cells;
+}

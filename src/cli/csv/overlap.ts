@@ -1,0 +1,101 @@
+import type { Redis } from 'ioredis';
+import { Slice } from '../../memory/slice.ts';
+import { compareIds, formatId, parseId, type StreamId } from '../../values/stream/stream-id.ts';
+import { ask } from '../transfer/requests.ts';
+import { counted } from '../transfer/wording.ts';
+import { refusal, show } from './refusal.ts';
+import { type StoredEntry, streamFacts } from './stream-facts.ts';
+import type { Table } from './table.ts';
+import type { Entry } from './timeline.ts';
+
+interface Place {
+  readonly id: StreamId;
+  readonly rowNumber: number;
+}
+
+/**
+ * The rows of a file that are not after their stream's last id. An earlier run of the same file must have added
+ * them: each is in the stream, or what the stream knows of its removed entries fits.
+ */
+export class Overlap {
+  goneCount = 0;
+  /** Whether the file also has rows after the last id. */
+  goesOn = false;
+  private firstGone: Place | undefined = undefined;
+  private lastGone: Place | undefined = undefined;
+  private comparedId: StreamId | undefined = undefined;
+  private hasMatch = false;
+  /** Whether the stream has, between the file's rows, an entry that the file lacks. */
+  private hasStranger = false;
+
+  constructor(
+    private readonly server: Redis,
+    private readonly key: string,
+    private readonly lastId: StreamId,
+  ) {}
+
+  covers(id: StreamId): boolean {
+    return compareIds(id, this.lastId) <= 0;
+  }
+
+  /** Takes the covered entries in order, some at a time. */
+  async compare(entries: readonly Entry[], table: Table): Promise<void> {
+    const wanted = new Map(entries.map((entry) => [formatId(entry.id), entry]));
+    const endId = entries[entries.length - 1].id;
+    let from = this.comparedId === undefined ? formatId(entries[0].id) : `(${formatId(this.comparedId)}`;
+    for (let isDone = false; !isDone; ) {
+      const page = await ask<StoredEntry[]>(this.server, [
+        'XRANGE',
+        this.key,
+        from,
+        formatId(endId),
+        'COUNT',
+        entries.length,
+      ]);
+      for (const [id, stored] of page) {
+        const entry = wanted.get(String(id));
+        if (entry === undefined) this.hasStranger = true;
+        else if (isSame(table.fieldsOf(entry.row), stored)) this.hasMatch = wanted.delete(String(id));
+        else throw this.behind(placeOf(entry), 'the entry with that id has other fields');
+        from = `(${id}`;
+      }
+      isDone = page.length < entries.length || compareIds(parseId(Slice.of(page[page.length - 1][0])), endId) === 0;
+    }
+    this.comparedId = endId;
+    for (const entry of wanted.values()) {
+      this.goneCount++;
+      this.lastGone = placeOf(entry);
+      this.firstGone ??= this.lastGone;
+    }
+  }
+
+  /** After the last comparison, since jobs and retention go on removing entries meanwhile. */
+  async conclude(): Promise<void> {
+    const { firstGone, lastGone, comparedId, goneCount } = this;
+    if (firstGone === undefined || lastGone === undefined || comparedId === undefined) return;
+    const facts = await streamFacts(this.server, this.key);
+    if (facts === undefined) throw new Error(`${show(this.key)} was deleted during the check`);
+    if (facts.removedCount === 0) throw this.behind(firstGone, 'the stream never had it');
+    const mayBeTrimmed = facts.length === 0 || compareIds(lastGone.id, facts.firstId) < 0;
+    if (!mayBeTrimmed && compareIds(lastGone.id, facts.maxDeletedId) > 0)
+      throw this.behind(lastGone, 'the stream never had it');
+    if (goneCount > facts.removedCount)
+      throw this.behind(firstGone, `it lacks ${counted(goneCount, 'such row')}, more than were ever removed from it`);
+    const hasLastId = compareIds(comparedId, this.lastId) === 0;
+    if (this.hasStranger || !(hasLastId || (this.hasMatch && !this.goesOn)))
+      throw this.behind(firstGone, 'it is not in the stream, whose entries came from elsewhere');
+  }
+
+  private behind({ id, rowNumber }: Place, reason: string): Error {
+    const order = `its id ${formatId(id)} is not after ${formatId(this.lastId)}, the last id of ${show(this.key)}`;
+    return refusal(rowNumber, `${order}, and ${reason}. A stream only grows at its end: import into another`);
+  }
+}
+
+function placeOf({ id, row }: Entry): Place {
+  return { id, rowNumber: row.number };
+}
+
+function isSame(fields: readonly string[], stored: readonly Buffer[]): boolean {
+  return fields.length === stored.length && fields.every((text, index) => stored[index].equals(Buffer.from(text)));
+}

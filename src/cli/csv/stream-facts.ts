@@ -1,0 +1,33 @@
+import type { Redis } from 'ioredis';
+import { Slice } from '../../memory/slice.ts';
+import { parseId, type StreamId } from '../../values/stream/stream-id.ts';
+import { ask, toMap } from '../transfer/requests.ts';
+import { show } from './refusal.ts';
+
+export type StoredEntry = [id: Buffer, fields: Buffer[]];
+
+export interface StreamFacts {
+  readonly length: number;
+  readonly removedCount: number;
+  readonly firstId: StreamId;
+  readonly lastId: StreamId;
+  readonly maxDeletedId: StreamId;
+}
+
+type Info = Record<'length' | 'entries-added', number> &
+  Record<'recorded-first-entry-id' | 'last-generated-id' | 'max-deleted-entry-id', Buffer>;
+
+/** `undefined` if there is no such key. */
+export async function streamFacts(server: Redis, key: string): Promise<StreamFacts | undefined> {
+  const type = String(await ask(server, ['TYPE', key]));
+  if (type === 'none') return undefined;
+  if (type !== 'stream') throw new Error(`${show(key)} holds a ${type}, not a stream`);
+  const info = toMap<Info>(await ask<unknown[]>(server, ['XINFO', 'STREAM', key]));
+  return {
+    length: info.length,
+    removedCount: info['entries-added'] - info.length,
+    firstId: parseId(Slice.of(info['recorded-first-entry-id'])),
+    lastId: parseId(Slice.of(info['last-generated-id'])),
+    maxDeletedId: parseId(Slice.of(info['max-deleted-entry-id'])),
+  };
+}
