@@ -66,6 +66,11 @@ export class CommitGate {
     return this.isWriting || this.filling.sizeBytes > 0;
   }
 
+  /** The size of the batch that is being filled. */
+  get pendingBytes(): number {
+    return this.filling.sizeBytes;
+  }
+
   get isOverfull(): boolean {
     return this.filling.sizeBytes >= MAX_BATCH_BYTES;
   }

@@ -12,6 +12,9 @@ export interface Reply {
   integer(value: Int64): void;
   /** A score or a distance: a bulk string in RESP2. */
   double(value: number): void;
+  /** Only scripts answer with these two. In RESP2 they are 1 or 0, and a bulk string. */
+  boolean(value: boolean): void;
+  bigNumber(digits: string): void;
   /** The bytes are copied before it returns. `undefined` is nil. */
   bulk(value: Slice | undefined): void;
   text(value: string): void;

@@ -33,5 +33,6 @@ export class Stats {
   expiredKeys = 0;
   expiredElements = 0;
   evictedKeys = 0;
+  evictedScripts = 0;
   readonly lateness = new Lateness();
 }

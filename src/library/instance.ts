@@ -1,5 +1,6 @@
 import { Engine } from '../engine/engine.ts';
 import type { Tuning } from '../engine/tuning.ts';
+import { Scripting } from '../features/scripting/scripting.ts';
 import { type Owner, Services } from '../features/services.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import type { Disk } from '../host/disk.ts';
@@ -92,6 +93,7 @@ export class Instance implements Owner {
     await engine.segments.close();
     await engine.disk.close().catch((error) => engine.fail(error));
     await doorsClosed;
+    this.services.feature(Scripting).close();
     cancelHold();
     return engine.failure;
   }

@@ -47,6 +47,14 @@ export class ValueReply implements Reply {
     this.text(formatDouble(value));
   }
 
+  boolean(value: boolean): void {
+    this.integer(Number(value));
+  }
+
+  bigNumber(digits: string): void {
+    this.text(digits);
+  }
+
   bulk(value: Slice | undefined): void {
     if (value === undefined) this.add(null);
     else if (this.wantsBuffers) this.add(value.clone().bytes);

@@ -8,6 +8,8 @@ export class SilentReply implements Reply {
   error(): void {}
   integer(): void {}
   double(): void {}
+  boolean(): void {}
+  bigNumber(): void {}
   bulk(): void {}
   text(): void {}
   verbatim(): void {}

@@ -22,7 +22,8 @@ export function recordResult(lua: Stack, tape: Tape, protocol: 2 | 3, depth = 0)
   const type = lua.type(-1);
   if (type === Type.string) tape.bulk(lua.bytes(-1));
   else if (type === Type.number) tape.integer(Math.trunc(lua.number(-1)) || 0);
-  else if (type === Type.boolean && (protocol === 3 || lua.boolean(-1))) tape.integer(Number(lua.boolean(-1)));
+  else if (type === Type.boolean && protocol === 3) tape.boolean(lua.boolean(-1));
+  else if (type === Type.boolean && lua.boolean(-1)) tape.integer(1);
   else if (type !== Type.table) tape.nil();
   else if (depth === MAX_RESULT_DEPTH || !lua.reserve(5)) tape.error(err('reached lua stack limit'));
   else recordTable(lua, tape, protocol, depth);
@@ -38,7 +39,7 @@ function recordTable(lua: Stack, tape: Tape, protocol: 2 | 3, depth: number): vo
   if (error !== undefined) tape.error(error);
   else if (takes(lua, 'ok', Type.string)) tape.status(lua.text(-1));
   else if (takes(lua, 'double', Type.number)) tape.double(lua.number(-1));
-  else if (takes(lua, 'big_number', Type.string)) tape.text(lua.text(-1).replace(/[\r\n]/g, ' '));
+  else if (takes(lua, 'big_number', Type.string)) tape.bigNumber(lua.text(-1).replace(/[\r\n]/g, ' '));
   else if (takesVerbatim(lua)) tape.verbatim(lua.bytes(-1).toString());
   else if (takes(lua, 'map', Type.table)) recordEntries(lua, tape, Item.map, protocol, depth + 1);
   else if (takes(lua, 'set', Type.table)) recordEntries(lua, tape, Item.set, protocol, depth + 1);

@@ -1,5 +1,5 @@
+import type { Engine } from '../../engine/engine.ts';
 import { CommandError } from '../../engine/errors.ts';
-import type { Host } from '../../host/host.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { Deadline, type Interpreter } from './interpreter.ts';
 import { sha1Of } from './libraries/redis.ts';
@@ -20,14 +20,13 @@ export interface Script {
 
 /** The scripts of EVAL and SCRIPT LOAD. They are not stored: a client that meets NOSCRIPT sends its own again. */
 export class ScriptCache {
-  evictedCount = 0;
   private readonly bySha = new Map<string, Script>();
   /** Those that only EVAL has sent, the least recently used first. */
   private readonly evictable = new Set<Script>();
   private sizeBytes = 0;
 
   constructor(
-    private readonly host: Host,
+    private readonly engine: Engine,
     readonly interpreter: Interpreter,
   ) {}
 
@@ -70,7 +69,7 @@ export class ScriptCache {
     }
     const source = given.clone();
     const script = { sha, source, ...parseScript(source) };
-    const deadline = new Deadline(this.host, 'Error compiling script (new function): it takes too long');
+    const deadline = new Deadline(this.engine.host, 'Error compiling script (new function): it takes too long');
     this.interpreter.use(deadline, (sandbox) => sandbox.compileScript(script, script.code));
     this.bySha.set(sha, script);
     this.sizeBytes += sizeOf(source);
@@ -87,7 +86,7 @@ export class ScriptCache {
     this.bySha.delete(script.sha);
     this.sizeBytes -= sizeOf(script.source);
     this.interpreter.forget(script);
-    this.evictedCount++;
+    this.engine.stats.evictedScripts++;
   }
 }
 

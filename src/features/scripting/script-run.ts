@@ -118,8 +118,7 @@ export class ScriptRun {
   /** Once it has written, a full memory or disk no longer cuts a script in two. */
   private lackOfRoom(command: CommandEntry): CommandError | undefined {
     const { arena, gate } = this.engine;
-    // biome-ignore lint/complexity/useLiteralKeys: the gate keeps the size of its batch private.
-    const writtenBytes = Math.max(gate['filling'].sizeBytes, arena.liveBytes - this.startLiveBytes);
+    const writtenBytes = Math.max(gate.pendingBytes, arena.liveBytes - this.startLiveBytes);
     if (writtenBytes > MAX_WRITTEN_BYTES) return err(`a script may write at most ${MAX_WRITTEN_BYTES / 2 ** 30} GiB`);
     try {
       if (command.needsRoom && !this.hasWritten) this.admit(this.client.args.sizeBytes);

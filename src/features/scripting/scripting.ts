@@ -20,7 +20,7 @@ export class Scripting {
       invariant(this.binary !== undefined, 'a command that needs Lua has waited for it');
       return this.binary;
     };
-    this.scripts = new ScriptCache(engine.host, new Interpreter(engine.host, binary));
+    this.scripts = new ScriptCache(engine, new Interpreter(engine.host, binary));
     this.functions = new FunctionStore(engine, new Interpreter(engine.host, binary));
   }
 
@@ -29,6 +29,12 @@ export class Scripting {
     if (this.binary !== undefined) return;
     this.loading ??= this.loadLua();
     throw Park.until(this.loading);
+  }
+
+  /** Gives Lua's memory back, though the closed database may still be referred to. */
+  close(): void {
+    this.scripts.flush();
+    this.functions.interpreter.discard();
   }
 
   private async loadLua(): Promise<void> {

@@ -7,7 +7,10 @@ import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { MAX_LUA_BYTES } from './limits.ts';
 
-/** The first byte of an item. Those up to `verbatim` have bytes, the next ones a double, and `nil` nothing. */
+/**
+ * The first byte of an item. Those up to `verbatim` have bytes, the next ones a double, and `nil` nothing.
+ * The last two come only out of Lua.
+ */
 export const Item = {
   status: 0,
   error: 1,
@@ -19,6 +22,8 @@ export const Item = {
   map: 7,
   set: 8,
   nil: 9,
+  boolean: 10,
+  bigNumber: 11,
 };
 
 const OK = Slice.of('OK');
@@ -64,6 +69,8 @@ export class Tape implements Reply {
       else if (item === Item.error) reply.error(new CommandError(input.slice().toString()));
       else if (item === Item.verbatim) reply.verbatim(input.slice().toString());
       else if (item === Item.double) reply.double(input.double());
+      else if (item === Item.boolean) reply.boolean(input.double() === 1);
+      else if (item === Item.bigNumber) reply.bigNumber(input.slice().toString());
       else if (item === Item.map) reply.map(input.double());
       else reply.set(input.double());
     }
@@ -98,6 +105,14 @@ export class Tape implements Reply {
   double(value: number): void {
     if (this.protocol === 2) this.text(formatDouble(value));
     else this.addNumber(Item.double, value);
+  }
+
+  boolean(value: boolean): void {
+    this.addNumber(Item.boolean, Number(value));
+  }
+
+  bigNumber(digits: string): void {
+    this.addBytes(Item.bigNumber, Slice.of(digits));
   }
 
   bulk(value: Slice | undefined): void {

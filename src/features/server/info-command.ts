@@ -1,5 +1,6 @@
 import type { Command } from '../../engine/command.ts';
 import type { Client } from '../clients/client.ts';
+import { Scripting } from '../scripting/scripting.ts';
 import type { Services } from '../services.ts';
 import { REDIS_VERSION, VERSION } from './version.ts';
 
@@ -45,7 +46,9 @@ const usualSections: Record<string, Section> = {
     total_blocking_keys: engine.waiting.keyCount,
     total_watched_keys: watches.keyCount,
   }),
-  Memory({ engine: { arena, memory, spills }, settings }) {
+  Memory(services) {
+    const { arena, memory, spills } = services.engine;
+    const { scripts, functions } = services.feature(Scripting);
     const residentBytes = process.memoryUsage.rss();
     return {
       used_memory: arena.liveBytes,
@@ -53,7 +56,11 @@ const usualSections: Record<string, Section> = {
       used_memory_rss: residentBytes,
       used_memory_rss_human: human(residentBytes),
       allocator_frag_bytes: arena.touchedBytes - arena.liveBytes,
-      maxmemory: settings.values.maxmemory,
+      used_memory_lua: scripts.interpreter.usedBytes,
+      used_memory_vm_functions: functions.interpreter.usedBytes,
+      number_of_cached_scripts: scripts.count,
+      number_of_functions: functions.functionCount,
+      maxmemory: services.settings.values.maxmemory,
       maxmemory_policy: memory.policy,
       spilled_keys: spills.count,
       spilled_bytes: spills.liveBytes,
@@ -80,29 +87,35 @@ const usualSections: Record<string, Section> = {
       checkpoint_last_duration_ms: Math.round(checkpointer?.lastDurationMs ?? 0),
     };
   },
-  Stats: ({ access, clients: { traffic }, commands, dispatcher, engine: { stats }, pubsub, tracking }) => ({
-    total_connections_received: traffic.acceptedConnections,
-    total_commands_processed: sum(commands.all, ({ calls }) => calls),
-    total_net_input_bytes: traffic.inputBytes,
-    total_net_output_bytes: traffic.outputBytes,
-    rejected_connections: traffic.rejectedConnections,
-    expired_keys: stats.expiredKeys,
-    expired_subkeys: stats.expiredElements,
-    evicted_keys: stats.evictedKeys,
-    keyspace_hits: stats.hits,
-    keyspace_misses: stats.misses,
-    pubsub_channels: pubsub.channels.count,
-    pubsub_patterns: pubsub.patterns.count,
-    pubsubshard_channels: pubsub.shardChannels.count,
-    tracking_total_keys: tracking.keyCount,
-    total_error_replies: sum(dispatcher.errorCounts.values(), (count) => count),
-    acl_access_denied_auth: access.log.counts.auth,
-    acl_access_denied_cmd: access.log.counts.command,
-    acl_access_denied_key: access.log.counts.key,
-    acl_access_denied_channel: access.log.counts.channel,
-    client_query_buffer_limit_disconnections: traffic.inputLimitClosings,
-    client_output_buffer_limit_disconnections: traffic.outputLimitClosings,
-  }),
+  Stats(services) {
+    const { access, commands, dispatcher, pubsub, tracking } = services;
+    const { traffic } = services.clients;
+    const { stats } = services.engine;
+    return {
+      total_connections_received: traffic.acceptedConnections,
+      total_commands_processed: sum(commands.all, ({ calls }) => calls),
+      total_net_input_bytes: traffic.inputBytes,
+      total_net_output_bytes: traffic.outputBytes,
+      rejected_connections: traffic.rejectedConnections,
+      expired_keys: stats.expiredKeys,
+      expired_subkeys: stats.expiredElements,
+      evicted_keys: stats.evictedKeys,
+      evicted_scripts: stats.evictedScripts,
+      keyspace_hits: stats.hits,
+      keyspace_misses: stats.misses,
+      pubsub_channels: pubsub.channels.count,
+      pubsub_patterns: pubsub.patterns.count,
+      pubsubshard_channels: pubsub.shardChannels.count,
+      tracking_total_keys: tracking.keyCount,
+      total_error_replies: sum(dispatcher.errorCounts.values(), (count) => count),
+      acl_access_denied_auth: access.log.counts.auth,
+      acl_access_denied_cmd: access.log.counts.command,
+      acl_access_denied_key: access.log.counts.key,
+      acl_access_denied_channel: access.log.counts.channel,
+      client_query_buffer_limit_disconnections: traffic.inputLimitClosings,
+      client_output_buffer_limit_disconnections: traffic.outputLimitClosings,
+    };
+  },
   Expiry({ engine: { databases, nowMs, stats, sweeper } }) {
     const heaps = databases.map((db) => db.contents.keys.heap);
     return {

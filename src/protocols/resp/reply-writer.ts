@@ -43,6 +43,16 @@ export class ReplyWriter implements Reply {
     else this.line(',', formatDouble(value));
   }
 
+  boolean(value: boolean): void {
+    if (this.protocol === 2) this.integer(Number(value));
+    else this.line('#', value ? 't' : 'f');
+  }
+
+  bigNumber(digits: string): void {
+    if (this.protocol === 2) this.text(digits);
+    else this.line('(', digits);
+  }
+
   bulk(value: Slice | undefined): void {
     if (value === undefined) this.nil();
     else this.sized(BULK, value);

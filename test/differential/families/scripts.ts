@@ -7,6 +7,7 @@ const SCRIPTS = [
   "return {redis.pcall('INCRBY', KEYS[1], ARGV[1]), redis.pcall('TYPE', KEYS[1]), redis.pcall('MGET', unpack(KEYS))}",
   "redis.call('APPEND', KEYS[1], 'x')\nreturn redis.call('HSET', KEYS[2], 'f', #ARGV)",
   "redis.call('SELECT', 1) return redis.call('DEL', unpack(KEYS))",
+  "redis.setresp(3) return {true, false, {big_number = '12345678901234567890123'}}",
   "redis.setresp(3) return {redis.call('HLEN', KEYS[1]), redis.call('HGETALL', 'none'), type(redis.call('GET', KEYS[1]))}",
   "return {true, false, 1.9, -1.9, {ok = 'fine'}, {err = 'BAD thing'}, {double = 1.5}, {map = {a = 1}}, {set = {b = 1}}, nil, 1}",
   "return {verbatim_string = {format = 'txt', string = 'some text'}}",

@@ -1,6 +1,4 @@
-// biome-ignore lint/style/noRestrictedImports: it reads a dependency's code, as an import would.
-import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
+import { readPackageFile } from '../../../host/package-file.ts';
 import { meterLoops } from './meter.ts';
 
 /** Any function of the module. Pointers, like all its other values, are numbers. */
@@ -41,7 +39,7 @@ export class LuaBinary {
   ) {}
 
   static async load(): Promise<LuaBinary> {
-    const binary = await readFile(createRequire(import.meta.url).resolve('wasmoon-lua5.1/dist/liblua5.1.wasm'));
+    const binary = await readPackageFile('wasmoon-lua5.1/dist/liblua5.1.wasm');
     const lua = await WebAssembly.compile(meterLoops(binary, REFUEL));
     return new LuaBinary(lua, await WebAssembly.compile(Buffer.from(ADAPTER_HEX, 'hex')));
   }
