@@ -77,7 +77,7 @@ function placeTwin(
   if (origin !== undefined) rehome(target, name, origin);
 }
 
-const FLUSH: Effect = { code: 5, replay: (db) => flushKeys(db) };
+const FLUSH: Effect = { code: 5, ignoresValue: true, replay: (db) => flushKeys(db) };
 
 export function flushKeys(db: Keyspace): void {
   const { engine, contents } = db;
@@ -89,7 +89,11 @@ export function flushKeys(db: Keyspace): void {
   engine.reclaimer.dispose(contents);
 }
 
-const SWAP: Effect = { code: 6, replay: (db, _key, input) => swapKeys(db, db.engine.database(input.varint())) };
+const SWAP: Effect = {
+  code: 6,
+  ignoresValue: true,
+  replay: (db, _key, input) => swapKeys(db, db.engine.database(input.varint())),
+};
 
 export function swapKeys(a: Keyspace, b: Keyspace): void {
   const { gate, observer, waiting } = a.engine;

@@ -9,7 +9,8 @@ import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
 import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
 import { Park } from './park.ts';
-import { SpillWriter, spillable } from './spill-writer.ts';
+import { SpillWriter } from './spill-writer.ts';
+import { spillable } from './spills.ts';
 
 export const EVICTION_POLICIES = [
   'noeviction',
@@ -54,8 +55,7 @@ export class MemoryLimit {
   private readonly parked = new Set<() => void>();
   /** The last time that there was nothing to evict or spill. */
   private futile: { readonly usedBytes: number; readonly untilMs: number } | undefined = undefined;
-  /** Of evicted values that the reclaimer has yet to free. */
-  private condemnedBytes = 0;
+  private usedBytesBeforeCommand = 0;
   private isGathering = false;
   private deadBytesAtLastGathering = 0;
   private readonly hand: KeyHand;
@@ -70,6 +70,11 @@ export class MemoryLimit {
     return this.engine.arena.liveBytes;
   }
 
+  /** An evicted value counts as gone while it is still being freed. */
+  get isWithinLimit(): boolean {
+    return this.usedBytes - this.engine.reclaimer.writtenOffBytes <= this.limitBytes;
+  }
+
   configure(limitBytes: number, policy: EvictionPolicy, spills: boolean): void {
     Object.assign(this, { limitBytes, policy, spills, countsUses: policy.endsWith('lfu'), futile: undefined });
     this.engine.tidy();
@@ -80,13 +85,22 @@ export class MemoryLimit {
     return Math.min(sizeBytes, this.limitBytes * share);
   }
 
+  /** Before each try of a command. */
+  beginCommand(): void {
+    this.usedBytesBeforeCommand = this.usedBytes;
+  }
+
   /** Before a command that may add data. At the limit it waits for room, or is refused if none can be made. */
   admit(): void {
-    if (this.usedBytes <= this.limitBytes || this.isWithinLimit) return;
+    if (this.isWithinLimit) return;
+    const { mayPark, reclaimer } = this.engine;
     if (this.futile !== undefined && this.engine.host.loop.elapsedMs() >= this.futile.untilMs) this.futile = undefined;
     this.consider();
-    if (this.running === undefined || this.futile !== undefined) throw errors.memoryFull();
-    if (!this.engine.mayPark) return;
+    const freeing = this.running === undefined ? reclaimer.running : undefined;
+    if (this.running === undefined && freeing === undefined) throw errors.memoryFull();
+    // What the command itself has loaded or worked out, it would take up again after any wait.
+    if (!mayPark || this.usedBytesBeforeCommand - reclaimer.writtenOffBytes <= this.limitBytes) return;
+    if (freeing !== undefined) throw Park.until(freeing);
     throw new Park((wake) => {
       this.parked.add(wake);
       return () => this.parked.delete(wake);
@@ -95,10 +109,7 @@ export class MemoryLimit {
 
   consider(): void {
     const { scheduler, spills, tuning } = this.engine;
-    if (this.futile !== undefined && Math.abs(this.usedBytes - this.futile.usedBytes) > this.limitBytes * RETRY_SHARE) {
-      this.futile = undefined;
-    }
-    if (this.running === undefined && this.futile === undefined && (this.wantsEviction || this.wantsSpill)) {
+    if (!this.isFutile() && this.running === undefined && (this.wantsEviction || this.wantsSpill)) {
       this.running = scheduler.run(this.makeRoom());
     }
     this.deadBytesAtLastGathering = Math.min(this.deadBytesAtLastGathering, spills.deadBytes);
@@ -113,13 +124,16 @@ export class MemoryLimit {
 
   /** During recovery, which may bring back more than fits: spills, and evicts nothing. */
   relieve(): Promise<void> | undefined {
-    if (this.usedBytes <= this.limitBytes || this.futile !== undefined || !this.canSpill) return undefined;
+    this.engine.spills.keepLoans();
+    if (this.isWithinLimit || this.isFutile() || !this.canSpill) return undefined;
     return this.engine.scheduler.run(this.makeRoom(false));
   }
 
-  private get isWithinLimit(): boolean {
-    if (this.engine.reclaimer.isIdle) this.condemnedBytes = 0;
-    return this.usedBytes - this.condemnedBytes <= this.limitBytes;
+  private isFutile(): boolean {
+    if (this.futile !== undefined && Math.abs(this.usedBytes - this.futile.usedBytes) > this.limitBytes * RETRY_SHARE) {
+      this.futile = undefined;
+    }
+    return this.futile !== undefined;
   }
 
   private get canSpill(): boolean {
@@ -133,11 +147,14 @@ export class MemoryLimit {
   /** With a policy, it spills only what is still over the limit when there is nothing left to evict. */
   private get wantsSpill(): boolean {
     const share = this.policy === 'noeviction' ? SPILL_SHARE : 1;
-    return this.usedBytes - this.writer.sizeBytes > this.limitBytes * share && this.canSpill;
+    const leavingBytes = this.writer.sizeBytes + this.engine.reclaimer.writtenOffBytes;
+    return this.usedBytes - leavingBytes > this.limitBytes * share && this.canSpill;
   }
 
   private *makeRoom(mayEvict = true): Steps {
     const { loop } = this.engine.host;
+    // Nothing is evicted for the sake of what has been deleted and is still being freed.
+    if (this.wantsEviction) yield this.engine.reclaimer.running;
     const startedMs = loop.elapsedMs();
     let isFutile = false;
     const giveUp = (): void => {
@@ -146,10 +163,9 @@ export class MemoryLimit {
     if (mayEvict) yield* this.takeColdest(() => this.wantsEviction, this.evictionColdness, this.evict, giveUp);
     if (this.wantsSpill) {
       isFutile = false;
-      const coldness = (db: Keyspace, entry: Entry): number | undefined => spillable(db, entry) && db.coldnessOf(entry);
       yield* this.takeColdest(
         () => this.wantsSpill,
-        coldness,
+        this.spillColdness,
         (db, entry) => this.writer.add(db, entry),
         giveUp,
       );
@@ -201,6 +217,14 @@ export class MemoryLimit {
     yield* writer.flush();
   }
 
+  /** A write that fills the disk stops the database, and the reserve covers only batches of ordinary values. */
+  private readonly spillColdness = (db: Keyspace, entry: Entry): number | undefined => {
+    const value = spillable(db, entry);
+    if (value === undefined || (db.large(entry) !== undefined && value.length > this.engine.space.room()))
+      return undefined;
+    return db.coldnessOf(entry);
+  };
+
   /** What is due is the sweep's to end, and a feed is never evicted. */
   private readonly evictionColdness = (db: Keyspace, entry: Entry): number | undefined => {
     const { policy } = this;
@@ -212,7 +236,8 @@ export class MemoryLimit {
   };
 
   private readonly evict = (db: Keyspace, entry: Entry): void => {
-    this.condemnedBytes += db.largeBytesOf(entry);
+    const large = db.large(entry);
+    if (large !== undefined) this.engine.reclaimer.writeOff(large, db.largeBytesOf(entry));
     this.engine.stats.evictedKeys++;
     db.announce(EventClass.evicted, 'evicted', db.nameOf(entry));
     deleteKey(db, entry);
@@ -222,7 +247,7 @@ export class MemoryLimit {
   private *gather(): Steps {
     const { blocks, spills } = this.engine;
     const hand = new KeyHand(this.engine);
-    for (let steps = hand.roundSteps; steps > 0; steps--) {
+    for (let steps = hand.roundSteps; steps > 0 && this.isWithinLimit; steps--) {
       const found: { readonly db: Keyspace; readonly key: Slice; readonly block: StoredBlock }[] = [];
       hand.step((db, entry) => {
         if (spills.has(entry) && spills.isWasteful(entry))
@@ -240,7 +265,7 @@ export class MemoryLimit {
           spills.load(db, entry, content);
       }
       this.consider();
-      if (!this.isWithinLimit) yield this.running;
+      while (!this.isWithinLimit && this.running !== undefined) yield this.running;
     }
     this.deadBytesAtLastGathering = spills.deadBytes;
     this.isGathering = false;

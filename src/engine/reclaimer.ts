@@ -8,14 +8,18 @@ export interface Garbage {
 
 /** Frees what has become unreachable, in slices, and not while a checkpoint or a compaction is walking it. */
 export class Reclaimer {
+  /** What has been written off and is not yet all free. */
+  writtenOffBytes = 0;
+  /** While it is at work: resolves when all that it may free is free. */
+  running: Promise<void> | undefined = undefined;
   private readonly queue: Garbage[] = [];
+  private readonly writtenOff = new Map<Garbage, number>();
   private readonly pins = new Map<Garbage, { count: number; isDisposed: boolean }>();
-  private isRunning = false;
 
   constructor(private readonly scheduler: Scheduler) {}
 
   get isIdle(): boolean {
-    return !this.isRunning && this.pins.size === 0;
+    return this.running === undefined && this.pins.size === 0;
   }
 
   dispose(garbage: Garbage): void {
@@ -25,9 +29,13 @@ export class Reclaimer {
       return;
     }
     this.queue.push(garbage);
-    if (this.isRunning) return;
-    this.isRunning = true;
-    void this.scheduler.run(this.freeAll());
+    this.running ??= this.scheduler.run(this.freeAll());
+  }
+
+  /** Counts something that is about to be disposed of in `writtenOffBytes`. */
+  writeOff(garbage: Garbage, sizeBytes: number): void {
+    this.writtenOff.set(garbage, sizeBytes);
+    this.writtenOffBytes += sizeBytes;
   }
 
   pin(garbage: Garbage): void {
@@ -46,9 +54,11 @@ export class Reclaimer {
   private *freeAll(): Steps {
     for (let garbage = this.queue.pop(); garbage !== undefined; garbage = this.queue.pop()) {
       yield* garbage.free();
+      this.writtenOffBytes -= this.writtenOff.get(garbage) ?? 0;
+      this.writtenOff.delete(garbage);
       yield;
     }
-    this.isRunning = false;
+    this.running = undefined;
   }
 }
 

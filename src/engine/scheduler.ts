@@ -97,6 +97,7 @@ export class Scheduler {
     this.engine.tick();
     let step = task.steps.next();
     while (!step.done && step.value === undefined && loop.elapsedMs() < endMs) step = task.steps.next();
+    this.engine.spills.returnLoans();
     this.engine.waiting.serve();
     const resume = (): void => this.enqueue(task);
     if (step.done) this.finish(task);

@@ -4,12 +4,8 @@ import type { Steps } from '../memory/steps.ts';
 import { encodeBlock } from '../storage/block-codec.ts';
 import type { StoredBlock } from '../storage/segment.ts';
 import type { Engine } from './engine.ts';
-import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
-import { NEVER } from './lifetimes.ts';
-import { STUB_BYTES } from './spills.ts';
-
-/** A shorter value takes little more than what would stand in for it. */
-const MIN_SPILLED_BYTES = 2 * STUB_BYTES;
+import type { Entry, Keyspace } from './keyspace.ts';
+import { spillable } from './spills.ts';
 
 /** These blocks are read for one value, so they are smaller than a stream's. */
 const BLOCK_SHARE = 1 / 4;
@@ -22,14 +18,6 @@ interface Copied {
   readonly kindId: number;
   readonly start: number;
   readonly end: number;
-}
-
-/** The bytes that spilling the entry would move to disk, if it can be spilled. */
-export function spillable(db: Keyspace, entry: Entry): Slice | undefined {
-  if (db.engine.spills.has(entry)) return undefined;
-  const large = db.large(entry);
-  const value = large === undefined ? db.inline(entry) : large.flat;
-  return value !== undefined && value.length >= MIN_SPILLED_BYTES ? value : undefined;
 }
 
 /** Copies values into blocks, writes those, and then lets go of the values that have not changed meanwhile. */
@@ -84,12 +72,8 @@ export class SpillWriter {
     const first = bundle[0].start;
     const blockBytes = bundle[bundle.length - 1].end - first;
     for (const { db, key, kindId, start, end } of bundle) {
-      const entry = db.stored(key);
-      if (entry === MISSING || db.kindOf(entry).id !== kindId) continue;
-      if (!spillable(db, entry)?.equals(new Slice(this.out.bytes, start, end))) continue;
-      const elementsMs = db.elementsOf(entry)?.nextDeadline(db, entry) ?? NEVER;
-      block.ownerCount++;
-      this.engine.spills.put(db, entry, { block, blockBytes, offset: start - first, length: end - start }, elementsMs);
+      const spot = { block, blockBytes, offset: start - first, length: end - start };
+      this.engine.spills.replace({ db, key, kindId, value: new Slice(this.out.bytes, start, end), spot });
     }
   }
 }

@@ -10,7 +10,10 @@ import { NEVER } from './lifetimes.ts';
 // A spilled key's record has this in place of its value: the slot of its block, the value's offset and length
 // there, and the earliest deadline inside it.
 const [SLOT, OFFSET, LENGTH, ELEMENTS_MS] = [0, 4, 8, 12];
-export const STUB_BYTES = 20;
+const STUB_BYTES = 20;
+
+/** A shorter value takes little more than what would stand in for it. */
+const MIN_SPILLED_BYTES = 2 * STUB_BYTES;
 
 /** A block of several keys' values. Each of those keys is an owner of it. */
 interface Bundle {
@@ -21,11 +24,28 @@ interface Bundle {
 }
 
 /** Where a value is in a block. */
-export interface Spot {
+interface Spot {
   readonly block: StoredBlock;
   readonly blockBytes: number;
   readonly offset: number;
   readonly length: number;
+}
+
+/** What a key's value once was, and where that is on disk. */
+interface Copy {
+  readonly db: Keyspace;
+  readonly key: Slice;
+  readonly kindId: number;
+  readonly value: Slice;
+  readonly spot: Spot;
+}
+
+/** The bytes that spilling the entry would move to disk, if it can be spilled. */
+export function spillable(db: Keyspace, entry: Entry): Slice | undefined {
+  if (db.engine.spills.has(entry)) return undefined;
+  const large = db.large(entry);
+  const value = large === undefined ? db.inline(entry) : large.flat;
+  return value !== undefined && value.length >= MIN_SPILLED_BYTES ? value : undefined;
 }
 
 /** Only checkpoints hold it: where a value is kept is not journalled. */
@@ -40,6 +60,8 @@ export class Spills {
   private readonly slots: (Bundle | undefined)[] = [];
   private readonly vacant: number[] = [];
   private readonly bundles = new Map<StoredBlock, Bundle>();
+  /** Values that were loaded with memory over its limit. Each owns its block. */
+  private readonly loans: Copy[] = [];
 
   /** Stands in for the kind's own while a value is spilled. */
   readonly elements: Elements = {
@@ -72,20 +94,12 @@ export class Spills {
     return liveBytes * 2 < sizeBytes;
   }
 
-  /** Replaces the entry's value, which is the same as what is at `spot`. The caller has made the key an owner. */
-  put(db: Keyspace, entry: Entry, { block, blockBytes, offset, length }: Spot, elementsMs: number): Entry {
-    const { largeValues, records } = this.engine;
-    const bundle = this.bundles.get(block) ?? this.addBundle(block, blockBytes);
-    largeValues.dispose(entry);
-    const spilled = db.resize(entry, STUB_BYTES);
-    const stub = this.stub(spilled);
-    stub.writeUInt32LE(bundle.slot, SLOT);
-    stub.writeUInt32LE(offset, OFFSET);
-    stub.writeUInt32LE(length, LENGTH);
-    stub.writeDoubleLE(elementsMs, ELEMENTS_MS);
-    records.setTag(spilled, records.tag(spilled) | IS_SPILLED);
-    this.tally(bundle, length, 1);
-    return spilled;
+  /** Lets the copy stand for the key's value, unless that has changed. */
+  replace({ db, key, kindId, value, spot }: Copy): void {
+    const entry = db.stored(key);
+    if (entry === MISSING || db.kindOf(entry).id !== kindId || !spillable(db, entry)?.equals(value)) return;
+    spot.block.ownerCount++;
+    this.put(db, entry, spot, db.elementsOf(entry)?.nextDeadline(db, entry) ?? NEVER);
   }
 
   /** The value, read on the spot if need be, while it stays spilled. */
@@ -102,6 +116,7 @@ export class Spills {
   /** Brings the value back into memory, from its block's `content` if that is at hand. */
   load(db: Keyspace, entry: Entry, content?: Buffer): Entry {
     const value = this.read(entry, content);
+    if (!this.engine.memory.isWithinLimit) this.lend(db, entry, value);
     this.release(entry);
     let loaded = db.kindOf(entry).loadLarge?.(db, entry, value);
     if (loaded === undefined) {
@@ -110,6 +125,17 @@ export class Spills {
     }
     db.reindex(loaded);
     return loaded;
+  }
+
+  /** Ends a command or a slice: what it has only read leaves memory again, so that reads never outrun spilling. */
+  returnLoans(): void {
+    if (this.loans.length === 0) return;
+    for (const loan of this.loans) this.replace(loan);
+    this.keepLoans();
+  }
+
+  keepLoans(): void {
+    for (const { spot } of this.loans.splice(0)) this.engine.segments.release(spot.block);
   }
 
   /** Brings those of the keys back that are spilled. The command parks for their blocks if it may. */
@@ -176,6 +202,29 @@ export class Spills {
       this.engine.host.log.warn(`a spilled value cannot be read: ${(error as Error).message}`);
       return false;
     }
+  }
+
+  /** Replaces the entry's value, which is the same as what is at `spot`. The caller has made the key an owner. */
+  private put(db: Keyspace, entry: Entry, { block, blockBytes, offset, length }: Spot, elementsMs: number): Entry {
+    const { largeValues, records } = this.engine;
+    const bundle = this.bundles.get(block) ?? this.addBundle(block, blockBytes);
+    largeValues.dispose(entry);
+    const spilled = db.resize(entry, STUB_BYTES);
+    const stub = this.stub(spilled);
+    stub.writeUInt32LE(bundle.slot, SLOT);
+    stub.writeUInt32LE(offset, OFFSET);
+    stub.writeUInt32LE(length, LENGTH);
+    stub.writeDoubleLE(elementsMs, ELEMENTS_MS);
+    records.setTag(spilled, records.tag(spilled) | IS_SPILLED);
+    this.tally(bundle, length, 1);
+    return spilled;
+  }
+
+  private lend(db: Keyspace, entry: Entry, value: Slice): void {
+    const { block, sizeBytes } = this.bundleOf(entry);
+    const spot = { block, blockBytes: sizeBytes, offset: value.start, length: value.length };
+    block.ownerCount++;
+    this.loans.push({ db, key: db.nameOf(entry).clone(), kindId: db.kindOf(entry).id, value, spot });
   }
 
   /** The elements of an unreadable value leave the deadline index until a read of it works. */

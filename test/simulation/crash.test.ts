@@ -4,14 +4,18 @@ import { systemError } from '../support/simulated-disk.ts';
 import { tinyTuning, World } from '../support/world.ts';
 import { kindOf, kinds } from './kinds/index.ts';
 import { Simulation } from './simulation.ts';
+import { expectingSpills, SPILL_STEPS } from './spilling.ts';
 import { expectingUpkeep, UPKEEP_STEPS } from './upkeep.ts';
-import { randomSteps } from './workload.ts';
+import { randomSteps, withSpills } from './workload.ts';
 
 const SEED = Number(process.env.SEED ?? 1);
 const stream = kindOf('stream');
 
 const random = seededRandom(SEED);
 const others = kinds.filter((kind) => kind !== stream);
+
+/** Any command may now need a read from the disk, which may fail. */
+const alone = (steps) => steps.map((step) => ({ ...step, isAlone: true }));
 
 /** The steps before the restart and after it. `watch` is given the run without a strike. */
 const WORKLOADS = {
@@ -20,6 +24,10 @@ const WORKLOADS = {
     watch: (run) => run(),
   },
   streams: { steps: [UPKEEP_STEPS, randomSteps(random, 40, [stream])], watch: expectingUpkeep },
+  'spilled values': {
+    steps: [alone(SPILL_STEPS), alone(withSpills(random, randomSteps(random, 30, others)))],
+    watch: expectingSpills,
+  },
 };
 
 /** A first start, a workload, a restart, more work and a clean stop, with `strike` at one disk call. */

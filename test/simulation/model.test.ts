@@ -3,8 +3,9 @@ import { seededRandom } from '../support/seeded-random.ts';
 import { tinyTuning, World } from '../support/world.ts';
 import { kindOf, kinds } from './kinds/index.ts';
 import { Simulation } from './simulation.ts';
+import { expectingSpills, SPILL_STEPS } from './spilling.ts';
 import { expectingUpkeep } from './upkeep.ts';
-import { randomSteps } from './workload.ts';
+import { randomSteps, withSpills } from './workload.ts';
 
 const SEEDS = Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed + 1);
 
@@ -14,7 +15,9 @@ test.each(SEEDS)('replies, state and expiries are those of the model: seed %i', 
   await listener.call('CONFIG SET notify-keyspace-events Ex');
   await listener.call('PSUBSCRIBE __keyevent@*');
   const simulation = new Simulation(world);
-  await simulation.run(randomSteps(seededRandom(seed), 800));
+  const random = seededRandom(seed);
+  const steps = randomSteps(random, 800);
+  await simulation.run(seed % 2 === 0 ? steps : withSpills(random, steps));
   await simulation.compare();
   const { expiredKeys, expiredElementCount } = simulation.model;
   const heard = listener.pushes.slice(1).map(([, , channel, key]) => `${/\d+/.exec(channel)} ${key}`);
@@ -33,12 +36,17 @@ test.each(SEEDS)('crashes at random moments lose nothing acknowledged: seed %i',
     let crashed;
     const crash = () => (crashed ??= world.crash(random.pick(['losePower', 'killProcess'])));
     world.disk.onCall = () => void (callsLeft-- === 0 && crash());
-    await simulation.run(randomSteps(random, 80, chosen));
+    await simulation.run(withSpills(random, randomSteps(random, 80, chosen)));
     await crash();
     await simulation.recover();
   };
-  await expectingUpkeep(async () => {
-    for (let life = 0; life < 12; life++) await live(life % 3 === 0 ? [kindOf('stream')] : kinds);
+  await expectingSpills(async () => {
+    await simulation.run(SPILL_STEPS);
+    await world.crash();
+    await simulation.recover();
+    await expectingUpkeep(async () => {
+      for (let life = 0; life < 12; life++) await live(life % 3 === 0 ? [kindOf('stream')] : kinds);
+    });
   });
   await simulation.compare();
 });

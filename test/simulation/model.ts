@@ -62,6 +62,15 @@ export class Model {
     return entry;
   }
 
+  /** Changes a collection, which is `empty` if the key is missing, and goes when nothing is left in it. */
+  edit(key, type, empty, change) {
+    const entry = this.typed(key, type) ?? { type, deadlineMs: Infinity, value: empty };
+    const reply = change(entry.value);
+    if ((entry.value.size ?? entry.value.length) === 0) this.keys.delete(key);
+    else this.keys.set(key, entry);
+    return reply;
+  }
+
   POLICY(action, _name, _pattern, setting, value) {
     const existed = Object.values(this.policies[this.selected]).some(Number.isFinite);
     this.policies[this.selected] = {

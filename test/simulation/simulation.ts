@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { StoppedError } from '../../src/engine/errors.ts';
 import { Slice } from '../../src/memory/slice.ts';
+import { spillAll } from '../support/spill.ts';
 import { storedState } from '../support/stored-state.ts';
 import { nextTurn, START_MS } from '../support/world.ts';
 import { GOVERNED_KEY, Model } from './model.ts';
@@ -13,6 +14,8 @@ const comparable = (reply) =>
 
 /** Their changes depend on a read from the disk, which may fail, and the library lets others overtake the first. */
 const READING_WRITES = ['XREADGROUP', 'XCLAIM'];
+
+const isAlone = (step) => step.isAlone || READING_WRITES.includes(step.command?.[0]);
 
 function modelAt(nowMs, state) {
   const model = Object.assign(new Model(nowMs), structuredClone(state));
@@ -35,6 +38,7 @@ export class Simulation {
   /** Everything that was due by this time is known to have ended. */
   sweptMs = START_MS;
   pending = [];
+  onReadFailure = undefined;
 
   constructor(world) {
     this.world = world;
@@ -51,9 +55,11 @@ export class Simulation {
       const changesPolicy = step.command !== undefined && isPolicyChange(step.command);
       // What is due and not yet swept may still be saved by a longer age.
       if (changesPolicy) this.send({ advanceMs: 0 });
+      const { selected } = this.model;
+      this.onReadFailure = isAlone(step) ? () => this.takeBack(selected) : undefined;
       this.send(step);
       world.check();
-      if (changesPolicy || READING_WRITES.includes(step.command?.[0])) await this.settle();
+      if (changesPolicy || isAlone(step)) await this.settle();
     }
     await this.finishPending();
   }
@@ -65,7 +71,7 @@ export class Simulation {
     for (const db of engine.databases) await instance.services.policies.of(db).applied;
   }
 
-  send({ command, transaction, advanceMs, jumpMs, background }) {
+  send({ command, transaction, advanceMs, jumpMs, background, spills }) {
     const { model, world } = this;
     const requests = [];
     const play = (each) => {
@@ -80,6 +86,8 @@ export class Simulation {
       this.expect(world.db.transaction(requests), replies, requests);
     } else if (background !== undefined) {
       void world.call(...background);
+    } else if (spills) {
+      void spillAll(world.engine);
     } else if (jumpMs !== undefined) {
       model.pass(jumpMs);
       world.clock.jump(jumpMs);
@@ -92,10 +100,11 @@ export class Simulation {
 
   expect(call, expected, request, onAcknowledged) {
     const after = this.snapshot();
+    const { onReadFailure } = this;
     this.candidates.push(after);
     const settle = (reply) => {
       if (reply instanceof StoppedError || /the database has stopped/.test(reply?.message)) return undefined;
-      if (/^ERR cannot read .*simulated$/.test(reply?.message)) return this.takeBack(request);
+      if (/^(ERR|EXECABORT.*) cannot read .*simulated$/.test(reply?.message)) return onReadFailure?.();
       this.candidates.splice(0, Math.max(this.candidates.indexOf(after), 0));
       onAcknowledged?.();
       return () => assert.deepEqual(comparable(reply), comparable(expected), `the reply to ${request.join(' ')}`);
@@ -104,8 +113,8 @@ export class Simulation {
   }
 
   /** A command whose read from the disk has failed has changed nothing. */
-  takeBack([name]) {
-    if (!READING_WRITES.includes(name)) return;
+  takeBack(selected) {
+    this.model.selected = selected;
     this.candidates.pop();
     this.model.databases = modelAt(this.model.nowMs, this.candidates.at(-1)).databases;
   }

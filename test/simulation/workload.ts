@@ -24,7 +24,7 @@ function commandMakers(random, chosen) {
 /**
  * Random steps: `{ command }`, `{ transaction }`, `{ advanceMs }`, `{ jumpMs }` after which commands meet what is
  * due before the sweep does, and `{ background }`, a command that starts work and changes no data.
- * A step with `whenIdle` first waits for all background work.
+ * A step with `whenIdle` first waits for all background work. The next step waits for one that `isAlone`.
  */
 export function randomSteps(random, count, chosen = kinds) {
   const makers = commandMakers(random, chosen).flatMap(([weight, make]) => Array(weight).fill(make));
@@ -44,4 +44,9 @@ export function randomSteps(random, count, chosen = kinds) {
     if (roll < 18) return { transaction: [...commands(), ...commands(), ...commands()] };
     return draw();
   });
+}
+
+/** Adds steps `{ spills: true }`, which start to spill every value that can be. */
+export function withSpills(random, steps) {
+  return steps.flatMap((step) => (random.chance(0.12) ? [{ spills: true }, step] : [step]));
 }

@@ -5,11 +5,11 @@ import { CommandError, err } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import type { Loop } from '../../host/loop.ts';
 import { Prefetcher } from '../../memory/prefetcher.ts';
-import type { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
 import type { Services } from '../services.ts';
 import { abortTransaction, enqueue } from '../transactions/transaction.ts';
 import type { CommandEntry } from './command-table.ts';
+import { spilledKeys } from './key-uses.ts';
 
 /** Within one run of commands, the engine's time is read again after this long. */
 const TICK_MS = 0.25;
@@ -141,22 +141,28 @@ export class Dispatcher {
     this.current = client;
     engine.mayPark = true;
     engine.marksUse = client.marksUse;
+    engine.memory.beginCommand();
     try {
       if (isPending) this.clear(client, command, args);
       if (answer === undefined) this.invoke(client, command);
       else answer();
     } catch (thrown) {
-      if (thrown instanceof CommandError) this.replyFailure(client, command, thrown);
-      else if (thrown instanceof Park) this.park(client, command, thrown, isPending ? answer : undefined);
-      else engine.fail(thrown);
+      if (thrown instanceof Park) this.park(client, command, thrown, isPending ? answer : undefined);
+      else if (!(thrown instanceof CommandError)) engine.fail(thrown);
+      // An EXEC whose wait has failed must still end its transaction.
+      else this.replyFailure(client, command, answer === undefined ? thrown : abortTransaction(client, thrown));
     }
     engine.mayPark = false;
     this.current = undefined;
     if (client.parked === undefined) {
+      engine.spills.returnLoans();
       this.account(client, command, args, startMs);
       client.finish();
-    } else if (client.parked.giveUp !== undefined && this.services.monitors.count > 0) {
-      this.services.monitors.show(client, args);
+    } else {
+      // It would only load them again.
+      engine.spills.keepLoans();
+      if (client.parked.giveUp !== undefined && this.services.monitors.count > 0)
+        this.services.monitors.show(client, args);
     }
     this.services.tracking.flush();
   }
@@ -165,16 +171,14 @@ export class Dispatcher {
    * Ends what is due in all of a command's keys, so that no expiry comes between two of its lookups, and brings
    * back the spilled values that it needs.
    */
-  private settle({ db }: Client, command: CommandEntry, args: Args): void {
-    if (db.hasDue) forEachKey(command.keys, args, (index) => this.engine.sweeper.settleKey(db, args.at(index)));
-    if (this.engine.spills.count === 0 || command.spec.ignoresValues) return;
-    const keys: Slice[] = [];
-    forEachKey(
-      command.keys,
-      args,
-      (index, use) => use.startsWith('OW') || use.startsWith('RM') || keys.push(args.at(index)),
-    );
-    this.engine.spills.loadKeys(db, keys);
+  private settle({ db, transaction }: Client, command: CommandEntry, args: Args): void {
+    const { spills, sweeper } = this.engine;
+    if (db.hasDue) forEachKey(command.keys, args, (index) => sweeper.settleKey(db, args.at(index)));
+    if (spills.count === 0) return;
+    const keys = spilledKeys(db, command, args);
+    if (keys.length === 0) return;
+    // A transaction waits for all of its values at once, or the first could be spilled again before the last has come.
+    spills.loadKeys(db, transaction?.queue.flatMap((each) => spilledKeys(db, each.command, each.args)) ?? keys);
   }
 
   private invoke(client: Client, command: CommandEntry): void {

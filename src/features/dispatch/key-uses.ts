@@ -1,5 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import { forEachKey, type KeyUse } from '../../engine/command.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Slice } from '../../memory/slice.ts';
 import type { CommandEntry } from './command-table.ts';
 
 /** The commands whose options can make them do less with their key than their specification allows for. */
@@ -17,4 +19,17 @@ function hasWord(args: Args, first: number, words: readonly string[]): boolean {
 export function forEachKeyUse(command: CommandEntry, args: Args, visit: (index: number, use: KeyUse) => void): void {
   const lesserUse = LESSER_USES.get(command.name)?.(args);
   forEachKey(command.keys, args, (index, use) => visit(index, lesserUse ?? use));
+}
+
+/** The keys of a request whose values it needs, and which are on disk. */
+export function spilledKeys(db: Keyspace, command: CommandEntry, args: Args): Slice[] {
+  const keys: Slice[] = [];
+  if (command.spec.ignoresValues) return keys;
+  forEachKeyUse(command, args, (index, use) => {
+    if (use.startsWith('OW') || use.startsWith('RM')) return;
+    const entry = db.stored(args.at(index));
+    if (entry !== MISSING && db.engine.spills.has(entry) && db.deadlineOf(entry) > db.engine.nowMs)
+      keys.push(args.at(index));
+  });
+  return keys;
 }

@@ -1,100 +1,47 @@
 import { hashes as collection } from '../../../src/values/hash/hash.ts';
-import { CONDITIONS, meets } from './conditions.ts';
+import { collectionKind, counted } from './collections.ts';
 
-/** A value maps names to `{ value, deadlineMs }`. */
+const shared = collectionKind(collection, { noun: 'FIELDS', deleting: 'HDEL', counting: 'HLEN' });
+
+/** Returns how many of the fields are new. */
+function setFields(model, key, pairs, deadlineMs) {
+  return shared.edit(model, key, (fields) => {
+    const sizeBefore = fields.size;
+    for (let at = 0; at < pairs.length; at += 2) fields.set(pairs[at], { value: pairs[at + 1], deadlineMs });
+    return fields.size - sizeBefore;
+  });
+}
+
 export const hashes = {
-  type: 'hash',
+  ...shared,
   prefix: 'h',
 
-  read(db, entry) {
-    const fields = new Map();
-    collection.view(db, entry).forEach(({ name, value, lifetime }) => {
-      fields.set(String(name), { value: String(value), deadlineMs: Math.abs(lifetime) });
-    });
-    return fields;
-  },
-
-  endDue(model, entry) {
-    for (const [name, { deadlineMs }] of entry.value) {
-      if (deadlineMs > model.nowMs || deadlineMs >= entry.deadlineMs) continue;
-      entry.value.delete(name);
-      model.expiredElementCount++;
-    }
-    return entry.value.size === 0;
-  },
-
   commands: {
-    editHash(key, edit) {
-      const entry = this.typed(key, 'hash') ?? { type: 'hash', deadlineMs: Infinity, value: new Map() };
-      const reply = edit(entry.value);
-      if (entry.value.size === 0) this.keys.delete(key);
-      else this.keys.set(key, entry);
-      return reply;
-    },
+    ...shared.commands,
 
     HSET(key, ...pairs) {
-      return this.editHash(key, (fields) => {
-        const sizeBefore = fields.size;
-        for (let at = 0; at < pairs.length; at += 2)
-          fields.set(pairs[at], { value: pairs[at + 1], deadlineMs: Infinity });
-        return fields.size - sizeBefore;
-      });
+      return setFields(this, key, pairs, Infinity);
     },
 
     HSETEX(key, _px, ttlMs, _fields, _count, ...pairs) {
-      return this.editHash(key, (fields) => {
-        for (let at = 0; at < pairs.length; at += 2)
-          fields.set(pairs[at], { value: pairs[at + 1], deadlineMs: this.nowMs + ttlMs });
-        return 1;
-      });
+      setFields(this, key, pairs, this.nowMs + ttlMs);
+      return 1;
     },
 
     HGET(key, name) {
       return this.typed(key, 'hash')?.value.get(name)?.value ?? null;
     },
-
-    HLEN(key) {
-      return this.typed(key, 'hash')?.value.size ?? 0;
-    },
-
-    HDEL(key, ...names) {
-      return this.editHash(key, (fields) => names.filter((name) => fields.delete(name)).length);
-    },
-
-    HPEXPIRE(key, ttlMs, ...rest) {
-      return this.editHash(key, (fields) =>
-        rest.slice(rest.indexOf('FIELDS') + 2).map((name) => {
-          if (!fields.has(name)) return -2;
-          if (!meets(rest[0], fields.get(name).deadlineMs, this.nowMs + ttlMs)) return 0;
-          fields.get(name).deadlineMs = this.nowMs + ttlMs;
-          return ttlMs === 0 && fields.delete(name) ? 2 : 1;
-        }),
-      );
-    },
-
-    HPERSIST(key, _fields, _count, ...names) {
-      return this.editHash(key, (fields) =>
-        names.map((name) => {
-          if (!fields.has(name)) return -2;
-          if (fields.get(name).deadlineMs === Infinity) return -1;
-          fields.get(name).deadlineMs = Infinity;
-          return 1;
-        }),
-      );
-    },
   },
 
-  makers({ below, chance, key, pick, some, text, ttl }) {
+  makers(draws) {
+    const { below, key, some, text, ttl } = draws;
     const field = () => `f${below(12)}`;
-    const fields = (items) => ['FIELDS', items.length, ...items.flat()];
+    const pairs = () => some(() => [field(), text()]);
     return [
-      [8, () => ['HSET', key(), ...some(() => [field(), text()]).flat()]],
-      [5, () => ['HSETEX', key(), 'PX', ttl(), ...fields(some(() => [field(), text()]))]],
+      [8, () => ['HSET', key(), ...pairs().flat()]],
+      [5, () => ['HSETEX', key(), 'PX', ttl(), ...counted('FIELDS', pairs())]],
       [2, () => ['HGET', key(), field()]],
-      [2, () => ['HLEN', key()]],
-      [3, () => ['HDEL', key(), ...some(field)]],
-      [6, () => ['HPEXPIRE', key(), chance(0.1) ? 0 : ttl(), ...pick(CONDITIONS), ...fields(some(field))]],
-      [2, () => ['HPERSIST', key(), ...fields(some(field))]],
+      ...shared.makers(draws, field),
     ];
   },
 };

@@ -1,4 +1,7 @@
 import { hashes } from './hashes.ts';
+import { lists } from './lists.ts';
+import { sets } from './sets.ts';
+import { sortedSets } from './sorted-sets.ts';
 import { streams } from './streams.ts';
 import { strings } from './strings.ts';
 
@@ -11,6 +14,6 @@ import { strings } from './strings.ts';
  * - `makers(draws)`: pairs of a weight and a function that draws a command, or `{ transaction }`.
  *   An argument may be a function, which is given the model just before the command runs.
  */
-export const kinds = [strings, hashes, streams];
+export const kinds = [strings, hashes, lists, sets, sortedSets, streams];
 
 export const kindOf = (type) => kinds.find((kind) => kind.type === type);
