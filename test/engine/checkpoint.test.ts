@@ -89,6 +89,21 @@ test('a checkpoint that fails loses nothing, and the next one is whole', async (
   expect(await imageOf(world)).toEqual(storedState(world.engine));
 });
 
+test('a checkpoint is published only when the journal has been synced as far, whatever appendfsync is', async () => {
+  for (let seed = 1; seed <= 8; seed++) {
+    const world = await World.start({ seed, settings: { appendfsync: 'no' } });
+    await world.call('SET k v');
+    let crashed;
+    world.disk.onCall = () => {
+      if (world.disk.durableNames.has('checkpoint.ebb')) crashed ??= world.crash();
+    };
+    await world.call('SAVE');
+    await crashed;
+    await world.boot();
+    expect(await world.call('GET k')).toBe('v');
+  }
+});
+
 test('checkpoints start by themselves, so that the disk follows the data up and down', async () => {
   const world = await World.start({ tuning: tinyTuning });
   for (let round = 0; round < 2000; round++) await world.call('SET', `k${round % 200}`, 'v'.repeat(200), 'EX', 100);

@@ -114,8 +114,8 @@ describe('when nothing more can be spilled, memory stays bounded', () => {
   });
 
   test('when blocks are mostly dead', async () => {
-    const world = await crampedWorld();
-    await world.call('DEL', ...range(1500).flatMap((index) => (index % 5 < 2 ? [] : `k${index}`)));
+    const world = await crampedWorld((index) => ['SET', `k${index}`, textOf(index, 1300)]);
+    await world.call('DEL', ...range(1500).flatMap((index) => (index % 3 === 0 ? [] : `k${index}`)));
     await expectBounded(world);
   });
 

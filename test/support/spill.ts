@@ -4,6 +4,10 @@ import { spillable } from '../../src/engine/spills.ts';
 /** Spills every value that can be spilled, in the background, whatever the limit is. */
 export function spillAll(engine) {
   const writer = new SpillWriter(engine);
-  for (const db of engine.databases) db.contents.keys.forEach((entry) => spillable(db, entry) && writer.add(db, entry));
+  for (const db of engine.databases) {
+    db.contents.keys.forEach((entry) => {
+      if (spillable(db, entry)) writer.add(db, entry);
+    });
+  }
   return engine.scheduler.run(writer.flush());
 }
