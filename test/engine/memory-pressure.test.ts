@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { systemError } from '../support/simulated-disk.ts';
 import { spillAll } from '../support/spill.ts';
 import { until, World } from '../support/world.ts';
@@ -14,15 +14,14 @@ async function fill(world, count, prefix = 'k', length = 1000) {
   await world.idle();
 }
 
-/** The reply, unless the command goes on waiting for far more turns than its work takes. Others are served meanwhile. */
+/** The reply, unless the command has to wait again and again. Another client is served meanwhile. */
 async function inTime(world, call) {
+  const waits = vi.spyOn(world.instance.services.dispatcher, 'park').mock.calls;
   const other = world.connect();
   let reply = 'no reply';
-  call.then(
-    (value) => (reply = value),
-    () => {},
-  );
-  for (let turns = 0; turns < 5000 && reply === 'no reply'; turns++) await other.call('PING');
+  const settle = (value) => (reply = value);
+  call.then(settle, settle);
+  while (waits.length < 20 && reply === 'no reply') await other.call('PING');
   return reply;
 }
 
