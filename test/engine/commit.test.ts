@@ -124,7 +124,7 @@ test('a nearly full disk refuses writes, goes on with reads, deletions and expir
       ['DEL', 'k0'],
       ['SET', 'k', 'v'],
     ]),
-  ).rejects.toThrow(/^EXECABORT.*MISCONF/);
+  ).rejects.toThrow(/^MISCONF/);
   expect([await world.call('STRLEN k0'), await world.call('DEL k0')]).toEqual([1000, 1]);
   await world.clock.advance(10);
   expect(String(await world.call('SAVE'))).toContain('the disk is nearly full');
