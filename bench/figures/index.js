@@ -5,6 +5,7 @@ import { defaultSet } from './default-set.js';
 import { feed } from './feed.js';
 import { growth } from './growth.js';
 import { idle } from './idle.js';
+import { longDrain, manyDrains } from './jobs.js';
 import { lateness } from './lateness.js';
 import { massFields, massHashes, massKeys } from './mass-expiry.js';
 import { newPolicy, policyMemory, policySpeed } from './policies.js';
@@ -35,4 +36,6 @@ export const families = {
   'collection-memory': collectionMemory,
   'large-set': largeSet,
   spill,
+  'job-many-streams': manyDrains,
+  'job-long-stream': longDrain,
 };

@@ -17,6 +17,8 @@ const SETTLE_ITEMS = 1024;
 /** Writing this much to a feed costs about as much as ending one key. */
 const FEED_BYTES_PER_ITEM = 1024;
 
+const earliestIn = (db: Keyspace): number => db.contents.keys.heap.earliestMs;
+
 /** Ends lifetimes: when the alarm for the earliest deadline rings, and when a command meets one first. */
 export class Sweeper implements Sleeper {
   private alarm: Alarm | undefined = undefined;
@@ -25,12 +27,14 @@ export class Sweeper implements Sleeper {
   private sweeping: Promise<void> | undefined = undefined;
   /** Parked commands, which go on once nothing that was due at `untilMs` is left. */
   private parked: { readonly untilMs: number; readonly wakes: (() => void)[] } | undefined = undefined;
+  /** By the beginning of a hidden key's name. */
+  private readonly hiddenEndings = new Map<string, (name: string) => void>();
 
   constructor(private readonly engine: Engine) {}
 
-  /** The earliest deadline in any database. */
+  /** The earliest deadline in any database. Hidden keys do not count. */
   get earliestMs(): number {
-    return this.earliestKeyspace().contents.keys.heap.earliestMs;
+    return Math.min(...this.engine.databases.map(earliestIn));
   }
 
   start(): void {
@@ -62,6 +66,20 @@ export class Sweeper implements Sleeper {
     await this.engine.gate.committed();
   }
 
+  /** A manual clock stays where it is until `work` is done and committed, as if that took no time. */
+  holdClock(work: Promise<void>): void {
+    const { gate, host, nowMs } = this.engine;
+    const done = work.then(() => gate.committed()).catch(() => {});
+    const alarm = host.clock.alarm({ wake: () => done, settle: () => done });
+    alarm.set(nowMs);
+    void done.then(() => alarm.close());
+  }
+
+  /** When a hidden key with this prefix has ended, `ended` gets the rest of its name, in the same commit. */
+  onHiddenEnding(prefix: string, ended: (name: string) => void): void {
+    this.hiddenEndings.set(prefix, ended);
+  }
+
   /**
    * Ends the first of what is due in a key: the key itself, or some of the elements that were due before it.
    * Every lifetime ends here. Returns the work done, in items: at least one.
@@ -72,7 +90,7 @@ export class Sweeper implements Sleeper {
     engine.isUpkeep = true;
     // Nothing may expire by a policy that has since been lengthened or deleted.
     if (db.governor?.isChanging) reviseKey(db, entry);
-    const count = db.isDue(entry) ? this.end(db, entry) : 1;
+    const count = !db.isDue(entry) ? 1 : db === engine.hidden ? this.endHidden(entry) : this.end(db, entry);
     engine.isUpkeep = isUpkeep;
     return count + Math.floor((db.governor?.afterEndings() ?? 0) / FEED_BYTES_PER_ITEM);
   }
@@ -114,6 +132,15 @@ export class Sweeper implements Sleeper {
     return 1;
   }
 
+  /** It is a feature's timer, and no expiry that a user is told of. What the feature does may take a whole step. */
+  private endHidden(entry: Entry): number {
+    const { hidden } = this.engine;
+    const key = hidden.nameOf(entry).toString();
+    deleteKey(hidden, entry);
+    for (const [prefix, ended] of this.hiddenEndings) if (key.startsWith(prefix)) ended(key.slice(prefix.length));
+    return STEP_ITEMS;
+  }
+
   private endOrPark(endSome: () => number): void {
     let total = 0;
     for (let count = endSome(); count > 0; count = endSome()) {
@@ -132,13 +159,13 @@ export class Sweeper implements Sleeper {
     const { engine } = this;
     for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
       for (let count = 0; count < STEP_ITEMS && db.hasDue; ) count += this.endFirst(db);
-      if (this.parked !== undefined && this.earliestMs > this.parked.untilMs) this.wakeParked();
+      if (this.parked !== undefined && earliestIn(this.earliestKeyspace()) > this.parked.untilMs) this.wakeParked();
       yield engine.gate.isCongested ? engine.gate.committed() : undefined;
     }
     this.wakeParked();
     this.sweeping = undefined;
     this.alarmMs = NEVER;
-    this.expect(this.earliestMs);
+    this.expect(earliestIn(this.earliestKeyspace()));
   }
 
   private endFirst(db: Keyspace): number {
@@ -151,8 +178,6 @@ export class Sweeper implements Sleeper {
   }
 
   private earliestKeyspace(): Keyspace {
-    return this.engine.keyspaces.reduce((first, db) =>
-      db.contents.keys.heap.earliestMs < first.contents.keys.heap.earliestMs ? db : first,
-    );
+    return this.engine.keyspaces.reduce((first, db) => (earliestIn(db) < earliestIn(first) ? db : first));
   }
 }

@@ -11,6 +11,7 @@ import { Pause } from './clients/pause.ts';
 import { Tracking } from './clients/tracking.ts';
 import { CommandTable } from './dispatch/command-table.ts';
 import { Dispatcher } from './dispatch/dispatcher.ts';
+import { Jobs } from './jobs/jobs.ts';
 import { Policies } from './policies/policies.ts';
 import { Notifications } from './pubsub/notifications.ts';
 import { PubSub } from './pubsub/pubsub.ts';
@@ -34,6 +35,7 @@ export class Services implements Observer {
   readonly clients = new Clients(this);
   readonly monitors = new Monitors();
   readonly slowLog: SlowLog;
+  readonly jobs: Jobs;
   readonly pause: Pause;
   readonly policies: Policies;
   readonly pubsub = new PubSub();
@@ -58,6 +60,7 @@ export class Services implements Observer {
     this.slowLog = new SlowLog(settings);
     this.dispatcher = new Dispatcher(this);
     this.policies = new Policies(engine);
+    this.jobs = new Jobs(engine);
     this.pause = new Pause(loop);
     this.notifications = new Notifications(this.pubsub, settings);
     this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
@@ -77,6 +80,7 @@ export class Services implements Observer {
   load(): void {
     this.access.users.load();
     this.policies.load();
+    this.jobs.load();
   }
 
   changed(db: Keyspace, entry: Entry): void {

@@ -3,6 +3,7 @@ import { accessGroups } from '../features/access/index.ts';
 import { backupGroups } from '../features/backup/index.ts';
 import type { Client } from '../features/clients/client.ts';
 import { connectionCommands } from '../features/clients/connection-commands.ts';
+import { jobCommands } from '../features/jobs/job-commands.ts';
 import { keyCommands } from '../features/keys/key-commands.ts';
 import { policyCommands } from '../features/policies/policy-commands.ts';
 import { pubsubCommands } from '../features/pubsub/pubsub-commands.ts';
@@ -24,6 +25,7 @@ export const commandGroups: readonly CommandGroup<Client>[] = [
   ...sortGroups,
   ...dumpGroups,
   policyCommands,
+  jobCommands,
   ...scriptGroups,
   ...accessGroups,
   transactionCommands,

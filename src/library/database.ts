@@ -4,6 +4,7 @@ import { loadCertificates } from '../protocols/certificates.ts';
 import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
 import type { TextOf } from './fields.ts';
 import type { Instance } from './instance.ts';
+import { Jobs } from './jobs.ts';
 import { KeyMethods } from './key-methods.ts';
 import { type Argument, type Key, LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
@@ -42,6 +43,8 @@ const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'qui
 export class Database extends KeyMethods implements AsyncDisposable {
   /** Lifetimes and limits by pattern. */
   readonly policies: Policies;
+  /** Scheduled work that thins old streams. */
+  readonly jobs: Jobs;
   private readonly door: LocalDoor;
 
   /** @internal */
@@ -49,6 +52,7 @@ export class Database extends KeyMethods implements AsyncDisposable {
     super();
     this.door = LocalDoor.shared(instance);
     this.policies = new Policies(this.door);
+    this.jobs = new Jobs(this.door);
   }
 
   /** Resolves once it has closed: with the reason if it stopped itself, as after a failed write to the disk. */

@@ -8,6 +8,7 @@ export type { ConsumeOptions, Receipt } from './consume.ts';
 export type { Database, Listener, ListenOptions } from './database.ts';
 export type { FeedEvent, FeedOptions } from './feed.ts';
 export type { Fields, NewFields } from './fields.ts';
+export type { Job, JobCounts, JobOptions, Jobs } from './jobs.ts';
 export type { Lifetime, SetOptions } from './key-methods.ts';
 export type { Argument, Key } from './local-door.ts';
 export { type OpenOptions, open } from './open.ts';

@@ -106,6 +106,17 @@ export class EntryLog {
     this.sealer.thinned(chunk);
   }
 
+  /** Deletes those entries of one chunk that `isDoomed` picks. It sees each in turn. */
+  deleteWhere(index: number, isDoomed: (rows: Rows) => boolean): void {
+    const chunk = this.chunks[index];
+    this.saver.beforeChange(chunk);
+    this.tally(chunk, -1);
+    for (const rows = chunk.rows(); rows.next(); ) if (isDoomed(rows)) chunk.delete(rows);
+    this.tally(chunk, 1);
+    if (chunk.count === 0) this.replace(index, 1, undefined);
+    else this.sealer.thinned(chunk);
+  }
+
   measure({ maxLength = Infinity, maxBytes = Infinity, minId, limit = Infinity }: CutRule): Cut {
     const excessCount = this.length - maxLength;
     const excessBytes = this.sizeBytes - maxBytes;

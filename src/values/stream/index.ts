@@ -7,10 +7,11 @@ import { groupEffects } from './group-effects.ts';
 import { xinfo } from './info-command.ts';
 import { readCommands } from './read-commands.ts';
 import { streamEffects, streamKind } from './stream-effects.ts';
+import { thinningEffects } from './thinning-effects.ts';
 
 export const streamType: ValueType = {
   kind: streamKind,
-  effects: [...streamEffects, ...groupEffects],
+  effects: [...streamEffects, ...groupEffects, ...thinningEffects],
   commands: {
     name: 'stream',
     category: 'stream',

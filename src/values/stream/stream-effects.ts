@@ -11,7 +11,8 @@ import { Chunk } from './chunk.ts';
 import type { CutRule } from './entry-log.ts';
 import { saveGroup } from './group-effects.ts';
 import { type Counters, Stream } from './stream.ts';
-import { compareIds, readId, type StreamId, writeId } from './stream-id.ts';
+import { readId, type StreamId, writeId } from './stream-id.ts';
+import { noteDeleted, saveMarks } from './thinning-effects.ts';
 
 /** Dropping a whole chunk costs about as much as ending one key, so one step of the sweep drops this many entries. */
 const SWEPT_ENTRIES = 32_768;
@@ -112,7 +113,7 @@ export function deleteEntry(db: Keyspace, entry: Entry, id: StreamId): boolean {
   if (out !== undefined) writeId(out, id);
   db.beginChange(entry);
   stream.log.delete(id);
-  if (compareIds(id, stream.maxDeletedId) > 0) stream.maxDeletedId = id;
+  noteDeleted(stream, id, id);
   db.endChange(entry);
   return true;
 }
@@ -167,6 +168,7 @@ function saveStream(stream: Stream, image: KeyImage): Steps {
   image.record(CREATE).time(image.lifetime);
   writeCounters(image.record(COUNTERS), stream);
   if (stream.maxAgeMs !== Infinity) image.record(MAX_AGE).time(stream.maxAgeMs);
+  saveMarks(stream, image);
   return inTurn([stream.log.save(() => image.record(CHUNK)), ...stream.groups.map((group) => saveGroup(group, image))]);
 }
 

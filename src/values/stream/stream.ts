@@ -4,7 +4,10 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { EntryLog } from './entry-log.ts';
 import { byName, Group } from './group.ts';
+import type { Mark } from './mark.ts';
 import { idAfter, MIN_ID, type StreamId } from './stream-id.ts';
+
+const NO_MARKS: readonly Mark[] = [];
 
 /** What a stream remembers of entries that it may no longer have. */
 export interface Counters {
@@ -22,6 +25,8 @@ export class Stream implements LargeValue, Counters {
   entriesAdded = 0;
   /** What a policy last set. It is stored, so that replay can put the stream into the deadline index. */
   maxAgeMs = Infinity;
+  /** How far jobs have got with it. The list is replaced, never changed, so a copy shares it. */
+  marks = NO_MARKS;
   readonly log: EntryLog;
   private groupsByName: Map<string, Group> | undefined = undefined;
 
@@ -81,9 +86,9 @@ export class Stream implements LargeValue, Counters {
   }
 
   clone(): Stream {
-    const { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs } = this;
+    const { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, marks } = this;
     const copy = new Stream(this.engine, this.saveStream);
-    Object.assign(copy, { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs });
+    Object.assign(copy, { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, marks });
     for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));
     for (const group of this.groups) copy.addGroup(group.clone(this.engine.arena));
     return copy;

@@ -1,0 +1,66 @@
+import { ArenaBytes } from '../../memory/arena-bytes.ts';
+import { Slice } from '../../memory/slice.ts';
+import { StoredBlock } from '../../storage/segment.ts';
+import type { Chunk } from '../../values/stream/chunk.ts';
+import type { EntryLog } from '../../values/stream/entry-log.ts';
+
+/** A long stream is read this far ahead, which is about one read from the disk. */
+const AHEAD_BYTES = 256 * 1024;
+const AHEAD_CHUNKS = 32;
+
+/** The fields of the part of a stream that is being worked on. A block never changes, so what was read stays right. */
+export class Bodies {
+  /** Of what it has or is reading. */
+  sizeBytes = 0;
+  /** The read that is under way. It never rejects. */
+  reading: Promise<void> | undefined = undefined;
+  failure: Error | undefined = undefined;
+  private contents: Map<StoredBlock, Buffer> | undefined = undefined;
+
+  constructor(
+    private readonly log: EntryLog,
+    private readonly isWanted: () => boolean,
+  ) {}
+
+  /** Of a chunk that `require` has just passed. Valid for one step. */
+  of({ body }: Chunk): Slice {
+    return body instanceof ArenaBytes
+      ? body.content(this.log.engine.arena)
+      : Slice.of(this.contents?.get(body) as Buffer);
+  }
+
+  /**
+   * Whether the chunks from `first` to `last` are at hand. If not, it begins to read them, and some that follow
+   * before the ordinal `to`. The stream may have other chunks by the time that is done.
+   */
+  require(first: number, last: number, to: number): boolean {
+    const { chunks, engine } = this.log;
+    const isAtHand = ({ body }: Chunk): boolean => body instanceof ArenaBytes || this.contents?.has(body) === true;
+    if (chunks.slice(first, last + 1).every(isAtHand)) return true;
+    const kept = new Map<StoredBlock, Buffer>();
+    const missing: StoredBlock[] = [];
+    this.sizeBytes = 0;
+    for (const [offset, { body, bodyBytes, last: end }] of chunks.slice(first, last + AHEAD_CHUNKS).entries()) {
+      if (first + offset > last && this.sizeBytes + bodyBytes > AHEAD_BYTES) break;
+      this.sizeBytes += bodyBytes;
+      if (body instanceof StoredBlock) {
+        const content = this.contents?.get(body);
+        if (content === undefined) missing.push(body);
+        else kept.set(body, content);
+      }
+      if (first + offset >= last && end.ordinal + 1 >= to) break;
+    }
+    this.contents = kept;
+    this.reading = engine.blocks.read(missing, this.isWanted).then(
+      (read) => {
+        for (const [block, content] of read) kept.set(block, content);
+        this.reading = undefined;
+      },
+      (error: Error) => {
+        this.failure = error;
+        this.reading = undefined;
+      },
+    );
+    return false;
+  }
+}

@@ -1,0 +1,86 @@
+import type { Args } from '../../engine/args.ts';
+import type { Command, CommandGroup } from '../../engine/command.ts';
+import { CommandError, err, errors } from '../../engine/errors.ts';
+import { Park } from '../../engine/park.ts';
+import { replyData } from '../../engine/reply.ts';
+import type { Client } from '../clients/client.ts';
+import type { Outcome } from './job.ts';
+import { parseSettings, parseText } from './job-settings.ts';
+import { MAX_FAILURES } from './pass.ts';
+
+const parseName = (args: Args): string => parseText(args, 2, "a job's name");
+
+/** A firing that is due comes first, so that no command sees or undoes one that has passed. */
+const prepare = ({ engine }: Client): void => engine.sweeper.settleKeyspace(engine.hidden);
+
+function runNow({ args, db, reply, services: { jobs } }: Client): void {
+  const isDry = args.is(3, 'dryrun');
+  if (args.count > (isDry ? 4 : 3)) throw errors.syntax();
+  const job = jobs.find(db, parseName(args));
+  if (job === undefined) throw err(`no such job '${args.quote(2)}'`);
+  if (jobs.isDraining) throw new CommandError('BUSY a job is running: try again when it has ended');
+  let outcome: Outcome;
+  const ended = job.run(isDry, (last) => {
+    outcome = last;
+  });
+  throw Park.until(ended, () => {
+    const { result, counts, error } = outcome;
+    if (result === 'done') return replyData(reply, counts);
+    const reason = result === 'failed' ? `ended after ${MAX_FAILURES} failures in a row: ${error}` : 'was cancelled';
+    throw err(`the run ${reason}`);
+  });
+}
+
+const subcommands: readonly Command<Client>[] = [
+  {
+    name: 'set',
+    arity: -4,
+    flags: ['write', 'admin', 'noscript'],
+    summary: 'Creates a job, or changes some of its settings.',
+    prepare,
+    run({ args, db, reply, services }) {
+      services.jobs.set(db, parseName(args), parseSettings(args));
+      reply.ok();
+    },
+  },
+  {
+    name: 'del',
+    arity: 3,
+    flags: ['write', 'admin', 'noscript'],
+    summary: 'Deletes a job, and cancels its run.',
+    prepare,
+    run: ({ args, db, reply, services }) => reply.integer(services.jobs.delete(db, parseName(args)) ? 1 : 0),
+  },
+  {
+    name: 'run',
+    arity: -3,
+    flags: ['write', 'admin', 'noscript', 'no_multi'],
+    summary: 'Runs one whole pass of a job now, or with DRYRUN counts what that would delete.',
+    prepare,
+    run: runNow,
+  },
+  {
+    name: 'get',
+    arity: 3,
+    flags: ['readonly'],
+    summary: "Returns a job's settings, its state and how its last run went.",
+    prepare,
+    run: ({ args, db, reply, services }) => replyData(reply, services.jobs.find(db, parseName(args))?.show() ?? null),
+  },
+  {
+    name: 'list',
+    arity: 2,
+    flags: ['readonly'],
+    summary: "Returns this database's jobs, by name.",
+    prepare,
+    run({ db, reply, services }) {
+      const shown = services.jobs.of(db).map((job) => job.show());
+      replyData(reply, shown);
+    },
+  },
+];
+
+export const jobCommands: CommandGroup<Client> = {
+  name: 'jobs',
+  commands: [{ name: 'job', arity: -2, flags: [], summary: 'Works with scheduled jobs.', subcommands }],
+};

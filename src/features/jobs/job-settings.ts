@@ -1,0 +1,111 @@
+import type { Args } from '../../engine/args.ts';
+import { err } from '../../engine/errors.ts';
+import type { Data } from '../../engine/reply.ts';
+import { parseDuration } from '../../host/duration.ts';
+import { bytesOf } from '../policies/policy.ts';
+import { checkSchedule, checkZone } from './schedule.ts';
+
+/** A job is stored whole at each firing. */
+const MAX_TEXT_BYTES = 1024;
+
+/** The kinds, with how old an entry must be unless the job says. */
+const DEFAULT_AGES = { prune: '30d', digest: '2d' };
+
+const KINDS = Object.keys(DEFAULT_AGES) as (keyof typeof DEFAULT_AGES)[];
+
+/** Patterns and fields are bytes, kept as Latin-1 so that JSON can hold them. */
+export interface JobSettings {
+  readonly kind: (typeof KINDS)[number];
+  readonly enabled: boolean;
+  readonly schedule: string;
+  readonly timezone: string;
+  readonly match: string;
+  readonly 'older-than': number;
+  readonly bucket: number;
+  readonly field: string;
+}
+
+/** What a client has set. This is what is stored, so that a default follows the kind. */
+export type GivenSettings = Partial<JobSettings>;
+
+function oneOf<const Word extends string>(text: string, words: readonly Word[]): Word {
+  const word = words.find((each) => each === text.toLowerCase());
+  if (word === undefined) throw new Error(`'${text}' is not ${words.join(' or ')}`);
+  return word;
+}
+
+/** Sets are closed and not empty, as Redis reads them, and no backslash comes last. */
+const WHOLE_GLOB = /^(?:[^\\[]|\\.|\[(?:\^|(?!\^))(?:\\.|[^\\\]](?:-.|(?!-)))+\])*$/s;
+
+const parsers: { readonly [Setting in keyof JobSettings]: (text: string) => JobSettings[Setting] } = {
+  kind: (text) => oneOf(text, KINDS),
+  enabled: (text) => oneOf(text, ['yes', 'no']) === 'yes',
+  schedule(text) {
+    checkSchedule(text);
+    return text;
+  },
+  timezone(text) {
+    checkZone(text);
+    return text;
+  },
+  match(text) {
+    if (WHOLE_GLOB.test(text)) return text;
+    throw new Error('it has an empty or unclosed [, or ends with a lone backslash');
+  },
+  'older-than': parseDuration,
+  bucket(text) {
+    const bucketMs = parseDuration(text);
+    if (bucketMs === 0) throw new Error('it must be more than zero');
+    return bucketMs;
+  },
+  field: (text) => text,
+};
+
+const SETTINGS = Object.keys(parsers) as (keyof JobSettings)[];
+
+export function parseText(args: Args, index: number, what: string): string {
+  const { length } = args.at(index);
+  if (length > 0 && length <= MAX_TEXT_BYTES) return args.at(index).toString('latin1');
+  throw err(`${what} must be from 1 to ${MAX_TEXT_BYTES} bytes long`);
+}
+
+/** Parses `setting value…` from argument 3 on. */
+export function parseSettings(args: Args): GivenSettings {
+  const given: Record<string, unknown> = {};
+  for (let index = 3; index < args.count; index += 2) {
+    const setting = args.oneOf(index, SETTINGS);
+    if (setting === undefined) throw err(`unknown job setting '${args.quote(index)}': use ${SETTINGS.join(', ')}`);
+    if (setting in given) throw err(`the job setting ${setting} is given twice`);
+    if (index + 1 === args.count) throw err(`the job setting ${setting} has no value`);
+    const text = parseText(args, index + 1, `the value of ${setting}`);
+    try {
+      given[setting] = parsers[setting](text);
+    } catch (error) {
+      throw err(`wrong value for the job setting ${setting}: ${(error as Error).message}`);
+    }
+  }
+  return given;
+}
+
+/** Throws if a setting that has no default is missing. */
+export function withDefaults(given: GivenSettings): JobSettings {
+  const { kind, match } = given;
+  if (kind === undefined) throw err(`a job needs the setting kind: ${KINDS.join(' or ')}`);
+  if (match === undefined) throw err(`a ${kind} job needs the setting match: the pattern of its streams`);
+  return {
+    kind,
+    enabled: false,
+    schedule: '0 */6 * * *',
+    timezone: 'UTC',
+    match,
+    'older-than': parseDuration(DEFAULT_AGES[kind]),
+    bucket: parseDuration('1d'),
+    field: 'value',
+    ...given,
+  };
+}
+
+export function showSettings(settings: JobSettings): Record<string, Data> {
+  const { enabled, match, field } = settings;
+  return { ...settings, enabled: enabled ? 'yes' : 'no', match: bytesOf(match), field: bytesOf(field) };
+}

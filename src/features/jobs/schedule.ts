@@ -1,0 +1,73 @@
+import { createRequire } from 'node:module';
+import { searchFirst } from '../../memory/parts.ts';
+
+// Loaded on first use, so that a database without jobs does not pay for it.
+const croner = (): typeof import('croner') => createRequire(import.meta.url)('croner');
+
+/** With or without seconds. A year would let a schedule run out. */
+const MODE = '5-or-6-parts';
+
+const DAY_MS = 86_400_000;
+
+/** How far a zone's clocks are ahead of UTC at a moment. */
+type Offsets = (atMs: number) => number;
+
+/** Throws an error that gives the reason unless it is a cron expression that fires. */
+export function checkSchedule(schedule: string): void {
+  try {
+    new (croner().CronPattern)(schedule, undefined, { mode: MODE });
+  } catch (error) {
+    throw new Error((error as Error).message.replace('CronPattern: ', ''));
+  }
+  if (nextFiring(schedule, 'UTC', 0) === Infinity) throw new Error(`'${schedule}' never comes`);
+}
+
+export function checkZone(zone: string): void {
+  try {
+    offsetsOf(zone);
+  } catch {
+    throw new Error(`'${zone}' is not a zone such as UTC or Europe/Berlin`);
+  }
+}
+
+/**
+ * The first firing after a moment. Each time on the zone's clocks fires once: the first time round if they are put
+ * back over it, and as they jump if they are put forward over it. A schedule for every hour just keeps its pace.
+ */
+export function nextFiring(schedule: string, zone: string, afterMs: number): number {
+  const { Cron, CronPattern } = croner();
+  const next = (cron: InstanceType<typeof Cron>, ms: number): number => Number(cron.nextRun(new Date(ms)) ?? Infinity);
+  // croner itself skips or doubles such a time, unless it is the schedule's only one in the day.
+  if (zone !== 'UTC' && new CronPattern(schedule).hour.every(Boolean))
+    return next(new Cron(schedule, { timezone: zone }), afterMs);
+  const onClocks = new Cron(schedule, { utcOffset: 0 });
+  const offsetAt = offsetsOf(zone);
+  for (
+    let shownMs = next(onClocks, afterMs + offsetAt(afterMs));
+    shownMs < Infinity;
+    shownMs = next(onClocks, shownMs)
+  ) {
+    const atMs = whenShown(shownMs, offsetAt);
+    if (atMs > afterMs) return atMs;
+  }
+  return Infinity;
+}
+
+/** The first moment at which the clocks show this time or a later one. */
+function whenShown(shownMs: number, offsetAt: Offsets): number {
+  const [byOld, byNew] = [-DAY_MS, DAY_MS].map((awayMs) => shownMs - offsetAt(shownMs + awayMs));
+  const isReached = (atMs: number): boolean => atMs + offsetAt(atMs) >= shownMs;
+  if (byOld <= byNew) return isReached(byOld) ? byOld : byNew;
+  return byNew + 1000 * searchFirst((byOld - byNew) / 1000, (seconds) => isReached(byNew + seconds * 1000));
+}
+
+function offsetsOf(zone: string): Offsets {
+  // The zones' data takes some megabytes and milliseconds to load.
+  if (zone === 'UTC') return () => 0;
+  const format = new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
+  return (atMs) => {
+    const [, sign, hours = 0, minutes = 0, seconds = 0] =
+      /GMT(.)(\d+):(\d+)(?::(\d+))?/.exec(format.format(atMs)) ?? [];
+    return (sign === '+' ? 1000 : -1000) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
+  };
+}

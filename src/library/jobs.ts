@@ -1,0 +1,120 @@
+import { type Duration, toMilliseconds } from '../host/duration.ts';
+import { toProperties } from './fields.ts';
+import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
+import { checkOptions } from './options.ts';
+import type { AnyValue } from './value-reply.ts';
+
+/** A new job needs `kind` and `match`. */
+export interface JobOptions {
+  readonly kind?: 'prune' | 'digest';
+  /** Whether it runs on its schedule. `false` if not given. */
+  readonly enabled?: boolean;
+  /** A cron expression. Every six hours if not given. */
+  readonly schedule?: string;
+  /** `UTC` if not given. */
+  readonly timezone?: string;
+  /** The glob of the streams to work on. */
+  readonly match?: Key;
+  /** Younger entries are untouched. If not given, 30 days for a prune and 2 for a digest. */
+  readonly olderThan?: Duration;
+  /** A day if not given. */
+  readonly bucket?: Duration;
+  /** The number that a digest reads. `value` if not given. */
+  readonly field?: Key;
+}
+
+export interface JobCounts {
+  /** The streams that match. */
+  readonly streams: number;
+  /** The entries whose fields were read. */
+  readonly scanned: number;
+  readonly deleted: number;
+  /** The buckets that a digest left whole, for want of a number. */
+  readonly skipped: number;
+  /** The streams that could not be read. */
+  readonly failed: number;
+}
+
+/** Times and durations are milliseconds. The counts are those of the pass under way, or else of the last. */
+export interface Job extends JobCounts {
+  readonly name: string;
+  readonly kind: 'prune' | 'digest';
+  readonly enabled: boolean;
+  readonly schedule: string;
+  readonly timezone: string;
+  readonly match: string;
+  readonly olderThan: number;
+  readonly bucket: number;
+  readonly field: string;
+  readonly state: 'idle' | 'waiting' | 'running';
+  /** In percent, while it runs. */
+  readonly progress: number | null;
+  readonly nextRun: number | null;
+  readonly lastRun: number | null;
+  readonly lastResult: 'done' | 'failed' | 'cancelled' | null;
+  readonly lastError: string | null;
+  readonly runs: number;
+}
+
+function settingArguments(options: JobOptions): Argument[] {
+  checkOptions('jobs.set', options, {
+    kind: ['string'],
+    enabled: ['boolean'],
+    schedule: ['string'],
+    timezone: ['string'],
+    match: ['string', Uint8Array],
+    olderThan: ['string', 'number'],
+    bucket: ['string', 'number'],
+    field: ['string', Uint8Array],
+  });
+  const { enabled, olderThan, bucket, ...texts } = options;
+  const text = (duration?: Duration): string | undefined =>
+    duration === undefined ? undefined : `${toMilliseconds(duration)}ms`;
+  const gate = enabled === undefined ? undefined : enabled ? 'yes' : 'no';
+  const all = Object.entries({ ...texts, enabled: gate, 'older-than': text(olderThan), bucket: text(bucket) });
+  const given = all.flatMap(([setting, value]) => (value === undefined ? [] : [setting, value]));
+  if (given.length === 0) throw new TypeError('jobs.set() needs at least one setting');
+  return given;
+}
+
+function toJob(map: AnyValue): Job {
+  const properties = toProperties(map as AnyValue[]);
+  return { ...properties, enabled: properties.enabled === 'yes' } as Job;
+}
+
+/** The typed methods for JOB. */
+export class Jobs {
+  /** @internal */
+  constructor(private readonly door: LocalDoor) {}
+
+  /** Creates a job, or changes just these settings. */
+  async set(name: string, settings: JobOptions): Promise<void> {
+    await this.call(['SET', name, ...settingArguments(settings)]);
+  }
+
+  async get(name: string): Promise<Job | null> {
+    const map = await this.call(['GET', name]);
+    return map === null ? null : toJob(map);
+  }
+
+  /** In the order of their names. */
+  async list(): Promise<Job[]> {
+    return ((await this.call(['LIST'])) as AnyValue[]).map(toJob);
+  }
+
+  /** Resolves to whether it was there. */
+  async delete(name: string): Promise<boolean> {
+    return (await this.call(['DEL', name])) === 1;
+  }
+
+  /** Runs one whole pass now, whether or not the job is enabled, and holds up no other call. */
+  async run(name: string, options: { readonly dryRun?: boolean } = {}): Promise<JobCounts> {
+    checkOptions('jobs.run', options, { dryRun: ['boolean'] });
+    const map = await this.call(['RUN', name, ...(options.dryRun ? ['DRYRUN'] : [])], true);
+    return toProperties(map as AnyValue[]) as unknown as JobCounts;
+  }
+
+  private call(request: readonly Argument[], isLong = false): Promise<AnyValue> {
+    return this.door.call(toArgs(['JOB', ...request]), false, isLong);
+  }
+}

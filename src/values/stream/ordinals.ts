@@ -1,0 +1,50 @@
+import { searchFirst } from '../../memory/parts.ts';
+import type { Chunk } from './chunk.ts';
+import type { EntryLog } from './entry-log.ts';
+import type { Rows } from './rows.ts';
+
+// An entry keeps its ordinal for good, and a new one gets a higher one whatever its id. So work that is done in
+// steps keeps its place by ordinals, and looks for the chunk again at each step.
+
+/** The ordinals from `from` up to but not including `to`. */
+export interface Span {
+  readonly from: number;
+  readonly to: number;
+}
+
+/** The first chunk that may have an entry at or after the ordinal. */
+export function chunkIndexOf({ chunks }: EntryLog, ordinal: number): number {
+  return searchFirst(chunks.length, (index) => chunks[index].last.ordinal >= ordinal);
+}
+
+/** The ordinal that parts the entries before this time from the others. */
+export function ordinalAt(log: EntryLog, ms: number): number {
+  const id = { ms, seq: 0 };
+  const chunk = log.chunks.at(log.indexFor(id));
+  if (chunk === undefined) return (log.chunks.at(-1)?.last.ordinal ?? -1) + 1;
+  const rows = chunk.rows();
+  return rows.seek(id) ? rows.ordinal : chunk.last.ordinal + 1;
+}
+
+/** Goes to the next entry that is in the span. */
+export function nextIn(rows: Rows, { from, to }: Span): boolean {
+  while (rows.next()) if (rows.ordinal >= from) return rows.ordinal < to;
+  return false;
+}
+
+export function lastRowOf(chunk: Chunk): Rows {
+  const rows = chunk.rows();
+  for (let seen = 0; seen < chunk.count; seen++) rows.next();
+  return rows;
+}
+
+/** Whether each of these entries is still there. The ordinals rise. */
+export function hasAll(log: EntryLog, ordinals: readonly number[]): boolean {
+  for (let found = 0; found < ordinals.length; ) {
+    const foundBefore = found;
+    const rows = log.chunks.at(chunkIndexOf(log, ordinals[found]))?.rows();
+    while (rows?.next()) if (rows.ordinal === ordinals[found]) found++;
+    if (found === foundBefore) return false;
+  }
+  return true;
+}

@@ -1,0 +1,109 @@
+import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import type { Effect, KeyImage } from '../../engine/kind.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { type Mark, NO_GAPS, unsettled } from './mark.ts';
+import { chunkIndexOf, type Span } from './ordinals.ts';
+import type { Place } from './rows.ts';
+import type { Stream } from './stream.ts';
+import { compareIds, type StreamId } from './stream-id.ts';
+
+// What jobs do to a stream. A mark is no part of what the stream holds, so nobody hears when one changes.
+
+const THIN: Effect = {
+  code: 103,
+  replay: (db, key, input) => thinStream(db, db.existing(key), input.varint(), readSpans(input)),
+};
+
+/** Deletes the entries in these spans, each of which begins and ends with one, for the owner of a mark. */
+export function thinStream(db: Keyspace, entry: Entry, markId: number, spans: readonly Span[]): void {
+  const stream = db.large(entry) as Stream;
+  const { log } = stream;
+  const out = db.record(THIN, entry)?.varint(markId);
+  if (out !== undefined) writeSpans(out, spans);
+  db.beginChange(entry);
+  const ends: Place[] = [];
+  let next = 0;
+  for (let ordinal = spans[0].from; next < spans.length; ) {
+    const index = chunkIndexOf(log, ordinal);
+    invariant(index < log.chunks.length, 'thinned entries were there');
+    ordinal = log.chunks[index].last.ordinal + 1;
+    log.deleteWhere(index, (rows) => {
+      if (next === spans.length || rows.ordinal < spans[next].from) return false;
+      if (ends.length === 0) ends.push(rows.place());
+      if (rows.ordinal === spans[next].to - 1 && ++next === spans.length) ends.push(rows.place());
+      return true;
+    });
+  }
+  noteDeleted(stream, ends[0], ends[1], markId);
+  db.endChange(entry);
+}
+
+/** Follows the deletion of entries from one id to another, by a client or by the owner of a mark. */
+export function noteDeleted(stream: Stream, first: StreamId, last: StreamId, markId?: number): void {
+  if (compareIds(last, stream.maxDeletedId) > 0) stream.maxDeletedId = { ms: last.ms, seq: last.seq };
+  if (stream.marks.every(({ id }) => id === markId)) return;
+  stream.marks = stream.marks.map((mark) =>
+    mark.id === markId ? mark : unsettled(mark, stream.log, Number(first.ms), Number(last.ms)),
+  );
+}
+
+const MARK: Effect = {
+  code: 104,
+  replay: (db, key, input) =>
+    setMark(db, db.existing(key), {
+      id: input.varint(),
+      bucketMs: input.varint(),
+      firstOrdinal: input.varint(),
+      frontier: input.varint(),
+      gaps: readSpans(input),
+    }),
+};
+
+export function setMark(db: Keyspace, entry: Entry, mark: Mark): void {
+  const out = db.record(MARK, entry);
+  if (out !== undefined) writeMark(out, mark);
+  db.beginChange(entry);
+  const stream = db.large(entry) as Stream;
+  stream.marks = stream.marks.filter(({ id }) => id !== mark.id).concat(mark);
+}
+
+const UNMARK: Effect = { code: 105, replay: (db, key, input) => dropMark(db, db.existing(key), input.varint()) };
+
+export function dropMark(db: Keyspace, entry: Entry, markId: number): void {
+  db.record(UNMARK, entry)?.varint(markId);
+  db.beginChange(entry);
+  const stream = db.large(entry) as Stream;
+  stream.marks = stream.marks.filter(({ id }) => id !== markId);
+}
+
+export function saveMarks({ marks }: Stream, image: KeyImage): void {
+  for (const mark of marks) writeMark(image.record(MARK), mark);
+}
+
+function writeMark(out: ByteWriter, { id, bucketMs, firstOrdinal, frontier, gaps }: Mark): void {
+  writeSpans(out.varint(id).varint(bucketMs).varint(firstOrdinal).varint(frontier), gaps);
+}
+
+function writeSpans(out: ByteWriter, spans: readonly Span[]): void {
+  let end = 0;
+  out.varint(spans.length);
+  for (const { from, to } of spans) {
+    out.varint(from - end).varint(to - from);
+    end = to;
+  }
+}
+
+function readSpans(input: ByteReader): readonly Span[] {
+  const length = input.varint();
+  if (length === 0) return NO_GAPS;
+  let to = 0;
+  return Array.from({ length }, () => {
+    const from = to + input.varint();
+    to = from + input.varint();
+    return { from, to };
+  });
+}
+
+export const thinningEffects: readonly Effect[] = [THIN, MARK, UNMARK];
