@@ -1,4 +1,5 @@
 import net from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { HOST } from '../client.js';
 import { EVENT, KEY, numbered } from '../dataset.js';
 import { load } from '../loader.js';
@@ -9,6 +10,7 @@ import { inTurn } from '../servers.js';
 import { idleRows } from './idle.js';
 
 const PAGE_LENGTH = 1000;
+const MAX_TIDYING_MS = 300_000;
 const ID = /\$\d+\r\n(\d+-\d+)\r\n/g;
 const PAGE_END = '+PONG\r\n';
 
@@ -64,21 +66,32 @@ export async function longStream({ servers, scaled }) {
   return [row(`${whole(count)} entries in one stream: resident memory`, resident, megabytes, atMostTimesRedis(0.15))];
 }
 
+/** How long it takes until the server uses under a twentieth of a core for a second. */
+async function untilQuiet({ pid }) {
+  for (let waitedMs = 0; waitedMs < MAX_TIDYING_MS; waitedMs += 1000) {
+    const { cpuMs } = usageOf(pid);
+    await sleep(1000);
+    if (usageOf(pid).cpuMs - cpuMs < 50) return waitedMs;
+  }
+  throw new Error('ebbdb does not come to rest');
+}
+
 export async function manyStreams({ servers: [server], scaled }) {
   const count = scaled(200_000);
   await server.client.call('POLICY', 'SET', 'keep', '*', 'max-age', '1d');
   await load(server, count * 100, { ...append(KEY), numberOf: (index) => index % count });
-  await server.settle();
+  const tidyingMs = await untilQuiet(server);
   await server.expectKeys(count, 0);
+  const { openFileCount, residentBytes } = usageOf(server.pid);
+  const what = `${whole(count)} streams of 100 entries`;
+  const idle = await idleRows([server], `${what}, idle`);
   for (let index = 0; index < count; index += 97) {
     server.expect('the length of a stream', (await server.client.xrange(numbered(KEY, index), '-', '+')).length, 100);
   }
-  await server.settle();
-  const { openFileCount, residentBytes } = usageOf(server.pid);
-  const what = `${whole(count)} streams of 100 entries`;
   return [
     row(`${what}: open files`, [openFileCount], whole, under(100)),
     row(`${what}: resident memory`, [residentBytes], megabytes),
-    ...(await idleRows([server], `${what}, idle`)),
+    row(`${what}: merging small blocks after the load`, [tidyingMs], milliseconds),
+    ...idle,
   ];
 }

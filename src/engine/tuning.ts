@@ -28,5 +28,5 @@ export const defaultTuning: Tuning = {
   segmentBytes: 32 * 1024 * 1024,
   blockBytes: 64 * 1024,
   blockCacheBytes: 32 * 1024 * 1024,
-  unsealedBytes: 128 * 1024 * 1024,
+  unsealedBytes: 256 * 1024 * 1024,
 };

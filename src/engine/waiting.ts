@@ -10,6 +10,8 @@ export interface KeyWait {
   readonly keys: readonly Slice[];
   /** On the loop's clock, from `Waiting.until`. */
   readonly untilMs: number;
+  /** Whether the wait ends when one of the keys goes, which INFO counts. */
+  readonly needsKeys?: boolean;
   /** Whether this one of the keys now lets `retry` answer. Asked after each change of it, so it must be cheap. */
   isReady(key: Slice): boolean;
   /** Runs in place of the command, and may park again. */
@@ -23,6 +25,8 @@ export class Waiting {
   private readonly woken: (() => void)[] = [];
   /** By the hash of the key's name, which a change has at hand. A false match costs one `isReady`. */
   private readonly byHash = new Map<number, Set<() => void>>();
+  /** Those of the above that belong to a wait with `needsKeys`. */
+  private readonly needingLooks = new WeakSet<() => void>();
   private readonly changedHashes = new Set<number>();
   private isScheduled = false;
 
@@ -32,13 +36,17 @@ export class Waiting {
     return this.byHash.size;
   }
 
+  get neededKeyCount(): number {
+    return [...this.byHash.values()].filter((looks) => [...looks].some((look) => this.needingLooks.has(look))).length;
+  }
+
   /** When a timeout that starts now is up. 0 is never. */
   until(timeoutMs: number): number {
     return timeoutMs === 0 ? Infinity : this.engine.host.loop.elapsedMs() + timeoutMs;
   }
 
   /** Those who wait for one key are served in the order in which they came. */
-  forKeys({ keys, untilMs, isReady, retry, giveUp }: KeyWait): Park {
+  forKeys({ keys, untilMs, needsKeys, isReady, retry, giveUp }: KeyWait): Park {
     const { loop } = this.engine.host;
     return new Park((wake) => {
       const watches = keys.map((key) => ({
@@ -47,6 +55,7 @@ export class Waiting {
       }));
       const cancelTimer = untilMs === Infinity ? undefined : loop.after(untilMs - loop.elapsedMs(), () => wake(giveUp));
       for (const { hash, look } of watches) this.byHash.set(hash, (this.byHash.get(hash) ?? new Set()).add(look));
+      if (needsKeys) for (const { look } of watches) this.needingLooks.add(look);
       return () => {
         cancelTimer?.();
         for (const { hash, look } of watches) {

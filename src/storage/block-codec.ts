@@ -8,7 +8,7 @@ const BROTLI = 1;
 const HEADER_BYTES = 5;
 
 /** Compressing less than this costs more time than it saves space. */
-const MIN_COMPRESSED_BYTES = 1024;
+const MIN_COMPRESSED_BYTES = 4096;
 
 /** For more than this, the trip to the thread pool costs the main thread less than the work would. */
 const MAX_INLINE_BYTES = 40 * 1024;

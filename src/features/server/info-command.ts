@@ -44,6 +44,7 @@ const usualSections: Record<string, Section> = {
     pubsub_clients: sum(linked.values(), ({ subscriptionCount }) => Math.sign(subscriptionCount)),
     watching_clients: watches.clientCount,
     total_blocking_keys: engine.waiting.keyCount,
+    total_blocking_keys_on_nokey: engine.waiting.neededKeyCount,
     total_watched_keys: watches.keyCount,
   }),
   Memory(services) {

@@ -93,15 +93,17 @@ export class RequestParser {
     return args;
   }
 
-  /** The quick way, for a whole, well-formed request of a few short arguments. It leaves any other unread. */
+  /** The quick way, for a whole, well-formed request of under 100 short arguments. It leaves any other unread. */
   private readUsual(): Args | undefined {
     const { chunk, position } = this;
     const { length } = chunk;
-    if (position + 4 > length || chunk[position] !== STAR) return undefined;
-    const count = chunk[position + 1] - ZERO;
-    if (count < 1 || count > 9 || chunk[position + 2] !== CR || chunk[position + 3] !== LF) return undefined;
+    if (position + 5 > length || chunk[position] !== STAR) return undefined;
+    let at = position + 2;
+    let count = chunk[at - 1] - ZERO;
+    if (count < 1 || count > 9) return undefined;
+    if (chunk[at] >= ZERO && chunk[at] <= ZERO + 9) count = count * 10 + chunk[at++] - ZERO;
+    if (chunk[at++] !== CR || chunk[at++] !== LF) return undefined;
     const items = new Array<Slice>(count);
-    let at = position + 4;
     for (let index = 0; index < count; index++) {
       // The shortest argument, `$1\r\nx\r\n`, is as long as the longest header.
       if (at + 7 > length || chunk[at] !== DOLLAR || chunk[at + 1] === ZERO) return undefined;

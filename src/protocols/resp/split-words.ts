@@ -1,5 +1,7 @@
 import { Slice } from '../../memory/slice.ts';
 
+const [TAB, CR, SPACE, QUOTE, APOSTROPHE] = Buffer.from('\t\r "\'');
+
 const WORD = /([^\s"']*)(?:"((?:\\.|[^\\"])*)"|'((?:\\'|\\(?!')|[^\\'])*)')?/sy;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t', b: '\b', a: '\x07' };
 
@@ -12,6 +14,19 @@ const STAND_IN = '\u01a0';
  * backslash escapes and `'…'` without. `undefined` if a quote is not closed, or is not followed by a space.
  */
 export function splitWords(line: Slice): Slice[] | undefined {
+  const { bytes, end } = line;
+  const words: Slice[] = [];
+  for (let at = line.start, start = at; at <= end; at++) {
+    const byte = at === end ? SPACE : bytes[at];
+    if (byte === QUOTE || byte === APOSTROPHE) return splitQuoted(line);
+    if (byte !== SPACE && (byte < TAB || byte > CR)) continue;
+    if (at > start) words.push(new Slice(bytes, start, at));
+    start = at + 1;
+  }
+  return words;
+}
+
+function splitQuoted(line: Slice): Slice[] | undefined {
   const text = line.toString('latin1').replaceAll(NO_BREAK_SPACE, STAND_IN);
   const pattern = new RegExp(WORD);
   const words: Slice[] = [];

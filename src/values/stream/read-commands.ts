@@ -197,6 +197,7 @@ function read(context: Context, request: Request, untilMs: number | undefined): 
   throw engine.waiting.forKeys({
     keys: request.sources.map(({ key }) => key),
     untilMs,
+    needsKeys: request.group !== undefined,
     isReady: (key) => request.sources.some((source) => source.key === key && isReady(context, request, source)),
     // What `$` stood for must outlast the wait, so the command is not parsed again.
     retry: () => read(context, request, untilMs),

@@ -77,9 +77,9 @@ export class Sealer implements Part {
     return this.engine.memory.within(this.engine.tuning.unsealedBytes, 1 / 4);
   }
 
-  /** As much waits to be sealed as may be open. */
+  /** So much waits to be sealed that writers must wait too. */
   private get isBehind(): boolean {
-    return this.closedBytes > this.budgetBytes;
+    return this.closedBytes > this.budgetBytes / 2;
   }
 
   private release(): void {
