@@ -12,6 +12,13 @@ export function show({ type, value }) {
   return type + (Array.isArray(value) ? `[${value.map(show).join(' ')}]` : JSON.stringify(value));
 }
 
+const MISS = String.raw`[*>]4\r\n\$8\r\npmessage\r\n(?:[^\r]*\r\n){3}(?:__keyevent@\d+__:keymiss\r\n[^\r]*\r\n[^\r]*|[^\r]*\r\n\$7\r\nkeymiss)\r\n`;
+
+/** SORT looks a key up for each member of a set, in the set's order, which in both servers is a matter of chance. */
+function withMissesSorted(text) {
+  return text.replace(new RegExp(`(?:${MISS})+`, 'g'), (run) => run.match(new RegExp(MISS, 'g')).sort().join(''));
+}
+
 /** One client of each server, ebbdb's first. */
 class Twins {
   unread = ['', ''];
@@ -60,7 +67,7 @@ class Twins {
         return text;
       }),
     );
-    expect(ours, this.pair.lastRequests).toBe(theirs);
+    expect(withMissesSorted(ours), this.pair.lastRequests).toBe(withMissesSorted(theirs));
     return ours;
   }
 }

@@ -68,15 +68,16 @@ test.each([
   expect(await reply).toEqual(ids);
 });
 
-test('$ stands for the same id after a wait for the disk', async () => {
+test('$ stands for the same id when a woken read must wait for the disk', async () => {
   const { world, run } = await start({ tuning: { ...tinyTuning, blockCacheBytes: 0 } });
   for (let ms = 1; ms <= 9; ms++) await run(`XADD old ${ms} a ${'x'.repeat(60)}`);
   await world.idle();
   const { call, door } = world.connect();
-  const reply = call('XREAD COUNT 1 STREAMS old s 0 $');
-  expect(door.client.parked).toBeDefined();
-  await run('XADD s 20 a 1');
-  expect(seen(await reply)).toEqual(['1-0', '20-0']);
+  const reply = call('XREAD COUNT 1 BLOCK 0 STREAMS s $');
+  const renamed = run('RENAME old s');
+  expect(door.client.parked.giveUp, 'it now waits for the disk').toBeUndefined();
+  expect(seen(await reply)).toEqual(['1-0']);
+  await renamed;
 });
 
 test('a key that fell due during the wait is in its feed before either is read', async () => {
