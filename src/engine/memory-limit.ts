@@ -26,7 +26,10 @@ export const EVICTION_POLICIES = [
 export type EvictionPolicy = (typeof EVICTION_POLICIES)[number];
 
 /** Spilling begins before the limit, so that writers seldom wait for it. Eviction loses data, so it does not. */
-const SPILL_SHARE = 0.85;
+const SPILL_SHARE = 0.8;
+
+/** Writers who get this share of the limit ahead of spilling wait for the batch that it is writing. */
+const LEAD_SHARE = 0.05;
 
 /** Keys are compared this many at a time, and this share of them, the coldest, is taken. */
 const SAMPLE_COUNT = 64;
@@ -52,6 +55,7 @@ export class MemoryLimit {
   countsUses = false;
   private spills = false;
   private running: Promise<void> | undefined = undefined;
+  private flushing: Promise<void> | undefined = undefined;
   private readonly parked = new Set<() => void>();
   /** The last time that there was nothing to evict or spill. */
   private futile: { readonly usedBytes: number; readonly untilMs: number } | undefined = undefined;
@@ -92,8 +96,12 @@ export class MemoryLimit {
 
   /** Before a command that may add data. At the limit it waits for room, or is refused if none can be made. */
   admit(): void {
-    if (this.isWithinLimit) return;
     const { mayPark, reclaimer } = this.engine;
+    if (this.flushing !== undefined && mayPark) {
+      if (this.usedBytesBeforeCommand > this.spillMarkBytes + this.limitBytes * LEAD_SHARE)
+        throw Park.until(this.flushing);
+    }
+    if (this.isWithinLimit) return;
     if (this.futile !== undefined && this.engine.host.loop.elapsedMs() >= this.futile.untilMs) this.futile = undefined;
     this.consider();
     const freeing = this.running === undefined ? reclaimer.running : undefined;
@@ -144,11 +152,19 @@ export class MemoryLimit {
     return this.policy !== 'noeviction' && !this.isWithinLimit;
   }
 
-  /** With a policy, it spills only what is still over the limit when there is nothing left to evict. */
+  /**
+   * Spilling makes room for what it costs outside the arena too. With a policy, it takes only what is still over the
+   * limit when there is nothing left to evict.
+   */
+  private get spillMarkBytes(): number {
+    const { limitBytes, engine } = this;
+    if (this.policy !== 'noeviction') return limitBytes;
+    return limitBytes * SPILL_SHARE - this.within(engine.spills.heapBytes + engine.blocks.cachedBytes, 1 / 4);
+  }
+
   private get wantsSpill(): boolean {
-    const share = this.policy === 'noeviction' ? SPILL_SHARE : 1;
     const leavingBytes = this.writer.sizeBytes + this.engine.reclaimer.writtenOffBytes;
-    return this.usedBytes - leavingBytes > this.limitBytes * share && this.canSpill;
+    return this.usedBytes - leavingBytes > this.spillMarkBytes && this.canSpill;
   }
 
   private *makeRoom(mayEvict = true): Steps {
@@ -204,17 +220,25 @@ export class MemoryLimit {
       for (const { db, key } of sample.sort((a, b) => b.coldness - a.coldness).slice(0, count)) {
         const entry = db.stored(key);
         if (entry !== MISSING && isWanted() && coldnessOf(db, entry) !== undefined) take(db, entry);
-        if (writer.sizeBytes >= SPILL_BATCH_BYTES) yield* writer.flush();
+        if (writer.sizeBytes >= SPILL_BATCH_BYTES) yield* this.flush();
       }
       // Before the hand comes round to them again.
       stepsSinceFlush += steps;
       if (stepsSinceFlush * 2 >= roundSteps) {
         stepsSinceFlush = 0;
-        yield* writer.flush();
+        yield* this.flush();
       }
       if (this.isWithinLimit) for (const wake of this.parked) wake();
     }
-    yield* writer.flush();
+    yield* this.flush();
+  }
+
+  private *flush(): Steps {
+    let finish = (): void => {};
+    this.flushing = new Promise((resolve) => (finish = resolve));
+    yield* this.writer.flush();
+    this.flushing = undefined;
+    finish();
   }
 
   /** A write that fills the disk stops the database, and the reserve covers only batches of ordinary values. */

@@ -1,14 +1,14 @@
 import { ByteWriter } from '../memory/byte-writer.ts';
 import { Slice } from '../memory/slice.ts';
 import type { Steps } from '../memory/steps.ts';
-import { encodeBlock } from '../storage/block-codec.ts';
+import { encodeBlock, isPlain, plainBlock } from '../storage/block-codec.ts';
 import type { StoredBlock } from '../storage/segment.ts';
 import type { Engine } from './engine.ts';
 import type { Entry, Keyspace } from './keyspace.ts';
 import { spillable } from './spills.ts';
 
 /** These blocks are read for one value, so they are smaller than a stream's. */
-const BLOCK_SHARE = 1 / 4;
+const BLOCK_SHARE = 1 / 2;
 
 const KEPT_BYTES = 4 * 1024 * 1024;
 
@@ -48,8 +48,15 @@ export class SpillWriter {
     const { engine, out, bundles } = this;
     if (bundles.length === 0) return;
     const encodings: Promise<Buffer>[] = [];
-    for (const bundle of bundles) {
-      encodings.push(encodeBlock(out.bytes.subarray(bundle[0].start, bundle[bundle.length - 1].end)));
+    const contents = bundles.map((bundle) => out.bytes.subarray(bundle[0].start, bundle[bundle.length - 1].end));
+    // The first block tells whether compressing the batch is worth the effort.
+    let encode = encodeBlock;
+    encodings.push(encode(contents[0]));
+    yield encodings[0].then((block) => {
+      if (isPlain(block)) encode = async (content) => plainBlock(content);
+    });
+    for (const content of contents.slice(1)) {
+      encodings.push(encode(content));
       yield;
     }
     let blocks: StoredBlock[] = [];

@@ -15,6 +15,9 @@ const STUB_BYTES = 20;
 /** A shorter value takes little more than what would stand in for it. */
 const MIN_SPILLED_BYTES = 2 * STUB_BYTES;
 
+/** About what a block's objects take of the JavaScript heap. */
+const BUNDLE_HEAP_BYTES = 300;
+
 /** A block of several keys' values. Each of those keys is an owner of it. */
 interface Bundle {
   readonly block: StoredBlock;
@@ -75,6 +78,10 @@ export class Spills {
   };
 
   constructor(private readonly engine: Engine) {}
+
+  get heapBytes(): number {
+    return this.bundles.size * BUNDLE_HEAP_BYTES;
+  }
 
   has(entry: Entry): boolean {
     return this.count > 0 && (this.engine.records.tag(entry) & IS_SPILLED) !== 0;

@@ -53,3 +53,8 @@ function matchSet({ bytes, end }: Slice, start: number, byte: number): number {
   }
   return isMember === isNegated ? -1 : Math.min(at + 1, end);
 }
+
+/** Whether its sets are closed and not empty, and no backslash comes last. As in Redis, any byte may end a range, even `]`. */
+export function isWholeGlob(pattern: string): boolean {
+  return /^(?:[^\\[]|\\.|\[(?:\^|(?!\^))(?:\\.|[^\\\]](?:-.|(?!-)))+\])*$/s.test(pattern);
+}

@@ -10,6 +10,9 @@ const HEADER_BYTES = 5;
 /** Compressing less than this costs more time than it saves space. */
 const MIN_COMPRESSED_BYTES = 4096;
 
+/** A smaller saving is not worth decompressing at every read. */
+const MAX_PACKED_SHARE = 0.7;
+
 /** For more than this, the trip to the thread pool costs the main thread less than the work would. */
 const MAX_INLINE_BYTES = 40 * 1024;
 
@@ -20,8 +23,6 @@ const { BROTLI_PARAM_LGWIN, BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants
 
 /** `content` need stay valid only during the call. */
 export async function encodeBlock(content: Buffer): Promise<Buffer> {
-  const header = Buffer.allocUnsafe(HEADER_BYTES);
-  header.writeUInt32LE(content.length, 1);
   const options = { params: { [BROTLI_PARAM_QUALITY]: 1, [BROTLI_PARAM_LGWIN]: 16 } };
   const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
   let packed = plain;
@@ -31,18 +32,35 @@ export async function encodeBlock(content: Buffer): Promise<Buffer> {
       chunkSize: Math.min(plain.length, MAX_OUTPUT_BYTES),
     });
   else if (plain.length >= MIN_COMPRESSED_BYTES) packed = zlib.brotliCompressSync(plain, options);
-  header[0] = packed.length < plain.length ? BROTLI : PLAIN;
-  return Buffer.concat([header, header[0] === BROTLI ? packed : plain]);
+  return packed.length <= plain.length * MAX_PACKED_SHARE
+    ? withHeader(BROTLI, plain.length, packed)
+    : plainBlock(plain);
+}
+
+export function plainBlock(content: Buffer): Buffer {
+  return withHeader(PLAIN, content.length, content);
+}
+
+export function isPlain(block: Buffer): boolean {
+  return block[0] === PLAIN;
+}
+
+function withHeader(method: number, contentBytes: number, bytes: Buffer): Buffer {
+  const block = Buffer.allocUnsafe(HEADER_BYTES + bytes.length);
+  block[0] = method;
+  block.writeUInt32LE(contentBytes, 1);
+  block.set(bytes, HEADER_BYTES);
+  return block;
 }
 
 export function decodeBlockNow(block: Buffer): Buffer {
   const bytes = block.subarray(HEADER_BYTES);
   // A copy, so that the cache does not keep the larger read that this was part of.
-  return block[0] === PLAIN ? Buffer.from(bytes) : zlib.brotliDecompressSync(bytes, outputOf(block));
+  return isPlain(block) ? Buffer.from(bytes) : zlib.brotliDecompressSync(bytes, outputOf(block));
 }
 
 export async function decodeBlock(block: Buffer): Promise<Buffer> {
-  if (block[0] === PLAIN || block.readUInt32LE(1) <= MAX_INLINE_BYTES) return decodeBlockNow(block);
+  if (isPlain(block) || block.readUInt32LE(1) <= MAX_INLINE_BYTES) return decodeBlockNow(block);
   return promisify(zlib.brotliDecompress)(block.subarray(HEADER_BYTES), outputOf(block));
 }
 

@@ -2,6 +2,7 @@ import type { Args } from '../../engine/args.ts';
 import { err } from '../../engine/errors.ts';
 import type { Data } from '../../engine/reply.ts';
 import { parseDuration } from '../../host/duration.ts';
+import { isWholeGlob } from '../../memory/glob.ts';
 import { bytesOf } from '../policies/policy.ts';
 import { checkSchedule, checkZone } from './schedule.ts';
 
@@ -34,9 +35,6 @@ function oneOf<const Word extends string>(text: string, words: readonly Word[]):
   return word;
 }
 
-/** Sets are closed and not empty, as Redis reads them, and no backslash comes last. */
-const WHOLE_GLOB = /^(?:[^\\[]|\\.|\[(?:\^|(?!\^))(?:\\.|[^\\\]](?:-.|(?!-)))+\])*$/s;
-
 const parsers: { readonly [Setting in keyof JobSettings]: (text: string) => JobSettings[Setting] } = {
   kind: (text) => oneOf(text, KINDS),
   enabled: (text) => oneOf(text, ['yes', 'no']) === 'yes',
@@ -49,7 +47,7 @@ const parsers: { readonly [Setting in keyof JobSettings]: (text: string) => JobS
     return text;
   },
   match(text) {
-    if (WHOLE_GLOB.test(text)) return text;
+    if (isWholeGlob(text)) return text;
     throw new Error('it has an empty or unclosed [, or ends with a lone backslash');
   },
   'older-than': parseDuration,

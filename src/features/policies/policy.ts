@@ -3,6 +3,7 @@ import { err } from '../../engine/errors.ts';
 import type { Data } from '../../engine/reply.ts';
 import { parseDuration } from '../../host/duration.ts';
 import { parseSize } from '../../host/size.ts';
+import { isWholeGlob } from '../../memory/glob.ts';
 import { Slice } from '../../memory/slice.ts';
 
 /** Each bounds what matching keeps in memory. */
@@ -78,13 +79,10 @@ function parseBytes(args: Args, index: number, what: string): string {
 /** The name of a policy, at argument 2. */
 export const parseName = (args: Args): string => parseBytes(args, 2, "a policy's name");
 
-/** As Redis reads a set: any byte may end a range, even the `]` that was meant to close it. */
-const WHOLE_GLOB = /^(?:[^\\[]|\\.|\[(?:\^|(?!\^))(?:\\.|[^\\\]](?:-.|(?!-)))+\])*$/s;
-
 /** Redis reads a broken glob as something, and here that something could delete the wrong keys. */
 function parsePattern(args: Args, index: number): string {
   const pattern = parseBytes(args, index, "a policy's pattern");
-  if (WHOLE_GLOB.test(pattern)) return pattern;
+  if (isWholeGlob(pattern)) return pattern;
   const reason = 'it has an empty or unclosed [ (in which a last - needs a backslash), or ends with a lone backslash';
   throw err(`invalid pattern '${args.quote(index)}': ${reason}`);
 }
