@@ -161,7 +161,7 @@ test.each(['DEL s', 'XTRIM s MAXLEN 1'])(
 );
 
 test('writers wait while sealing is far behind, so that memory stays bounded', async () => {
-  const world = await streamWorld({ tuning: { unsealedBytes: 16 * KIB } });
+  const world = await streamWorld({ tuning: { unsealedBytes: 32 * KIB } });
   const held = holdSegments(world, 'write');
   onTestFinished(held.release);
   let addedCount = 0;
