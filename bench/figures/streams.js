@@ -5,7 +5,16 @@ import { EVENT, KEY, numbered } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeastTimesRedis, atMostTimesRedis, megabytes, perSecond, row, under, whole } from '../report.js';
+import {
+  atLeastTimesRedis,
+  atMostTimesRedis,
+  megabytes,
+  milliseconds,
+  perSecond,
+  row,
+  under,
+  whole,
+} from '../report.js';
 import { inTurn } from '../servers.js';
 import { idleRows } from './idle.js';
 

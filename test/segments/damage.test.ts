@@ -64,7 +64,7 @@ test("compaction leaves a damaged block where it is, and moves its neighbours an
   const world = await streamWorld();
   const entries = await fill(world, ['s', 'neighbour', 'filler'], 40, (key, index) =>
     // The first segment has the least that is live, and so is compacted first.
-    key === 's' && index === 0 ? 'x'.repeat(4 * KIB) : noise(key + index, key === 'filler' ? 4 * KIB : KIB),
+    key === 's' && index === 0 ? 'x'.repeat(4 * KIB) : noise(key + index, key === 'filler' ? 8 * KIB : KIB),
   );
   await settle(world);
   const [name, ...others] = segmentFiles(world);
