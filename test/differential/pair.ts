@@ -75,9 +75,9 @@ class Twins {
 export class Pair {
   history = [];
 
-  static async start() {
+  static async start({ isDurable = false } = {}) {
     const pair = new Pair();
-    pair.servers = await Promise.all([startEbbdb({ flags: ['--in-memory', 'yes'] }), startRedis()]);
+    pair.servers = await Promise.all([startEbbdb({ flags: isDurable ? [] : ['--in-memory', 'yes'] }), startRedis()]);
     const info = await (await connect(pair.servers[1])).call('INFO', 'server');
     pair.version = info.match(/redis_version:(\d+\.\d+)/)[1];
     return pair;

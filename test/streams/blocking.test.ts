@@ -162,3 +162,13 @@ describe('over a socket', () => {
     expect(await world.call('XPENDING s g')).toEqual([0, null, null, null]);
   });
 });
+
+test('INFO counts the keys that are waited for, and those whose deletion would end a wait', async () => {
+  const { world, block, run } = await start();
+  const counts = async () => (await world.call('INFO clients')).match(/(?<=total_blocking_keys\w*:)\d+/g);
+  const replies = [readAs('ada'), readAs('bob'), 'XREAD BLOCK 0 STREAMS t $'].map(block);
+  expect(await counts()).toEqual(['2', '1']);
+  await run('DEL s; XADD t 1 a 1');
+  await Promise.all(replies);
+  expect(await counts()).toEqual(['0', '0']);
+});
