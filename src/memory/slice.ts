@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 
 /** Below this size a plain loop beats the call into native code and the view that it needs. */
 const SHORT_BYTES = 64;
-const SHORT_TEXT_LENGTH = 24;
 
 /** V8 hashes longer strings by their length alone, and has none of 512 MiB. */
 const LONGEST_PLAIN_ID = 8192;
@@ -24,7 +23,7 @@ export class Slice {
 
   /** Text becomes UTF-8. */
   static of(content: Buffer | string): Slice {
-    const bytes = typeof content === 'string' ? bytesOf(content) : content;
+    const bytes = typeof content === 'string' ? Buffer.from(content) : content;
     return new Slice(bytes, 0, bytes.length);
   }
 
@@ -88,16 +87,4 @@ export class Slice {
     if (this.length <= LONGEST_PLAIN_ID) return this.toString('latin1');
     return `\u0100${createHash('sha256').update(this.view()).digest('base64')}`;
   }
-}
-
-/** A number or a short word is copied by a loop, which is several times quicker than the native call. */
-function bytesOf(text: string): Buffer {
-  if (text.length > SHORT_TEXT_LENGTH) return Buffer.from(text);
-  const bytes = Buffer.allocUnsafe(text.length);
-  for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code > 0x7f) return Buffer.from(text);
-    bytes[at] = code;
-  }
-  return bytes;
 }

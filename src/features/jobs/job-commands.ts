@@ -4,11 +4,12 @@ import { CommandError, err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
 import type { Client } from '../clients/client.ts';
+import { parseBytes } from '../policies/policy.ts';
 import type { Outcome } from './job.ts';
-import { parseSettings, parseText } from './job-settings.ts';
+import { parseSettings } from './job-settings.ts';
 import { MAX_FAILURES } from './pass.ts';
 
-const parseName = (args: Args): string => parseText(args, 2, "a job's name");
+const parseName = (args: Args): string => parseBytes(args, 2, "a job's name");
 
 /** A firing that is due comes first, so that no command sees or undoes one that has passed. */
 const prepare = ({ engine }: Client): void => engine.sweeper.settleKeyspace(engine.hidden);

@@ -3,11 +3,8 @@ import { err } from '../../engine/errors.ts';
 import type { Data } from '../../engine/reply.ts';
 import { parseDuration } from '../../host/duration.ts';
 import { isWholeGlob } from '../../memory/glob.ts';
-import { bytesOf } from '../policies/policy.ts';
+import { bytesOf, parseBytes } from '../policies/policy.ts';
 import { checkSchedule, checkZone } from './schedule.ts';
-
-/** A job is stored whole at each firing. */
-const MAX_TEXT_BYTES = 1024;
 
 /** The kinds, with how old an entry must be unless the job says. */
 const DEFAULT_AGES = { prune: '30d', digest: '2d' };
@@ -61,12 +58,6 @@ const parsers: { readonly [Setting in keyof JobSettings]: (text: string) => JobS
 
 const SETTINGS = Object.keys(parsers) as (keyof JobSettings)[];
 
-export function parseText(args: Args, index: number, what: string): string {
-  const { length } = args.at(index);
-  if (length > 0 && length <= MAX_TEXT_BYTES) return args.at(index).toString('latin1');
-  throw err(`${what} must be from 1 to ${MAX_TEXT_BYTES} bytes long`);
-}
-
 /** Parses `setting value…` from argument 3 on. */
 export function parseSettings(args: Args): GivenSettings {
   const given: Record<string, unknown> = {};
@@ -75,7 +66,7 @@ export function parseSettings(args: Args): GivenSettings {
     if (setting === undefined) throw err(`unknown job setting '${args.quote(index)}': use ${SETTINGS.join(', ')}`);
     if (setting in given) throw err(`the job setting ${setting} is given twice`);
     if (index + 1 === args.count) throw err(`the job setting ${setting} has no value`);
-    const text = parseText(args, index + 1, `the value of ${setting}`);
+    const text = parseBytes(args, index + 1, `the value of ${setting}`);
     try {
       given[setting] = parsers[setting](text);
     } catch (error) {

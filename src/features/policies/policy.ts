@@ -69,7 +69,8 @@ const parsers: { readonly [Setting in PolicySetting]-?: (text: string) => Policy
 
 export const POLICY_SETTINGS = Object.keys(parsers) as PolicySetting[];
 
-function parseBytes(args: Args, index: number, what: string): string {
+/** A name or setting of a policy or a job, as Latin-1. */
+export function parseBytes(args: Args, index: number, what: string): string {
   const slice = args.at(index);
   if (slice.length === 0 || slice.length > MAX_NAME_BYTES)
     throw err(`${what} must be from 1 to ${MAX_NAME_BYTES} bytes long`);
