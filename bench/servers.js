@@ -73,7 +73,7 @@ async function start(scratch, name, [program, ...words], readyPattern) {
 }
 
 export function startEbbdb(scratch, ...flags) {
-  return start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve', ...flags], /^ebbdb ready /m);
+  return start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve', '--http-port', '0', ...flags], /^ebbdb ready /m);
 }
 
 /** An empty ebbdb and an empty Redis, in that order. Each syncs a write before it replies. */

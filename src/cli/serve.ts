@@ -1,14 +1,12 @@
 import { destination, pino } from 'pino';
-import type { Port } from '../features/settings/setting-types.ts';
 import { systemClock } from '../host/clock.ts';
 import { ManualClock } from '../host/manual-clock.ts';
 import { startInstance } from '../library/open.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
+import { openDoors, wantsTls } from './doors.ts';
 import { readSettings } from './read-settings.ts';
 
 const LOG_LEVELS = { debug: 'debug', verbose: 'debug', notice: 'info', warning: 'warn', nothing: 'silent' } as const;
-
-const toNode = (port: Port): number | undefined => (port === 'auto' ? 0 : port || undefined);
 
 /** Runs the server until a signal or SHUTDOWN ends it. Throws if it cannot start, or has to stop itself. */
 export async function serve(words: readonly string[], environment: NodeJS.ProcessEnv): Promise<void> {
@@ -17,8 +15,8 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
   // Not `once`: under npm, Ctrl-C arrives twice.
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop());
   const { settings, ignored } = await readSettings(words, environment);
-  const { bind, clock, loglevel, port, unixsocket, 'tls-port': tlsPort } = settings.values;
-  const tls = tlsPort === 0 ? undefined : await loadCertificates(settings.values);
+  const { clock, loglevel } = settings.values;
+  const tls = wantsTls(settings.values) ? await loadCertificates(settings.values) : undefined;
   const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, destination({ fd: 2, sync: true }));
   const instance = await startInstance(
     settings,
@@ -27,20 +25,7 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
   );
   stop = instance.shutDown;
   try {
-    const doors: string[] = [];
-    if (port !== 0 || unixsocket !== '' || tls === undefined) {
-      const { server } = await instance.listen({
-        addresses: bind,
-        port: toNode(port),
-        unixPath: unixsocket || undefined,
-      });
-      if (server.port !== 0) doors.push(`resp=${server.locations[0]}`);
-      if (unixsocket !== '') doors.push(`unix=${unixsocket}`);
-    }
-    if (tls !== undefined) {
-      const { server } = await instance.listen({ addresses: bind, port: toNode(tlsPort), unixPath: undefined, tls });
-      doors.push(`tls=${server.locations[0]}`);
-    }
+    const doors = await openDoors(instance, tls);
     if (ignored.length > 0)
       log.info(`these Redis directives have no meaning here, and are ignored: ${ignored.join(', ')}`);
     console.log(`ebbdb ready ${doors.join(' ')}`);

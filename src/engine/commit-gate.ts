@@ -1,5 +1,6 @@
 import type { Cancel } from '../host/loop.ts';
 import type { ByteWriter } from '../memory/byte-writer.ts';
+import { invariant } from '../memory/invariant.ts';
 import type { Slice } from '../memory/slice.ts';
 import { FRAME_HEADER_BYTES } from '../storage/frame.ts';
 import type { Journal } from '../storage/journal.ts';
@@ -41,6 +42,8 @@ export class CommitGate {
   changeCount = 0;
   /** Whether the last write was refused for want of room on the disk. */
   isShortOfRoom = false;
+  /** For an owner that another could replace: whether it is sure that none has. Output waits while it is not. */
+  isLeased: (() => boolean) | undefined = undefined;
   private journal: Journal | undefined = undefined;
   private filling = new EffectLog();
   private writing = new EffectLog();
@@ -51,6 +54,7 @@ export class CommitGate {
   private fresh = new Set<Held>();
   private afterFilling = new Map<Held, number>();
   private afterWriting = new Map<Held, number>();
+  private readonly afterRenewal = new Map<Held, number>();
   private readonly atBoundary: (() => void)[] = [];
   private cancelSync: Cancel | undefined = undefined;
 
@@ -89,7 +93,10 @@ export class CommitGate {
   record(effect: Effect, database: number, key: Slice): ByteWriter | undefined {
     this.changeCount++;
     this.schedule();
-    return this.journal === undefined ? undefined : this.filling.record(effect, database, key);
+    const { following } = this.engine;
+    if (following === undefined) return this.journal && this.filling.record(effect, database, key);
+    invariant(following.isApplying || this.journal === undefined, 'a follower changes nothing by itself');
+    return undefined;
   }
 
   /** Releases what `held` has produced by the end of this turn, once everything changed by then is committed. */
@@ -129,10 +136,24 @@ export class CommitGate {
   }
 
   abandon(failure: Error): void {
-    for (const helds of [this.afterWriting, this.afterFilling, this.fresh]) {
+    for (const helds of [this.afterRenewal, this.afterWriting, this.afterFilling, this.fresh]) {
       for (const held of helds.keys()) held.abandon(failure);
       helds.clear();
     }
+  }
+
+  /** The lease has been renewed, so what waited only for that may leave. */
+  renewed(): void {
+    if (this.engine.failure === undefined) this.queueForLease();
+  }
+
+  /** Where committed output must wait for the lease, or else `undefined`, with all that waited there released. */
+  private queueForLease(): Map<Held, number> | undefined {
+    if (this.isLeased === undefined) return undefined;
+    if (!this.isLeased()) return this.afterRenewal;
+    for (const [held, position] of this.afterRenewal) held.release(position);
+    this.afterRenewal.clear();
+    return undefined;
   }
 
   private schedule(): void {
@@ -152,7 +173,7 @@ export class CommitGate {
 
   private advance(): void {
     const hasEffects = this.filling.sizeBytes > 0;
-    const queue = hasEffects ? this.afterFilling : this.isWriting ? this.afterWriting : undefined;
+    const queue = hasEffects ? this.afterFilling : this.isWriting ? this.afterWriting : this.queueForLease();
     const { fresh } = this;
     this.fresh = new Set();
     for (const held of fresh) {
@@ -178,7 +199,11 @@ export class CommitGate {
       else if (this.syncPolicy === 'everysec') this.syncLater();
       this.writing.clear();
       this.isWriting = false;
-      for (const [held, position] of this.afterWriting) held.release(position);
+      const queue = this.queueForLease();
+      for (const [held, position] of this.afterWriting) {
+        if (queue === undefined) held.release(position);
+        else queue.set(held, position);
+      }
       this.afterWriting.clear();
       if (this.filling.sizeBytes > 0) this.schedule();
     } catch (error) {

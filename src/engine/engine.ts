@@ -16,6 +16,7 @@ import { CommitGate } from './commit-gate.ts';
 import { Compactor } from './compactor.ts';
 import { replayEffects } from './effect-log.ts';
 import { errors, StoppedError } from './errors.ts';
+import type { Following } from './following.ts';
 import { keyEffects } from './key-effects.ts';
 import { HIDDEN_INDEX, Keyspace } from './keyspace.ts';
 import type { Effect, Kind, ValueType } from './kind.ts';
@@ -52,6 +53,8 @@ export class Engine {
   stopped: StoppedError | undefined = undefined;
   /** Set if memory may be ahead of the disk, so that nothing more may be answered or stored. */
   failure: StoppedError | undefined = undefined;
+  /** Set before `start` if another engine owns the journal, until `takeOver`. */
+  following: Following | undefined = undefined;
   observer: Observer = noObserver;
   stats = new Stats();
   /** Only a database that stores its state has one. */
@@ -150,6 +153,15 @@ export class Engine {
     this.observer = observer;
     this.onFailure = onFailure;
     this.isStarted = true;
+    if (this.following === undefined) this.sweeper.start();
+  }
+
+  /** A follower that has applied the whole journal becomes its owner. `load` is what comes before `start` otherwise. */
+  takeOver(load: () => void): void {
+    this.following?.end();
+    this.following = undefined;
+    this.tick();
+    load();
     this.sweeper.start();
   }
 
@@ -160,7 +172,7 @@ export class Engine {
   }
 
   tick(): void {
-    this.nowMs = this.host.clock.now();
+    this.nowMs = this.following === undefined ? this.host.clock.now() : this.following.now();
     this.nowSeconds = (this.nowMs / 1000) | 0;
   }
 
@@ -185,6 +197,11 @@ export class Engine {
     this.segmentCompactor.consider(() => this.tidy());
     this.blocks.shrink();
     for (const part of this.parts.values()) part.tidy();
+  }
+
+  /** Refuses a change on a follower. */
+  assertOwner(): void {
+    if (this.following !== undefined) throw errors.readOnly();
   }
 
   assertRunning(): void {

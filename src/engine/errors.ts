@@ -34,6 +34,7 @@ export const errors = {
   stringTooLong: () => err('string exceeds maximum allowed size (proto-max-bulk-len)'),
   noSuchKey: () => err('no such key'),
   databaseIndex: () => err('DB index is out of range'),
+  readOnly: () => new CommandError("READONLY You can't write against a read only replica."),
   diskFull: () =>
     new CommandError('MISCONF the disk is nearly full: writes are refused, while reads, deletions and expiry go on'),
   memoryFull: () => new CommandError("OOM command not allowed when used memory > 'maxmemory'."),

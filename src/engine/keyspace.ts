@@ -10,6 +10,7 @@ import {
   FIRST_FREQUENCY,
   frequency,
   HAS_ELEMENT_DEADLINES,
+  IS_LARGE,
   IS_SPILLED,
   idleSeconds,
   KIND_BITS,
@@ -194,6 +195,7 @@ export class Keyspace {
       this.announce(EventClass.new, 'new', key);
     } else {
       keys.beforeChange(replaced);
+      this.tellLeaving(replaced);
       if (this.governor !== undefined) this.replacedLifetime = this.lifetimeOf(replaced);
       this.engine.largeValues.dispose(replaced);
       this.engine.spills.release(replaced);
@@ -220,6 +222,7 @@ export class Keyspace {
   enlarge(entry: Entry, value: LargeValue): Entry {
     const resized = this.resize(entry, SLOT_BYTES);
     this.engine.largeValues.attach(resized, value);
+    value.placed?.(this, this.nameOf(resized));
     return resized;
   }
 
@@ -256,6 +259,7 @@ export class Keyspace {
   extract(entry: Entry): LargeValue | undefined {
     this.beginChange(entry);
     this.tell(entry);
+    this.tellLeaving(entry);
     this.writeLifetime(entry, UNSET);
     this.noteElementDeadlines(entry, false);
     this.engine.spills.release(entry);
@@ -278,6 +282,10 @@ export class Keyspace {
     if (this.index === HIDDEN_INDEX) return;
     this.engine.observer.changed(this, entry);
     this.engine.waiting.changed(entry);
+  }
+
+  private tellLeaving(entry: Entry): void {
+    if ((this.records.tag(entry) & IS_LARGE) !== 0) this.engine.observer.leaving(this, entry);
   }
 
   private use(entry: Entry): Entry {

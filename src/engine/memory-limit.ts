@@ -149,7 +149,7 @@ export class MemoryLimit {
   }
 
   private get wantsEviction(): boolean {
-    return this.policy !== 'noeviction' && !this.isWithinLimit;
+    return this.policy !== 'noeviction' && !this.isWithinLimit && this.engine.following === undefined;
   }
 
   /**

@@ -22,9 +22,11 @@ export type EventClass = (typeof EventClass)[keyof typeof EventClass];
 export interface Observer {
   /** The key was created or changed, or is about to be removed. */
   changed(db: Keyspace, entry: Entry): void;
+  /** The key is about to lose its large value, by being removed, renamed or replaced. Only hidden keys may be changed. */
+  leaving(db: Keyspace, entry: Entry): void;
   /** Every key that the database now holds is about to leave it, or has just entered it. */
   changedAll(db: Keyspace): void;
   announce(db: Keyspace, eventClass: EventClass, event: string, key: Slice): void;
 }
 
-export const noObserver: Observer = { changed() {}, changedAll() {}, announce() {} };
+export const noObserver: Observer = { changed() {}, leaving() {}, changedAll() {}, announce() {} };

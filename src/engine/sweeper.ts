@@ -19,6 +19,11 @@ const FEED_BYTES_PER_ITEM = 1024;
 
 const earliestIn = (db: Keyspace): number => db.contents.keys.heap.earliestMs;
 
+const earliestOf = (db: Keyspace, key: Slice) => (): number => {
+  const entry = db.stored(key);
+  return entry === MISSING ? NEVER : db.contents.keys.heap.deadlineOf(entry);
+};
+
 /** Ends lifetimes: when the alarm for the earliest deadline rings, and when a command meets one first. */
 export class Sweeper implements Sleeper {
   private alarm: Alarm | undefined = undefined;
@@ -87,10 +92,11 @@ export class Sweeper implements Sleeper {
   endDue(db: Keyspace, entry: Entry): number {
     const { engine } = this;
     const { isUpkeep } = engine;
+    if (engine.following !== undefined) throw engine.following.wait(earliestOf(db, db.nameOf(entry).clone()));
     engine.isUpkeep = true;
     // Nothing may expire by a policy that has since been lengthened or deleted.
     if (db.governor?.isChanging) reviseKey(db, entry);
-    const count = !db.isDue(entry) ? 1 : db === engine.hidden ? this.endHidden(entry) : this.end(db, entry);
+    const count = db.isDue(entry) ? this.end(db, entry) : 1;
     engine.isUpkeep = isUpkeep;
     return count + Math.floor((db.governor?.afterEndings() ?? 0) / FEED_BYTES_PER_ITEM);
   }
@@ -113,6 +119,8 @@ export class Sweeper implements Sleeper {
 
   /** The same for a whole database. */
   settleKeyspace(db: Keyspace): void {
+    const { following } = this.engine;
+    if (following !== undefined && db.hasDue) throw following.wait(() => earliestIn(db));
     this.endOrPark(() => this.endFirst(db));
   }
 
@@ -124,6 +132,7 @@ export class Sweeper implements Sleeper {
       invariant(count, 'a value ends what it said was due');
       return count;
     }
+    if (db === this.engine.hidden) return this.endHidden(entry);
     stats.expiredKeys++;
     stats.lateness.record(nowMs - ownMs);
     db.governor?.ending(entry);

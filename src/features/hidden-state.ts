@@ -27,6 +27,7 @@ export class HiddenState<Value> {
   /** `undefined` deletes. */
   set(name: string, value: Value | undefined): void {
     const { hidden } = this.engine;
+    this.engine.assertOwner();
     const key = Slice.of(this.prefix + name);
     const entry = hidden.stored(key);
     if (value !== undefined) setString(hidden, key, entry, Slice.of(JSON.stringify(value)), UNSET);

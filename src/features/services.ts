@@ -27,6 +27,14 @@ export interface Owner {
   port(): number;
 }
 
+/** Hears of keys that leave, in the same commit. It may change only hidden keys, and on a follower nothing. */
+export interface Departures {
+  /** A key with a large value, such as a queue or a stream, is about to be removed, renamed or replaced. */
+  leaving(db: Keyspace, entry: Entry): void;
+  /** A flush or a swap is about to take every key from the database, or a swap has just filled it. */
+  leavingAll(db: Keyspace): void;
+}
+
 /** The features of one database, where commands find them and where they hear of the keyspace's changes. */
 export class Services implements Observer {
   readonly access: Access;
@@ -41,6 +49,7 @@ export class Services implements Observer {
   readonly pubsub = new PubSub();
   readonly tracking = new Tracking(this);
   readonly watches = new Watches();
+  readonly departures = new Set<Departures>();
   readonly runId: string;
   /** On the loop's clock, and on the engine's. */
   readonly startedAtMs: number;
@@ -90,8 +99,13 @@ export class Services implements Observer {
     }
   }
 
+  leaving(db: Keyspace, entry: Entry): void {
+    for (const each of this.departures) each.leaving(db, entry);
+  }
+
   changedAll(db: Keyspace): void {
     this.watches.changedAll(db);
+    for (const each of this.departures) each.leavingAll(db);
   }
 
   announce(db: Keyspace, eventClass: EventClass, event: string, key: Slice): void {

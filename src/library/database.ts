@@ -9,12 +9,15 @@ import { KeyMethods } from './key-methods.ts';
 import { type Argument, type Key, LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
 import { Policies } from './policies.ts';
+import { loadProtocol, type ProtocolName } from './protocols.ts';
 import { Stream, type StreamOptions } from './stream.ts';
 import { type SubscribeOptions, Subscription } from './subscription.ts';
 import type { AnyValue, Value } from './value-reply.ts';
 
 export interface ListenOptions {
-  /** 0 picks a free one. 6379 unless `path` is given. */
+  /** `resp`, the Redis protocol, if not given. */
+  readonly protocol?: ProtocolName;
+  /** 0 picks a free one. The protocol's usual port unless `path` is given. */
   readonly port?: number;
   /** `127.0.0.1` if not given. Any other than loopback needs the setting `requirepass`. */
   readonly host?: string;
@@ -31,7 +34,7 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-const DEFAULT_PORT = 6379;
+const DEFAULT_PORTS = { resp: 6379, amqp: 5672, mqtt: 1883 };
 
 /** These do not wait in a transaction's queue, so each would break it apart. */
 const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'quit'];
@@ -102,16 +105,27 @@ export class Database extends KeyMethods implements AsyncDisposable {
     return readFeed(this.door, key, options);
   }
 
-  /** Serves the Redis protocol to other programs. */
+  /** Serves a protocol to other programs. */
   async listen(options: ListenOptions = {}): Promise<Listener> {
-    checkOptions('listen', options, { port: ['number'], host: ['string'], path: ['string'], tls: ['boolean'] });
-    const { port, host = '127.0.0.1', path } = options;
-    const { server, close } = await this.instance.listen({
-      addresses: [{ host, isOptional: false }],
-      port: port ?? (path === undefined ? DEFAULT_PORT : undefined),
-      unixPath: path,
-      tls: options.tls ? await loadCertificates(this.instance.services.settings.values) : undefined,
+    checkOptions('listen', options, {
+      protocol: ['string'],
+      port: ['number'],
+      host: ['string'],
+      path: ['string'],
+      tls: ['boolean'],
     });
+    const { protocol = 'resp', port, host = '127.0.0.1', path } = options;
+    if (!Object.hasOwn(loadProtocol, protocol))
+      throw new TypeError(`listen()'s protocol must be ${Object.keys(loadProtocol).join(' or ')}`);
+    const { server, close } = await this.instance.listen(
+      {
+        addresses: [{ host, isOptional: false }],
+        port: port ?? (path === undefined ? DEFAULT_PORTS[protocol] : undefined),
+        unixPath: path,
+        tls: options.tls ? await loadCertificates(this.instance.services.settings.values) : undefined,
+      },
+      protocol,
+    );
     return { port: server.port, close };
   }
 

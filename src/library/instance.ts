@@ -6,11 +6,12 @@ import type { Settings } from '../features/settings/settings.ts';
 import type { Disk } from '../host/disk.ts';
 import type { Host } from '../host/host.ts';
 import { MemoryDisk } from '../host/memory-disk.ts';
-import { type Endpoints, RespServer } from '../protocols/resp/resp-server.ts';
+import { type Endpoints, Listener } from '../protocols/listener.ts';
 import { FileJournal } from '../storage/file-journal.ts';
 import type { Journal } from '../storage/journal.ts';
 import { valueTypes } from '../values/index.ts';
 import { commandGroups } from './command-groups.ts';
+import { loadProtocol, type ProtocolName } from './protocols.ts';
 
 export interface Parts {
   readonly host: Host;
@@ -28,8 +29,8 @@ export class Instance implements Owner {
   readonly closed: Promise<Error | undefined>;
   /** Run once the engine has stopped. The doors that are open each have one here. */
   readonly closers = new Set<() => unknown>();
-  /** Those without TLS. */
-  private readonly servers = new Set<RespServer>();
+  /** Those of the Redis protocol without TLS. */
+  private readonly servers = new Set<Listener>();
   private readonly journal: Journal | undefined;
   private beginClosing: () => void = () => {};
 
@@ -59,16 +60,19 @@ export class Instance implements Owner {
     return instance;
   }
 
-  async listen(endpoints: Endpoints): Promise<{ server: RespServer; close: () => Promise<void> }> {
+  async listen(
+    endpoints: Endpoints,
+    protocol: ProtocolName = 'resp',
+  ): Promise<{ server: Listener; close: () => Promise<void> }> {
     this.engine.assertRunning();
-    const server = await RespServer.listen(this.services, endpoints);
+    const server = await Listener.listen(this.services, await loadProtocol[protocol](this.services), endpoints);
     const close = (): Promise<void> => {
       this.closers.delete(close);
       this.servers.delete(server);
       return server.close();
     };
     this.closers.add(close);
-    if (endpoints.tls === undefined) this.servers.add(server);
+    if (protocol === 'resp' && endpoints.tls === undefined) this.servers.add(server);
     if (this.engine.stopped !== undefined) await close();
     this.engine.assertRunning();
     return { server, close };

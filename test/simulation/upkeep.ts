@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
 import { Segments } from '../../src/storage/segments.ts';
-import { Chunk } from '../../src/values/stream/chunk.ts';
-import { EntryLog } from '../../src/values/stream/entry-log.ts';
+import { Chunk } from '../../src/values/entries/chunk.ts';
+import { EntryLog } from '../../src/values/entries/entry-log.ts';
 import { START_MS } from '../support/world.ts';
 
 const add = (key, index) => ['XADD', key, '*', 'f', String(index).repeat(key === 'x1' ? 100 : 20)];

@@ -44,8 +44,9 @@ export function launch(program, args, options = {}) {
   return { child, output, exited, kill, printed };
 }
 
+/** The HTTP door, whose port two tests would race for, stays closed unless a flag opens it. */
 export function runEbbdb(args, options) {
-  return launch(process.execPath, [EBBDB, ...args], options);
+  return launch(process.execPath, [EBBDB, ...args], { ...options, env: { EBBDB_HTTP_PORT: '0', ...options?.env } });
 }
 
 export async function startEbbdb({ dir = scratchDir(), flags = [], ...options } = {}) {

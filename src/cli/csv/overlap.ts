@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { Slice } from '../../memory/slice.ts';
-import { compareIds, formatId, parseId, type StreamId } from '../../values/stream/stream-id.ts';
+import { compareIds, formatId, parseId, type StreamId } from '../../values/entries/stream-id.ts';
 import { ask } from '../transfer/requests.ts';
 import { counted } from '../transfer/wording.ts';
 import { refusal, show } from './refusal.ts';

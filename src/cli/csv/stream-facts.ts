@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { Slice } from '../../memory/slice.ts';
-import { parseId, type StreamId } from '../../values/stream/stream-id.ts';
+import { parseId, type StreamId } from '../../values/entries/stream-id.ts';
 import { ask, toMap } from '../transfer/requests.ts';
 import { show } from './refusal.ts';
 

@@ -1,5 +1,5 @@
 import { Slice } from '../../memory/slice.ts';
-import { compareIds, MIN_ID, type StreamId, tryParseId } from '../../values/stream/stream-id.ts';
+import { compareIds, MIN_ID, type StreamId, tryParseId } from '../../values/entries/stream-id.ts';
 import { counted } from '../transfer/wording.ts';
 import type { CsvChoices } from './choices.ts';
 import type { Row } from './csv-file.ts';

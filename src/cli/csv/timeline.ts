@@ -1,4 +1,4 @@
-import { add, compareIds, MIN_ID, type StreamId } from '../../values/stream/stream-id.ts';
+import { add, compareIds, MIN_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import type { Row } from './csv-file.ts';
 import { refusal, show } from './refusal.ts';
 import type { Moment, Table } from './table.ts';

@@ -5,7 +5,6 @@ import { element, parseScore } from '../../features/rdb/read-elements.ts';
 import { RecentNames } from '../../features/rdb/recent-names.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
-import { UNKNOWN } from '../../values/stream/group.ts';
 import {
   compareIds,
   formatId,
@@ -14,7 +13,8 @@ import {
   MIN_ID,
   parseId,
   type StreamId,
-} from '../../values/stream/stream-id.ts';
+} from '../../values/entries/stream-id.ts';
+import { UNKNOWN } from '../../values/stream/group.ts';
 import { ask, askAll, isUnknownCommand, orThrow, pairsOf, type Request, serverTimeMs, toMap } from './requests.ts';
 
 // Reads a value with the commands that any application uses: for one that is too large to DUMP, or where that is forbidden.

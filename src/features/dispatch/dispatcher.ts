@@ -1,7 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import { forEachKey } from '../../engine/command.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { CommandError, err } from '../../engine/errors.ts';
+import { CommandError, err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import type { Loop } from '../../host/loop.ts';
 import { Prefetcher } from '../../memory/prefetcher.ts';
@@ -116,6 +116,7 @@ export class Dispatcher {
     }
     const denial = this.denialOf(client, command, false);
     if (denial !== undefined) return denial;
+    if (command.isWrite && this.engine.following !== undefined) return errors.readOnly();
     if (client.isMonitor && (command.isReadOnly || command.isWrite || command.spec.flags.includes('may_replicate')))
       return err("Replica can't interact with the keyspace");
     if (client.subscriptionCount > 0 && client.door.reply.protocol === 2 && !command.spec.suitsSubscribers) {

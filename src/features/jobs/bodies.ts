@@ -1,8 +1,8 @@
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { Slice } from '../../memory/slice.ts';
 import { StoredBlock } from '../../storage/segment.ts';
-import type { Chunk } from '../../values/stream/chunk.ts';
-import type { EntryLog } from '../../values/stream/entry-log.ts';
+import type { Chunk } from '../../values/entries/chunk.ts';
+import type { EntryLog } from '../../values/entries/entry-log.ts';
 
 /** A long stream is read this far ahead, which is about one read from the disk. */
 const AHEAD_BYTES = 256 * 1024;

@@ -1,4 +1,4 @@
-import type { Chunk } from '../../values/stream/chunk.ts';
+import type { Chunk } from '../../values/entries/chunk.ts';
 import { bucketStartOf } from '../../values/stream/mark.ts';
 import { chunkIndexOf, hasAll, nextIn, ordinalAt, type Span } from '../../values/stream/ordinals.ts';
 import { type Figure, figureOf, isAbove } from './figure.ts';

@@ -1,6 +1,6 @@
-import type { Chunk } from '../../values/stream/chunk.ts';
+import type { Chunk } from '../../values/entries/chunk.ts';
+import { compareIds, MAX_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import type { Group } from '../../values/stream/group.ts';
-import { compareIds, MAX_ID, type StreamId } from '../../values/stream/stream-id.ts';
 
 /** The last id that every one of the groups has read. */
 export function readByAll(groups: readonly Group[]): StreamId {

@@ -5,13 +5,13 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Stream } from '../../values/stream/stream.ts';
 import type { HiddenState } from '../hidden-state.ts';
 import { bytesOf } from '../policies/policy.ts';
+import type { Timers } from '../timers.ts';
 import type { Drain, DrainSlot } from './drain-slot.ts';
 import { type GivenSettings, type JobSettings, showSettings, withDefaults } from './job-settings.ts';
 import type { MarkIds } from './mark-ids.ts';
 import { MAX_FAILURES, noCounts, Pass } from './pass.ts';
 import type { Counts } from './plan.ts';
 import { nextFiring } from './schedule.ts';
-import type { Timers } from './timers.ts';
 
 export interface Outcome {
   readonly startMs: number;

@@ -2,11 +2,11 @@ import type { Engine } from '../../engine/engine.ts';
 import { err } from '../../engine/errors.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
 import { HiddenState } from '../hidden-state.ts';
+import { Timers } from '../timers.ts';
 import { DrainSlot } from './drain-slot.ts';
 import { idOf, Job, type Shared } from './job.ts';
 import type { GivenSettings } from './job-settings.ts';
 import { MarkIds } from './mark-ids.ts';
-import { Timers } from './timers.ts';
 
 /** JOB LIST answers in one go, and each job may leave a mark in every stream. */
 const MAX_JOBS = 1000;

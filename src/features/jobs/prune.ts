@@ -1,8 +1,8 @@
 import type { Slice } from '../../memory/slice.ts';
-import type { Chunk } from '../../values/stream/chunk.ts';
+import type { Chunk } from '../../values/entries/chunk.ts';
+import type { Rows } from '../../values/entries/rows.ts';
 import { bucketStartOf } from '../../values/stream/mark.ts';
 import { chunkIndexOf, lastRowOf, type Span } from '../../values/stream/ordinals.ts';
-import type { Rows } from '../../values/stream/rows.ts';
 import type { Rule } from './plan.ts';
 import type { Visit } from './visit.ts';
 

@@ -1,9 +1,9 @@
 import { EventClass } from '../../engine/observer.ts';
 import type { Slice } from '../../memory/slice.ts';
-import type { Chunk } from '../../values/stream/chunk.ts';
+import type { Chunk } from '../../values/entries/chunk.ts';
+import type { Rows } from '../../values/entries/rows.ts';
 import { type Mark, settled, unsettledFrom } from '../../values/stream/mark.ts';
 import { chunkIndexOf, nextIn, type Span } from '../../values/stream/ordinals.ts';
-import type { Rows } from '../../values/stream/rows.ts';
 import type { Stream } from '../../values/stream/stream.ts';
 import { setMark, thinStream } from '../../values/stream/thinning-effects.ts';
 import { Bodies } from './bodies.ts';

@@ -1,5 +1,5 @@
 import type { Slice } from '../../memory/slice.ts';
-import type { StreamId } from '../../values/stream/stream-id.ts';
+import type { StreamId } from '../../values/entries/stream-id.ts';
 
 // A value on its way between RDB and the keyspace is a sequence of parts, so that it need never be held whole.
 

@@ -1,5 +1,5 @@
 import { Slice } from '../../memory/slice.ts';
-import { add, type StreamId } from '../../values/stream/stream-id.ts';
+import { add, type StreamId } from '../../values/entries/stream-id.ts';
 
 // A stream's id as two big-endian halves, so that the order of the bytes is the order of the ids.
 

@@ -1,7 +1,7 @@
 import { type Int64, toInt64 } from '../../engine/integers.ts';
 import { MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { Slice } from '../../memory/slice.ts';
-import { add, type Uint64 } from '../../values/stream/stream-id.ts';
+import { add, type Uint64 } from '../../values/entries/stream-id.ts';
 import { crc64 } from './crc64.ts';
 import { demand, Prefix } from './format.ts';
 import { expandLzf } from './lzf.ts';

@@ -1,6 +1,6 @@
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
-import type { Uint64 } from '../../values/stream/stream-id.ts';
+import type { Uint64 } from '../../values/entries/stream-id.ts';
 import { Prefix } from './format.ts';
 
 /** A buffer that one large value grew beyond this is not kept. */

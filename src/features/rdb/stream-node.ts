@@ -3,7 +3,7 @@ import { ARGUMENT_OVERHEAD_BYTES, MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '..
 import { ByteReader } from '../../memory/byte-reader.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
-import { add, type StreamId, type Uint64 } from '../../values/stream/stream-id.ts';
+import { add, type StreamId, type Uint64 } from '../../values/entries/stream-id.ts';
 import { demand } from './format.ts';
 import { ListpackWriter } from './listpack-writer.ts';
 import { NameList } from './name-list.ts';

@@ -1,7 +1,7 @@
 import { INT64_MAX } from '../../engine/integers.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
-import { MIN_ID, type StreamId } from '../../values/stream/stream-id.ts';
+import { MIN_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import { Encoding } from './format.ts';
 import type { ConsumerPart, CountersPart, EntryPart, GroupPart, Part, PendingPart } from './parts.ts';
 import { RAW_ID_BYTES, toRawId } from './raw-id.ts';

@@ -43,6 +43,9 @@ export const settingTable = {
   port: fixed(types.port, '6379', 'The TCP port of the Redis protocol. `auto` picks a free one, and `0` opens none.'),
   unixsocket: fixed(types.text, '', 'The path of a Unix socket for the Redis protocol.'),
   unixsocketperm: fixed(types.fileMode, '700', "That socket's mode."),
+  'http-port': fixed(types.port, '8379', 'The TCP port of the HTTP API, the metrics and the console.'),
+  'amqp-port': fixed(types.port, '0', 'The TCP port of AMQP 0-9-1, usually `5672`.'),
+  'mqtt-port': fixed(types.port, '0', 'The TCP port of MQTT, usually `1883`.'),
   requirepass: live(types.text, '', "The default user's password. Its hash is stored, and outlasts the setting."),
   aclfile: fixed(types.text, '', 'A file of `user` lines, for the start, `ACL LOAD` and `ACL SAVE`.'),
   'acl-pubsub-default': live(
@@ -53,6 +56,9 @@ export const settingTable = {
   'acllog-max-len': live(types.integer(0), '128', 'The most entries of `ACL LOG`.'),
   'protected-mode': live(types.yesOrNo, 'yes', 'While the default user needs no password, serve loopback only.'),
   'tls-port': fixed(types.port, '0', 'The TCP port of the Redis protocol over TLS.'),
+  'tls-http-port': fixed(types.port, '0', 'The same for HTTP.'),
+  'tls-amqp-port': fixed(types.port, '0', 'The same for AMQP, usually `5671`.'),
+  'tls-mqtt-port': fixed(types.port, '0', 'The same for MQTT, usually `8883`.'),
   'tls-cert-file': fixed(types.text, '', "The server's certificate and its chain, as PEM."),
   'tls-key-file': fixed(types.text, '', 'Its private key, as PEM.'),
   'tls-key-file-pass': fixed(types.text, '', "That key's passphrase."),
@@ -62,6 +68,7 @@ export const settingTable = {
   'tls-ciphers': fixed(types.text, '', "The ciphers of TLS 1.2 in OpenSSL's notation, in place of Node's."),
   'tls-ciphersuites': fixed(types.text, '', 'The same for TLS 1.3.'),
   clock: fixed(types.clock, 'system', '`manual` or `manual:UNIX_MS` makes time move only by `CLOCK ADVANCE`.'),
+  machines: fixed(types.text, '', 'A module whose default export maps names to XState machines.'),
   'notify-keyspace-events': live(types.eventFlags, '', "Which keyspace notifications are sent, in Redis's letters."),
   maxmemory: live(
     {

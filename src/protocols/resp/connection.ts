@@ -4,6 +4,7 @@ import type { Client } from '../../features/clients/client.ts';
 import type { Door, Link } from '../../features/clients/door.ts';
 import type { Services } from '../../features/services.ts';
 import type { Cancel } from '../../host/loop.ts';
+import { formatAddress } from '../address.ts';
 import { Lookahead } from './lookahead.ts';
 import { Outbox } from './outbox.ts';
 import { ReplyWriter } from './reply-writer.ts';
@@ -264,8 +265,4 @@ export class Connection implements Door, Link {
     this.cancelStall?.();
     this.services.clients.disconnect(this.client);
   }
-}
-
-export function formatAddress(host = '', port = 0): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }

@@ -2,11 +2,11 @@ import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
 import { replyData } from '../../engine/reply.ts';
+import { compareIds, formatId, MIN_ID, parseBound, parseId, type StreamId, tryParseId } from '../entries/stream-id.ts';
 import { groupIn, noSuchKeyOrGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { acknowledge, type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
 import { Selection } from './selection.ts';
 import { streamKind } from './stream-effects.ts';
-import { compareIds, formatId, MIN_ID, parseBound, parseId, type StreamId, tryParseId } from './stream-id.ts';
 
 /** XAUTOCLAIM looks at this many pending entries for each that it may claim. */
 const LOOKS_PER_CLAIM = 10;

@@ -4,10 +4,10 @@ import { err, errors } from '../../engine/errors.ts';
 import { type Entry, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { replyData } from '../../engine/reply.ts';
+import { compareIds, parseIds, type StreamId } from '../entries/stream-id.ts';
 import { findGroup } from './find-group.ts';
 import { acknowledge } from './group-effects.ts';
 import { deleteEntry, streamKind, streamOf } from './stream-effects.ts';
-import { compareIds, parseIds, type StreamId } from './stream-id.ts';
 
 /** What becomes of the groups that still need an entry: they keep it pending, they lose it, or it stays for them. */
 type Strategy = 'keepref' | 'delref' | 'acked';

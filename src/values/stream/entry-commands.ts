@@ -5,11 +5,8 @@ import { err, errors } from '../../engine/errors.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { Slice } from '../../memory/slice.ts';
-import type { CutRule } from './entry-log.ts';
-import { Sealer } from './sealer.ts';
-import { Selection } from './selection.ts';
-import type { Stream } from './stream.ts';
-import { appendEntry, createStream, setCounters, streamKind, streamOf, trimStream } from './stream-effects.ts';
+import type { CutRule } from '../entries/entry-log.ts';
+import { Sealer } from '../entries/sealer.ts';
 import {
   add,
   compareIds,
@@ -22,7 +19,10 @@ import {
   type StreamId,
   UINT64_MAX,
   type Uint64,
-} from './stream-id.ts';
+} from '../entries/stream-id.ts';
+import { Selection } from './selection.ts';
+import type { Stream } from './stream.ts';
+import { appendEntry, createStream, setCounters, streamKind, streamOf, trimStream } from './stream-effects.ts';
 
 const TRIM_OPTIONS = ['maxlen', 'minid', 'limit'] as const;
 

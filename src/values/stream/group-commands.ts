@@ -4,11 +4,11 @@ import { CommandError, err, errors } from '../../engine/errors.ts';
 import { type Entry, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { type Data, replyData } from '../../engine/reply.ts';
+import { compareIds, formatId, MIN_ID, parseAnyId, parseBound, parseId, parseIds } from '../entries/stream-id.ts';
 import { findGroup, groupIn, noSuchGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { UNKNOWN } from './group.ts';
 import { acknowledge, dropConsumer, dropGroup, type GroupAt, setGroup } from './group-effects.ts';
 import { createStream, streamKind, streamOf } from './stream-effects.ts';
-import { compareIds, formatId, MIN_ID, parseAnyId, parseBound, parseId, parseIds } from './stream-id.ts';
 
 function parseOptions(args: Args): { makesStream: boolean; entriesRead: number } {
   const options = { makesStream: false, entriesRead: UNKNOWN };

@@ -5,10 +5,10 @@ import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { invariant } from '../../memory/invariant.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
+import { readId, type StreamId, writeId } from '../entries/stream-id.ts';
 import type { Consumer, Group } from './group.ts';
 import type { Pending } from './pending-list.ts';
 import type { Stream } from './stream.ts';
-import { readId, type StreamId, writeId } from './stream-id.ts';
 
 // The changes to a stream's consumer groups. Each effect's first argument is the group's name.
 

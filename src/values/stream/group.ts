@@ -1,7 +1,7 @@
 import type { Arena } from '../../memory/arena.ts';
 import type { Slice } from '../../memory/slice.ts';
+import { MIN_ID, type StreamId } from '../entries/stream-id.ts';
 import { type Pending, PendingList } from './pending-list.ts';
-import { MIN_ID, type StreamId } from './stream-id.ts';
 
 /** What a consumer's `activeMs` and a group's `entriesRead` are until they are known. */
 export const UNKNOWN = -1;

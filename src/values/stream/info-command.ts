@@ -2,13 +2,13 @@ import { type Command, type Context, keyAt } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { type Data, type Reply, replyData } from '../../engine/reply.ts';
+import { formatId, MAX_ID, MIN_ID } from '../entries/stream-id.ts';
 import { noSuchGroup } from './find-group.ts';
 import { type Group, UNKNOWN } from './group.ts';
 import type { Pending } from './pending-list.ts';
 import { Selection } from './selection.ts';
 import type { Stream } from './stream.ts';
 import { streamKind, streamOf } from './stream-effects.ts';
-import { formatId, MAX_ID, MIN_ID } from './stream-id.ts';
 
 const DEFAULT_COUNT = 10;
 

@@ -1,4 +1,4 @@
-import type { EntryLog } from './entry-log.ts';
+import type { EntryLog } from '../entries/entry-log.ts';
 import { ordinalAt, type Span } from './ordinals.ts';
 
 /** Beyond this many, the nearest two gaps become one, and what lies between them is read again. */

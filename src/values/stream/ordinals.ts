@@ -1,7 +1,7 @@
 import { searchFirst } from '../../memory/parts.ts';
-import type { Chunk } from './chunk.ts';
-import type { EntryLog } from './entry-log.ts';
-import type { Rows } from './rows.ts';
+import type { Chunk } from '../entries/chunk.ts';
+import type { EntryLog } from '../entries/entry-log.ts';
+import type { Rows } from '../entries/rows.ts';
 
 // An entry keeps its ordinal for good, and a new one gets a higher one whatever its id. So work that is done in
 // steps keeps its place by ordinals, and looks for the chunk again at each step.

@@ -3,7 +3,7 @@ import { invariant } from '../../memory/invariant.ts';
 import { type Part, PartSaver, searchFirst } from '../../memory/parts.ts';
 import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { compareIds, type StreamId, type Uint64 } from './stream-id.ts';
+import { compareIds, type StreamId, type Uint64 } from '../entries/stream-id.ts';
 
 /** An entry that was delivered to a consumer, and has not been acknowledged. */
 export interface Pending {

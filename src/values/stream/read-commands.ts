@@ -4,12 +4,12 @@ import { err, errors } from '../../engine/errors.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { parseTimeout } from '../../engine/park.ts';
 import type { Slice } from '../../memory/slice.ts';
+import { compareIds, idAfter, idBefore, MAX_ID, MIN_ID, parseId, type StreamId } from '../entries/stream-id.ts';
 import { noteConsumer, requireGroup } from './find-group.ts';
 import { type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
 import { Selection } from './selection.ts';
 import type { Stream } from './stream.ts';
 import { streamKind, streamOf } from './stream-effects.ts';
-import { compareIds, idAfter, idBefore, MAX_ID, MIN_ID, parseId, type StreamId } from './stream-id.ts';
 
 interface Request {
   limit: number;

@@ -6,10 +6,10 @@ import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteReader } from '../../memory/byte-reader.ts';
 import { Slice } from '../../memory/slice.ts';
 import { StoredBlock } from '../../storage/segment.ts';
-import type { Chunk } from './chunk.ts';
-import type { EntryLog } from './entry-log.ts';
-import type { Place, Rows } from './rows.ts';
-import { compareIds, type StreamId } from './stream-id.ts';
+import type { Chunk } from '../entries/chunk.ts';
+import type { EntryLog } from '../entries/entry-log.ts';
+import type { Place, Rows } from '../entries/rows.ts';
+import { compareIds, type StreamId } from '../entries/stream-id.ts';
 
 /** What an entry adds to a reply beyond its fields, at the least. */
 const ENTRY_OVERHEAD_BYTES = 24;

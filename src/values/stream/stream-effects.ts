@@ -7,11 +7,11 @@ import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { Chunk } from './chunk.ts';
-import type { CutRule } from './entry-log.ts';
+import { Chunk } from '../entries/chunk.ts';
+import type { CutRule } from '../entries/entry-log.ts';
+import { readId, type StreamId, writeId } from '../entries/stream-id.ts';
 import { saveGroup } from './group-effects.ts';
 import { type Counters, Stream } from './stream.ts';
-import { readId, type StreamId, writeId } from './stream-id.ts';
 import { noteDeleted, saveMarks } from './thinning-effects.ts';
 
 /** Dropping a whole chunk costs about as much as ending one key, so one step of the sweep drops this many entries. */

@@ -2,10 +2,10 @@ import type { Engine } from '../../engine/engine.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { EntryLog } from './entry-log.ts';
+import { EntryLog } from '../entries/entry-log.ts';
+import { idAfter, MIN_ID, type StreamId } from '../entries/stream-id.ts';
 import { byName, Group } from './group.ts';
 import type { Mark } from './mark.ts';
-import { idAfter, MIN_ID, type StreamId } from './stream-id.ts';
 
 const NO_MARKS: readonly Mark[] = [];
 

@@ -3,11 +3,11 @@ import type { Effect, KeyImage } from '../../engine/kind.ts';
 import type { ByteReader } from '../../memory/byte-reader.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { invariant } from '../../memory/invariant.ts';
+import type { Place } from '../entries/rows.ts';
+import { compareIds, type StreamId } from '../entries/stream-id.ts';
 import { type Mark, NO_GAPS, unsettled } from './mark.ts';
 import { chunkIndexOf, type Span } from './ordinals.ts';
-import type { Place } from './rows.ts';
 import type { Stream } from './stream.ts';
-import { compareIds, type StreamId } from './stream-id.ts';
 
 // What jobs do to a stream. A mark is no part of what the stream holds, so nobody hears when one changes.
 

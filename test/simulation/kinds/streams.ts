@@ -3,7 +3,7 @@ import { ByteReader } from '../../../src/memory/byte-reader.ts';
 import { Slice } from '../../../src/memory/slice.ts';
 import { decodeBlockNow } from '../../../src/storage/block-codec.ts';
 import { readBlockNow } from '../../../src/storage/segment-reader.ts';
-import { MIN_ID } from '../../../src/values/stream/stream-id.ts';
+import { MIN_ID } from '../../../src/values/entries/stream-id.ts';
 
 // The model's id is one number: its milliseconds, in thousands, plus its sequence number.
 

@@ -4,7 +4,7 @@ import { invariant } from '../../memory/invariant.ts';
 import { PartSaver, searchFirst } from '../../memory/parts.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { Chunk } from './chunk.ts';
+import { Chunk } from '../entries/chunk.ts';
 import type { Place, Rows } from './rows.ts';
 import { Sealer } from './sealer.ts';
 import { compareIds, type StreamId } from './stream-id.ts';

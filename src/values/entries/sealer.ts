@@ -3,7 +3,7 @@ import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { encodeBlock } from '../../storage/block-codec.ts';
-import type { Chunk } from './chunk.ts';
+import type { Chunk } from '../entries/chunk.ts';
 import { isWasteful, repack } from './repack.ts';
 
 /** About how much goes into one write to a segment. */

@@ -2,13 +2,12 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import net, { type AddressInfo, type Socket } from 'node:net';
 import type { TlsOptions } from 'node:tls';
-import type { Services } from '../../features/services.ts';
-import type { Address } from '../../features/settings/setting-types.ts';
-import type { Cancel } from '../../host/loop.ts';
-import { QuickReads } from '../../host/quick-sockets.ts';
-import { prepareSocketPath, setSocketMode } from '../../host/socket-file.ts';
-import { Handshakes } from '../handshakes.ts';
-import { Connection, formatAddress } from './connection.ts';
+import type { Services } from '../features/services.ts';
+import type { Address } from '../features/settings/setting-types.ts';
+import type { Cancel } from '../host/loop.ts';
+import { prepareSocketPath, setSocketMode } from '../host/socket-file.ts';
+import { formatAddress } from './address.ts';
+import { Handshakes } from './handshakes.ts';
 
 const INSPECT_EVERY_MS = 1000;
 
@@ -27,28 +26,51 @@ export interface Endpoints {
   readonly tls?: TlsOptions;
 }
 
-/** Listens for the Redis protocol on TCP addresses and a Unix socket. */
-export class RespServer {
+/** Why a connection is turned away: `maxclients`, or protected mode. */
+export type Refusal = 'full' | 'protected';
+
+export interface OpenConnection {
+  /** Takes no more requests, and closes once its output so far has left. */
+  close(): void;
+  /** Called each second, with the loop's time, for the limits that are times. */
+  inspect(nowMs: number): void;
+}
+
+/** What is spoken at one door. */
+export interface Protocol {
+  /** Takes a plain socket that was accepted paused, and returns the one to use in its place. */
+  adopt(socket: Socket): Socket;
+  /** All that a connection which is turned away is told. */
+  refusal(reason: Refusal): Buffer;
+  accept(socket: Socket, unixPath: string | undefined): OpenConnection;
+}
+
+/** Listens for one protocol on TCP addresses and a Unix socket. */
+export class Listener {
   /** 0 if it has none. */
   port = 0;
   /** Each as `host:port`, or a path. */
   readonly locations: string[] = [];
   private readonly servers: net.Server[] = [];
-  private readonly connections = new Map<Socket, Connection | undefined>();
-  private readonly reads = new QuickReads();
+  private readonly connections = new Map<Socket, OpenConnection | undefined>();
   private cancelInspection: Cancel | undefined = undefined;
   private readonly handshakes: Handshakes | undefined;
 
   private constructor(
     private readonly services: Services,
+    private readonly protocol: Protocol,
     tls: TlsOptions | undefined,
   ) {
     this.handshakes = tls && new Handshakes(services, tls, (socket) => this.accept(socket, undefined));
   }
 
   /** Opens every endpoint, or fails with none open. */
-  static async listen(services: Services, { addresses, port, unixPath, tls }: Endpoints): Promise<RespServer> {
-    const server = new RespServer(services, tls);
+  static async listen(
+    services: Services,
+    protocol: Protocol,
+    { addresses, port, unixPath, tls }: Endpoints,
+  ): Promise<Listener> {
+    const server = new Listener(services, protocol, tls);
     try {
       if (port !== undefined) {
         const allowed = await Promise.all(addresses.map((address) => server.resolve(address, port)));
@@ -115,7 +137,7 @@ export class RespServer {
   private async open(options: net.ListenOptions, unixPath: string | undefined): Promise<net.Server> {
     const server = net.createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
       if (this.handshakes !== undefined && unixPath === undefined) this.handshakes.begin(socket);
-      else this.accept(this.reads.adopt(socket), unixPath);
+      else this.accept(this.protocol.adopt(socket), unixPath);
     });
     await once(server.listen({ ...options, backlog: this.services.settings.values['tcp-backlog'] }), 'listening');
     server.on('error', (error) => this.services.engine.host.log.warn(`cannot accept a connection: ${error.message}`));
@@ -132,21 +154,20 @@ export class RespServer {
     if (refusal !== undefined) {
       clients.traffic.rejectedConnections++;
       this.connections.set(socket, undefined);
-      socket.end(`-${refusal}\r\n`).resume();
+      socket.end(this.protocol.refusal(refusal)).resume();
       engine.host.loop.after(CLOSE_GRACE_MS, () => socket.destroy());
       return;
     }
     const keepAliveMs = settings.values['tcp-keepalive'] * 1000;
     socket.setKeepAlive(keepAliveMs > 0, keepAliveMs);
-    this.connections.set(socket, new Connection(socket, this.services, unixPath));
+    this.connections.set(socket, this.protocol.accept(socket, unixPath));
     this.inspectLater();
   }
 
-  private refusalOf(remoteAddress: string | undefined): string | undefined {
+  private refusalOf(remoteAddress: string | undefined): Refusal | undefined {
     const { access, clients } = this.services;
-    if (clients.isFull) return 'ERR max number of clients reached';
-    if (remoteAddress === undefined || !access.isProtectedFrom(remoteAddress)) return undefined;
-    return 'DENIED the default user has no password, so ebbdb serves loopback only. Set requirepass, or protected-mode no.';
+    if (clients.isFull) return 'full';
+    return remoteAddress !== undefined && access.isProtectedFrom(remoteAddress) ? 'protected' : undefined;
   }
 
   private inspectLater(): void {

@@ -2,7 +2,7 @@ import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { StoredBlock } from '../../storage/segment.ts';
-import { Chunk } from './chunk.ts';
+import { Chunk } from '../entries/chunk.ts';
 
 /** Fewer small neighbours than this are not worth reading again. */
 const MIN_MERGED_CHUNKS = 4;

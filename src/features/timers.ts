@@ -1,10 +1,10 @@
-import type { Engine } from '../../engine/engine.ts';
-import { deleteKey } from '../../engine/key-effects.ts';
-import { MISSING } from '../../engine/keyspace.ts';
-import { NEVER } from '../../engine/lifetimes.ts';
-import { byClient } from '../../memory/lifetime.ts';
-import { Slice } from '../../memory/slice.ts';
-import { setString } from '../../values/string/string.ts';
+import type { Engine } from '../engine/engine.ts';
+import { deleteKey } from '../engine/key-effects.ts';
+import { MISSING } from '../engine/keyspace.ts';
+import { NEVER } from '../engine/lifetimes.ts';
+import { byClient } from '../memory/lifetime.ts';
+import { Slice } from '../memory/slice.ts';
+import { setString } from '../values/string/string.ts';
 
 /** A feature's durable timers: empty hidden keys with deadlines, whose names begin with a prefix of its own. */
 export class Timers {

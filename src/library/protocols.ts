@@ -1,0 +1,9 @@
+import type { Services } from '../features/services.ts';
+import type { Protocol } from '../protocols/listener.ts';
+
+/** The doors that a `Listener` can open. Each is loaded when it is first opened. */
+export const loadProtocol = {
+  resp: async (services) => (await import('../protocols/resp/resp-protocol.ts')).respProtocol(services),
+} satisfies Record<string, (services: Services) => Promise<Protocol>>;
+
+export type ProtocolName = keyof typeof loadProtocol;

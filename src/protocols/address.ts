@@ -1,0 +1,3 @@
+export function formatAddress(host = '', port = 0): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}

@@ -1,0 +1,19 @@
+import type { Services } from '../../features/services.ts';
+import { QuickReads } from '../../host/quick-sockets.ts';
+import type { Protocol } from '../listener.ts';
+import { Connection } from './connection.ts';
+
+const REFUSALS = {
+  full: 'ERR max number of clients reached',
+  protected:
+    'DENIED the default user has no password, so ebbdb serves loopback only. Set requirepass, or protected-mode no.',
+};
+
+export function respProtocol(services: Services): Protocol {
+  const reads = new QuickReads();
+  return {
+    adopt: (socket) => reads.adopt(socket),
+    refusal: (reason) => Buffer.from(`-${REFUSALS[reason]}\r\n`),
+    accept: (socket, unixPath) => new Connection(socket, services, unixPath),
+  };
+}
