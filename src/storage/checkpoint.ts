@@ -50,6 +50,12 @@ export class CheckpointWriter {
   }
 }
 
+/** The last batch that the checkpoint includes, from its header alone. 0 if there is none. */
+export async function checkpointSequence(disk: Disk): Promise<number> {
+  if (!(await disk.list()).includes(CHECKPOINT_NAME)) return 0;
+  return FrameReader.read(disk, CHECKPOINT_NAME, CHECKPOINT_MAGIC, async ({ header }) => header.sequence);
+}
+
 /** Gives `apply` each part of the image. With no checkpoint, the state before the first batch is the image. */
 export async function readCheckpoint(disk: Disk, apply: Apply): Promise<CheckpointInfo> {
   if (!(await disk.list()).includes(CHECKPOINT_NAME)) return { sequence: 0, sizeBytes: 0 };

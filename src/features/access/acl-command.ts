@@ -24,7 +24,8 @@ function hasArgument(args: Args): boolean {
   return args.count === 3;
 }
 
-function setUser({ args, reply, services }: Client): void {
+function setUser({ args, engine, reply, services }: Client): void {
+  engine.assertOwner();
   const [name, ...rules] = textsFrom(args, 2);
   if (hasSpaces(name)) throw err("Usernames can't contain spaces or null characters");
   try {
@@ -36,7 +37,8 @@ function setUser({ args, reply, services }: Client): void {
   reply.ok();
 }
 
-function deleteUsers({ args, reply, services }: Client): void {
+function deleteUsers({ args, engine, reply, services }: Client): void {
+  engine.assertOwner();
   const names = textsFrom(args, 2);
   if (names.includes(DEFAULT_USER)) throw err("The 'default' user cannot be removed");
   reply.integer(names.filter((name) => services.access.users.delete(name)).length);
@@ -113,7 +115,8 @@ function dryRun({ args, reply, services }: Client): void {
   else reply.text(explain(denial, user, command, request));
 }
 
-function fileOf({ services }: Client): AclFile {
+function fileOf({ engine, services }: Client): AclFile {
+  engine.assertOwner();
   const { file } = services.access.users;
   if (file !== undefined) return file;
   throw err('This instance is not configured to use an ACL file. Its users are stored with its data.');

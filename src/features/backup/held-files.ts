@@ -26,16 +26,19 @@ export class HeldFiles {
 
   /** `release` must follow, even if this fails. */
   async take(checkpointer: Checkpointer): Promise<void> {
-    const { disk, segments } = this.engine;
-    await checkpointer.run(async () => {
-      if (this.isReleased) return;
-      const named = [...segments.all.values()].filter(({ isNamed }) => isNamed);
-      this.files = [{ name: CHECKPOINT_NAME, sizeBytes: checkpointer.last.sizeBytes }, ...named];
-      this.lease = segments.withLease(named, () => new Promise((resolve) => (this.endLease = resolve)));
-      this.checkpoint = disk.open(CHECKPOINT_NAME);
-      await Promise.allSettled([this.checkpoint]);
-    });
+    await checkpointer.run(() => this.takeLast(checkpointer));
     await this.checkpoint;
+  }
+
+  /** The same for the checkpoint that has just been published, before another can begin. It never fails. */
+  async takeLast(checkpointer: Checkpointer): Promise<void> {
+    const { disk, segments } = this.engine;
+    if (this.isReleased) return;
+    const named = [...segments.all.values()].filter(({ isNamed }) => isNamed);
+    this.files = [{ name: CHECKPOINT_NAME, sizeBytes: checkpointer.last.sizeBytes }, ...named];
+    this.lease = segments.withLease(named, () => new Promise((resolve) => (this.endLease = resolve)));
+    this.checkpoint = disk.open(CHECKPOINT_NAME);
+    await Promise.allSettled([this.checkpoint]);
   }
 
   /** One at a time. */

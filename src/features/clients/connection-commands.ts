@@ -48,7 +48,8 @@ function hello(client: Client): void {
   client.name = name;
   door.reply.protocol = protocol;
   const about = { server: 'redis', version: REDIS_VERSION, proto: protocol, id: client.id };
-  replyData(client.reply, { ...about, mode: 'standalone', role: 'master', modules: [] });
+  const role = client.engine.following === undefined ? 'master' : 'replica';
+  replyData(client.reply, { ...about, mode: 'standalone', role, modules: [] });
 }
 
 /** A subcommand that answers OK. */

@@ -122,10 +122,12 @@ export class Job {
   show(): Data {
     const { pass, record } = this;
     const nextMs = this.shared.firings.deadlineOf(this.id);
+    // A follower knows of a firing only from its record.
+    const isRunning = this.db.engine.following === undefined ? pass !== undefined : record.firedMs !== undefined;
     return {
       name: bytesOf(record.name),
       ...showSettings(this.settings),
-      state: pass !== undefined ? 'running' : this.drains.size > 0 ? 'waiting' : 'idle',
+      state: isRunning ? 'running' : this.drains.size > 0 ? 'waiting' : 'idle',
       progress: pass?.percent ?? null,
       'next-run': nextMs === NEVER ? null : nextMs,
       'last-run': record.last?.startMs ?? null,

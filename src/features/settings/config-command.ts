@@ -34,6 +34,8 @@ function set({ args, engine, reply, services: { settings } }: Client): void {
     if (isSettingName(name)) {
       if (!settingTable[name].isLive) throw failure(name, "can't set immutable config");
       if (changes.has(name)) throw failure(name, 'duplicate parameter');
+      // It is a user's password, and so stored.
+      if (name === 'requirepass') engine.assertOwner();
       changes.set(name, value);
     } else {
       if (!isRedisDirective(name))

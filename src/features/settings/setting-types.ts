@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { parseDuration } from '../../host/duration.ts';
 import { parseSize } from '../../host/size.ts';
 
 /** How a setting is written. `parse` throws an `Error` that gives the reason. */
@@ -57,6 +58,17 @@ export function size(min: number, max: number): SettingType<number> {
   return { parse: (value) => within(parseSize(value), min, max), format: String };
 }
 
+export function duration(minMs: number, maxMs: number): SettingType<number> {
+  return {
+    parse(value) {
+      const durationMs = parseDuration(value);
+      if (durationMs < minMs || durationMs > maxMs) throw new Error(`argument must be from ${minMs}ms to ${maxMs}ms`);
+      return durationMs;
+    },
+    format: (value) => `${value}ms`,
+  };
+}
+
 export const fileMode: SettingType<number> = {
   parse(value) {
     if (!/^0?[0-7]{1,3}$/.test(value)) throw new Error('argument must be an octal mode, such as 700');
@@ -84,14 +96,23 @@ export interface Address {
   readonly isOptional: boolean;
 }
 
+const isHost = (word: string): boolean => isIP(word) !== 0 || /^[a-z][\w.-]*$/i.test(word);
+
+export const hostName: SettingType<string> = {
+  ...text,
+  parse(value) {
+    if (value !== '' && !isHost(value)) throw new Error('argument is neither an address nor a host name');
+    return value;
+  },
+};
+
 export const addresses: SettingType<readonly Address[]> = {
   isList: true,
   parse: (value) =>
     words(value).map((word, index) => {
       const name = word.replace(/^-/, '');
       const host = name === '*' ? '0.0.0.0' : name === '::*' ? '::' : name;
-      if (!isIP(host) && !/^[a-z][\w.-]*$/i.test(host))
-        throw new Error(`word ${index + 1} is neither an address nor a host name`);
+      if (!isHost(host)) throw new Error(`word ${index + 1} is neither an address nor a host name`);
       return { host, isOptional: name !== word };
     }),
   format: (value) => value.map(({ host, isOptional }) => (isOptional ? `-${host}` : host)).join(' '),

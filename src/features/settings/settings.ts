@@ -48,6 +48,14 @@ export class Settings {
     for (const follower of this.followers) follower(this.values);
   }
 
+  /** The same settings for another database, with nobody following them. */
+  copy(): Settings {
+    const copy = new Settings();
+    copy.values = this.values;
+    copy.users.push(...this.users);
+    return copy;
+  }
+
   text(name: SettingName): string {
     return (settingTable[name] as Setting<unknown>).type.format(this.values[name]);
   }

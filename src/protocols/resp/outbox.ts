@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Held } from '../../engine/commit-gate.ts';
+import { CommandError } from '../../engine/errors.ts';
 import { writeAtOnce } from '../../host/quick-sockets.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 
@@ -35,7 +36,10 @@ export class Outbox implements Held {
     if (!this.isSending) this.send();
   }
 
-  abandon(): void {
+  /** An owner that is deposed says so, in place of the first reply that it holds back. */
+  abandon({ cause }: Error): void {
+    const isNext = !this.socket.destroyed && !this.isSending && this.out.length > 0;
+    if (isNext && cause instanceof CommandError) this.socket.write(`-${cause.message}\r\n`);
     this.socket.destroy();
   }
 

@@ -56,6 +56,7 @@ function countAndCache(db: Keyspace, key: Slice): Int64 {
   if (cached !== undefined) return cached;
   checkRegisters(value);
   const count = estimate(registersOf(value));
+  if (db.engine.following !== undefined) return count;
   db.engine.isUpkeep = true;
   apply(db, key, entry, cachingPatch(count));
   db.engine.isUpkeep = false;

@@ -1,0 +1,79 @@
+import { crc32 } from 'node:zlib';
+
+// One message of the journal's stream. docs/formats/cluster.md describes it.
+
+const VERSION = 1;
+export const ENTRY_HEADER_BYTES = 44;
+
+export const EntryKind = {
+  /** A piece of a batch, and its last piece. */
+  part: 1,
+  lastPart: 2,
+  /** A new owner's first message, after which no append of an earlier one can succeed. */
+  claim: 3,
+  /** It names a checkpoint in the object store. */
+  image: 4,
+} as const;
+
+/** A point in one cluster's history. A writer never gives two batches one number, so equal marks mean equal states. */
+export interface Mark {
+  /** Random, and chosen by the first writer. 0 before that. */
+  readonly cluster: number;
+  readonly sequence: number;
+  /** The random number of the writer of that batch. */
+  readonly term: number;
+}
+
+export const NO_MARK: Mark = { cluster: 0, sequence: 0, term: 0 };
+
+export interface Entry {
+  readonly kind: number;
+  /** The last whole batch before this message. */
+  readonly after: Mark;
+  readonly term: number;
+  /** How many pieces of its batch come before it. */
+  readonly part: number;
+  /** The stream is trimmed a generation at a time. */
+  readonly generation: number;
+  /** Where the latest `image` is in the stream, or 0. */
+  readonly imageIndex: number;
+  readonly payload: Buffer;
+}
+
+export function markAfter({ kind, after, term }: Entry): Mark {
+  return kind === EntryKind.lastPart ? { cluster: after.cluster, sequence: after.sequence + 1, term } : after;
+}
+
+export function isSameMark(a: Mark, b: Mark): boolean {
+  return a.cluster === b.cluster && a.sequence === b.sequence && a.term === b.term;
+}
+
+export function encodeEntry({ kind, after, term, part, generation, imageIndex, payload }: Entry): Buffer {
+  const bytes = Buffer.allocUnsafe(ENTRY_HEADER_BYTES + payload.length);
+  bytes[4] = VERSION;
+  bytes[5] = kind;
+  for (const [index, number] of [after.cluster, after.sequence, after.term, term, imageIndex].entries())
+    bytes.writeUIntLE(number, 6 + 6 * index, 6);
+  bytes.writeUInt32LE(part, 36);
+  bytes.writeUInt32LE(generation, 40);
+  payload.copy(bytes, ENTRY_HEADER_BYTES);
+  bytes.writeUInt32LE(crc32(bytes.subarray(4)), 0);
+  return bytes;
+}
+
+/** `index` is its place in the stream, for the error. */
+export function decodeEntry(bytes: Buffer, index: number): Entry {
+  if (bytes.length < ENTRY_HEADER_BYTES || bytes.readUInt32LE(0) !== crc32(bytes.subarray(4)))
+    throw new Error(`message ${index} of the journal on NATS is damaged, or is not ebbdb's`);
+  if (bytes[4] !== VERSION)
+    throw new Error(`the journal on NATS has format version ${bytes[4]}, and this ebbdb reads ${VERSION}: upgrade it`);
+  return {
+    kind: bytes[5],
+    after: { cluster: bytes.readUIntLE(6, 6), sequence: bytes.readUIntLE(12, 6), term: bytes.readUIntLE(18, 6) },
+    term: bytes.readUIntLE(24, 6),
+    imageIndex: bytes.readUIntLE(30, 6),
+    part: bytes.readUInt32LE(36),
+    generation: bytes.readUInt32LE(40),
+    payload: bytes.subarray(ENTRY_HEADER_BYTES),
+  };
+}
