@@ -22,7 +22,10 @@ export function err(text: string): CommandError {
 export const errors = {
   syntax: () => err('syntax error'),
   wrongType: () => new CommandError('WRONGTYPE Operation against a key holding the wrong kind of value'),
-  feedType: () => new CommandError('WRONGTYPE a key that a policy names as its feed can only be a stream'),
+  policyType: (kind: string) =>
+    new CommandError(
+      `WRONGTYPE a key that a policy names as its ${kind === 'stream' ? 'feed' : 'dead-letter'} can only be a ${kind}`,
+    ),
   arity: (command: string) => err(`wrong number of arguments for '${command}' command`),
   subcommandSyntax: (command: string, subcommand: string) =>
     err(`unknown subcommand or wrong number of arguments for '${subcommand}'. Try ${command.toUpperCase()} HELP.`),

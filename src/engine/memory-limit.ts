@@ -249,7 +249,7 @@ export class MemoryLimit {
     return db.coldnessOf(entry);
   };
 
-  /** What is due is the sweep's to end, and a feed is never evicted. */
+  /** What is due is the sweep's to end, and neither a feed nor a dead-letter queue is ever evicted. */
   private readonly evictionColdness = (db: Keyspace, entry: Entry): number | undefined => {
     const { policy } = this;
     const deadlineMs = db.deadlineOf(entry);

@@ -13,6 +13,14 @@ export interface Rules {
   readonly maxAgeMs: number;
   readonly maxLength: number;
   readonly maxBytes: number;
+  readonly overflow: 'drop-head' | 'reject-publish';
+  readonly messageTtlMs: number;
+  readonly deadLetter: Slice | undefined;
+  readonly deliveryLimit: number;
+  /** 0 is no back-off. */
+  readonly retryMinMs: number;
+  readonly retryMaxMs: number;
+  readonly retryMultiplier: number;
 }
 
 export const NO_RULES: Rules = {
@@ -24,6 +32,13 @@ export const NO_RULES: Rules = {
   maxAgeMs: Infinity,
   maxLength: Infinity,
   maxBytes: Infinity,
+  overflow: 'drop-head',
+  messageTtlMs: Infinity,
+  deadLetter: undefined,
+  deliveryLimit: Infinity,
+  retryMinMs: 0,
+  retryMaxMs: Infinity,
+  retryMultiplier: 2,
 };
 
 export type TtlRule = 'ttlMs' | 'elementTtlMs';
@@ -40,7 +55,8 @@ export interface Ended {
 /** The policies of one database, as the engine asks them. Replay has none, nor has a database without policies. */
 export interface Governor {
   rulesFor(key: Slice): Rules;
-  readonly hasFeeds: boolean;
+  /** Whether any key has an `onlyKind`. */
+  readonly hasTypedKeys: boolean;
   /** Whether a change of the policies has yet to reach some keys. */
   readonly isChanging: boolean;
   /** What such a change makes of the lifetimes in this key, if it concerns them. */

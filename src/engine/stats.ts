@@ -32,6 +32,7 @@ export class Stats {
   misses = 0;
   expiredKeys = 0;
   expiredElements = 0;
+  expiredMessages = 0;
   evictedKeys = 0;
   evictedScripts = 0;
   readonly lateness = new Lateness();

@@ -15,6 +15,7 @@ import { Jobs } from './jobs/jobs.ts';
 import { Policies } from './policies/policies.ts';
 import { Notifications } from './pubsub/notifications.ts';
 import { PubSub } from './pubsub/pubsub.ts';
+import { Queues } from './queues/queues.ts';
 import { Monitors } from './server/monitors.ts';
 import { SlowLog } from './server/slow-log.ts';
 import type { Settings } from './settings/settings.ts';
@@ -46,6 +47,7 @@ export class Services implements Observer {
   readonly jobs: Jobs;
   readonly pause: Pause;
   readonly policies: Policies;
+  readonly queues: Queues;
   readonly pubsub = new PubSub();
   readonly tracking = new Tracking(this);
   readonly watches = new Watches();
@@ -70,6 +72,8 @@ export class Services implements Observer {
     this.dispatcher = new Dispatcher(this);
     this.policies = new Policies(engine);
     this.jobs = new Jobs(engine);
+    this.queues = new Queues(engine);
+    this.departures.add(this.queues);
     this.pause = new Pause(loop);
     this.notifications = new Notifications(this.pubsub, settings);
     this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
@@ -90,6 +94,7 @@ export class Services implements Observer {
     this.access.users.load();
     this.policies.load();
     this.jobs.load();
+    this.queues.load();
   }
 
   changed(db: Keyspace, entry: Entry): void {

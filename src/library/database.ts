@@ -10,6 +10,7 @@ import { type Argument, type Key, LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
 import { Policies } from './policies.ts';
 import { loadProtocol, type ProtocolName } from './protocols.ts';
+import { Queue } from './queue.ts';
 import { Stream, type StreamOptions } from './stream.ts';
 import { type SubscribeOptions, Subscription } from './subscription.ts';
 import type { AnyValue, Value } from './value-reply.ts';
@@ -46,7 +47,7 @@ const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'qui
 export class Database extends KeyMethods implements AsyncDisposable {
   /** Lifetimes and limits by pattern. */
   readonly policies: Policies;
-  /** Scheduled work that thins old streams. */
+  /** Scheduled work that thins old streams, or pushes to queues. */
   readonly jobs: Jobs;
   private readonly door: LocalDoor;
 
@@ -95,6 +96,12 @@ export class Database extends KeyMethods implements AsyncDisposable {
   stream<Buffers extends boolean = false>(key: Key, options: StreamOptions<Buffers> = {}): Stream<TextOf<Buffers>> {
     checkOptions('stream', options, { buffers: ['boolean'] });
     return new Stream({ door: this.door, key, wantsBuffers: options.buffers === true });
+  }
+
+  /** A handle on a queue, which need not exist yet. */
+  queue<Buffers extends boolean = false>(key: Key, options: StreamOptions<Buffers> = {}): Queue<TextOf<Buffers>> {
+    checkOptions('queue', options, { buffers: ['boolean'] });
+    return new Queue({ door: this.door, key, wantsBuffers: options.buffers === true });
   }
 
   /** The expiries that policies record in this feed. Each comes again until it is acknowledged. */

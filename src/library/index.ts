@@ -13,6 +13,7 @@ export type { Lifetime, SetOptions } from './key-methods.ts';
 export type { Argument, Key } from './local-door.ts';
 export { type OpenOptions, open } from './open.ts';
 export type { Explanation, Policies, Policy, PolicyOptions, PolicyPreview, PolicySettings } from './policies.ts';
+export type { PopOptions, PoppedMessage, PushOptions, Queue, QueueInfo, QueueMessage } from './queue.ts';
 export type {
   AddOptions,
   FollowOptions,

@@ -4,9 +4,9 @@ import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts
 import { checkOptions } from './options.ts';
 import type { AnyValue } from './value-reply.ts';
 
-/** A new job needs `kind` and `match`. */
+/** A new job needs `kind`, and `match` or for a push `queue`. */
 export interface JobOptions {
-  readonly kind?: 'prune' | 'digest';
+  readonly kind?: 'prune' | 'digest' | 'push';
   /** Whether it runs on its schedule. `false` if not given. */
   readonly enabled?: boolean;
   /** A cron expression. Every six hours if not given. */
@@ -21,6 +21,9 @@ export interface JobOptions {
   readonly bucket?: Duration;
   /** The number that a digest reads. `value` if not given. */
   readonly field?: Key;
+  /** The message that a push sends at each firing. Its body is empty if not given. */
+  readonly queue?: Key;
+  readonly body?: Key;
 }
 
 export interface JobCounts {
@@ -38,14 +41,17 @@ export interface JobCounts {
 /** Times and durations are milliseconds. The counts are those of the pass under way, or else of the last. */
 export interface Job extends JobCounts {
   readonly name: string;
-  readonly kind: 'prune' | 'digest';
+  readonly kind: 'prune' | 'digest' | 'push';
   readonly enabled: boolean;
   readonly schedule: string;
   readonly timezone: string;
-  readonly match: string;
-  readonly olderThan: number;
-  readonly bucket: number;
-  readonly field: string;
+  /** A push has the last two of these six, and the other kinds the first four. */
+  readonly match?: string;
+  readonly olderThan?: number;
+  readonly bucket?: number;
+  readonly field?: string;
+  readonly queue?: string;
+  readonly body?: string;
   readonly state: 'idle' | 'waiting' | 'running';
   /** In percent, while it runs. */
   readonly progress: number | null;
@@ -66,6 +72,8 @@ function settingArguments(options: JobOptions): Argument[] {
     olderThan: ['string', 'number'],
     bucket: ['string', 'number'],
     field: ['string', Uint8Array],
+    queue: ['string', Uint8Array],
+    body: ['string', Uint8Array],
   });
   const { enabled, olderThan, bucket, ...texts } = options;
   const text = (duration?: Duration): string | undefined =>

@@ -18,6 +18,19 @@ export interface PolicyOptions {
   readonly maxLength?: number | null;
   /** Bytes, or a size such as `'64mb'`. */
   readonly maxBytes?: number | string | null;
+  /** What a queue does at those two limits. `drop-head` if not given. */
+  readonly overflow?: 'drop-head' | 'reject-publish' | null;
+  /** A queued message's lifetime, from when it becomes ready. */
+  readonly messageTtl?: Duration | null;
+  /** The queue that receives what is rejected, expired, dropped or delivered too often. */
+  readonly deadLetter?: Key | null;
+  /** The most deliveries of one message. */
+  readonly deliveryLimit?: number | null;
+  /** A returned message waits `retryMin × retryMultiplier ** (deliveries - 1)`, up to `retryMax`. */
+  readonly retryMin?: Duration | null;
+  readonly retryMax?: Duration | null;
+  /** 2 if not given. */
+  readonly retryMultiplier?: number | null;
   /** For each setting, the matching policy with the highest wins. 0 if not given. */
   readonly priority?: number;
 }
@@ -31,6 +44,13 @@ export interface PolicySettings {
   readonly maxAge?: number | null;
   readonly maxLength?: number | null;
   readonly maxBytes?: number | null;
+  readonly overflow?: 'drop-head' | 'reject-publish' | null;
+  readonly messageTtl?: number | null;
+  readonly deadLetter?: string | null;
+  readonly deliveryLimit?: number | null;
+  readonly retryMin?: number | null;
+  readonly retryMax?: number | null;
+  readonly retryMultiplier?: number | null;
 }
 
 export interface Policy extends PolicySettings {
@@ -61,6 +81,13 @@ const SHAPE = {
   maxAge: DURATION,
   maxLength: ['number', null],
   maxBytes: ['string', 'number', null],
+  overflow: ['string', null],
+  messageTtl: DURATION,
+  deadLetter: ['string', Uint8Array, null],
+  deliveryLimit: ['number', null],
+  retryMin: DURATION,
+  retryMax: DURATION,
+  retryMultiplier: ['number', null],
   priority: ['number'],
 };
 
@@ -76,11 +103,13 @@ function settingArguments(method: string, options: PolicyOptions): Argument[] {
   });
 }
 
-const toSetting = (value: AnyValue): AnyValue => (value === NONE ? null : value);
+function toSetting(name: string, value: AnyValue): AnyValue {
+  return value === NONE ? null : name === 'retryMultiplier' ? Number(value) : value;
+}
 
 function toPolicy(map: AnyValue): Policy {
   const { name, pattern, ...settings } = toProperties(map as AnyValue[]);
-  const shown = Object.entries(settings).map(([setting, value]) => [setting, toSetting(value)]);
+  const shown = Object.entries(settings).map(([setting, value]) => [setting, toSetting(setting, value)]);
   return { name, pattern, ...Object.fromEntries(shown) };
 }
 
@@ -117,7 +146,9 @@ export class Policies {
 
   async explain(key: Key): Promise<Explanation> {
     const winners = Object.entries(toProperties((await this.ask('EXPLAIN', key)) as AnyValue[][]));
-    return Object.fromEntries(winners.map(([name, [value, policy]]) => [name, { value: toSetting(value), policy }]));
+    return Object.fromEntries(
+      winners.map(([name, [value, policy]]) => [name, { value: toSetting(name, value), policy }]),
+    );
   }
 
   private ask(...request: Argument[]): Promise<AnyValue> {

@@ -6,3 +6,7 @@ export type Steps = Generator<Promise<unknown> | undefined, void, void>;
 
 /** How many records or buckets make one step. */
 export const STEP_ITEMS = 128;
+
+export function* inTurn(all: readonly Steps[]): Steps {
+  for (const steps of all) yield* steps;
+}

@@ -185,7 +185,7 @@ export class Dispatcher {
   private invoke(client: Client, command: CommandEntry): void {
     const { args, db } = client;
     const { kind } = command.group;
-    if (db.governor?.hasFeeds && command.needsRoom && kind !== undefined) {
+    if (db.governor?.hasTypedKeys && command.needsRoom && kind !== undefined) {
       forEachKey(command.keys, args, (index, use) => use.startsWith('RO') || db.admit(args.at(index), kind));
     }
     // Before it runs, since a read that fails is tracked too.

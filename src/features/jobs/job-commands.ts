@@ -7,7 +7,7 @@ import type { Client } from '../clients/client.ts';
 import { parseBytes } from '../policies/policy.ts';
 import type { Outcome } from './job.ts';
 import { parseSettings } from './job-settings.ts';
-import { MAX_FAILURES } from './pass.ts';
+import { MAX_FAILURES, noCounts } from './pass.ts';
 
 const parseName = (args: Args): string => parseBytes(args, 2, "a job's name");
 
@@ -19,6 +19,12 @@ function runNow({ args, db, reply, services: { jobs } }: Client): void {
   if (args.count > (isDry ? 4 : 3)) throw errors.syntax();
   const job = jobs.find(db, parseName(args));
   if (job === undefined) throw err(`no such job '${args.quote(2)}'`);
+  if (job.isPush) {
+    const { counts, error } = isDry ? { counts: noCounts(), error: undefined } : job.push();
+    if (error !== undefined) throw new CommandError(error);
+    replyData(reply, counts);
+    return;
+  }
   if (jobs.isDraining) throw new CommandError('BUSY a job is running: try again when it has ended');
   let outcome: Outcome;
   const ended = job.run(isDry, (last) => {

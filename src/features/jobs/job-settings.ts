@@ -3,15 +3,18 @@ import { err } from '../../engine/errors.ts';
 import type { Data } from '../../engine/reply.ts';
 import { parseDuration } from '../../host/duration.ts';
 import { isWholeGlob } from '../../memory/glob.ts';
-import { bytesOf, parseBytes } from '../policies/policy.ts';
+import { bytesOf, oneOf, parseBytes } from '../policies/policy.ts';
 import { checkSchedule, checkZone } from './schedule.ts';
 
-/** The kinds, with how old an entry must be unless the job says. */
+/** The kinds that thin streams, with how old an entry must be unless the job says. */
 const DEFAULT_AGES = { prune: '30d', digest: '2d' };
 
-const KINDS = Object.keys(DEFAULT_AGES) as (keyof typeof DEFAULT_AGES)[];
+const KINDS = ['prune', 'digest', 'push'] as const;
 
-/** Patterns and fields are bytes, kept as Latin-1 so that JSON can hold them. */
+/** It is stored again at each firing. */
+const MAX_BODY_BYTES = 64 * 1024;
+
+/** Patterns, names and bodies are bytes, kept as Latin-1 so that JSON can hold them. */
 export interface JobSettings {
   readonly kind: (typeof KINDS)[number];
   readonly enabled: boolean;
@@ -21,16 +24,12 @@ export interface JobSettings {
   readonly 'older-than': number;
   readonly bucket: number;
   readonly field: string;
+  readonly queue: string;
+  readonly body: string;
 }
 
 /** What a client has set. This is what is stored, so that a default follows the kind. */
 export type GivenSettings = Partial<JobSettings>;
-
-function oneOf<const Word extends string>(text: string, words: readonly Word[]): Word {
-  const word = words.find((each) => each === text.toLowerCase());
-  if (word === undefined) throw new Error(`'${text}' is not ${words.join(' or ')}`);
-  return word;
-}
 
 const parsers: { readonly [Setting in keyof JobSettings]: (text: string) => JobSettings[Setting] } = {
   kind: (text) => oneOf(text, KINDS),
@@ -54,9 +53,16 @@ const parsers: { readonly [Setting in keyof JobSettings]: (text: string) => JobS
     return bucketMs;
   },
   field: (text) => text,
+  queue: (text) => text,
+  body: (text) => text,
 };
 
 const SETTINGS = Object.keys(parsers) as (keyof JobSettings)[];
+
+function parseBody(args: Args, index: number): string {
+  if (args.at(index).length > MAX_BODY_BYTES) throw err(`a job's body is at most ${MAX_BODY_BYTES} bytes long`);
+  return args.at(index).toString('latin1');
+}
 
 /** Parses `setting value…` from argument 3 on. */
 export function parseSettings(args: Args): GivenSettings {
@@ -66,7 +72,8 @@ export function parseSettings(args: Args): GivenSettings {
     if (setting === undefined) throw err(`unknown job setting '${args.quote(index)}': use ${SETTINGS.join(', ')}`);
     if (setting in given) throw err(`the job setting ${setting} is given twice`);
     if (index + 1 === args.count) throw err(`the job setting ${setting} has no value`);
-    const text = parseBytes(args, index + 1, `the value of ${setting}`);
+    const text =
+      setting === 'body' ? parseBody(args, index + 1) : parseBytes(args, index + 1, `the value of ${setting}`);
     try {
       given[setting] = parsers[setting](text);
     } catch (error) {
@@ -78,23 +85,30 @@ export function parseSettings(args: Args): GivenSettings {
 
 /** Throws if a setting that has no default is missing. */
 export function withDefaults(given: GivenSettings): JobSettings {
-  const { kind, match } = given;
-  if (kind === undefined) throw err(`a job needs the setting kind: ${KINDS.join(' or ')}`);
-  if (match === undefined) throw err(`a ${kind} job needs the setting match: the pattern of its streams`);
+  const { kind, match, queue } = given;
+  if (kind === undefined) throw err('a job needs the setting kind: prune, digest or push');
+  if (kind === 'push' && queue === undefined) throw err('a push job needs the setting queue');
+  if (kind !== 'push' && match === undefined)
+    throw err(`a ${kind} job needs the setting match: the pattern of its streams`);
   return {
     kind,
     enabled: false,
     schedule: '0 */6 * * *',
     timezone: 'UTC',
-    match,
-    'older-than': parseDuration(DEFAULT_AGES[kind]),
+    match: '',
+    'older-than': kind === 'push' ? 0 : parseDuration(DEFAULT_AGES[kind]),
     bucket: parseDuration('1d'),
     field: 'value',
+    queue: '',
+    body: '',
     ...given,
   };
 }
 
+/** Those that its kind uses. */
 export function showSettings(settings: JobSettings): Record<string, Data> {
-  const { enabled, match, field } = settings;
-  return { ...settings, enabled: enabled ? 'yes' : 'no', match: bytesOf(match), field: bytesOf(field) };
+  const { kind, enabled, schedule, timezone, match, bucket, field, queue, body } = settings;
+  const timing = { kind, enabled: enabled ? 'yes' : 'no', schedule, timezone };
+  if (kind === 'push') return { ...timing, queue: bytesOf(queue), body: bytesOf(body) };
+  return { ...timing, match: bytesOf(match), 'older-than': settings['older-than'], bucket, field: bytesOf(field) };
 }

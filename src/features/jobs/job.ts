@@ -11,6 +11,7 @@ import { type GivenSettings, type JobSettings, showSettings, withDefaults } from
 import type { MarkIds } from './mark-ids.ts';
 import { MAX_FAILURES, noCounts, Pass } from './pass.ts';
 import type { Counts } from './plan.ts';
+import { pushMessage } from './push.ts';
 import { nextFiring } from './schedule.ts';
 
 export interface Outcome {
@@ -77,6 +78,10 @@ export class Job {
     return this.record.name;
   }
 
+  get isPush(): boolean {
+    return this.settings.kind === 'push';
+  }
+
   /** After recovery. */
   resume(): void {
     // What computes a firing takes some milliseconds to load, which no client should wait for later.
@@ -91,7 +96,7 @@ export class Job {
     this.settings = withDefaults(given);
     const differ = (names: readonly (keyof JobSettings)[]): boolean =>
       names.some((name) => before[name] !== this.settings[name]);
-    const firedMs = changes.enabled === false ? undefined : this.record.firedMs;
+    const firedMs = changes.enabled === false || this.isPush ? undefined : this.record.firedMs;
     if (changes.enabled === false || differ(PASS_SETTINGS)) this.cancel();
     if (differ(MARKED_SETTINGS)) this.retireMarks();
     this.store({ given, firedMs });
@@ -109,9 +114,23 @@ export class Job {
   /** Its timer has rung, however late. */
   fire(): void {
     this.arm();
+    if (this.isPush) {
+      this.push();
+      return;
+    }
     if (this.drains.has('firing') || this.drains.has('hand')) return;
     this.store({ firedMs: this.db.engine.nowMs });
     this.queue('firing');
+  }
+
+  /** A push job's whole run. */
+  push(): Outcome {
+    const error = pushMessage(this.db, this.settings);
+    const result = error === undefined ? 'done' : 'failed';
+    const last: Outcome = { startMs: this.db.engine.nowMs, result, counts: noCounts(), error };
+    if (error !== undefined) this.warn(`could not push its message: ${error}`);
+    this.store({ last, runCount: this.record.runCount + 1 });
+    return last;
   }
 
   /** The slot must be free. `onEnd` is called before the promise resolves, unless the engine stops. */

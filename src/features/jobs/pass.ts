@@ -48,7 +48,7 @@ export class Pass {
     this.startMs = db.engine.nowMs;
     this.plan = {
       db,
-      rule: { prune, digest }[settings.kind],
+      rule: settings.kind === 'prune' ? prune : digest,
       cutOffMs: Math.max(this.startMs - settings['older-than'], 0),
       bucketMs: settings.bucket,
       field: bytesOf(settings.field),

@@ -5,7 +5,6 @@ import { Park } from '../../engine/park.ts';
 import type { Ended, Governor, Revise, Rules, TtlRule } from '../../engine/rules.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { streamKind } from '../../values/stream/stream-effects.ts';
 import { type Change, reviserFor, walkElements, walkKeys } from './change.ts';
 import { FeedWriter } from './feed.ts';
 import { MAX_POLICIES, type Policy } from './policy.ts';
@@ -30,8 +29,8 @@ export class DatabasePolicies implements Governor {
     this.feeds = new FeedWriter(db);
   }
 
-  get hasFeeds(): boolean {
-    return this.rules.feeds.length > 0;
+  get hasTypedKeys(): boolean {
+    return this.rules.typedKeys.length > 0;
   }
 
   get isChanging(): boolean {
@@ -47,7 +46,7 @@ export class DatabasePolicies implements Governor {
     const others = this.rules.policies.filter((each) => each.name !== name);
     const rules = new RuleSet(policy === undefined ? others : [...others, policy]);
     if (rules.policies.length > MAX_POLICIES) throw err(`a database has at most ${MAX_POLICIES} policies`);
-    checkFeeds(rules, this.db);
+    checkTypedKeys(rules, this.db);
     return rules;
   }
 
@@ -129,10 +128,12 @@ export class DatabasePolicies implements Governor {
   }
 }
 
-/** Throws unless each feed of the rules is a stream in this database, or is missing. */
-export function checkFeeds(rules: RuleSet, db: Keyspace): void {
-  for (const feed of rules.feeds) {
-    const entry = db.locate(feed);
-    if (entry !== MISSING && db.kindOf(entry) !== streamKind) throw errors.feedType();
+/** Throws unless each feed and dead-letter queue of the rules is of its kind in this database, or is missing. */
+export function checkTypedKeys(rules: RuleSet, db: Keyspace): void {
+  for (const { key, kind } of rules.typedKeys) {
+    const entry = db.locate(key);
+    const { onlyKind } = rules.rulesFor(key);
+    if (onlyKind !== kind.id) throw errors.policyType(db.engine.kinds[onlyKind].name);
+    if (entry !== MISSING && db.kindOf(entry) !== kind) throw errors.policyType(kind.name);
   }
 }

@@ -22,6 +22,14 @@ export interface PolicySettings {
   readonly 'max-age'?: number | null;
   readonly 'max-length'?: number | null;
   readonly 'max-bytes'?: number | null;
+  readonly overflow?: 'drop-head' | 'reject-publish' | null;
+  readonly 'message-ttl'?: number | null;
+  readonly 'dead-letter'?: string | null;
+  readonly 'delivery-limit'?: number | null;
+  readonly 'retry-min'?: number | null;
+  readonly 'retry-max'?: number | null;
+  /** As text if it has a fraction, which no integer reply can hold. */
+  readonly 'retry-multiplier'?: number | string | null;
 }
 
 export type PolicySetting = keyof PolicySettings;
@@ -53,18 +61,32 @@ function integer(text: string): number {
   throw new Error(`'${text}' is not a whole number`);
 }
 
+/** One of a setting's words, in any letter case. */
+export function oneOf<const Word extends string>(text: string, words: readonly Word[]): Word {
+  const word = words.find((each) => each === text.toLowerCase());
+  if (word === undefined) throw new Error(`it must be ${words.slice(0, -1).join(', ')} or ${words.at(-1)}`);
+  return word;
+}
+
 const parsers: { readonly [Setting in PolicySetting]-?: (text: string) => PolicySettings[Setting] } = {
   ttl: duration,
   'element-ttl': duration,
-  refresh(text) {
-    const word = (['write', 'access', 'never'] as const).find((each) => each === text.toLowerCase());
-    if (word === undefined) throw new Error('it must be write, access or never');
-    return word;
-  },
+  refresh: (text) => oneOf(text, ['write', 'access', 'never']),
   feed: (text) => text,
   'max-age': duration,
   'max-length': (text) => positive(integer(text)),
   'max-bytes': (text) => positive(parseSize(text)),
+  overflow: (text) => oneOf(text, ['drop-head', 'reject-publish']),
+  'message-ttl': duration,
+  'dead-letter': (text) => text,
+  'delivery-limit': (text) => positive(integer(text)),
+  'retry-min': duration,
+  'retry-max': duration,
+  'retry-multiplier'(text) {
+    const factor = /^\d{1,6}(\.\d{1,6})?$/.test(text) ? Number(text) : 0;
+    if (factor < 1) throw new Error('it must be a number from 1 on, such as 2 or 1.5');
+    return Number.isInteger(factor) ? factor : String(factor);
+  },
 };
 
 export const POLICY_SETTINGS = Object.keys(parsers) as PolicySetting[];

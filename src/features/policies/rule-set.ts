@@ -1,6 +1,8 @@
+import type { Kind } from '../../engine/kind.ts';
 import { NO_RULES, type Rules } from '../../engine/rules.ts';
 import { GlobSet } from '../../memory/glob-set.ts';
 import type { Slice } from '../../memory/slice.ts';
+import { queueKind } from '../../values/queue/queue-kind.ts';
 import { streamKind } from '../../values/stream/stream-effects.ts';
 import { bytesOf, POLICY_SETTINGS, type Policy, type PolicySetting, type PolicySettings } from './policy.ts';
 
@@ -9,31 +11,31 @@ export type Winners = ReadonlyMap<PolicySetting, Policy>;
 
 /** What one database's policies, as they are at one time, say about any key. */
 export class RuleSet {
-  /** The keys that are feeds. */
-  readonly feeds: readonly Slice[];
+  /** The keys that are feeds or dead-letter queues. */
+  readonly typedKeys: readonly { readonly key: Slice; readonly kind: Kind }[];
   private readonly globs: GlobSet<{ readonly winners: Winners; readonly rules: Rules }>;
 
   constructor(readonly policies: readonly Policy[]) {
     const ranked = [...policies].sort(
       (a, b) => b.priority - a.priority || b.pattern.length - a.pattern.length || (a.name < b.name ? -1 : 1),
     );
-    const feeds = new Map(ranked.flatMap(({ name, settings: { feed } }) => (feed ? [[feed, name] as const] : [])));
-    // A feed is exempt from `ttl`, as if by a policy that beats all others.
-    const exemptions = [...feeds].map(
-      ([feed, name]): Policy => ({
-        name,
-        pattern: feed.replace(/[*?[\\]/g, '\\$&'),
-        priority: 0,
-        settings: { ttl: null },
-      }),
-    );
-    const all = [...exemptions, ...ranked];
-    this.feeds = [...feeds.keys()].map(bytesOf);
+    const named = (setting: 'feed' | 'dead-letter', kind: Kind, settings: PolicySettings) =>
+      [...new Map(ranked.flatMap(({ name, settings: { [setting]: key } }) => (key ? [[key, name] as const] : [])))].map(
+        ([key, name]) => ({
+          key: bytesOf(key),
+          kind,
+          policy: { name, pattern: key.replace(/[*?[\\]/g, '\\$&'), priority: 0, settings },
+        }),
+      );
+    // Each has a policy of its own that beats all others, which is how a feed is exempt from `ttl`.
+    const typed = [...named('feed', streamKind, { ttl: null }), ...named('dead-letter', queueKind, {})];
+    const all = [...typed.map(({ policy }) => policy), ...ranked];
+    this.typedKeys = typed;
     this.globs = new GlobSet(
       all.map(({ pattern }) => bytesOf(pattern)),
       (matching) => {
         const winners = winnersAmong(matching.map((index) => all[index]));
-        return { winners, rules: toRules(winners, matching[0] < exemptions.length) };
+        return { winners, rules: toRules(winners, typed[matching[0]]?.kind) };
       },
     );
   }
@@ -56,7 +58,7 @@ function winnersAmong(ranked: readonly Policy[]): Winners {
   );
 }
 
-function toRules(winners: Winners, isFeed: boolean): Rules {
+function toRules(winners: Winners, kind: Kind | undefined): Rules {
   const settings: PolicySettings = Object.fromEntries(
     [...winners].map(([name, policy]) => [name, policy.settings[name]]),
   );
@@ -65,9 +67,16 @@ function toRules(winners: Winners, isFeed: boolean): Rules {
     elementTtlMs: settings['element-ttl'] ?? NO_RULES.elementTtlMs,
     refresh: settings.refresh ?? NO_RULES.refresh,
     feed: settings.feed ? bytesOf(settings.feed) : NO_RULES.feed,
-    onlyKind: isFeed ? streamKind.id : NO_RULES.onlyKind,
+    onlyKind: kind?.id ?? NO_RULES.onlyKind,
     maxAgeMs: settings['max-age'] ?? NO_RULES.maxAgeMs,
     maxLength: settings['max-length'] ?? NO_RULES.maxLength,
     maxBytes: settings['max-bytes'] ?? NO_RULES.maxBytes,
+    overflow: settings.overflow ?? NO_RULES.overflow,
+    messageTtlMs: settings['message-ttl'] ?? NO_RULES.messageTtlMs,
+    deadLetter: settings['dead-letter'] ? bytesOf(settings['dead-letter']) : NO_RULES.deadLetter,
+    deliveryLimit: settings['delivery-limit'] ?? NO_RULES.deliveryLimit,
+    retryMinMs: settings['retry-min'] ?? NO_RULES.retryMinMs,
+    retryMaxMs: settings['retry-max'] ?? NO_RULES.retryMaxMs,
+    retryMultiplier: Number(settings['retry-multiplier'] ?? NO_RULES.retryMultiplier),
   };
 }

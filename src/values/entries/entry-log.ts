@@ -25,7 +25,7 @@ export interface Cut {
   readonly sizeBytes: number;
 }
 
-/** A stream's entries, in chunks. No chunk is empty. */
+/** A stream's entries, or a queue's messages, in chunks. No chunk is empty. */
 export class EntryLog {
   length = 0;
   /** The size of their fields. */
@@ -156,6 +156,24 @@ export class EntryLog {
     chunk.dropFirst(rest);
     this.tally(chunk, 1);
     this.sealer.thinned(chunk);
+  }
+
+  /** Deletes the entries up to `last`, apart from the `spared` among them, which are in order. */
+  deleteThrough(last: StreamId, spared: readonly StreamId[]): void {
+    const { chunks } = this;
+    const end = this.indexFor(last);
+    const edges = new Set([...spared.map((id) => this.indexFor(id)), end]);
+    const isSpared = (id: StreamId): boolean => {
+      const next = spared.at(searchFirst(spared.length, (index) => compareIds(spared[index], id) >= 0));
+      return compareIds(id, last) > 0 || (next !== undefined && compareIds(next, id) === 0);
+    };
+    // From the back, so that the indexes hold. Between two edges, chunks go whole.
+    const descending = [...edges].sort((a, b) => b - a);
+    for (const [at, index] of descending.entries()) {
+      if (index < chunks.length) this.deleteWhere(index, (rows) => !isSpared(rows));
+      const first = (descending.at(at + 1) ?? -1) + 1;
+      this.replace(first, index - first, undefined);
+    }
   }
 
   /** Takes chunks out, and perhaps puts one in their place. They are freed in slices, and saved first if need be. */

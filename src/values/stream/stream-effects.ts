@@ -6,7 +6,7 @@ import type { Rules } from '../../engine/rules.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
-import type { Steps } from '../../memory/steps.ts';
+import { inTurn, type Steps } from '../../memory/steps.ts';
 import { Chunk } from '../entries/chunk.ts';
 import type { CutRule } from '../entries/entry-log.ts';
 import { readId, type StreamId, writeId } from '../entries/stream-id.ts';
@@ -170,10 +170,6 @@ function saveStream(stream: Stream, image: KeyImage): Steps {
   if (stream.maxAgeMs !== Infinity) image.record(MAX_AGE).time(stream.maxAgeMs);
   saveMarks(stream, image);
   return inTurn([stream.log.save(() => image.record(CHUNK)), ...stream.groups.map((group) => saveGroup(group, image))]);
-}
-
-function* inTurn(all: readonly Steps[]): Steps {
-  for (const steps of all) yield* steps;
 }
 
 export const streamEffects: readonly Effect[] = [CREATE, APPEND, TRIM, DELETE, COUNTERS, MAX_AGE, CHUNK];

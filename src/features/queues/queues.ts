@@ -1,0 +1,38 @@
+import type { Engine } from '../../engine/engine.ts';
+import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { markUsed, release } from '../../values/queue/deliveries.ts';
+import { State } from '../../values/queue/page.ts';
+import { Queue } from '../../values/queue/queue.ts';
+import { QueueRegistry } from '../../values/queue/registry.ts';
+import type { Departures } from '../services.ts';
+
+/** What connections have to do with queues, where no connection is left to do it. */
+export class Queues implements Departures {
+  constructor(private readonly engine: Engine) {}
+
+  /** Those of one database, or of every database and the hidden one. */
+  all(db?: Keyspace): Queue[] {
+    const { all } = this.engine.part(QueueRegistry);
+    return [...all].filter((queue) => (db === undefined || queue.db === db) && queue.isLive);
+  }
+
+  /** After recovery, and once every router is there: the connections that held messages or consumed are gone. */
+  load(): void {
+    const held = this.all().flatMap((queue) => {
+      if (queue.db.deadlineOf(queue.entry) === NEVER) markUsed(queue);
+      const rows = queue.roster.inFlight().filter(({ state }) => state === State.held);
+      return rows.map(({ id, deliveries }) => ({ queue, id, deliveries }));
+    });
+    for (const receipt of held) release(receipt);
+  }
+
+  leaving(db: Keyspace, entry: Entry): void {
+    const value = db.large(entry);
+    if (value instanceof Queue) value.consumers?.cancel();
+  }
+
+  leavingAll(db: Keyspace): void {
+    for (const queue of this.engine.part(QueueRegistry).all) if (queue.db === db) queue.consumers?.cancel();
+  }
+}

@@ -1,0 +1,90 @@
+import type { Args } from '../../engine/args.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { parseDuration } from '../../host/duration.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { Receipt } from './deliveries.ts';
+import { encodeTable, MAX_FIELD_NAME_BYTES } from './field-table.ts';
+import type { PushOptions } from './flow.ts';
+import type { Message } from './message.ts';
+import type { Row } from './page.ts';
+import type { Queue } from './queue.ts';
+
+/** With its deaths on top, a message's headers still fit in the one frame that AMQP has for them. */
+export const MAX_HEADER_BYTES = 64 * 1024;
+
+/** About a thousand years, so that a sum of a few is still a whole number of milliseconds. */
+const LONGEST_MS = 2 ** 45;
+
+/** Goes through the options from `first` on. `read` returns how many arguments the option took. Only HEADER repeats. */
+export function readOptions<const Word extends string>(
+  args: Args,
+  first: number,
+  words: readonly Word[],
+  read: (word: Word, index: number) => number,
+): void {
+  const seen = new Set<Word>();
+  for (let index = first; index < args.count; ) {
+    const word = args.choice(index, words);
+    if (seen.has(word) && word !== 'header') throw errors.syntax();
+    seen.add(word);
+    index += 1 + read(word, index + 1);
+  }
+}
+
+export function durationAt(args: Args, index: number, mayBeZero: boolean): number {
+  const text = args.quote(index);
+  let durationMs: number;
+  try {
+    durationMs = parseDuration(text);
+  } catch (error) {
+    throw err((error as Error).message);
+  }
+  if (durationMs === 0 && !mayBeZero) throw err(`invalid duration '${text}': it must be more than zero`);
+  if (durationMs > LONGEST_MS) throw err(`invalid duration '${text}': it is too long`);
+  return durationMs;
+}
+
+export const countAt = (args: Args, index: number): number => args.atLeast(index, 1, 'COUNT must be more than zero');
+
+function within(args: Args, index: number, max: number, message: string): number {
+  const value = args.atLeast(index, 0, message);
+  if (value > max) throw err(message);
+  return value;
+}
+
+/** QPUSH's arguments from the body on. */
+export function parsePush(args: Args, nowMs: number): { message: Message; options: PushOptions } {
+  const options: { priority?: number; atMs?: number; ttlMs?: number } = {};
+  const fields = new Map<string, Buffer>();
+  let headerBytes = 0;
+  readOptions(args, 3, ['delay', 'at', 'ttl', 'priority', 'header'], (word, index) => {
+    if (word === 'header') {
+      if (args.at(index).length > MAX_FIELD_NAME_BYTES)
+        throw err(`a header's name is at most ${MAX_FIELD_NAME_BYTES} bytes long`);
+      headerBytes += args.at(index).length + args.at(index + 1).length + 6;
+      if (headerBytes > MAX_HEADER_BYTES) throw err(`a message's headers are at most ${MAX_HEADER_BYTES} bytes`);
+      fields.set(args.text(index), args.at(index + 1).view());
+      return 2;
+    }
+    if (word === 'ttl') options.ttlMs = durationAt(args, index, false);
+    else if (word === 'priority') options.priority = within(args, index, 255, 'PRIORITY must be from 0 to 255');
+    else if (options.atMs !== undefined) throw err('DELAY and AT cannot both be given');
+    else if (word === 'delay') options.atMs = nowMs + durationAt(args, index, true);
+    else options.atMs = within(args, index, LONGEST_MS, 'AT must be a time in Unix milliseconds');
+    return 1;
+  });
+  const headers = fields.size === 0 ? Slice.EMPTY : Slice.of(encodeTable(fields));
+  return { message: { body: args.at(2), headers, envelope: Slice.EMPTY }, options };
+}
+
+export function formatReceipt(queue: Queue, { id, deliveries }: Row): string {
+  return `${id}-${deliveries}-${queue.nonce.toString(36)}`;
+}
+
+/** `undefined` if it is another queue's. */
+export function parseReceipt(args: Args, index: number, queue: Queue | undefined): Receipt | undefined {
+  const match = /^(\d{1,14})-(\d{1,7})-([0-9a-z]{1,6})$/.exec(args.quote(index));
+  if (match === null) throw err(`'${args.quote(index)}' is not a receipt that QPOP has given`);
+  if (queue?.nonce !== Number.parseInt(match[3], 36)) return undefined;
+  return { queue, id: Number(match[1]), deliveries: Number(match[2]) };
+}

@@ -1,0 +1,65 @@
+import { ArenaBytes } from '../../memory/arena-bytes.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { Slice } from '../../memory/slice.ts';
+import { StoredBlock } from '../../storage/segment.ts';
+import type { Chunk } from '../entries/chunk.ts';
+import type { Rows } from '../entries/rows.ts';
+import { type Message, readMessage } from './message.ts';
+import type { Row } from './page.ts';
+import type { Queue } from './queue.ts';
+
+/** How many chunks are read ahead of a consumer that is going through a backlog. */
+const AHEAD_CHUNKS = 4;
+
+/** The first of these whose bodies come to `maxBytes`, and at least one. */
+export function withinBytes(rows: Row[], maxBytes: number): Row[] {
+  let sizeBytes = 0;
+  const index = rows.findIndex((row) => {
+    sizeBytes += row.bodyBytes;
+    return sizeBytes >= maxBytes;
+  });
+  return index < 0 ? rows : rows.slice(0, index + 1);
+}
+
+/**
+ * The messages of these rows. It may park, and a block that cannot be read is a `CommandError`. Each is valid until
+ * it is removed, the queue is pushed to, or the turn of the event loop ends.
+ */
+export function loadMessages(queue: Queue, rows: readonly Row[]): Message[] {
+  const { engine, log } = queue;
+  let index = 0;
+  const chunks = rows.map(({ id }) => {
+    const isInLast = log.chunks[index].last.ordinal >= id && (index === 0 || log.chunks[index - 1].last.ordinal < id);
+    if (!isInLast) index = log.indexFor({ ms: 0, seq: id });
+    return log.chunks[index];
+  });
+  const blocks = blocksOf(new Set(chunks));
+  const contents = new Map(engine.blocks.require(blocks).map((content, at) => [blocks[at], Slice.of(content)]));
+  if (blocks.length === 1 || rows.length > blocks.length)
+    engine.blocks.readAhead(blocksOf(log.chunks.slice(index + 1, index + 1 + AHEAD_CHUNKS)));
+  let places: Rows;
+  let body: Slice;
+  return rows.map(({ id }, at) => {
+    const chunk = chunks[at];
+    if (at === 0 || chunk !== chunks[at - 1] || id < rows[at - 1].id) {
+      places = chunk.rows();
+      body = chunk.body instanceof ArenaBytes ? chunk.body.content(engine.arena) : (contents.get(chunk.body) as Slice);
+    }
+    invariant(places.seek({ ms: 0, seq: id }) && places.seq === id, 'a message has a body');
+    return readMessage(body.part(places.offset, places.offset + places.sizeBytes));
+  });
+}
+
+/** One message with bytes of its own, for a caller that cannot park. */
+export function copyMessage(queue: Queue, row: Row): Message {
+  const found = queue.log.find({ ms: 0, seq: row.id });
+  invariant(found !== undefined, 'a message has a body');
+  const { body } = found.chunk;
+  const { arena, blocks } = queue.engine;
+  const content = body instanceof ArenaBytes ? body.content(arena) : Slice.of(blocks.requireNow(body));
+  return readMessage(content.part(found.rows.offset, found.rows.offset + found.rows.sizeBytes).clone());
+}
+
+function blocksOf(chunks: Iterable<Chunk>): StoredBlock[] {
+  return [...chunks].map(({ body }) => body).filter((body) => body instanceof StoredBlock);
+}

@@ -1,0 +1,68 @@
+import { giveDeadline } from '../../engine/key-effects.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { bury, giveBack } from './flow.ts';
+import type { Message } from './message.ts';
+import { MAX_DELIVERIES, type Row, State } from './page.ts';
+import type { Queue } from './queue.ts';
+import { removeMessage, setState } from './queue-effects.ts';
+
+/** Names one delivery of a message. It is void once the message has been returned or is gone. */
+export interface Receipt {
+  readonly queue: Queue;
+  readonly id: number;
+  /** With this one. */
+  readonly deliveries: number;
+}
+
+export interface Delivery extends Receipt {
+  /** Its bytes must be copied before anything else is done with the queue. */
+  readonly message: Message;
+  readonly priority: number;
+  /** `Infinity` if it has no lifetime. */
+  readonly expiresMs: number;
+}
+
+export function toDelivery(queue: Queue, row: Row, message: Message): Delivery {
+  const { id, deliveries, priority } = row;
+  return { queue, id, deliveries, message, priority, expiresMs: queue.expiryOf(row) };
+}
+
+/** Puts a ready message in flight: until a time, or with `NEVER` for as long as a connection holds it. */
+export function deliver(queue: Queue, row: Row, untilMs: number): void {
+  const deliveries = Math.min(row.deliveries + 1, MAX_DELIVERIES);
+  setState(queue, row, untilMs === NEVER ? State.held : State.popped, untilMs, deliveries);
+}
+
+/** The message, if the receipt still holds. */
+export function rowOf({ queue, id, deliveries }: Receipt, state: State = State.held): Row | undefined {
+  const row = queue.isLive ? queue.roster.get(id) : undefined;
+  return row?.state === state && row.deliveries === deliveries ? row : undefined;
+}
+
+// These three end a delivery that a connection holds. Each returns false, and does nothing, if its receipt is void.
+
+export function acknowledge(receipt: Receipt): boolean {
+  const row = rowOf(receipt);
+  if (row !== undefined) removeMessage(receipt.queue, row.id);
+  return row !== undefined;
+}
+
+/** The message waits for `delayMs`, or else for its queue's back-off. At its delivery limit it is a dead letter. */
+export function release(receipt: Receipt, delayMs?: number): boolean {
+  const row = rowOf(receipt);
+  if (row !== undefined) giveBack(receipt.queue, row, receipt.queue.engine.nowMs, delayMs);
+  return row !== undefined;
+}
+
+export function reject(receipt: Receipt): boolean {
+  const row = rowOf(receipt);
+  if (row !== undefined) bury(receipt.queue, row, 'rejected');
+  return row !== undefined;
+}
+
+/** Restarts the time after which a live queue with `idleMs` goes. It does not run while the queue has consumers. */
+export function markUsed(queue: Queue): void {
+  const { db, engine, settings } = queue;
+  if (settings.idleMs === undefined) return;
+  giveDeadline(db, queue.key, queue.entry, queue.consumers === undefined ? engine.nowMs + settings.idleMs : NEVER);
+}

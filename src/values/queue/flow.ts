@@ -1,0 +1,189 @@
+import { CommandError, errors } from '../../engine/errors.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import { Slice } from '../../memory/slice.ts';
+import { Sealer } from '../entries/sealer.ts';
+import { copyMessage } from './bodies.ts';
+import { headersAfterDeath, isCircling } from './deaths.ts';
+import { type Message, writeMessage } from './message.ts';
+import { ID_LIMIT, isWaiting, Order, type Row, State } from './page.ts';
+import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
+import { appendMessage, createQueue, removeMessage, setState } from './queue-effects.ts';
+import { type DeadLetter, type DeathReason, QueueRegistry, type Router } from './registry.ts';
+import { backOffMs, dropsHead, lowerOf } from './settings.ts';
+
+// How messages enter a queue, come back to it and leave it as dead letters, which enter another. Each step leaves
+// both queues whole before the next begins, because the next may lead back here. None of this parks.
+
+export interface PushOptions {
+  /** From 0 to 255. */
+  readonly priority?: number;
+  /** When it becomes ready, if that is later than now. */
+  readonly atMs?: number;
+  /** Counted from then. With 0 it lasts only if a consumer takes it at once. */
+  readonly ttlMs?: number;
+}
+
+/** A push drops this many of the oldest by itself, and through this many queues. The sweep does the rest. */
+const MAX_SHED_MESSAGES = 64;
+const MAX_SHEDDING_QUEUES = 16;
+
+/** A dead letter that cannot be read or routed stays in flight in its queue, and is tried again after this long. */
+const RETRY_DEAD_LETTER_MS = 60_000;
+
+/** A buffer that a large message grew beyond this is not kept. */
+const KEPT_SCRATCH_BYTES = 1024 * 1024;
+
+/** Whether the queue, under `reject-publish`, has no room for a body of this size. */
+export function isFull(queue: Queue, bodyBytes: number): boolean {
+  const { roster, settings } = queue;
+  const rules = queue.db.rulesFor(queue.key);
+  if (queue.lastId + 1 >= ID_LIMIT) return true;
+  if (dropsHead(settings, rules)) return false;
+  const isOver =
+    roster.waitingCount >= lowerOf(settings.maxLength, rules.maxLength) ||
+    roster.waitingBytes + bodyBytes > lowerOf(settings.maxBytes, rules.maxBytes);
+  return isOver && !queue.consumers?.canTakeAtOnce;
+}
+
+/**
+ * Adds a message to a live queue, whether or not that `isFull`, and returns its id. A consumer that is waiting gets it
+ * at once. The caller has had the engine `admit` it.
+ */
+export function push(queue: Queue, message: Message, { priority = 0, atMs = 0, ttlMs = NEVER }: PushOptions): number {
+  const { nowMs } = queue.engine;
+  const isDelayed = atMs > nowMs;
+  const readyMs = isDelayed ? atMs : nowMs;
+  const row: Row = {
+    id: queue.lastId + 1,
+    bodyBytes: message.body.length,
+    priority,
+    state: isDelayed ? State.delayed : State.ready,
+    deliveries: 0,
+    dueMs: isDelayed ? atMs : NEVER,
+    expiresMs: readyMs + ttlMs,
+    readyMs: isDelayed || queue.limits.messageTtlMs !== Infinity ? readyMs : 0,
+  };
+  const consumer = isDelayed ? undefined : queue.consumers?.takerAtOnce();
+  if (consumer !== undefined) {
+    row.state = State.held;
+    row.deliveries = 1;
+  }
+  const scratch = queue.engine.part(Sealer).fieldScratch;
+  scratch.length = 0;
+  writeMessage(scratch, message);
+  appendMessage(queue, row, new Slice(scratch.bytes, 0, scratch.length));
+  scratch.consume(scratch.length, KEPT_SCRATCH_BYTES);
+  if (consumer !== undefined) queue.consumers?.hand(consumer, row, message);
+  else if (queue.isOverLimit && mayShed(queue)) endDue(queue, nowMs, MAX_SHED_MESSAGES);
+  return row.id;
+}
+
+/** Returns a message that was in flight until `fromMs`. It waits for `delayMs`, or else for its back-off. */
+export function giveBack(queue: Queue, row: Row, fromMs: number, delayMs?: number): void {
+  const { engine, settings } = queue;
+  const rules = queue.db.rulesFor(queue.key);
+  const readyMs = fromMs + (delayMs ?? backOffMs(settings, rules, row.deliveries));
+  if (row.deliveries >= lowerOf(settings.deliveryLimit, rules.deliveryLimit)) bury(queue, row, 'delivery_limit');
+  else if (queue.expiryOf(row) <= fromMs) bury(queue, row, 'expired');
+  else if (readyMs > engine.nowMs) setState(queue, row, State.delayed, readyMs);
+  else setState(queue, row, State.ready, NEVER);
+}
+
+/** Deals with up to `limit` messages: those whose time has come by `untilMs`, in order, then any beyond the limits. */
+export function endDue(queue: Queue, untilMs: number, limit: number): number {
+  const { engine, roster } = queue;
+  const { shedding } = engine.part(QueueRegistry);
+  shedding.add(queue);
+  let count = 0;
+  for (; count < limit && queue.isLive; count++) {
+    const ownMs = roster.earliestMs(Order.ownTime);
+    const deadlineMs = Math.min(ownMs, queue.nextTtlMs);
+    if (deadlineMs <= untilMs) {
+      engine.stats.lateness.record(engine.nowMs - deadlineMs);
+      endTime(queue, roster.earliest(ownMs === deadlineMs ? Order.ownTime : Order.readyTime), deadlineMs);
+    } else if (queue.isOverLimit) {
+      bury(queue, roster.get(roster.waitingId(0)) as Row, 'maxlen');
+    } else {
+      break;
+    }
+  }
+  shedding.delete(queue);
+  return count;
+}
+
+function mayShed(queue: Queue): boolean {
+  const { shedding } = queue.engine.part(QueueRegistry);
+  return !shedding.has(queue) && shedding.size < MAX_SHEDDING_QUEUES;
+}
+
+function endTime(queue: Queue, row: Row, deadlineMs: number): void {
+  if (!isWaiting(row)) giveBack(queue, row, deadlineMs);
+  else if (queue.expiryOf(row) <= deadlineMs) bury(queue, row, 'expired');
+  else setState(queue, row, State.ready, NEVER);
+}
+
+/** Removes a message, and sends it on as a dead letter if the queue has anywhere to send those. */
+export function bury(queue: Queue, row: Row, reason: DeathReason): void {
+  const { db, engine, key } = queue;
+  let route: Router | undefined;
+  let message: Message | undefined;
+  try {
+    route = routerOf(queue);
+    message = route && copyMessage(queue, row);
+  } catch (error) {
+    if (!(error instanceof CommandError)) throw error;
+    engine.host.log.warn(`a dead letter stays in the queue ${JSON.stringify(String(key))} for now: ${error.message}`);
+    setState(queue, row, State.popped, engine.nowMs + RETRY_DEAD_LETTER_MS);
+    return;
+  }
+  if (reason === 'expired' && db !== engine.hidden) engine.stats.expiredMessages++;
+  removeMessage(queue, row.id);
+  if (route === undefined || message === undefined) return;
+  // For the queues that take it, this is a write, which their policies must see.
+  const { isUpkeep, mayPark } = engine;
+  engine.isUpkeep = engine.mayPark = false;
+  route({ queue, db, key, message, priority: row.priority, reason });
+  engine.isUpkeep = isUpkeep;
+  engine.mayPark = mayPark;
+}
+
+function routerOf({ db, engine, key, settings }: Queue): Router | undefined {
+  if (settings.router !== undefined) {
+    const router = engine.part(QueueRegistry).routers.get(settings.router);
+    if (router === undefined) throw new CommandError(`ERR nothing routes by ${settings.router}`);
+    return router;
+  }
+  const target = db.rulesFor(key).deadLetter;
+  if (target === undefined) return undefined;
+  const entry = db.stored(target);
+  if (entry !== MISSING && db.kindOf(entry).id !== QUEUE_KIND_ID) throw errors.wrongType();
+  return (letter) => {
+    const message = { ...letter.message, headers: headersAfterDeath(letter) };
+    pushDeadLetter(letter, deadLetterQueue(db, target) ?? createQueue(db, target), message);
+  };
+}
+
+/** The queue that is to take a dead letter, if the key is one. Unlike a lookup, it ends no backlog of its messages. */
+export function deadLetterQueue(db: Keyspace, key: Slice): Queue | undefined {
+  const entry = db.stored(key);
+  if (entry === MISSING) return undefined;
+  const queue = db.kindOf(entry).id === QUEUE_KIND_ID ? queueOf(db, entry) : undefined;
+  // One that is ending its messages does so as of before its own end.
+  if (db.deadlineOf(entry) > db.engine.nowMs || (queue !== undefined && !mayShed(queue))) return queue;
+  db.locate(key);
+  return deadLetterQueue(db, key);
+}
+
+/**
+ * Pushes `message`, which is the letter with its death recorded. A queue that refuses publishers takes it all the
+ * same, since nobody could be told. One that it has been through by time and overflow alone does not.
+ */
+export function pushDeadLetter({ priority, reason }: DeadLetter, target: Queue, message: Message): void {
+  const { engine, limits, roster } = target;
+  const overflows =
+    roster.waitingCount >= limits.maxLength || roster.waitingBytes + message.body.length > limits.maxBytes;
+  // Round a ring of full queues, each would push the next one's oldest out until all had been round.
+  const closesRing = reason === 'maxlen' && overflows && engine.part(QueueRegistry).shedding.has(target);
+  if (!closesRing && !isCircling(message.headers, target.key)) push(target, message, { priority });
+}

@@ -1,0 +1,259 @@
+import type { Arena, Block } from '../../memory/arena.ts';
+import type { Part } from '../../memory/parts.ts';
+import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
+
+/** `ready` and `delayed` messages are waiting. The other two are in flight: until a time, or for a connection. */
+export const State = { ready: 0, delayed: 1, popped: 2, held: 3 } as const;
+
+export type State = (typeof State)[keyof typeof State];
+
+/** What a queue keeps in memory about one message. */
+export interface Row {
+  readonly id: number;
+  readonly bodyBytes: number;
+  readonly priority: number;
+  state: State;
+  deliveries: number;
+  /** When its delay or its visibility ends. */
+  dueMs: number;
+  /** The end of its own lifetime. */
+  readonly expiresMs: number;
+  /** When it first was or will be ready. 0 if that was before the queue's `message-ttl` was set. */
+  readonly readyMs: number;
+}
+
+/** Every change reads a page's rows once. */
+export const MAX_ROWS = 128;
+
+/** The count stays here, since it has 22 bits. */
+export const MAX_DELIVERIES = 2 ** 22 - 1;
+
+/** The three orders that a queue keeps its pages in, each by the least of a number over the page's rows. */
+export const Order = { delivery: 0, ownTime: 1, readyTime: 2 } as const;
+
+export type Order = (typeof Order)[keyof typeof Order];
+
+/** More than any id: at a million messages a second, a year's. */
+export const ID_LIMIT = 2 ** 45;
+
+/** Lower is delivered first. */
+export const rankOf = (priority: number, id: number): number => (255 - priority) * ID_LIMIT + id;
+
+// A row is a double for the id and two words: the body's size, and deliveries, priority and state in one. Then comes
+// a double for each of the three times that any row of the page has had, so that a plain message costs 16 bytes.
+const BASE_DOUBLES = 2;
+
+/** Neighbouring messages, in the order of their ids, in one block of the arena. */
+export class Page implements Part {
+  count = 0;
+  firstId = 0;
+  lastId = 0;
+  readyCount = 0;
+  delayedCount = 0;
+  waitingBytes = 0;
+  bodyBytes = 0;
+  /** By `Order`. `Infinity` keeps it out of that order. */
+  readonly ranks = [Infinity, Infinity, Infinity];
+  /** Its place in each order's heap, or -1. */
+  readonly slots = [-1, -1, -1];
+  private block: Block;
+  private capacity = 1;
+  private stride = BASE_DOUBLES;
+  /** Where in a row each time is, or 0. */
+  private dueAt = 0;
+  private expiresAt = 0;
+  private readyAt = 0;
+
+  constructor(
+    private readonly arena: Arena,
+    public savedRound: number,
+  ) {
+    this.block = arena.allocate(this.blockBytes);
+  }
+
+  get waitingCount(): number {
+    return this.readyCount + this.delayedCount;
+  }
+
+  /** What it takes of the arena. */
+  get arenaBytes(): number {
+    return capacityOf(sizeClassOf(this.blockBytes));
+  }
+
+  /** -1 if it has no such message. */
+  indexOf(id: number): number {
+    const { doubles } = this.arena.pageOf(this.block);
+    const base = this.base;
+    // Ids only have gaps, so none is further in than this.
+    for (let index = Math.min(id - this.firstId, this.count - 1); index >= 0; index--) {
+      const each = doubles[base + index * this.stride];
+      if (each <= id) return each === id ? index : -1;
+    }
+    return -1;
+  }
+
+  read(index: number): Row {
+    const { doubles, words } = this.arena.pageOf(this.block);
+    const at = this.base + index * this.stride;
+    const flags = words[at * 2 + 3];
+    return {
+      id: doubles[at],
+      bodyBytes: words[at * 2 + 2],
+      priority: (flags >> 2) & 255,
+      state: (flags & 3) as State,
+      deliveries: flags >>> 10,
+      dueMs: this.dueAt === 0 ? Infinity : doubles[at + this.dueAt],
+      expiresMs: this.expiresAt === 0 ? Infinity : doubles[at + this.expiresAt],
+      readyMs: this.readyAt === 0 ? 0 : doubles[at + this.readyAt],
+    };
+  }
+
+  rows(): Row[] {
+    return Array.from({ length: this.count }, (_, index) => this.read(index));
+  }
+
+  /** Up to `limit` of its ready rows of one priority. Returns the rank of its first with a lower one. */
+  collectReady(priority: number, limit: number, rows: Row[]): number {
+    const { doubles, words } = this.arena.pageOf(this.block);
+    let nextRank = Infinity;
+    for (let index = 0, at = this.base; index < this.count && rows.length < limit; index++, at += this.stride) {
+      const flags = words[at * 2 + 3];
+      const own = (flags >> 2) & 255;
+      if ((flags & 3) !== State.ready || own > priority) continue;
+      if (own === priority) rows.push(this.read(index));
+      else nextRank = Math.min(nextRank, rankOf(own, doubles[at]));
+    }
+    return nextRank;
+  }
+
+  /** The first row that gives the page its rank in one of the two orders by time. */
+  earliest(order: Order): Row {
+    for (let index = 0; ; index++) {
+      const row = this.read(index);
+      if ((order === Order.ownTime ? ownTimeOf(row) : readyTimeOf(row)) === this.ranks[order]) return row;
+    }
+  }
+
+  append(row: Row): void {
+    if (this.count === this.capacity) this.resize(this.capacity * 2);
+    this.write(this.count, row);
+    if (this.count++ === 0) this.firstId = row.id;
+    this.lastId = row.id;
+    this.tally(this.count - 1);
+  }
+
+  replace(index: number, row: Row): void {
+    this.write(index, row);
+    this.recount();
+  }
+
+  delete(index: number): void {
+    const at = this.base + index * this.stride;
+    this.arena.pageOf(this.block).doubles.copyWithin(at, at + this.stride, this.base + this.count * this.stride);
+    if (--this.count * 4 <= this.capacity && this.count > 0) this.resize(this.capacity >> 1);
+    this.recount();
+  }
+
+  evacuate(): void {
+    this.block = this.arena.evacuate(this.block, this.blockBytes);
+  }
+
+  free(): void {
+    this.arena.free(this.block, this.blockBytes);
+    this.count = 0;
+  }
+
+  private get base(): number {
+    return this.arena.offsetOf(this.block) >> 3;
+  }
+
+  private get blockBytes(): number {
+    return this.capacity * this.stride * 8;
+  }
+
+  private write(index: number, row: Row): void {
+    if (this.dueAt === 0 && row.dueMs !== Infinity) this.dueAt = this.widen(Infinity);
+    if (this.expiresAt === 0 && row.expiresMs !== Infinity) this.expiresAt = this.widen(Infinity);
+    if (this.readyAt === 0 && row.readyMs !== 0) this.readyAt = this.widen(0);
+    const { doubles, words } = this.arena.pageOf(this.block);
+    const at = this.base + index * this.stride;
+    doubles[at] = row.id;
+    words[at * 2 + 2] = row.bodyBytes;
+    words[at * 2 + 3] = (row.deliveries << 10) | (row.priority << 2) | row.state;
+    if (this.dueAt !== 0) doubles[at + this.dueAt] = row.dueMs;
+    if (this.expiresAt !== 0) doubles[at + this.expiresAt] = row.expiresMs;
+    if (this.readyAt !== 0) doubles[at + this.readyAt] = row.readyMs;
+  }
+
+  /** Adds a time to every row, and returns where. */
+  private widen(initialMs: number): number {
+    const { blockBytes, stride } = this;
+    this.stride++;
+    this.block = this.arena.resize(this.block, blockBytes, this.blockBytes);
+    const { doubles } = this.arena.pageOf(this.block);
+    const { base } = this;
+    for (let index = this.count - 1; index >= 0; index--) {
+      const [from, to] = [base + index * stride, base + index * this.stride];
+      doubles.copyWithin(to, from, from + stride);
+      doubles[to + stride] = initialMs;
+    }
+    return stride;
+  }
+
+  private resize(capacity: number): void {
+    const { blockBytes } = this;
+    this.capacity = capacity;
+    this.block = this.arena.resize(this.block, blockBytes, this.blockBytes);
+  }
+
+  private recount(): void {
+    this.readyCount = this.delayedCount = this.waitingBytes = this.bodyBytes = 0;
+    this.ranks[Order.delivery] = this.ranks[Order.ownTime] = this.ranks[Order.readyTime] = Infinity;
+    if (this.count === 0) return;
+    const { doubles } = this.arena.pageOf(this.block);
+    this.firstId = doubles[this.base];
+    this.lastId = doubles[this.base + (this.count - 1) * this.stride];
+    this.tally(0);
+  }
+
+  /** Counts in the rows from `first` on. It computes what `ownTimeOf` and `readyTimeOf` do, with no object made. */
+  private tally(first: number): void {
+    const { doubles, words } = this.arena.pageOf(this.block);
+    const { count, dueAt, expiresAt, ranks, readyAt, stride } = this;
+    let { bodyBytes, delayedCount, readyCount, waitingBytes } = this;
+    let rank = ranks[Order.delivery];
+    let ownMs = ranks[Order.ownTime];
+    let readyMs = ranks[Order.readyTime];
+    for (let index = first, at = this.base + first * stride; index < count; index++, at += stride) {
+      const flags = words[at * 2 + 3];
+      bodyBytes += words[at * 2 + 2];
+      if (dueAt !== 0 && doubles[at + dueAt] < ownMs) ownMs = doubles[at + dueAt];
+      if ((flags & 3) > State.delayed) continue;
+      waitingBytes += words[at * 2 + 2];
+      if (expiresAt !== 0 && doubles[at + expiresAt] < ownMs) ownMs = doubles[at + expiresAt];
+      if (readyAt === 0) readyMs = 0;
+      else if (doubles[at + readyAt] < readyMs) readyMs = doubles[at + readyAt];
+      if ((flags & 3) === State.delayed) {
+        delayedCount++;
+        continue;
+      }
+      readyCount++;
+      const own = rankOf((flags >> 2) & 255, doubles[at]);
+      if (own < rank) rank = own;
+    }
+    this.bodyBytes = bodyBytes;
+    this.delayedCount = delayedCount;
+    this.readyCount = readyCount;
+    this.waitingBytes = waitingBytes;
+    ranks[Order.delivery] = rank;
+    ranks[Order.ownTime] = ownMs;
+    ranks[Order.readyTime] = readyMs;
+  }
+}
+
+export const isWaiting = (row: Row): boolean => row.state <= State.delayed;
+
+/** A message in flight does not expire. */
+const ownTimeOf = (row: Row): number => (isWaiting(row) ? Math.min(row.dueMs, row.expiresMs) : row.dueMs);
+
+const readyTimeOf = (row: Row): number => (isWaiting(row) ? row.readyMs : Infinity);

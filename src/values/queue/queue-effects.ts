@@ -1,0 +1,221 @@
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Effect, KeyImage } from '../../engine/kind.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
+import { Slice } from '../../memory/slice.ts';
+import { inTurn, type Steps } from '../../memory/steps.ts';
+import { Chunk } from '../entries/chunk.ts';
+import { MAX_ROWS, type Row, State } from './page.ts';
+import { QUEUE_KIND_ID, Queue, queueOf } from './queue.ts';
+import type { Limits, QueueSettings } from './settings.ts';
+
+// Each change of a queue, as one mutator. The queue must be live.
+
+const stored = (db: Keyspace, key: Slice): Queue => queueOf(db, db.existing(key, db.engine.kinds[QUEUE_KIND_ID]));
+
+const CREATE: Effect = {
+  code: 256,
+  replay(db, key, input) {
+    const lifetime = input.time();
+    const nonce = input.varint();
+    createQueue(db, key, lifetime, nonce).lastId = input.varint();
+  },
+};
+
+/** The key must be missing. */
+export function createQueue(
+  db: Keyspace,
+  key: Slice,
+  lifetime: Lifetime = UNSET,
+  nonce = db.engine.host.random.below(2 ** 31),
+): Queue {
+  const queue = new Queue(db.engine, nonce, saveQueue);
+  const entry = db.enlarge(db.create(key, MISSING, db.engine.kinds[QUEUE_KIND_ID], 0, lifetime), queue);
+  db.record(CREATE, entry)?.time(lifetime).varint(nonce).varint(0);
+  db.endChange(entry);
+  return queue;
+}
+
+const SETTINGS: Effect = {
+  code: 257,
+  replay: (db, key, input) => setSettings(stored(db, key), JSON.parse(input.slice().toString())),
+};
+
+export function setSettings(queue: Queue, settings: QueueSettings): void {
+  const { db, entry } = queue;
+  db.record(SETTINGS, entry)?.slice(Slice.of(JSON.stringify(settings)));
+  db.beginChange(entry);
+  queue.settings = settings;
+  db.endChange(entry);
+}
+
+const LIMITS: Effect = {
+  code: 258,
+  replay: (db, key, input) =>
+    setLimits(stored(db, key), {
+      messageTtlMs: input.time(),
+      ttlSinceMs: input.time(),
+      maxLength: input.double(),
+      maxBytes: input.double(),
+    }),
+};
+
+export function setLimits(queue: Queue, limits: Limits): void {
+  const { db, entry } = queue;
+  const out = db.record(LIMITS, entry);
+  if (out !== undefined) writeLimits(out, limits);
+  db.beginChange(entry);
+  queue.limits = limits;
+  db.reindex(entry);
+}
+
+function writeLimits(out: ByteWriter, { messageTtlMs, ttlSinceMs, maxLength, maxBytes }: Limits): void {
+  out.time(messageTtlMs).time(ttlSinceMs).double(maxLength).double(maxBytes);
+}
+
+const APPEND: Effect = {
+  code: 259,
+  replay(db, key, input) {
+    const queue = stored(db, key);
+    appendMessage(queue, readRow(input, queue.lastId), input.slice());
+  },
+};
+
+/** `content` is what `writeMessage` wrote. The id must be the highest so far. */
+export function appendMessage(queue: Queue, row: Row, content: Slice): void {
+  const { db, entry } = queue;
+  const out = db.record(APPEND, entry);
+  if (out !== undefined) writeRow(out, row, queue.lastId).slice(content);
+  db.beginChange(entry);
+  queue.lastId = row.id;
+  queue.log.append({ ms: 0, seq: row.id, ordinal: row.id }, content);
+  queue.roster.append(row);
+  endChange(queue, entry, row);
+}
+
+const STATE: Effect = {
+  code: 260,
+  replay(db, key, input) {
+    const queue = stored(db, key);
+    const row = queue.roster.get(input.varint());
+    if (row === undefined) throw new Error("a queue's effect finds no message");
+    const head = input.varint();
+    setState(queue, row, (head & 3) as State, input.time(), head >> 2);
+  },
+};
+
+/** Changes `row` too. */
+export function setState(queue: Queue, row: Row, state: State, dueMs: number, deliveries = row.deliveries): void {
+  const { db, entry } = queue;
+  db.record(STATE, entry)
+    ?.varint(row.id)
+    .varint(deliveries * 4 + state)
+    .time(dueMs);
+  db.beginChange(entry);
+  row.state = state;
+  row.dueMs = dueMs;
+  row.deliveries = deliveries;
+  queue.roster.replace(row);
+  endChange(queue, entry, row);
+}
+
+const REMOVE: Effect = { code: 261, replay: (db, key, input) => removeMessage(stored(db, key), input.varint()) };
+
+export function removeMessage(queue: Queue, id: number): void {
+  const { db, entry, log, roster } = queue;
+  db.record(REMOVE, entry)?.varint(id);
+  db.beginChange(entry);
+  if (id === roster.firstId) log.dropFirst(1);
+  else log.delete({ ms: 0, seq: id });
+  roster.delete(id);
+  db.endChange(entry);
+}
+
+const PURGE: Effect = { code: 262, replay: (db, key, input) => removeWaiting(stored(db, key), input.varint()) };
+
+/** Removes the ready and delayed messages up to this id. */
+export function removeWaiting(queue: Queue, throughId: number): void {
+  const { db, entry } = queue;
+  db.record(PURGE, entry)?.varint(throughId);
+  db.beginChange(entry);
+  const spared = queue.roster.deleteWaiting(throughId).map((seq) => ({ ms: 0, seq }));
+  queue.log.deleteThrough({ ms: 0, seq: throughId }, spared);
+  db.endChange(entry);
+}
+
+function endChange(queue: Queue, entry: Entry, row: Row): void {
+  queue.db.endChange(entry);
+  if (row.state === State.ready) queue.consumers?.wake();
+}
+
+// A row begins with its state, plus a flag for each of these that it has.
+const [GAP, PRIORITY, DELIVERIES, DUE, EXPIRES, READY] = [4, 8, 16, 32, 64, 128];
+
+function writeRow(out: ByteWriter, row: Row, idBefore: number): ByteWriter {
+  const flags =
+    (row.id === idBefore + 1 ? 0 : GAP) |
+    (row.priority === 0 ? 0 : PRIORITY) |
+    (row.deliveries === 0 ? 0 : DELIVERIES) |
+    (row.dueMs === Infinity ? 0 : DUE) |
+    (row.expiresMs === Infinity ? 0 : EXPIRES) |
+    (row.readyMs === 0 ? 0 : READY);
+  out.byte(flags | row.state);
+  if (flags & GAP) out.varint(row.id - idBefore);
+  out.varint(row.bodyBytes);
+  if (flags & PRIORITY) out.byte(row.priority);
+  if (flags & DELIVERIES) out.varint(row.deliveries);
+  if (flags & DUE) out.time(row.dueMs);
+  if (flags & EXPIRES) out.time(row.expiresMs);
+  return flags & READY ? out.time(row.readyMs) : out;
+}
+
+function readRow(input: ByteReader, idBefore: number): Row {
+  const flags = input.byte();
+  return {
+    id: idBefore + (flags & GAP ? input.varint() : 1),
+    bodyBytes: input.varint(),
+    priority: flags & PRIORITY ? input.byte() : 0,
+    state: (flags & 3) as State,
+    deliveries: flags & DELIVERIES ? input.varint() : 0,
+    dueMs: flags & DUE ? input.time() : Infinity,
+    expiresMs: flags & EXPIRES ? input.time() : Infinity,
+    readyMs: flags & READY ? input.time() : 0,
+  };
+}
+
+// Only checkpoints hold these two.
+
+const ROWS: Effect = {
+  code: 263,
+  replay(db, key, input) {
+    const queue = stored(db, key);
+    const rows: Row[] = [];
+    const count = input.varint();
+    if (count === 0 || count > MAX_ROWS) throw new RangeError('a page of a queue has a wrong count');
+    while (rows.length < count) rows.push(readRow(input, rows.at(-1)?.id ?? 0));
+    queue.roster.insert(rows);
+    db.reindex(queue.entry);
+  },
+};
+
+const CHUNK: Effect = {
+  code: 264,
+  replay(db, key, input) {
+    const { log } = stored(db, key);
+    log.insert(Chunk.load(log, input));
+  },
+};
+
+function saveQueue(queue: Queue, image: KeyImage): Steps {
+  image.record(CREATE).time(image.lifetime).varint(queue.nonce).varint(queue.lastId);
+  image.record(SETTINGS).slice(Slice.of(JSON.stringify(queue.settings)));
+  writeLimits(image.record(LIMITS), queue.limits);
+  const saveRows = (rows: Row[]): void => {
+    const out = image.record(ROWS).varint(rows.length);
+    for (const [index, row] of rows.entries()) writeRow(out, row, index === 0 ? 0 : rows[index - 1].id);
+  };
+  return inTurn([queue.log.save(() => image.record(CHUNK)), queue.roster.save(saveRows)]);
+}
+
+export const queueEffects: readonly Effect[] = [CREATE, SETTINGS, LIMITS, APPEND, STATE, REMOVE, PURGE, ROWS, CHUNK];

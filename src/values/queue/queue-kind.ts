@@ -1,0 +1,90 @@
+import { CommandError } from '../../engine/errors.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Kind } from '../../engine/kind.ts';
+import { NEVER } from '../../engine/lifetimes.ts';
+import type { Rules } from '../../engine/rules.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { loadMessages } from './bodies.ts';
+import { type Delivery, deliver, markUsed, toDelivery } from './deliveries.ts';
+import { endDue, isFull, type PushOptions, push } from './flow.ts';
+import type { Message } from './message.ts';
+import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
+import { createQueue, removeWaiting, setLimits, setSettings } from './queue-effects.ts';
+import { type QueueSettings, revisedLimits } from './settings.ts';
+
+/** A dead letter may cost a read of the disk, so a step of the sweep takes fewer messages than it would keys. */
+const ITEMS_PER_MESSAGE = 8;
+
+export const queueKind: Kind = {
+  id: QUEUE_KIND_ID,
+  name: 'queue',
+  encoding: () => 'queue',
+  elements: {
+    nextDeadline: (db, entry) => queueOf(db, entry).nextDeadlineMs,
+    endDue: (db, entry, untilMs, limit) =>
+      endDue(queueOf(db, entry), untilMs, Math.ceil(limit / ITEMS_PER_MESSAGE)) * ITEMS_PER_MESSAGE,
+  },
+  retention: {
+    enforce: (db, entry, rules) => follow(queueOf(db, entry), rules),
+    preview(db, entry, rules) {
+      const { limits: current, roster, settings } = queueOf(db, entry);
+      const limits = revisedLimits(settings, rules, current, db.engine.nowMs);
+      if (limits === undefined) return undefined;
+      if (limits.messageTtlMs !== current.messageTtlMs) return { count: roster.count, sizeBytes: roster.bodyBytes };
+      return roster.excess(limits.maxLength, limits.maxBytes);
+    },
+  },
+};
+
+function follow(queue: Queue, rules: Rules): void {
+  const limits = revisedLimits(queue.settings, rules, queue.limits, queue.engine.nowMs);
+  if (limits !== undefined) setLimits(queue, limits);
+}
+
+/** The queue, with nothing due in it. It may park, and a key of another kind is a `CommandError`. */
+export function findQueue(db: Keyspace, key: Slice): Queue | undefined {
+  if (db.hasDue) db.engine.sweeper.settleKey(db, key);
+  const entry = db.find(key, queueKind);
+  return entry === MISSING ? undefined : queueOf(db, entry);
+}
+
+/** Makes a queue of a key that `findQueue` has not found. A name that a policy needs for a feed is a `CommandError`. */
+export function declareQueue(db: Keyspace, key: Slice, settings?: QueueSettings): Queue {
+  db.admit(key, queueKind);
+  const queue = createQueue(db, key);
+  if (settings !== undefined) configureQueue(queue, settings);
+  return queue;
+}
+
+/** Replaces a live queue's own settings. */
+export function configureQueue(queue: Queue, settings: QueueSettings): void {
+  setSettings(queue, settings);
+  follow(queue, queue.db.rulesFor(queue.key));
+  markUsed(queue);
+}
+
+/** Pushes to the queue of this name, which is made if need be. It may park, and a refusal is a `CommandError`. */
+export function pushTo(db: Keyspace, key: Slice, message: Message, options: PushOptions): number {
+  const found = findQueue(db, key);
+  const { maxBytes, overflow } = db.rulesFor(key);
+  if (found ? isFull(found, message.body.length) : overflow === 'reject-publish' && message.body.length > maxBytes)
+    throw new CommandError('QUEUEFULL the queue is at its limit, and its overflow is reject-publish');
+  return push(found ?? declareQueue(db, key), message, options);
+}
+
+/** The next ready message of a queue that was just found, held for a connection. It may park. */
+export function takeMessage(queue: Queue): Delivery | undefined {
+  const rows = queue.roster.ready(1);
+  const message = rows.length === 0 ? undefined : loadMessages(queue, rows)[0];
+  markUsed(queue);
+  if (message === undefined) return undefined;
+  deliver(queue, rows[0], NEVER);
+  return toDelivery(queue, rows[0], message);
+}
+
+/** Removes up to `limit` ready and delayed messages, the oldest first, and returns how many. */
+export function purge(queue: Queue, limit = Infinity): number {
+  const count = Math.min(queue.roster.waitingCount, limit);
+  if (count > 0) removeWaiting(queue, queue.roster.waitingId(count - 1));
+  return count;
+}

@@ -1,0 +1,126 @@
+import type { Contents } from '../../engine/contents.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { KeyImage, LargeValue } from '../../engine/kind.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { EntryLog } from '../entries/entry-log.ts';
+import type { Consumers } from './consumers.ts';
+import { Order, type Row, State } from './page.ts';
+import { QueueRegistry } from './registry.ts';
+import { Roster } from './roster.ts';
+import { NO_LIMITS, type QueueSettings } from './settings.ts';
+
+export const QUEUE_KIND_ID = 8;
+
+/**
+ * One queue. A door may keep it between commands: it follows its key through RENAME, MOVE and SWAPDB, and once the
+ * key is gone it is not live, whatever has taken the name.
+ */
+export class Queue implements LargeValue {
+  lastId = 0;
+  settings: QueueSettings = {};
+  limits = NO_LIMITS;
+  /** The bodies, with ids as sequence numbers. */
+  readonly log: EntryLog;
+  readonly roster: Roster;
+  /** Not stored. Only while it has some. */
+  consumers: Consumers | undefined = undefined;
+  key = Slice.EMPTY;
+  private contents: Contents | undefined = undefined;
+  private lastDb: Keyspace;
+
+  constructor(
+    readonly engine: Engine,
+    /** Tells its receipts from those of another queue that had the name. */
+    readonly nonce: number,
+    private readonly saveQueue: (queue: Queue, image: KeyImage) => Steps,
+  ) {
+    this.log = new EntryLog(engine);
+    this.roster = new Roster(engine);
+    this.lastDb = engine.hidden;
+    engine.part(QueueRegistry).all.add(this);
+  }
+
+  /** Where it is, or last was. */
+  get db(): Keyspace {
+    if (this.lastDb.contents !== this.contents)
+      this.lastDb = this.engine.keyspaces.find(({ contents }) => contents === this.contents) ?? this.lastDb;
+    return this.lastDb;
+  }
+
+  /** `MISSING` unless it is live. */
+  get entry(): Entry {
+    const { db } = this;
+    const entry = db.stored(this.key);
+    return entry !== MISSING && db.large(entry) === this ? entry : MISSING;
+  }
+
+  get isLive(): boolean {
+    return this.entry !== MISSING;
+  }
+
+  get contentBytes(): number {
+    return this.log.sizeBytes;
+  }
+
+  get isOverLimit(): boolean {
+    return this.roster.waitingCount > this.limits.maxLength || this.roster.waitingBytes > this.limits.maxBytes;
+  }
+
+  /** When the message that has been ready for longest outlives `message-ttl`. */
+  get nextTtlMs(): number {
+    return Math.max(this.roster.earliestMs(Order.readyTime), this.limits.ttlSinceMs) + this.limits.messageTtlMs;
+  }
+
+  /** Messages beyond its limits are due at once. */
+  get nextDeadlineMs(): number {
+    return this.isOverLimit ? 0 : Math.min(this.roster.earliestMs(Order.ownTime), this.nextTtlMs);
+  }
+
+  /** The earlier of the ends of its own lifetime and the queue's. */
+  expiryOf({ expiresMs, readyMs }: Row): number {
+    return Math.min(expiresMs, Math.max(readyMs, this.limits.ttlSinceMs) + this.limits.messageTtlMs);
+  }
+
+  placed(db: Keyspace, key: Slice): void {
+    this.lastDb = db;
+    this.contents = db.contents;
+    this.key = key.clone();
+  }
+
+  save(image: KeyImage): Steps {
+    return this.saveQueue(this, image);
+  }
+
+  *evacuate(): Steps {
+    yield* this.log.evacuate();
+    yield* this.roster.evacuate();
+  }
+
+  *free(): Steps {
+    this.engine.part(QueueRegistry).all.delete(this);
+    yield* this.log.free();
+    yield* this.roster.free();
+  }
+
+  /** What connections hold of the original is ready in the copy. */
+  clone(): Queue {
+    const { lastId, settings, limits } = this;
+    const copy = Object.assign(new Queue(this.engine, this.nonce, this.saveQueue), { lastId, settings, limits });
+    for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));
+    for (const rows of this.roster.pageRows())
+      copy.roster.insert(rows.map((row) => (row.state === State.held ? { ...row, state: State.ready } : row)));
+    return copy;
+  }
+
+  check(): number {
+    invariant(this.log.length === this.roster.count, 'each message has a body');
+    return this.log.check() + this.roster.check();
+  }
+}
+
+export function queueOf(db: Keyspace, entry: Entry): Queue {
+  return db.large(entry) as Queue;
+}

@@ -1,0 +1,33 @@
+import type { Part } from '../../engine/engine.ts';
+import type { Keyspace } from '../../engine/keyspace.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Message } from './message.ts';
+import type { Queue } from './queue.ts';
+
+export type DeathReason = 'rejected' | 'expired' | 'maxlen' | 'delivery_limit';
+
+/** A message that has just left its queue for good, as it was there. Its bytes are its own. */
+export interface DeadLetter {
+  readonly queue: Queue;
+  /** Where that queue is. */
+  readonly db: Keyspace;
+  readonly key: Slice;
+  readonly message: Message;
+  readonly priority: number;
+  readonly reason: DeathReason;
+}
+
+/** Takes a dead letter on, in the same commit, with `pushDeadLetter`. It cannot park or fail. */
+export type Router = (letter: DeadLetter) => void;
+
+/** What one engine's queues have in common. */
+export class QueueRegistry implements Part {
+  /** By the name in a queue's settings. */
+  readonly routers = new Map<string, Router>();
+  /** The queues that are ending messages right now, each because of a dead letter from the one before. */
+  readonly shedding = new Set<Queue>();
+  /** Every queue that has yet to be freed. Those that are not live have been deleted or flushed. */
+  readonly all = new Set<Queue>();
+
+  tidy(): void {}
+}

@@ -1,0 +1,255 @@
+import type { Engine } from '../../engine/engine.ts';
+import { invariant } from '../../memory/invariant.ts';
+import { PartSaver, searchFirst } from '../../memory/parts.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { ID_LIMIT, isWaiting, MAX_ROWS, Order, Page, type Row } from './page.ts';
+import { PageHeap } from './page-heap.ts';
+
+/** Two neighbours with no more rows than this become one, so that stragglers do not keep a page each. */
+const MERGED_ROWS = MAX_ROWS / 2;
+
+/**
+ * The state of each of a queue's messages, in pages in the order of their ids. No page is empty. Three heaps of the
+ * pages find the message that is next to be delivered, to reach a time of its own, and to outlive `message-ttl`.
+ */
+export class Roster {
+  count = 0;
+  readyCount = 0;
+  delayedCount = 0;
+  /** The size of the bodies of the waiting messages, and of all. */
+  waitingBytes = 0;
+  bodyBytes = 0;
+  private pages: Page[] = [];
+  private readonly heaps = [new PageHeap(Order.delivery), new PageHeap(Order.ownTime), new PageHeap(Order.readyTime)];
+  private readonly saver = new PartSaver<Page>();
+
+  constructor(private readonly engine: Engine) {}
+
+  get waitingCount(): number {
+    return this.readyCount + this.delayedCount;
+  }
+
+  get firstId(): number | undefined {
+    return this.pages.at(0)?.firstId;
+  }
+
+  get(id: number): Row | undefined {
+    const page = this.pages.at(this.pageFor(id));
+    const index = page?.indexOf(id) ?? -1;
+    return index < 0 ? undefined : page?.read(index);
+  }
+
+  /** The least time in one of the two orders by time, or `Infinity`. */
+  earliestMs(order: Order): number {
+    return this.heaps[order].least;
+  }
+
+  /** The message that has that time. */
+  earliest(order: Order): Row {
+    return this.heaps[order].pages[0].earliest(order);
+  }
+
+  /** The first ready messages, in the order of delivery. */
+  ready(limit: number): Row[] {
+    const { pages } = this.heaps[Order.delivery];
+    const rows: Row[] = [];
+    /** The least rank last. A page is here with its slot until its children in the heap have been added. */
+    const frontier: { rank: number; page: Page; slot: number | undefined }[] = [];
+    const add = (page: Page | undefined, slot?: number, rank = page?.ranks[Order.delivery] ?? Infinity): void => {
+      if (page === undefined || rank === Infinity) return;
+      const index = searchFirst(frontier.length, (at) => frontier[at].rank < rank);
+      frontier.splice(index, 0, { rank, page, slot });
+    };
+    add(pages.at(0), 0);
+    for (let next = frontier.pop(); next !== undefined && rows.length < limit; next = frontier.pop()) {
+      const { rank, page, slot } = next;
+      add(page, undefined, page.collectReady(255 - Math.floor(rank / ID_LIMIT), limit, rows));
+      if (slot !== undefined) for (const child of [2 * slot + 1, 2 * slot + 2]) add(pages.at(child), child);
+    }
+    return rows;
+  }
+
+  /** The id of the waiting message that this many are older than. There must be one. */
+  waitingId(olderCount: number): number {
+    let rest = olderCount;
+    for (const page of this.pages) {
+      for (let index = 0; rest < page.waitingCount; index++) {
+        const row = page.read(index);
+        if (isWaiting(row) && rest-- === 0) return row.id;
+      }
+      rest -= page.waitingCount;
+    }
+    invariant(false, 'a waiting message was there');
+  }
+
+  /** How many of the oldest waiting messages must go for the rest to be within these, and the size of their bodies. */
+  excess(maxLength: number, maxBytes: number): { count: number; sizeBytes: number } {
+    const cut = { count: 0, sizeBytes: 0 };
+    const isOver = (count: number, sizeBytes: number): boolean =>
+      this.waitingCount - cut.count - count > maxLength || this.waitingBytes - cut.sizeBytes - sizeBytes > maxBytes;
+    const add = (count: number, sizeBytes: number): void => {
+      cut.count += count;
+      cut.sizeBytes += sizeBytes;
+    };
+    for (const page of this.pages) {
+      if (!isOver(0, 0)) break;
+      if (isOver(page.waitingCount, page.waitingBytes)) add(page.waitingCount, page.waitingBytes);
+      else for (const row of page.rows()) if (isWaiting(row) && isOver(0, 0)) add(1, row.bodyBytes);
+    }
+    return cut;
+  }
+
+  inFlight(): Row[] {
+    return this.pages.flatMap((page) =>
+      page.waitingCount < page.count ? page.rows().filter((row) => !isWaiting(row)) : [],
+    );
+  }
+
+  /** Its id must be the highest. */
+  append(row: Row): void {
+    if ((this.pages.at(-1)?.count ?? MAX_ROWS) === MAX_ROWS)
+      this.pages.push(new Page(this.engine.arena, this.saver.round));
+    const page = this.pages[this.pages.length - 1];
+    this.beginChange(page);
+    page.append(row);
+    this.endChange(page);
+  }
+
+  /** The message must be there. */
+  replace(row: Row): void {
+    const page = this.pages[this.pageFor(row.id)];
+    this.beginChange(page);
+    page.replace(page.indexOf(row.id), row);
+    this.endChange(page);
+  }
+
+  delete(id: number): void {
+    const index = this.pageFor(id);
+    const page = this.pages.at(index);
+    const at = page?.indexOf(id) ?? -1;
+    invariant(page !== undefined && at >= 0, 'a removed message was there');
+    this.beginChange(page);
+    page.delete(at);
+    this.endChange(page);
+    if (page.count === 0) this.drop(index);
+    else if (!this.merge(index - 1)) this.merge(index);
+  }
+
+  /** Deletes the waiting messages up to this id. Returns the ids of those in flight among them, in order. */
+  deleteWaiting(throughId: number): number[] {
+    const affected = this.pages.slice(
+      0,
+      searchFirst(this.pages.length, (at) => this.pages[at].firstId > throughId),
+    );
+    const kept = affected.flatMap((page) =>
+      page.waitingCount === page.count && page.lastId <= throughId
+        ? []
+        : page.rows().filter((row) => row.id > throughId || !isWaiting(row)),
+    );
+    this.pages = this.pages.slice(affected.length);
+    for (const page of affected) this.tally(page, -1);
+    for (const heap of this.heaps) {
+      if (affected.length > this.pages.length) heap.refill(this.pages);
+      else for (const page of affected) heap.remove(page);
+    }
+    const steps = this.freePages(affected, this.saver.round);
+    this.engine.reclaimer.dispose({ free: () => steps });
+    for (let first = 0; first < kept.length; first += MAX_ROWS) this.insert(kept.slice(first, first + MAX_ROWS));
+    return kept.filter(({ id }) => id <= throughId).map(({ id }) => id);
+  }
+
+  /** Adds a page. Those of a checkpoint come in any order. */
+  insert(rows: readonly Row[]): void {
+    const page = new Page(this.engine.arena, this.saver.round);
+    for (const row of rows) page.append(row);
+    this.pages.splice(this.pageFor(page.firstId), 0, page);
+    this.endChange(page);
+  }
+
+  /** Each page's rows. The roster must not change meanwhile. */
+  *pageRows(): Generator<Row[]> {
+    for (const page of this.pages) yield page.rows();
+  }
+
+  save(saveRows: (rows: Row[]) => void): Steps {
+    return this.saver.save(this.pages, (page) => saveRows(page.rows()));
+  }
+
+  *evacuate(): Steps {
+    for (const page of [...this.pages]) {
+      if (page.count > 0) page.evacuate();
+      yield;
+    }
+  }
+
+  free(): Steps {
+    return this.freePages(this.pages.splice(0), this.saver.round);
+  }
+
+  /** For tests: checks order and counts. Returns what it takes of the arena. */
+  check(): number {
+    const rows = [...this.pageRows()].flat();
+    const waiting = rows.filter(isWaiting);
+    const sizeOf = (some: readonly Row[]): number => some.reduce((sum, row) => sum + row.bodyBytes, 0);
+    invariant(
+      rows.every(({ id }, index) => index === 0 || rows[index - 1].id < id),
+      'messages are in order',
+    );
+    invariant(rows.length === this.count && waiting.length === this.waitingCount, "a queue's counts are right");
+    invariant(sizeOf(rows) === this.bodyBytes && sizeOf(waiting) === this.waitingBytes, "a queue's sizes are right");
+    for (const heap of this.heaps) heap.check(this.pages);
+    return this.pages.reduce((sum, page) => sum + page.arenaBytes, 0);
+  }
+
+  /** The first page that ends at or after `id`. Most work is at the head. */
+  private pageFor(id: number): number {
+    const { pages } = this;
+    return pages.length > 0 && pages[0].lastId >= id ? 0 : searchFirst(pages.length, (at) => pages[at].lastId >= id);
+  }
+
+  /** Joins a page with the next, if both are there and small. */
+  private merge(index: number): boolean {
+    if (index < 0 || index + 1 >= this.pages.length) return false;
+    const [page, next] = [this.pages[index], this.pages[index + 1]];
+    if (page.count + next.count > MERGED_ROWS) return false;
+    this.beginChange(page);
+    for (const row of next.rows()) page.append(row);
+    this.endChange(page);
+    this.beginChange(next);
+    this.drop(index + 1);
+    return true;
+  }
+
+  /** It must have been saved, and counted out. */
+  private drop(index: number): void {
+    const page = index === 0 ? (this.pages.shift() as Page) : this.pages.splice(index, 1)[0];
+    for (const heap of this.heaps) heap.remove(page);
+    page.free();
+  }
+
+  private beginChange(page: Page): void {
+    this.saver.beforeChange(page);
+    this.tally(page, -1);
+  }
+
+  private endChange(page: Page): void {
+    this.tally(page, 1);
+    for (const heap of this.heaps) heap.update(page);
+  }
+
+  private tally(page: Page, sign: 1 | -1): void {
+    this.count += sign * page.count;
+    this.readyCount += sign * page.readyCount;
+    this.delayedCount += sign * page.delayedCount;
+    this.waitingBytes += sign * page.waitingBytes;
+    this.bodyBytes += sign * page.bodyBytes;
+  }
+
+  private *freePages(pages: readonly Page[], roundOfRemoval: number): Steps {
+    for (const page of pages) {
+      this.saver.beforeFreeing(page, roundOfRemoval);
+      page.free();
+      yield;
+    }
+  }
+}

@@ -1,0 +1,134 @@
+import { type Command, type Context, firstKey, keyAt } from '../../engine/command.ts';
+import { err, errors } from '../../engine/errors.ts';
+import { countAt, durationAt, parsePush, parseReceipt, readOptions } from './arguments.ts';
+import { copyMessage, loadMessages } from './bodies.ts';
+import { rowOf } from './deliveries.ts';
+import { bury, giveBack, isFull, push } from './flow.ts';
+import { isWaiting, type Row, State } from './page.ts';
+import type { Queue } from './queue.ts';
+import { removeMessage, setState } from './queue-effects.ts';
+import { declareQueue, findQueue, purge, pushTo } from './queue-kind.ts';
+import { MAX_BATCH_MESSAGES } from './read-commands.ts';
+
+/** The popped message that argument `index` is the receipt of, if that still holds. */
+function popped({ args }: Context, index: number, queue: Queue | undefined): Row | undefined {
+  const receipt = parseReceipt(args, index, queue);
+  return receipt && rowOf(receipt, State.popped);
+}
+
+function move({ args, db, reply }: Context): void {
+  if (args.count - 3 > MAX_BATCH_MESSAGES) throw err(`QMOVE takes at most ${MAX_BATCH_MESSAGES} ids`);
+  if (args.at(1).equals(args.at(2))) throw err('source and destination objects are the same');
+  const ids = new Set(
+    args.from(3).map((_, index) => args.atLeast(3 + index, 1, 'an id must be a whole number above zero')),
+  );
+  let target = findQueue(db, args.at(2));
+  const source = findQueue(db, args.at(1));
+  const waiting = (id: number): Row[] => [source?.roster.get(id)].filter((row) => row !== undefined).filter(isWaiting);
+  const rows = [...ids].flatMap(waiting);
+  if (source === undefined || rows.length === 0) {
+    reply.integer(0);
+    return;
+  }
+  loadMessages(source, rows);
+  target ??= declareQueue(db, args.at(2));
+  let count = 0;
+  // The target may send dead letters to the source meanwhile, and so push others out of it.
+  for (const id of ids) {
+    const [row] = waiting(id);
+    if (row === undefined) continue;
+    if (isFull(target, row.bodyBytes)) break;
+    const message = copyMessage(source, row);
+    removeMessage(source, id);
+    push(target, message, { priority: row.priority });
+    count++;
+  }
+  reply.integer(count);
+}
+
+export const writeCommands: readonly Command[] = [
+  {
+    name: 'qpush',
+    arity: -3,
+    keys: firstKey('RW insert'),
+    flags: ['write', 'denyoom', 'fast'],
+    summary: 'Adds a message to a queue, and returns its id.',
+    run({ args, db, engine, reply }) {
+      const { message, options } = parsePush(args, engine.nowMs);
+      reply.integer(pushTo(db, args.at(1), message, options));
+    },
+  },
+  {
+    name: 'qack',
+    arity: -3,
+    keys: firstKey('RW delete'),
+    flags: ['write', 'fast'],
+    summary: 'Removes popped messages, and returns how many were still held.',
+    run(context) {
+      const { args, db, reply } = context;
+      const queue = findQueue(db, args.at(1));
+      const ids = new Set(args.from(2).flatMap((_, index) => popped(context, 2 + index, queue)?.id ?? []));
+      for (const id of ids) removeMessage(queue as Queue, id);
+      reply.integer(ids.size);
+    },
+  },
+  {
+    name: 'qnack',
+    arity: -3,
+    keys: firstKey('RW update'),
+    flags: ['write', 'fast'],
+    summary: 'Returns a popped message to its queue, or with REJECT makes it a dead letter.',
+    run(context) {
+      const { args, db, engine, reply } = context;
+      const option = args.count > 3 ? args.choice(3, ['delay', 'reject']) : undefined;
+      const delayMs = option === 'delay' ? durationAt(args, 4, true) : undefined;
+      if (args.count > (option === 'delay' ? 5 : 4)) throw errors.syntax();
+      const queue = findQueue(db, args.at(1));
+      const row = popped(context, 2, queue);
+      if (queue === undefined || row === undefined) return reply.integer(0);
+      if (option === 'reject') bury(queue, row, 'rejected');
+      else giveBack(queue, row, engine.nowMs, delayMs);
+      reply.integer(1);
+    },
+  },
+  {
+    name: 'qextend',
+    arity: 4,
+    keys: firstKey('RW update'),
+    flags: ['write', 'fast'],
+    summary: 'Keeps a popped message from coming back for this long from now.',
+    run(context) {
+      const { args, db, engine, reply } = context;
+      const durationMs = durationAt(args, 3, false);
+      const queue = findQueue(db, args.at(1));
+      const row = popped(context, 2, queue);
+      if (queue === undefined || row === undefined) return reply.integer(0);
+      setState(queue, row, State.popped, engine.nowMs + durationMs);
+      reply.integer(1);
+    },
+  },
+  {
+    name: 'qpurge',
+    arity: -2,
+    keys: firstKey('RW delete'),
+    flags: ['write'],
+    summary: 'Removes ready and delayed messages, the oldest first, and returns how many.',
+    run({ args, db, reply }) {
+      let limit = Infinity;
+      readOptions(args, 2, ['count'], (_, index) => {
+        limit = countAt(args, index);
+        return 1;
+      });
+      const queue = findQueue(db, args.at(1));
+      reply.integer(queue === undefined ? 0 : purge(queue, limit));
+    },
+  },
+  {
+    name: 'qmove',
+    arity: -4,
+    keys: [keyAt(1, 'RW access delete'), keyAt(2, 'RW insert')],
+    flags: ['write', 'denyoom'],
+    summary: 'Moves waiting messages, such as dead letters, to another queue as new ones, and returns how many.',
+    run: move,
+  },
+];
