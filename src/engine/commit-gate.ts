@@ -96,6 +96,7 @@ export class CommitGate {
     const { following } = this.engine;
     if (following === undefined) return this.journal && this.filling.record(effect, database, key);
     invariant(following.isApplying || this.journal === undefined, 'a follower changes nothing by itself');
+    following.noteChange(database, key);
     return undefined;
   }
 

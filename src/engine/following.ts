@@ -1,7 +1,9 @@
 import { invariant } from '../memory/invariant.ts';
+import type { Slice } from '../memory/slice.ts';
 import { FRAME_HEADER_BYTES } from '../storage/frame.ts';
 import type { Engine } from './engine.ts';
 import { CommandError } from './errors.ts';
+import { HIDDEN_INDEX } from './keyspace.ts';
 import { Park } from './park.ts';
 
 /** How long a read waits for the owner to end what is due. docs/cluster.md states it. */
@@ -18,6 +20,9 @@ export class Following {
   private readonly reads = new Set<Read>();
   /** When the read that has just been woken came. What has fallen due since then does not hold it up again. */
   private resumedAtMs: number | undefined = undefined;
+  /** By the beginning of a hidden key's name. */
+  private readonly hiddenListeners = new Map<string, (name: string) => void>();
+  private readonly changedHidden = new Set<string>();
 
   constructor(private readonly engine: Engine) {}
 
@@ -31,6 +36,7 @@ export class Following {
       this.isApplying = true;
       engine.replay(payload);
       this.isApplying = false;
+      this.tellHiddenChanges();
     } catch (error) {
       throw engine.fail(error);
     }
@@ -39,6 +45,16 @@ export class Following {
     engine.spills.returnLoans();
     for (const read of this.reads) if (!read.isBehind()) read.wake();
     engine.waiting.serve();
+  }
+
+  /** After each batch, `changed` gets the rest of the name of each hidden key with this prefix that it set or deleted. */
+  onHiddenChange(prefix: string, changed: (name: string) => void): void {
+    this.hiddenListeners.set(prefix, changed);
+  }
+
+  /** The gate reports each effect. */
+  noteChange(database: number, key: Slice): void {
+    if (database === HIDDEN_INDEX && this.isApplying) this.changedHidden.add(key.toString());
   }
 
   /** What a read throws when something that it needs, in `earliestMs`, is due and has yet to be ended by the owner. */
@@ -84,5 +100,13 @@ export class Following {
   /** The engine is the owner now, and the reads that were waiting can end what is due themselves. */
   end(): void {
     for (const read of this.reads) read.wake();
+  }
+
+  private tellHiddenChanges(): void {
+    for (const key of this.changedHidden) {
+      for (const [prefix, changed] of this.hiddenListeners)
+        if (key.startsWith(prefix)) changed(key.slice(prefix.length));
+    }
+    this.changedHidden.clear();
   }
 }

@@ -24,6 +24,17 @@ export class HiddenState<Value> {
     return all;
   }
 
+  get(name: string): Value | undefined {
+    const { hidden } = this.engine;
+    const entry = hidden.stored(Slice.of(this.prefix + name));
+    return entry === MISSING ? undefined : JSON.parse(stringOf(hidden, entry).toString());
+  }
+
+  /** While the engine is a follower, `changed` hears of each value that the owner sets or deletes. It may store nothing. */
+  follow(changed: (name: string, value: Value | undefined) => void): void {
+    this.engine.following?.onHiddenChange(this.prefix, (name) => changed(name, this.get(name)));
+  }
+
   /** `undefined` deletes. */
   set(name: string, value: Value | undefined): void {
     const { hidden } = this.engine;

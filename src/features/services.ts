@@ -12,6 +12,7 @@ import { Tracking } from './clients/tracking.ts';
 import { CommandTable } from './dispatch/command-table.ts';
 import { Dispatcher } from './dispatch/dispatcher.ts';
 import { Jobs } from './jobs/jobs.ts';
+import type { Membership } from './membership.ts';
 import { Policies } from './policies/policies.ts';
 import { Notifications } from './pubsub/notifications.ts';
 import { PubSub } from './pubsub/pubsub.ts';
@@ -26,6 +27,8 @@ export interface Owner {
   shutDown(): void;
   /** The TCP port that it listens on, or 0. */
   port(): number;
+  /** Only a node of a cluster has one. */
+  readonly cluster: Membership | undefined;
 }
 
 /** Hears of keys that leave, in the same commit. It may change only hidden keys, and on a follower nothing. */
@@ -97,6 +100,13 @@ export class Services implements Observer {
     this.queues.load();
   }
 
+  /** In place of `load`, until a follower becomes the owner: keeps up with the hidden state that reads need. */
+  follow(): void {
+    this.access.users.follow();
+    this.policies.follow();
+    this.jobs.follow();
+  }
+
   changed(db: Keyspace, entry: Entry): void {
     if (this.watches.keyCount > 0) this.watches.changed(db, db.nameOf(entry));
     if (this.tracking.clientCount > 0) {
@@ -110,6 +120,7 @@ export class Services implements Observer {
 
   changedAll(db: Keyspace): void {
     this.watches.changedAll(db);
+    if (this.engine.following !== undefined) this.tracking.invalidateAll();
     for (const each of this.departures) each.leavingAll(db);
   }
 

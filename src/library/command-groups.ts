@@ -1,3 +1,4 @@
+import { clusterCommands } from '../cluster/cluster-commands.ts';
 import type { CommandGroup } from '../engine/command.ts';
 import { accessGroups } from '../features/access/index.ts';
 import { backupGroups } from '../features/backup/index.ts';
@@ -33,4 +34,5 @@ export const commandGroups: readonly CommandGroup<Client>[] = [
   connectionCommands,
   serverCommands,
   ...backupGroups,
+  clusterCommands,
 ];

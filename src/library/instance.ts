@@ -1,5 +1,7 @@
 import { Engine } from '../engine/engine.ts';
+import { Following } from '../engine/following.ts';
 import type { Tuning } from '../engine/tuning.ts';
+import type { Membership } from '../features/membership.ts';
 import { Scripting } from '../features/scripting/scripting.ts';
 import { type Owner, Services } from '../features/services.ts';
 import type { Settings } from '../features/settings/settings.ts';
@@ -19,12 +21,16 @@ export interface Parts {
   readonly disk: Disk | undefined;
   readonly settings: Settings;
   readonly tuning: Tuning;
+  /** In place of the one in the directory. The instance then starts as a follower, and closes it. */
+  readonly journal?: Journal;
+  readonly cluster?: Membership;
 }
 
 /** One running ebbdb: its parts wired together, and the order in which they start and stop. */
 export class Instance implements Owner {
   readonly engine: Engine;
   readonly services: Services;
+  readonly cluster: Membership | undefined;
   /** Resolves when it has closed, for whatever reason: with the error, if that was a failure. */
   readonly closed: Promise<Error | undefined>;
   /** Run once the engine has stopped. The doors that are open each have one here. */
@@ -34,10 +40,12 @@ export class Instance implements Owner {
   private readonly journal: Journal | undefined;
   private beginClosing: () => void = () => {};
 
-  private constructor({ host, disk, settings, tuning }: Parts) {
+  private constructor({ host, disk, settings, tuning, journal, cluster }: Parts) {
+    this.cluster = cluster;
     this.engine = new Engine(host, valueTypes, tuning, disk ?? new MemoryDisk());
+    if (journal !== undefined) this.engine.following = new Following(this.engine);
     this.services = new Services(this.engine, settings, this, commandGroups);
-    this.journal = disk && new FileJournal(disk, host, tuning.journalFileBytes);
+    this.journal = journal ?? (disk && new FileJournal(disk, host, tuning.journalFileBytes));
     this.closed = new Promise<void>((resolve) => {
       this.beginClosing = resolve;
     }).then(() => this.release());
@@ -49,7 +57,8 @@ export class Instance implements Owner {
     try {
       await services.access.users.readConfiguration();
       await engine.recover(journal);
-      services.load();
+      if (engine.following === undefined) services.load();
+      else services.follow();
     } catch (error) {
       engine.fail(error);
       instance.shutDown();

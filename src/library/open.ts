@@ -1,3 +1,4 @@
+import { refuseNodeDirectory } from '../cluster/node-directory.ts';
 import { defaultTuning } from '../engine/tuning.ts';
 import { refuseRedisDirectory } from '../features/rdb/redis-directory.ts';
 import { isSettingName, type SettingName } from '../features/settings/setting-table.ts';
@@ -27,6 +28,7 @@ const NOT_FOR_THE_LIBRARY = [
   'tls-amqp-port',
   'tls-mqtt-port',
   'machines',
+  'journal',
   'unixsocket',
   'loglevel',
 ] as const;
@@ -78,6 +80,7 @@ export async function open(options: OpenOptions): Promise<Database> {
 export async function startInstance(settings: Settings, clock: Clock, log: Log): Promise<Instance> {
   if (!settings.values['in-memory']) await refuseRedisDirectory(settings.values.dir);
   const disk = settings.values['in-memory'] ? undefined : await openSystemDisk(settings.values.dir);
+  if (disk !== undefined) await refuseNodeDirectory(disk);
   const host = { clock, log, loop: systemLoop, random: systemRandom };
   return Instance.start({ host, disk, settings, tuning: defaultTuning });
 }

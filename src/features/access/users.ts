@@ -104,6 +104,17 @@ export class Users {
     });
   }
 
+  /** A follower has the stored users, over them those of its configuration, and over both the owner's later changes. */
+  follow(): void {
+    const adopt = (name: string, user: StoredUser | undefined): void => {
+      if (user === undefined) this.delete(name);
+      else this.put(name, this.parseLine({ name, rules: user.rules, where: `the stored user ${name}` }), false);
+    };
+    for (const [name, user] of this.state.all()) adopt(name, user);
+    this.applyConfiguration();
+    this.state.follow(adopt);
+  }
+
   /** ACL LOAD: no user is left but those that `readConfiguration` found, and the default one. */
   replaceAll(): void {
     for (const { name } of this.all()) if (!this.configured.has(name) && name !== DEFAULT_USER) this.delete(name);
@@ -147,6 +158,7 @@ export class Users {
   }
 
   private store(name: string, user: StoredUser | undefined): void {
+    if (this.services.engine.following !== undefined) return;
     if (JSON.stringify(user) === JSON.stringify(this.stored.get(name))) return;
     this.state.set(name, user);
     if (user === undefined) this.stored.delete(name);

@@ -4,7 +4,7 @@ import type { Keyspace } from '../../engine/keyspace.ts';
 import { HiddenState } from '../hidden-state.ts';
 import { Timers } from '../timers.ts';
 import { DrainSlot } from './drain-slot.ts';
-import { idOf, Job, type Shared } from './job.ts';
+import { idOf, Job, type Shared, type StoredJob } from './job.ts';
 import type { GivenSettings } from './job-settings.ts';
 import { MarkIds } from './mark-ids.ts';
 
@@ -38,6 +38,17 @@ export class Jobs {
       this.byId.set(id, job);
       job.resume();
     }
+  }
+
+  /** A follower only shows its jobs. */
+  follow(): void {
+    const { engine, shared } = this;
+    const show = (id: string, record: StoredJob | undefined): void => {
+      if (record === undefined) this.byId.delete(id);
+      else this.byId.set(id, new Job(shared, engine.database(record.database), record));
+    };
+    for (const [id, record] of shared.stored.all()) show(id, record);
+    shared.stored.follow(show);
   }
 
   find(db: Keyspace, name: string): Job | undefined {

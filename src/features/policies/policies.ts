@@ -39,6 +39,17 @@ export class Policies {
     }
   }
 
+  /** A follower only shows its policies. What they do to keys comes through the journal. */
+  follow(): void {
+    const show = (id: string, policy: Policy | undefined): void => {
+      const own = this.databases[Number.parseInt(id, 10)];
+      const others = own.rules.policies.filter(({ name }) => `${own.db.index}:${name}` !== id);
+      own.rules = new RuleSet(policy === undefined ? others : [...others, policy]);
+    };
+    for (const [id, policy] of this.stored.all()) show(id, policy);
+    this.stored.follow(show);
+  }
+
   of(db: Keyspace): DatabasePolicies {
     return this.databases[db.index];
   }

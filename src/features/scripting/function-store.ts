@@ -43,6 +43,11 @@ export class FunctionStore {
     this.stored = new HiddenState(engine, 'function:');
     this.libraries = this.stored.all();
     this.functions = indexFunctions(this.libraries);
+    this.stored.follow(() => {
+      for (const library of this.libraries.values()) interpreter.forget(library);
+      this.libraries = this.stored.all();
+      this.functions = indexFunctions(this.libraries);
+    });
   }
 
   /** In the order of their names. */

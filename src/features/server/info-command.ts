@@ -2,6 +2,7 @@ import type { Command } from '../../engine/command.ts';
 import type { Client } from '../clients/client.ts';
 import { Scripting } from '../scripting/scripting.ts';
 import type { Services } from '../services.ts';
+import { describeReplication } from './replication-info.ts';
 import { REDIS_VERSION, VERSION } from './version.ts';
 
 type Section = (services: Services) => Record<string, string | number>;
@@ -139,7 +140,7 @@ const usualSections: Record<string, Section> = {
       block_reads: blocks.readCount,
     };
   },
-  Replication: () => ({ role: 'master', connected_slaves: 0 }),
+  Replication: describeReplication,
   CPU() {
     const { system, user } = process.cpuUsage();
     return { used_cpu_sys: (system / 1e6).toFixed(6), used_cpu_user: (user / 1e6).toFixed(6) };

@@ -3,6 +3,7 @@ import type { Command, Context } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { Park, parseTimeout } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
+import type { Cancel } from '../../host/loop.ts';
 import type { Client } from '../clients/client.ts';
 
 function checkpointerOf({ engine }: Context): Checkpointer {
@@ -10,15 +11,38 @@ function checkpointerOf({ engine }: Context): Checkpointer {
   return engine.checkpointer;
 }
 
-/** There are no replicas, so whoever asks for one waits out the timeout, as with a lone Redis. */
-function waitForReplicas({ engine }: Context, count: number, timeoutMs: number, answer: () => void): void {
-  if (count > 0 && engine.mayPark) {
-    throw new Park(
-      (wake) => (timeoutMs > 0 ? engine.host.loop.after(timeoutMs, () => wake(answer)) : undefined),
-      answer,
-    );
+/** How often a WAIT looks at what the followers have reported. */
+const FOLLOWER_POLL_MS = 20;
+
+/** Answers with how many followers have applied every change so far, once `count` have or the time is up. */
+function waitForFollowers(
+  { engine, services }: Client,
+  count: number,
+  timeoutMs: number,
+  answer: (count: number) => void,
+): void {
+  const { gate, host, waiting } = engine;
+  const { cluster } = services.owner;
+  if (engine.following !== undefined) throw err('WAIT cannot be used with replica instances.');
+  const sequence = gate.sequence + Math.sign(gate.pendingBytes);
+  const reached = (): number => cluster?.followers.filter((each) => each.sequence >= sequence).length ?? 0;
+  const finish = (): void => answer(reached());
+  if (reached() >= count || !engine.mayPark) {
+    finish();
+    return;
   }
-  answer();
+  const untilMs = waiting.until(timeoutMs);
+  throw new Park((wake) => {
+    let cancel: Cancel;
+    const lookLater = (): void => {
+      const delayMs = Math.min(untilMs - host.loop.elapsedMs(), cluster === undefined ? Infinity : FOLLOWER_POLL_MS);
+      cancel = host.loop.after(delayMs, () =>
+        reached() >= count || host.loop.elapsedMs() >= untilMs ? wake(finish) : lookLater(),
+      );
+    };
+    lookLater();
+    return () => cancel();
+  }, finish);
 }
 
 function shutdown({ args, engine, services }: Client): void {
@@ -81,9 +105,11 @@ export const persistenceCommands: readonly Command<Client>[] = [
     arity: 3,
     flags: ['blocking'],
     categories: ['connection'],
-    summary: 'Waits for replicas, of which there are none.',
+    summary: "Waits until so many of a cluster's followers have applied every write so far.",
     run: (client) =>
-      waitForReplicas(client, client.args.integer(1), parseTimeout(client.args, 2), () => client.reply.integer(0)),
+      waitForFollowers(client, client.args.integer(1), parseTimeout(client.args, 2), (count) =>
+        client.reply.integer(count),
+      ),
   },
   {
     name: 'waitaof',
@@ -100,7 +126,7 @@ export const persistenceCommands: readonly Command<Client>[] = [
       const isStored = engine.checkpointer !== undefined;
       if (wantsLocal && !isStored) throw err('WAITAOF cannot be used when numlocal is set but appendonly is disabled.');
       const finish = (isSynced: boolean): void =>
-        waitForReplicas(client, replicaCount, timeoutMs, () => replyData(reply, [isSynced ? 1 : 0, 0]));
+        waitForFollowers(client, replicaCount, timeoutMs, (count) => replyData(reply, [isSynced ? 1 : 0, count]));
       if (isStored && engine.mayPark) throw Park.until(engine.gate.synced(), () => finish(true));
       finish(isStored && engine.gate.syncPolicy === 'always');
     },

@@ -3,6 +3,7 @@ import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { EVICTION_POLICIES } from '../../engine/memory-limit.ts';
 import { allowedMemoryBytes } from '../../host/machine.ts';
 import { parseSize } from '../../host/size.ts';
+import { journalAddress } from './journal-address.ts';
 import * as types from './setting-types.ts';
 
 export interface Setting<Value> {
@@ -69,6 +70,21 @@ export const settingTable = {
   'tls-ciphersuites': fixed(types.text, '', 'The same for TLS 1.3.'),
   clock: fixed(types.clock, 'system', '`manual` or `manual:UNIX_MS` makes time move only by `CLOCK ADVANCE`.'),
   machines: fixed(types.text, '', 'A module whose default export maps names to XState machines.'),
+  journal: fixed(journalAddress, '', '`nats://HOST:PORT,…/NAME` joins the cluster of that name.'),
+  'journal-allow-unsynced': fixed(types.yesOrNo, 'no', '`yes` accepts a NATS that cannot sync each write.'),
+  'journal-replicas': fixed(types.integer(1, 5), '3', "How many NATS servers hold a new cluster's journal."),
+  'journal-lease': fixed(types.duration(500, 60_000), '2s', 'How long an owner may be silent before it is replaced.'),
+  'journal-timeout': fixed(
+    types.duration(1000, 600_000),
+    '15s',
+    'How long an owner waits for NATS before it gives up.',
+  ),
+  'journal-credentials-file': fixed(types.text, '', "A NATS `.creds` file, with a user's JWT and seed."),
+  'journal-tls-ca-cert-file': fixed(types.text, '', "The authorities that sign NATS's certificates, as PEM."),
+  'journal-tls-cert-file': fixed(types.text, '', 'The certificate that this node shows to NATS, as PEM.'),
+  'journal-tls-key-file': fixed(types.text, '', 'Its private key, as PEM.'),
+  'announce-host': fixed(types.hostName, '', "Where a cluster's clients are told to find this node, if not at `bind`."),
+  'announce-port': fixed(types.integer(0, 65_535), '0', 'The same for the port, if not `port`, or else `tls-port`.'),
   'notify-keyspace-events': live(types.eventFlags, '', "Which keyspace notifications are sent, in Redis's letters."),
   maxmemory: live(
     {

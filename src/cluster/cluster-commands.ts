@@ -1,0 +1,107 @@
+import type { Command, CommandGroup } from '../engine/command.ts';
+import { CommandError, err } from '../engine/errors.ts';
+import { type Data, replyData } from '../engine/reply.ts';
+import type { Client } from '../features/clients/client.ts';
+import type { Member, Membership } from '../features/membership.ts';
+
+function role({ engine, services }: Client): Data {
+  const { cluster } = services.owner;
+  const { sequence } = engine.gate;
+  if (cluster === undefined) return ['master', 0, []];
+  const { owner, followers, isLinked } = cluster;
+  if (engine.following === undefined)
+    return ['master', sequence, followers.map((each) => [each.host, String(each.port), String(each.sequence)])];
+  return ['slave', owner?.host ?? '?', owner?.port ?? 0, isLinked ? 'connected' : 'connecting', sequence];
+}
+
+function clusterOf({ services }: Client): Membership {
+  if (services.owner.cluster === undefined) throw err("SENTINEL needs a cluster, which the setting 'journal' joins");
+  return services.owner.cluster;
+}
+
+function namedCluster(client: Client): Membership {
+  const cluster = clusterOf(client);
+  if (client.args.text(2) !== cluster.name) throw err('No such master with that name');
+  return cluster;
+}
+
+function describe({ id, host, port }: Member, flags: string): Record<string, string> {
+  return { name: `${host}:${port}`, ip: host, port: String(port), runid: id, flags };
+}
+
+function othersIn({ self, owner, followers }: Membership): Member[] {
+  return [...(owner === undefined ? [] : [owner]), ...followers].filter(({ id }) => id !== self.id);
+}
+
+/** With no owner, the flags tell clients not to use the address. */
+function describeOwner(cluster: Membership): Data {
+  const { name, self, owner, followers } = cluster;
+  return {
+    ...describe(owner ?? self, owner === undefined ? 's_down,o_down,master,disconnected' : 'master'),
+    name,
+    'num-slaves': String(followers.length),
+    'num-other-sentinels': String(othersIn(cluster).length),
+    quorum: '1',
+  };
+}
+
+function describeFollowers(client: Client): Data {
+  return namedCluster(client).followers.map((each) => ({
+    ...describe(each, 'slave'),
+    'slave-repl-offset': String(each.sequence),
+  }));
+}
+
+function ownerAddress(client: Client): void {
+  const { name, owner } = clusterOf(client);
+  if (owner === undefined || client.args.text(2) !== name) client.reply.nilArray();
+  else replyData(client.reply, [owner.host, String(owner.port)]);
+}
+
+function failOver(client: Client): void {
+  const cluster = namedCluster(client);
+  if (client.engine.following !== undefined) throw err('only the owner can hand over: send this to it');
+  if (cluster.followers.length === 0) throw new CommandError('NOGOODSLAVE No suitable replica to promote');
+  client.reply.ok();
+  client.engine.host.loop.soon(() => cluster.stepDown());
+}
+
+function question(name: string, arity: number, summary: string, answer: (client: Client) => Data): Command<Client> {
+  return { name, arity, flags: ['noscript'], summary, run: (client) => replyData(client.reply, answer(client)) };
+}
+
+const subcommands: readonly Command<Client>[] = [
+  {
+    name: 'get-master-addr-by-name',
+    arity: 3,
+    flags: ['noscript'],
+    summary: "Returns the owner's host and port, or nil while there is none.",
+    run: ownerAddress,
+  },
+  question('master', 3, 'Describes the owner.', (client) => describeOwner(namedCluster(client))),
+  question('masters', 2, 'The same, in a list.', (client) => [describeOwner(clusterOf(client))]),
+  question('replicas', 3, 'Describes the followers.', describeFollowers),
+  question('slaves', 3, 'The same, by its older name.', describeFollowers),
+  question('sentinels', 3, 'Describes the other nodes, each of which answers these commands.', (client) =>
+    othersIn(namedCluster(client)).map((each) => describe(each, 'sentinel')),
+  ),
+  {
+    name: 'failover',
+    arity: 3,
+    flags: ['admin', 'noscript', 'no_multi'],
+    summary: 'Makes this owner hand over to a follower.',
+    run: failOver,
+  },
+];
+
+export const clusterCommands: CommandGroup<Client> = {
+  name: 'cluster',
+  commands: [
+    {
+      ...question('role', 1, 'Tells whether this is the owner or a follower, and how far each has come.', role),
+      flags: ['noscript', 'fast'],
+      categories: ['admin', 'dangerous'],
+    },
+    { name: 'sentinel', arity: -2, flags: [], summary: "Tells clients where a cluster's nodes are.", subcommands },
+  ],
+};
