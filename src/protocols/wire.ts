@@ -1,0 +1,123 @@
+import type { Socket } from 'node:net';
+import type { Client } from '../features/clients/client.ts';
+import type { Door, Link } from '../features/clients/door.ts';
+import { SilentReply } from '../features/clients/silent-reply.ts';
+import type { Services } from '../features/services.ts';
+import { ByteWriter } from '../memory/byte-writer.ts';
+import { formatAddress } from './address.ts';
+import { Outbox } from './resp/outbox.ts';
+
+/** How long a connection that is being closed has to take its last output. */
+const LINGER_MS = 5000;
+
+/** The protocol's side of a `Wire`. Only `received` and `ended` may work on keys: the others may come within a command. */
+export interface Speaker {
+  /** What it has received and not yet dealt with. */
+  readonly inputBytes: number;
+  received(chunk: Buffer): void;
+  /** The other end has finished sending, and may still be reading. */
+  ended(): void;
+  /** `outputBytes` has fallen. */
+  drained(): void;
+  /** Once, when the wire stops being open, whoever closed it. Nothing more is received. */
+  left(): void;
+}
+
+/** Has no last words, which would be in the Redis protocol. */
+class MuteOutbox extends Outbox {
+  constructor(
+    private readonly ownSocket: Socket,
+    out: ByteWriter,
+    onProgress: (sentBytes: number) => void,
+  ) {
+    super(ownSocket, out, onProgress);
+  }
+
+  override abandon(): void {
+    this.ownSocket.destroy();
+  }
+}
+
+/** A connection at a door without commands: its place among the clients, and its output, which waits at the gate. */
+export class Wire implements Door, Link {
+  /** Write here, then `flush`. */
+  readonly out = new ByteWriter();
+  readonly outbox: Outbox;
+  readonly client: Client;
+  readonly reply = new SilentReply();
+  readonly link = this;
+  readonly host: string;
+  readonly address: string;
+  readonly localAddress: string;
+  readonly isUnix: boolean;
+  isOpen = true;
+
+  constructor(
+    readonly socket: Socket,
+    private readonly services: Services,
+    unixPath: string | undefined,
+    private readonly speaker: Speaker,
+  ) {
+    this.isUnix = unixPath !== undefined;
+    this.host = unixPath ?? socket.remoteAddress ?? '';
+    this.address = formatAddress(this.host, socket.remotePort);
+    this.localAddress = formatAddress(unixPath ?? socket.localAddress, socket.localPort);
+    this.outbox = new MuteOutbox(socket, this.out, (sentBytes) => this.onProgress(sentBytes));
+    this.client = services.clients.connect(this);
+    socket.on('data', (chunk: Buffer) => {
+      services.clients.traffic.inputBytes += chunk.length;
+      if (this.isOpen) speaker.received(chunk);
+    });
+    socket.on('end', () => this.isOpen && speaker.ended());
+    socket.on('close', () => this.destroy());
+  }
+
+  get inputBytes(): number {
+    return this.speaker.inputBytes;
+  }
+
+  get outputBytes(): number {
+    return this.outbox.pendingBytes;
+  }
+
+  /** What is in `out` by the end of this turn leaves once everything changed by then is committed. */
+  flush(): void {
+    this.services.engine.gate.hold(this.outbox);
+  }
+
+  pushed(): void {}
+
+  resumed(): void {}
+
+  close(): void {
+    if (!this.isOpen) return;
+    const { socket } = this;
+    const { gate, host } = this.services.engine;
+    // Closing with input unread would reset the connection, and could cost the client its last output.
+    socket.resume();
+    this.flush();
+    this.leave();
+    const linger = (): void => {
+      const cancel = host.loop.after(LINGER_MS, () => socket.destroy());
+      socket.once('close', cancel);
+    };
+    gate.committed().then(linger, () => {});
+  }
+
+  destroy(): void {
+    this.socket.destroy();
+    if (this.isOpen) this.leave();
+  }
+
+  private leave(): void {
+    this.isOpen = false;
+    this.speaker.left();
+    this.services.clients.disconnect(this.client);
+  }
+
+  private onProgress(sentBytes: number): void {
+    this.services.clients.traffic.outputBytes += sentBytes;
+    if (this.isOpen) this.speaker.drained();
+    else if (this.outbox.pendingBytes === 0) this.socket.end();
+  }
+}
