@@ -27,7 +27,7 @@ test.each([
   [['schedule', '0 25 * * *'], 'setting schedule: Invalid value for hour: 25'],
   [['schedule', '0 0 31 4 *'], "setting schedule: '0 0 31 4 *' never comes"],
   [['timezone', 'Mars/Olympus'], "setting timezone: 'Mars/Olympus' is not a zone"],
-  [['kind', 'squash'], "setting kind: 'squash' is not prune or digest"],
+  [['kind', 'squash'], "setting kind: 'squash' is not prune, digest or push"],
   [['older-than', '30'], "setting older-than: invalid duration '30'"],
   [['bucket', '1M'], "setting bucket: invalid duration '1M'"],
   [['bucket', '0s'], 'setting bucket: it must be more than zero'],

@@ -64,7 +64,7 @@ function integer(text: string): number {
 /** One of a setting's words, in any letter case. */
 export function oneOf<const Word extends string>(text: string, words: readonly Word[]): Word {
   const word = words.find((each) => each === text.toLowerCase());
-  if (word === undefined) throw new Error(`it must be ${words.slice(0, -1).join(', ')} or ${words.at(-1)}`);
+  if (word === undefined) throw new Error(`'${text}' is not ${words.slice(0, -1).join(', ')} or ${words.at(-1)}`);
   return word;
 }
 
