@@ -36,6 +36,8 @@ export const DATABASE_COUNT = 16;
 export interface Part {
   /** Starts any background work that it has. Must be cheap when it has none. */
   tidy(): void;
+  /** The engine has stopped. It may be told more than once. */
+  stop?(): void;
 }
 
 /** The state of one ebbdb and the parts that work on it. Single-threaded: nothing here interrupts a command. */
@@ -226,6 +228,7 @@ export class Engine {
     this.stopped ??= reason;
     this.sweeper.stop();
     this.scheduler.stop();
+    for (const part of this.parts.values()) part.stop?.();
   }
 
   /** After `halt`: commits the commands that have run. The journal, the segments and the disk are then the caller's to close. */

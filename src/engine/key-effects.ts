@@ -1,6 +1,7 @@
 import { byClient } from '../memory/lifetime.ts';
 import { Slice } from '../memory/slice.ts';
 import { Contents } from './contents.ts';
+import { err } from './errors.ts';
 import { adjustLifetime, LIFETIME, originOf, rehome } from './governance.ts';
 import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
 import type { Effect, LargeValue } from './kind.ts';
@@ -52,6 +53,8 @@ const COPY: Effect = {
 
 /** Copies a key, with all its deadlines, in place of any other key that is there. */
 export function copyKey(db: Keyspace, entry: Entry, target: Keyspace, name: Slice): void {
+  const { whyNoCopy } = db.kindOf(entry);
+  if (whyNoCopy !== undefined) throw err(whyNoCopy);
   placeTwin(COPY, db, entry, target, name, () => db.large(entry)?.clone());
 }
 
@@ -73,7 +76,9 @@ function placeTwin(
   const twin = target.create(name, MISSING, kind, value.length, db.lifetimeOf(entry));
   target.records.write(twin, 0, value);
   const large = takeLarge();
-  target.endChange(large === undefined ? twin : target.enlarge(twin, large));
+  const placed = large === undefined ? twin : target.enlarge(twin, large);
+  kind.arrived?.(target, placed);
+  target.endChange(placed);
   if (origin !== undefined) rehome(target, name, origin);
 }
 

@@ -285,6 +285,7 @@ export class Keyspace {
   }
 
   private tellLeaving(entry: Entry): void {
+    this.kindOf(entry).leaving?.(this, entry);
     if ((this.records.tag(entry) & IS_LARGE) !== 0) this.engine.observer.leaving(this, entry);
   }
 

@@ -76,6 +76,14 @@ export interface Kind {
   readonly name: string;
   readonly elements?: Elements;
   readonly retention?: Retention;
+  /** Its inline values are never spilled. */
+  readonly staysInMemory?: true;
+  /** Why COPY refuses it, if it does. */
+  readonly whyNoCopy?: string;
+  /** The key has just got its value by a rename, a move or a copy. Replay calls this too. */
+  arrived?(db: Keyspace, entry: Entry): void;
+  /** The key is about to be removed, renamed or replaced, other than by a flush. Replay calls this too. */
+  leaving?(db: Keyspace, entry: Entry): void;
   /** What OBJECT ENCODING answers. */
   encoding(db: Keyspace, entry: Entry): string;
   /** Gives the entry a spilled value back if that was a large one, and returns it. */

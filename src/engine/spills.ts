@@ -45,7 +45,7 @@ interface Copy {
 
 /** The bytes that spilling the entry would move to disk, if it can be spilled. */
 export function spillable(db: Keyspace, entry: Entry): Slice | undefined {
-  if (db.engine.spills.has(entry)) return undefined;
+  if (db.engine.spills.has(entry) || db.kindOf(entry).staysInMemory) return undefined;
   const large = db.large(entry);
   const value = large === undefined ? db.inline(entry) : large.flat;
   return value !== undefined && value.length >= MIN_SPILLED_BYTES ? value : undefined;
