@@ -6,6 +6,7 @@ import type { Client } from '../features/clients/client.ts';
 import type { Door } from '../features/clients/door.ts';
 import type { Cancel } from '../host/loop.ts';
 import { Slice } from '../memory/slice.ts';
+import { Machines } from '../values/machine/machines.ts';
 import type { Instance } from './instance.ts';
 import { type AnyValue, ValueReply } from './value-reply.ts';
 
@@ -67,6 +68,8 @@ export class LocalDoor implements Door, Held {
     return new Promise((resolve, reject) => {
       this.instance.engine.assertRunning();
       if (this.endReason !== undefined) throw this.endReason;
+      if (this.instance.engine.part(Machines).stepper.isInUserCode)
+        throw new TypeError("a machine's guard or assign cannot use the database: use a service or an action");
       this.calls.push({ args: request, wantsBuffers, isLong, resolve, reject, value: null });
       if (this.calls.length === 1) this.work();
     });

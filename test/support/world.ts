@@ -7,6 +7,7 @@ import { ManualClock } from '../../src/host/manual-clock.ts';
 import { Database } from '../../src/library/database.ts';
 import { Instance } from '../../src/library/instance.ts';
 import { LocalDoor, toArgs } from '../../src/library/local-door.ts';
+import { loadDefinitions } from '../../src/values/machine/load-definitions.ts';
 import { fullCheck } from './full-check.ts';
 import { seededRandom } from './seeded-random.ts';
 import { SimulatedDisk } from './simulated-disk.ts';
@@ -62,9 +63,10 @@ export class World {
   clock = new JumpingClock(START_MS);
   logged = [];
 
-  constructor({ seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1 } = {}) {
+  constructor({ seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1, machines } = {}) {
     let elapsedMs = 0;
     this.random = seededRandom(seed);
+    this.machines = machines;
     this.loop = { ...systemLoop, after: afterTurnsOrTime, elapsedMs: () => (elapsedMs += msPerLook) };
     this.tuning = { ...defaultTuning, ...tuning };
     this.settings = inMemory ? { ...settings, 'in-memory': 'yes' } : settings;
@@ -83,7 +85,8 @@ export class World {
     const log = { info() {}, warn: (message) => this.logged.push(message) };
     const settings = new Settings();
     settings.set(Object.entries(this.settings));
-    this.instance = await Instance.start({ host: { clock, loop, random, log }, disk, settings, tuning });
+    const machines = await loadDefinitions(this.machines);
+    this.instance = await Instance.start({ host: { clock, loop, random, log }, disk, settings, tuning, machines });
     this.engine = this.instance.engine;
     this.db = new Database(this.instance);
   }

@@ -1,0 +1,48 @@
+import type { Data } from './data.ts';
+import type { Action, Child, Event, State, Timer } from './state.ts';
+
+/** What a service has ended with, as it was given. */
+export interface Outcome {
+  readonly number: number;
+  readonly isRejected: boolean;
+  readonly value: unknown;
+}
+
+export type Cause =
+  | { readonly is: 'start'; readonly input: Data }
+  | { readonly is: 'event'; readonly event: Event }
+  | { readonly is: 'timer'; readonly timer: Timer }
+  | { readonly is: 'outcome'; readonly outcome: Outcome };
+
+export interface Stepped {
+  readonly state: State;
+  readonly actions: readonly Action[];
+  /** What XState's `log` was given. */
+  readonly lines: readonly string[];
+}
+
+/** A service has rejected, and no `onError` takes that. */
+export class UnhandledRejection extends Error {}
+
+/** One version of a machine. Whatever user code throws passes through its methods. */
+export interface Definition {
+  readonly name: string;
+  readonly version: string | null;
+  /** What an instance stores of it: the name, the version and a digest of the states and transitions, as JSON. */
+  readonly tag: string;
+  /** Whether an event of this type could change an instance in any state. */
+  mayTake(type: string): boolean;
+  /** Has no side effects. Timers count from `timeMs`. */
+  step(instanceId: string, state: State | undefined, cause: Cause, timeMs: number): Stepped;
+  call(instanceId: string, state: State, service: Child, signal: AbortSignal): unknown;
+  act(instanceId: string, action: Action): unknown;
+}
+
+export function parseTag(tag: string): { readonly name: string; readonly version: string | null } {
+  const [name, version] = JSON.parse(tag);
+  return { name, version };
+}
+
+export function titleOf({ name, version }: Pick<Definition, 'name' | 'version'>): string {
+  return version === null ? `machine '${name}'` : `version '${version}' of machine '${name}'`;
+}

@@ -1,0 +1,133 @@
+import { Slice } from '../../memory/slice.ts';
+import type { Data } from './data.ts';
+
+// An instance's actors and actions have numbers that are never given twice. Its own machine has 0.
+
+export type Event = { readonly type: string; readonly [name: string]: Data };
+
+export interface Timer {
+  readonly deadlineMs: number;
+  readonly id: string;
+  /** If it is not just `{ type: id }`. */
+  readonly event?: Event;
+  /** The actors that it is from and for, if not 0. */
+  readonly from?: number;
+  readonly to?: number;
+  /** How many timers with no delay have led to it, if it has none either. */
+  readonly round?: number;
+}
+
+export interface ActorState {
+  readonly value?: Data;
+  readonly context?: Data;
+  /** If it is not active. */
+  readonly status?: 'done' | 'error' | 'stopped';
+  readonly output?: Data;
+  /** The ids of the states that each history state remembers. */
+  readonly history?: Record<string, string[]>;
+  /** The ids of its states in the order of their entry, where that decides the order of transitions. */
+  readonly entered?: string[];
+}
+
+export interface Child extends ActorState {
+  readonly number: number;
+  readonly parent: number;
+  readonly id: string;
+  readonly src: string;
+  /** Its name among its parent's children, if it has one. */
+  readonly slot?: string;
+  readonly systemId?: string;
+  readonly sendsSnapshots?: true;
+  /** Only a service that has yet to end has it. */
+  readonly call?: { readonly input: Data };
+}
+
+/** An instance as one step left it. */
+export interface State extends ActorState {
+  /** What caused the step. */
+  readonly event: Event;
+  /** In the order in which they fire. */
+  readonly timers: readonly Timer[];
+  /** Parents come before their children. */
+  readonly children?: readonly Child[];
+  /** The last number given, if not 0. */
+  readonly last?: number;
+  readonly hasReferences?: true;
+}
+
+/** A side effect of a step. */
+export interface Action {
+  readonly number: number;
+  /** The `src` of each child on the way to the machine that has it. */
+  readonly path: readonly string[];
+  readonly actorId: string;
+  readonly name: string;
+  readonly context: Data;
+  readonly event: Data;
+  readonly params: Data;
+}
+
+/** What a service has ended with. An `Error` is stored as its data. */
+export interface Result {
+  readonly number: number;
+  readonly timeMs: number;
+  readonly kind: 'output' | 'rejection' | 'error';
+  readonly data: Data;
+}
+
+export interface Failure {
+  readonly message: string;
+  /** The type of the event, or the name of the action. */
+  readonly event: string;
+  readonly time: number;
+}
+
+/** What an instance has yet to do. It changes between steps too, and is no part of the history. */
+export interface Backlog {
+  readonly actions: readonly Action[];
+  /** Those that a failed instance could not take, the oldest first. */
+  readonly results: readonly Result[];
+  readonly failure?: Failure;
+}
+
+export const NO_BACKLOG: Backlog = { actions: [], results: [] };
+
+type StoredTimer = [number, string, Partial<Timer>];
+type StoredState = [Data, Data, StoredTimer[], Partial<State>];
+
+/** Between the state and its event. JSON never has it. */
+const SEPARATOR = '\n';
+
+/** What every instance has goes without names, which would be a fifth of a small one's size. */
+export function encodeState({ event, value, context, timers, ...rest }: State): Slice {
+  const storedTimers = timers.map(({ deadlineMs, id, ...others }): StoredTimer => [deadlineMs, id, others]);
+  const stored: StoredState = [value, context, storedTimers, rest];
+  return Slice.of(JSON.stringify(stored) + SEPARATOR + JSON.stringify(event));
+}
+
+export function decodeState(body: Slice): State {
+  const [stored, event] = body.toString().split(SEPARATOR);
+  const [value, context, timers, rest] = JSON.parse(stored) as StoredState;
+  return {
+    event: JSON.parse(event),
+    value,
+    context,
+    timers: timers.map(([deadlineMs, id, others]) => ({ deadlineMs, id, ...others })),
+    ...rest,
+  };
+}
+
+/** Whether two steps differ in nothing but their events. */
+export function hasSameState(a: Slice, b: Slice): boolean {
+  const length = a.view().indexOf(SEPARATOR) + 1;
+  return length <= b.length && a.part(0, length).equals(b.part(0, length));
+}
+
+export function encodeBacklog(backlog: Backlog): Slice {
+  const { actions, results, failure } = backlog;
+  return actions.length + results.length === 0 && !failure ? Slice.EMPTY : Slice.of(JSON.stringify(backlog));
+}
+
+export function decodeBacklog(bytes: Slice): Backlog {
+  return bytes.length === 0 ? NO_BACKLOG : JSON.parse(bytes.toString());
+}

@@ -1,0 +1,31 @@
+import { parseTag } from './definition.ts';
+import { Flag, isUnfinished, type Packed, type Step } from './packed.ts';
+import { decodeBacklog, decodeState, type State } from './state.ts';
+
+/** A step as the commands answer it. Only the current one can be failed or waiting. */
+export function show(
+  packed: Packed,
+  isRegistered: boolean,
+  step: Step = packed.current,
+  state: State = decodeState(step.body),
+): string {
+  const { name, version } = parseTag(packed.tag.toString());
+  const { event, value, context, output, timers, children = [] } = state;
+  const isCurrent = step.number === packed.current.number;
+  const error = isCurrent && packed.flags & Flag.failed ? decodeBacklog(packed.backlog).failure : null;
+  const isWaiting = isCurrent && !isRegistered && isUnfinished(packed);
+  return JSON.stringify({
+    definition: name,
+    version,
+    status: isWaiting ? 'waiting' : error ? 'failed' : (state.status ?? 'active'),
+    step: step.number,
+    time: step.timeMs,
+    event,
+    value,
+    context,
+    output,
+    timers: timers.map(({ id, event, deadlineMs }) => ({ id: id || event?.type, deadline: deadlineMs })),
+    children: children.map(({ id, src, status = 'active', value, context }) => ({ id, src, status, value, context })),
+    error,
+  });
+}

@@ -1,0 +1,149 @@
+import type { AnyActorLogic, AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import { MAX_ROUNDS } from '../limits.ts';
+
+export type Code = (...args: unknown[]) => unknown;
+
+/** An actor's logic, checked and prepared. */
+export interface Blueprint {
+  readonly kind: 'machine' | 'service' | 'reducer';
+  /** As the user gave it. */
+  readonly given: AnyActorLogic;
+  /** What steps run. A service's never starts, since that is a side effect. */
+  readonly logic: AnyActorLogic;
+  /** By `src`. */
+  readonly actors: Map<string, Blueprint>;
+  /** The side effects by name, which for an inline one is its place. */
+  readonly actions: Map<string, Code>;
+  /** Its states and transitions, in no order of the source's. */
+  readonly shape: unknown[];
+  /** Whether regions can have `always` transitions at the same time, which XState takes in the order of entry. */
+  readonly needsEntryOrder: boolean;
+}
+
+/** What XState's built-in actions and guards say of themselves. */
+interface BuiltIn {
+  readonly type?: string;
+  readonly delay?: unknown;
+  readonly src?: unknown;
+  readonly guards?: readonly unknown[];
+}
+
+export function isMachine(logic: unknown): logic is AnyStateMachine {
+  return typeof logic === 'object' && logic !== null && '__xstatenode' in logic && 'implementations' in logic;
+}
+
+export function nodesOf(node: AnyStateNode): AnyStateNode[] {
+  return [node, ...Object.values(node.states).flatMap(nodesOf)];
+}
+
+/** Throws, with the name, for whatever is unknown or cannot be durable. `known` holds what has been prepared so far. */
+export function prepare(given: AnyActorLogic, src: string, known: Map<unknown, Blueprint>): Blueprint {
+  const earlier = known.get(given);
+  if (earlier !== undefined) return earlier;
+  const empty = { given, actors: new Map(), actions: new Map(), shape: [], needsEntryOrder: false };
+  if (!isMachine(given)) return { ...empty, kind: kindOf(given, src), logic: { ...given, start: undefined } };
+  // A copy, so that the limit is not set on the user's own.
+  const logic = given.provide({});
+  if (!Number.isFinite(logic.options.maxIterations)) logic.options = { ...logic.options, maxIterations: MAX_ROUNDS };
+  const nodes = nodesOf(logic.root).sort((a, b) => (a.id < b.id ? -1 : 1));
+  const needsEntryOrder = nodes.some(({ type }) => type === 'parallel') && nodes.some(({ always }) => always);
+  const blueprint: Blueprint = { ...empty, kind: 'machine', logic, needsEntryOrder };
+  known.set(given, blueprint);
+  const survey = new Survey(logic, blueprint, known);
+  for (const node of nodes) blueprint.shape.push(survey.node(node));
+  return blueprint;
+}
+
+/** XState's logics carry no name, so they are told apart by what they do, which runs none of the user's code. */
+function kindOf(logic: AnyActorLogic, src: string): 'service' | 'reducer' {
+  if (typeof logic?.config !== 'function' || typeof logic.transition !== 'function')
+    throw new TypeError(`the actor '${src}' is not made by createMachine, fromPromise or fromTransition`);
+  if (logic.start === undefined) return 'reducer';
+  try {
+    const probed = logic.transition({ status: 'active' }, { type: 'xstate.promise.resolve' }, { self: {} } as never);
+    if (probed.status === 'done') return 'service';
+  } catch {
+    // A callback's logic knows only actors that have started.
+  }
+  throw new TypeError(
+    `the actor '${src}' is a callback or an observable, which cannot be durable: use fromPromise or a child machine`,
+  );
+}
+
+/** Goes through one machine, checks what it names, and fills its blueprint. */
+class Survey {
+  constructor(
+    private readonly machine: AnyStateMachine,
+    private readonly blueprint: Blueprint,
+    private readonly known: Map<unknown, Blueprint>,
+  ) {
+    const { actors, actions } = machine.implementations;
+    for (const src of Object.keys(actors).sort()) this.addActor(src, actors[src]);
+    for (const [name, action] of Object.entries(actions)) this.action(action, name);
+  }
+
+  /** Returns the node's shape. */
+  node(node: AnyStateNode): unknown {
+    const { id, type, history, config, initial, invoke, always = [] } = node;
+    for (const [index, { src }] of invoke.entries()) {
+      const given = [config.invoke].flat()[index]?.src;
+      if (typeof given === 'string') this.needActor(given);
+      else this.addActor(src as string, given);
+    }
+    const lists: [string, readonly AnyTransitionDefinition[]][] = [...node.transitions, ['', always]];
+    const transitions = lists
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([event, list]) => [event, list.map((each, index) => this.transition(each, `${id}: on ${event} ${index}`))]);
+    const places = Object.entries({ entry: node.entry, exit: node.exit, initial: initial.actions });
+    const actions = places.map(([place, list]) => this.actions(list, `${id}: ${place}`));
+    const targets = [initial.target.map((state) => state.id), config.target];
+    return [id, node.path, type, history, targets, invoke.map((each) => [each.id, each.src]), transitions, actions];
+  }
+
+  private transition({ target, reenter, guard, actions }: AnyTransitionDefinition, place: string): unknown {
+    this.guard(guard);
+    return [target?.map(({ id }) => id), reenter, guard !== undefined, this.actions(actions, place)];
+  }
+
+  /** Returns how many are inline side effects. Those are known by their places, which are therefore part of the shape. */
+  private actions(list: readonly unknown[], place: string): number {
+    let count = 0;
+    for (const action of list) if (this.action(action, `${place} (${count})`)) count++;
+    return count;
+  }
+
+  /** Returns whether it is a side effect's function. */
+  private action(action: unknown, name: string): boolean {
+    if (typeof action !== 'function') return false;
+    if (!('resolve' in action)) {
+      this.blueprint.actions.set(name, action as Code);
+      return true;
+    }
+    const { type, delay, src } = action as BuiltIn;
+    if (typeof delay === 'string' && this.machine.implementations.delays[delay] === undefined)
+      throw new TypeError(`the delay '${delay}' is unknown`);
+    if (type !== 'xstate.spawnChild') return false;
+    if (typeof src === 'string') this.needActor(src);
+    else if (![...this.blueprint.actors.values()].some(({ given }) => given === src))
+      throw new TypeError(`the actor that is spawned in ${name} has no name: list it under \`actors\` in setup()`);
+    return false;
+  }
+
+  private guard(guard: unknown): void {
+    if (typeof guard === 'function') for (const part of (guard as BuiltIn).guards ?? []) this.guard(part);
+    if (typeof guard === 'function' || guard === undefined) return;
+    const name = typeof guard === 'string' ? guard : String((guard as BuiltIn).type);
+    if (this.machine.implementations.guards[name] === undefined) throw new TypeError(`the guard '${name}' is unknown`);
+  }
+
+  private needActor(src: string): void {
+    if (!this.blueprint.actors.has(src)) throw new TypeError(`the actor '${src}' is unknown`);
+  }
+
+  private addActor(src: string, given: unknown): void {
+    const isNew = !this.known.has(given);
+    const child = prepare(given as AnyActorLogic, src, this.known);
+    this.blueprint.actors.set(src, child);
+    if (child.kind === 'machine') this.blueprint.shape.push([src, isNew ? child.shape : null]);
+  }
+}

@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import { type Data, messageOf, revive } from '../data.ts';
+import { type Definition, titleOf } from '../definition.ts';
+import type { Child, State } from '../state.ts';
+import { type Blueprint, type Code, isMachine, nodesOf, prepare } from './blueprint.ts';
+import { step } from './step.ts';
+
+/** Every instance stores it. 48 bits leave no real chance that a changed definition passes for the same. */
+const DIGEST_LENGTH = 8;
+
+/** The one place where ebbdb meets XState. Throws if the machine cannot be durable. */
+export function define(name: string, machine: unknown): Definition {
+  if (!isMachine(machine)) throw new TypeError(`machine '${name}' is not an XState 5 machine`);
+  const version = machine.version === undefined ? null : String(machine.version);
+  let root: Blueprint;
+  try {
+    root = prepare(machine, name, new Map());
+  } catch (error) {
+    throw new TypeError(`${titleOf({ name, version })} is refused: ${messageOf(error)}`, { cause: error });
+  }
+  const digest = createHash('sha256').update(JSON.stringify(root.shape)).digest('base64url').slice(0, DIGEST_LENGTH);
+  const nodes = nodesOf(machine.root);
+  const types = new Set(nodes.flatMap(({ transitions }) => [...transitions.keys()]));
+  const takesAny = nodes.some(({ always }) => always) || [...types].some((type) => type.endsWith('*'));
+  return {
+    name,
+    version,
+    tag: JSON.stringify([name, version, digest]),
+    mayTake: (type) => takesAny || types.has(type),
+    step: (instanceId, state, cause, timeMs) => step(root, instanceId, state, cause, timeMs),
+    call(instanceId, state, service, signal) {
+      const { config } = blueprintAt(root, pathOf(state, service)).given;
+      const input = afterStep(instanceId, service.call?.input);
+      return (config as Code)({ input, signal, emit() {}, ...surroundings(instanceId, service.number, service.id) });
+    },
+    act(instanceId, { number, path, actorId, name, context, event, params }) {
+      const code = blueprintAt(root, path).actions.get(name);
+      if (code === undefined) throw new Error(`the action '${name}' is unknown`);
+      const given = afterStep(instanceId, { context, event }) as object;
+      return code({ ...given, ...surroundings(instanceId, number, actorId) }, afterStep(instanceId, params));
+    },
+  };
+}
+
+function pathOf(state: State, { src, parent }: Child): string[] {
+  const above = state.children?.find(({ number }) => number === parent);
+  return above === undefined ? [src] : [...pathOf(state, above), src];
+}
+
+function blueprintAt(root: Blueprint, path: readonly string[]): Blueprint {
+  return path.reduce((above, src) => {
+    const child = above.actors.get(src);
+    if (child === undefined) throw new Error(`the actor '${src}' is unknown`);
+    return child;
+  }, root);
+}
+
+function outOfReach(): never {
+  throw new Error('a service or an action runs after its step, and cannot reach an actor: use raise or sendTo');
+}
+
+/** `sessionId` is the key that stays the same across retries. */
+function reference(instanceId: string, number: number, id?: string): object {
+  return { id, sessionId: `${instanceId}:${number}`, send: outOfReach, getSnapshot: outOfReach };
+}
+
+function surroundings(instanceId: string, number: number, id: string): object {
+  return { self: reference(instanceId, number, id), system: { get: outOfReach, getAll: outOfReach } };
+}
+
+function afterStep(instanceId: string, data: Data): unknown {
+  return revive(data, (number) => reference(instanceId, number));
+}

@@ -1,0 +1,158 @@
+import { type AnyEventObject, createActor } from 'xstate';
+import { type Data, errorData, messageOf, revive, tryData } from '../data.ts';
+import { type Cause, type Outcome, type Stepped, UnhandledRejection } from '../definition.ts';
+import type { ActorState, Child, Event, State } from '../state.ts';
+import type { Blueprint } from './blueprint.ts';
+import { type Actor, RUNNING } from './internals.ts';
+import { type Member, System } from './system.ts';
+
+const ROOT_ID = 'instance';
+
+/** Brings an instance's actors to life, gives them one event, and takes down what they have become. */
+export function step(root: Blueprint, id: string, before: State | undefined, cause: Cause, timeMs: number): Stepped {
+  const system = new System(id, root, timeMs);
+  const actors = before === undefined ? new Map<number, Actor>() : restore(system, root, before);
+  const event = deliver(system, root, actors, cause);
+  if (system.fault !== undefined) throw system.fault.thrown;
+  const { status, error } = (actors.get(0) as Actor).getSnapshot();
+  if (status === 'error') throw new UnhandledRejection(messageOf(error));
+  return { state: takeDown(system, event), actions: system.actions, lines: system.lines };
+}
+
+function make(logic: Blueprint['given'], options: object): Actor {
+  return createActor(logic, options) as unknown as Actor;
+}
+
+function restore(system: System, root: Blueprint, state: State): Map<number, Actor> {
+  const actors = new Map<number, Actor>();
+  const stored: [Actor, ActorState, Child?][] = [];
+  const add = (number: number, blueprint: Blueprint, each: ActorState, options: object, child?: Child): Actor => {
+    const { value, status = 'active', output, history = {}, entered } = each;
+    const historyValue = Object.fromEntries(
+      Object.entries(history).map(([id, ids]) => [id, ids.map((id) => ({ id }))]),
+    );
+    const snapshot = { status, value, output, historyValue, children: {}, input: child?.call?.input };
+    system.restoring = number;
+    const actor = make(blueprint.given, { ...options, snapshot });
+    if (system.fault !== undefined) throw system.fault.thrown;
+    if (entered !== undefined)
+      actor.getSnapshot()._nodes?.sort((a, b) => entered.indexOf(a.id) - entered.indexOf(b.id));
+    actors.set(number, actor);
+    stored.push([actor, each, child]);
+    return actor;
+  };
+  add(0, root, state, { parent: system.outside, id: ROOT_ID });
+  for (const child of state.children ?? []) {
+    const { number, id, src, slot, systemId, sendsSnapshots: syncSnapshot } = child;
+    const parent = actors.get(child.parent) as Actor;
+    const blueprint = system.members.get(parent)?.blueprint.actors.get(src);
+    if (blueprint === undefined) throw new Error(`the actor '${src}' is unknown`);
+    const actor = add(number, blueprint, child, { parent, id, src, systemId, syncSnapshot }, child);
+    if (slot !== undefined) Object.assign(parent.getSnapshot().children as object, { [slot]: actor });
+  }
+  for (const [actor, { context, output, status }, child] of stored) {
+    const snapshot = actor.getSnapshot();
+    snapshot.context = context;
+    if (state.hasReferences)
+      Object.assign(snapshot, withActors(system, actors, { context, output, input: child?.call?.input }));
+    if (status !== undefined) actor._stop();
+  }
+  for (const [actor, { status }] of stored) if (status === undefined) actor.start();
+  system.restoring = undefined;
+  system.last = state.last ?? 0;
+  system.timers = [...state.timers];
+  return actors;
+}
+
+function withActors(system: System, actors: Map<number, Actor>, data: Data): unknown {
+  return revive(data, (number) => actors.get(number) ?? system.nobody);
+}
+
+/** Returns the event as the history has it. User code gets copies, which it may change. */
+function deliver(system: System, root: Blueprint, actors: Map<number, Actor>, cause: Cause): Event {
+  const send = (number: number, event: unknown): void =>
+    system._relay(undefined, actors.get(number) as Actor, event as AnyEventObject);
+  switch (cause.is) {
+    case 'start': {
+      const actor = make(root.given, {
+        parent: system.outside,
+        id: ROOT_ID,
+        input: system.toData(cause.input, 'input'),
+      });
+      actors.set(0, actor);
+      actor.start();
+      return { type: 'xstate.init', input: cause.input };
+    }
+    case 'event':
+      send(0, system.toData(cause.event, 'event'));
+      return cause.event;
+    case 'timer': {
+      const { id, event = { type: id }, to = 0, round = 0 } = cause.timer;
+      system.timers = system.timers.filter((timer) => timer !== cause.timer);
+      system.round = round;
+      send(to, withActors(system, actors, event));
+      return event;
+    }
+    case 'outcome': {
+      const { number, isRejected, value } = cause.outcome;
+      const event = eventOf(cause.outcome, (actors.get(number) as Actor).id);
+      if (isRejected) system.rejection = value;
+      send(number, { type: isRejected ? 'xstate.promise.reject' : 'xstate.promise.resolve', data: value });
+      return event;
+    }
+  }
+}
+
+function eventOf({ isRejected, value }: Outcome, id: string): Event {
+  if (!isRejected) return { type: `xstate.done.actor.${id}`, output: tryData(value)?.data };
+  return { type: `xstate.error.actor.${id}`, error: value instanceof Error ? errorData(value) : tryData(value)?.data };
+}
+
+function takeDown(system: System, event: Event): State {
+  const [[root, rootMember], ...others] = system.members;
+  const living = new Set(root._processingStatus === RUNNING ? [0] : []);
+  const children: Child[] = [];
+  for (const [actor, member] of others) {
+    const parent = system.members.get(actor._parent)?.number as number;
+    const siblings = actor._parent.getSnapshot().children ?? {};
+    const slot =
+      siblings[actor.id] === actor ? actor.id : Object.keys(siblings).find((name) => siblings[name] === actor);
+    const isRunning = actor._processingStatus === RUNNING;
+    if (!living.has(parent) || (!isRunning && slot === undefined)) continue;
+    if (isRunning) living.add(member.number);
+    const isCalling = isRunning && member.blueprint.kind === 'service';
+    children.push({
+      number: member.number,
+      parent,
+      id: actor.id,
+      src: member.path.at(-1) as string,
+      slot,
+      systemId: isRunning ? actor.systemId : undefined,
+      sendsSnapshots: actor._syncSnapshot || undefined,
+      call: isCalling ? { input: system.toData(actor.getSnapshot().input, 'input') } : undefined,
+      ...stateOf(system, actor, member),
+    });
+  }
+  const timers = system.timers.filter(({ from = 0, to = 0 }) => living.has(from) && living.has(to));
+  return {
+    event,
+    ...stateOf(system, root, rootMember),
+    timers: timers.sort((a, b) => a.deadlineMs - b.deadlineMs),
+    children: children.length > 0 ? children : undefined,
+    last: system.last || undefined,
+    hasReferences: system.hasReferences || undefined,
+  };
+}
+
+function stateOf(system: System, actor: Actor, { blueprint }: Member): ActorState {
+  const { status, value, context, output, historyValue = {}, _nodes } = actor.getSnapshot();
+  const history = Object.entries(historyValue).map(([id, nodes]) => [id, nodes.map((node) => node.id)]);
+  return {
+    value: value as Data,
+    context: system.toData(context, 'context'),
+    status: actor._processingStatus === RUNNING ? undefined : status === 'active' ? 'stopped' : status,
+    output: blueprint.kind === 'service' ? tryData(output)?.data : system.toData(output, 'output'),
+    history: history.length > 0 ? Object.fromEntries(history) : undefined,
+    entered: blueprint.needsEntryOrder ? _nodes?.map(({ id }) => id) : undefined,
+  };
+}
