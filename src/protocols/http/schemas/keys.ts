@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { Bytes, Count, Duration, InDatabase, KeyQuery, ListQuery, Page, Time, whole } from './common.ts';
+
+export const KeyType = z.enum(['string', 'hash', 'set', 'zset', 'list', 'stream', 'queue', 'machine']);
+export type KeyType = z.infer<typeof KeyType>;
+
+export const Lifetime = z
+  .object({
+    deadline: Time.nullable(),
+    source: z.enum(['client', 'policy']).nullable().describe('Who gave it. `client` with no deadline is a PERSIST.'),
+    policy: Bytes.nullable().describe("The policy's name, if one gave it."),
+  })
+  .meta({ id: 'Lifetime' });
+export type Lifetime = z.infer<typeof Lifetime>;
+
+export const KeySummary = z
+  .object({
+    key: Bytes,
+    type: KeyType,
+    bytes: Count.describe('About what it takes of memory.'),
+    lifetime: Lifetime,
+    nextDeadline: Time.nullable().describe(
+      "The earliest in it: its own, or an element's, entry's, message's or timer's.",
+    ),
+  })
+  .meta({ id: 'KeySummary' });
+export type KeySummary = z.infer<typeof KeySummary>;
+
+export const KeySearch = ListQuery.extend({
+  type: KeyType.optional(),
+  lifetime: z.enum(['some', 'none']).optional().describe('Only keys with, or without, a deadline of their own.'),
+});
+
+export const KeyPage = Page.extend({ keys: z.array(KeySummary) });
+export type KeyPage = z.infer<typeof KeyPage>;
+
+export const Excerpt = z
+  .object({ data: Bytes, length: Count.describe('Of the whole, in bytes.'), isTruncated: z.boolean() })
+  .meta({ id: 'Excerpt' });
+export type Excerpt = z.infer<typeof Excerpt>;
+
+export const KeyElement = z.object({
+  name: Excerpt.describe("A field, a member, or a list's index."),
+  value: Excerpt.nullable().describe("A field's value, a score, or a list's item. A set has none."),
+  lifetime: Lifetime.nullable().describe("A list's items have none."),
+});
+export type KeyElement = z.infer<typeof KeyElement>;
+
+export const KeyDetailQuery = KeyQuery.extend({
+  cursor: whole(0, Number.MAX_SAFE_INTEGER).default(0),
+  count: whole(1, 1000).default(100).describe('About how many elements to return.'),
+});
+
+export const KeyDetail = KeySummary.extend({
+  now: Time,
+  length: Count.nullable().describe("A string's bytes, or the elements, entries or messages. A machine has none."),
+  value: Excerpt.nullable().describe("A string's."),
+  elements: z.array(KeyElement).describe('Those of a hash, set, sorted set or list.'),
+  cursor: Count.nullable().describe('Gives the next elements, or null after the last.'),
+  rules: z
+    .array(z.object({ setting: z.string(), value: z.union([z.number(), Bytes]).nullable(), policy: Bytes }))
+    .describe('What POLICY EXPLAIN says. A null value is `none`.'),
+}).meta({ id: 'KeyDetail' });
+export type KeyDetail = z.infer<typeof KeyDetail>;
+
+export const NewString = z.strictObject({ value: Bytes, ttl: Duration.optional() });
+export type NewString = z.infer<typeof NewString>;
+
+export const NewLifetime = z.strictObject({ ttl: Duration.nullable().describe('null takes the lifetime away.') });
+export type NewLifetime = z.infer<typeof NewLifetime>;
+
+export const ExpiringQuery = InDatabase.extend({ count: whole(1, 1000).default(20) });
+
+export const Expiring = z.object({ now: Time, keys: z.array(KeySummary).describe('In the order of `nextDeadline`.') });
+export type Expiring = z.infer<typeof Expiring>;

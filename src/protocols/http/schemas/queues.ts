@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { Bytes, Count, Duration, KeyQuery, NewPairs, Page, Pairs, Time, whole } from './common.ts';
+
+/** The most messages in one request or answer. */
+export const MAX_MESSAGES = 1000;
+
+export const QueueSummary = z
+  .object({
+    key: Bytes,
+    ready: Count,
+    delayed: Count,
+    inflight: Count,
+    bytes: Count,
+    consumers: Count,
+    lastId: Count,
+    nextDeadline: Time.nullable(),
+    deadLetter: Bytes.nullable().describe('The queue that a policy sends its dead letters to.'),
+  })
+  .meta({ id: 'QueueSummary' });
+export type QueueSummary = z.infer<typeof QueueSummary>;
+
+export const QueuePage = Page.extend({ queues: z.array(QueueSummary) });
+export type QueuePage = z.infer<typeof QueuePage>;
+
+export const QueueMessage = z
+  .object({
+    id: Count,
+    body: Bytes,
+    deliveries: Count,
+    priority: Count,
+    receipt: z.string().nullable().describe('For `ack` and `nack`, if it was popped.'),
+    headers: Pairs.describe('A dead letter has `x-first-death-queue` and `x-first-death-reason`.'),
+  })
+  .meta({ id: 'QueueMessage' });
+export type QueueMessage = z.infer<typeof QueueMessage>;
+
+export const Messages = z.object({ messages: z.array(QueueMessage) });
+export type Messages = z.infer<typeof Messages>;
+
+export const PeekQuery = KeyQuery.extend({ count: whole(1, MAX_MESSAGES).default(20) });
+
+export const NewMessage = z.strictObject({
+  body: Bytes,
+  delay: Duration.optional(),
+  at: Count.optional().describe('When it becomes ready, in Unix milliseconds.'),
+  ttl: Duration.optional(),
+  priority: z.int().min(0).max(255).optional(),
+  headers: NewPairs.optional(),
+});
+export type NewMessage = z.infer<typeof NewMessage>;
+
+export const Published = z.object({ id: Count });
+export type Published = z.infer<typeof Published>;
+
+export const Pop = z.strictObject({
+  count: z.int().min(1).max(MAX_MESSAGES).optional(),
+  visibility: Duration.optional().describe('A message that is not acknowledged within this comes back.'),
+  block: Duration.optional().describe('How long to wait for a message.'),
+});
+export type Pop = z.infer<typeof Pop>;
+
+export const Ack = z.strictObject({ receipts: z.array(z.string()).min(1).max(MAX_MESSAGES) });
+export type Ack = z.infer<typeof Ack>;
+
+export const Nack = z.strictObject({
+  receipt: z.string(),
+  delay: Duration.optional(),
+  reject: z.boolean().optional().describe('Make it a dead letter.'),
+});
+export type Nack = z.infer<typeof Nack>;
+
+export const SendBack = z.strictObject({
+  ids: z.array(z.int().positive()).min(1).max(MAX_MESSAGES).optional().describe('By default, all that are ready.'),
+  to: Bytes.optional().describe('By default, the queue in which each one first died.'),
+});
+export type SendBack = z.infer<typeof SendBack>;
+
+export const SentBack = z.object({
+  moved: Count,
+  left: Count.describe('Those that stay: they are no dead letters, or their queue is full.'),
+});
+export type SentBack = z.infer<typeof SentBack>;

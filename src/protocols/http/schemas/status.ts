@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { Count, Time } from './common.ts';
+
+const Member = z.object({ id: z.string(), host: z.string(), port: Count, sequence: Count });
+
+export const Role = z.enum(['single', 'owner', 'follower']);
+export type Role = z.infer<typeof Role>;
+
+export const Status = z
+  .object({
+    version: z.string(),
+    now: Time,
+    clock: z.enum(['system', 'manual']),
+    uptimeMs: z.number().describe('In real time, so that two answers give a rate.'),
+    user: z.string(),
+    role: Role,
+    cluster: z
+      .object({
+        name: z.string(),
+        self: Member,
+        owner: Member.nullable(),
+        followers: z.array(Member),
+        isLinked: z.boolean(),
+      })
+      .nullable(),
+    isDurable: z.boolean(),
+    clients: Count,
+    commands: Count.describe('Since the start. It includes those that HTTP requests have run.'),
+    expired: z.object({ keys: Count, elements: Count, messages: Count }).describe('Since the start.'),
+    lateness: z.object({
+      p50Ms: z.number(),
+      p99Ms: z.number(),
+      maxMs: z.number(),
+      buckets: z
+        .array(z.object({ upToMs: z.number().nullable(), count: Count }))
+        .describe('The endings since the start, each in one bucket. The last has no bound.'),
+    }),
+    backlog: z.object({ keys: Count, ms: z.number() }).describe('What is due and has yet to be ended.'),
+    memory: z.object({ usedBytes: Count, residentBytes: Count, limitBytes: Count.nullable() }),
+    diskBytes: Count,
+    databases: z.array(z.object({ db: Count, keys: Count, timedKeys: Count })).describe('Those that have keys.'),
+  })
+  .meta({ id: 'Status' });
+export type Status = z.infer<typeof Status>;
+
+export const Readiness = z.object({
+  status: z.enum(['ready', 'loading', 'stopping', 'unlinked', 'other-role']),
+  role: Role.nullable(),
+});
+export type Readiness = z.infer<typeof Readiness>;
+
+export const ReadinessQuery = z.object({
+  role: z.enum(['owner', 'follower']).optional().describe('Ready only in this role. A single node counts as an owner.'),
+});
+
+export const Health = z.object({ status: z.literal('ok') });
+
+export const Aliveness = Health.extend({ elapsedMs: z.number() });
+export type Aliveness = z.infer<typeof Aliveness>;

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { Bytes, Count, flag, KeyQuery, NewPairs, Page, Pairs, whole } from './common.ts';
+import { KeySummary } from './keys.ts';
+
+const Id = z.string().regex(/^\d{1,20}(-\d{1,20})?$/, 'expected an id, such as 1767225600000-0');
+
+export const StreamSummary = KeySummary.extend({
+  length: Count,
+  lastId: z.string(),
+  isFeed: z.boolean().describe('Whether a policy records what expires in it.'),
+  groups: z.array(z.object({ name: Bytes, consumers: Count, pending: Count, lag: Count.nullable() })),
+}).meta({ id: 'StreamSummary' });
+export type StreamSummary = z.infer<typeof StreamSummary>;
+
+export const StreamPage = Page.extend({ streams: z.array(StreamSummary) });
+export type StreamPage = z.infer<typeof StreamPage>;
+
+export const EntriesQuery = KeyQuery.extend({
+  after: Id.optional().describe('Begin after this id. By default, at the oldest entry.'),
+  last: whole(0, 10_000).optional().describe('Or begin with the newest so many.'),
+  until: Id.optional().describe('End with this id.'),
+  count: whole(1, Number.MAX_SAFE_INTEGER).optional().describe('End after this many.'),
+  follow: flag.default(false).describe('Wait for new entries, in place of ending at the newest.'),
+});
+
+export const StreamEntry = z.object({ id: z.string(), fields: Pairs }).meta({ id: 'StreamEntry' });
+export type StreamEntry = z.infer<typeof StreamEntry>;
+
+export const NewEntry = z.strictObject({ id: Id.optional().describe('By default, the next.'), fields: NewPairs });
+export type NewEntry = z.infer<typeof NewEntry>;
+
+export const AddedEntry = z.object({ id: z.string() });
+export type AddedEntry = z.infer<typeof AddedEntry>;

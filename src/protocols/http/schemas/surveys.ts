@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import { Bytes, Count, InDatabase, Progress, Time, whole } from './common.ts';
+import { KeyType } from './keys.ts';
+
+/** Each line of a survey replaces the one before. */
+export const SurveyLine = z.object({
+  progress: Progress,
+  isEstimate: z.boolean().describe('Whether the figures are scaled up from the keys looked at so far.'),
+  isLast: z.boolean(),
+});
+
+export const SurveyQuery = InDatabase.extend({
+  sample: whole(1000, Number.MAX_SAFE_INTEGER).optional().describe('Stop with an estimate after about this many keys.'),
+});
+
+const Amount = z.object({ keys: Count, bytes: Count });
+
+export const Horizon = z.object({
+  stepMs: Count,
+  keys: z.array(Count).describe('How many expire in each step from `from` on.'),
+  bytes: z.array(Count),
+});
+export type Horizon = z.infer<typeof Horizon>;
+
+export const Forecast = SurveyLine.extend({
+  from: Time,
+  horizons: z
+    .object({ minute: Horizon, hour: Horizon, day: Horizon, month: Horizon })
+    .describe("By each key's own deadline, in 60, 60, 48 and 30 steps. Each includes the shorter ones."),
+  later: Amount.describe('With a deadline beyond the month.'),
+  within: Amount.describe('With no deadline of their own, and contents that all expire or that a policy limits.'),
+  never: Amount.describe('The rest, which `/api/leaks` breaks down.'),
+}).meta({ id: 'Forecast' });
+export type Forecast = z.infer<typeof Forecast>;
+
+export const LeaksQuery = SurveyQuery.extend({
+  prefix: z.string().optional().describe('Only keys that begin so, by their next part.'),
+  count: whole(1, 1000).default(50),
+});
+
+export const Leak = Amount.extend({
+  prefix: Bytes,
+  pattern: Bytes.describe('The glob for a policy or a search.'),
+  isKey: z.boolean().describe('The prefix is a whole key, with nothing below it.'),
+  example: Bytes,
+  types: z.array(KeyType),
+  all: Amount.describe('With those that do have a lifetime.'),
+}).meta({ id: 'Leak' });
+export type Leak = z.infer<typeof Leak>;
+
+export const Leaks = SurveyLine.extend({
+  rows: z.array(Leak).describe('The prefixes that hold the most memory with no lifetime, the largest first.'),
+  other: Amount.describe('With no lifetime, and in no row.'),
+  never: Amount.describe('The rows and the other together.'),
+  all: Amount,
+}).meta({ id: 'Leaks' });
+export type Leaks = z.infer<typeof Leaks>;
