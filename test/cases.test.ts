@@ -40,7 +40,8 @@ async function runCase(lines, tuning) {
     const [name, ...args] = [...request.matchAll(/`([^`]*)`|\S+/g)].map(([word, quoted]) => quoted ?? word);
     const got = await (Object.hasOwn(directives, name) ? directives[name](...args) : world.call(name, ...args));
     expect(got, line).toSatisfy((value) => matches(JSON.parse(wanted), value));
-    if (name === 'QPOP' && Array.isArray(got) && got.length > 0) receipt = got.at(-1)[got.at(-1).indexOf('receipt') + 1];
+    if (name === 'QPOP' && Array.isArray(got) && got.length > 0)
+      receipt = got.at(-1)[got.at(-1).indexOf('receipt') + 1];
     world.check();
   }
 }

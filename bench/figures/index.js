@@ -9,6 +9,7 @@ import { longDrain, manyDrains } from './jobs.js';
 import { lateness } from './lateness.js';
 import { massFields, massHashes, massKeys } from './mass-expiry.js';
 import { newPolicy, policyMemory, policySpeed } from './policies.js';
+import { queueBacklog, queueDelays } from './queues.js';
 import { spill } from './spill.js';
 import { longStream, manyStreams, streamSpeed } from './streams.js';
 import { throughput } from './throughput.js';
@@ -38,4 +39,6 @@ export const families = {
   spill,
   'job-many-streams': manyDrains,
   'job-long-stream': longDrain,
+  'queue-delays': queueDelays,
+  'queue-backlog': queueBacklog,
 };

@@ -5,7 +5,7 @@ import { StoredBlock } from '../../storage/segment.ts';
 import type { Chunk } from '../entries/chunk.ts';
 import type { Rows } from '../entries/rows.ts';
 import { type Message, readMessage } from './message.ts';
-import type { Row } from './page.ts';
+import { type Row, State } from './page.ts';
 import type { Queue } from './queue.ts';
 
 /** How many chunks are read ahead of a consumer that is going through a backlog. */
@@ -35,7 +35,8 @@ export function loadMessages(queue: Queue, rows: readonly Row[]): Message[] {
   });
   const blocks = blocksOf(new Set(chunks));
   const contents = new Map(engine.blocks.require(blocks).map((content, at) => [blocks[at], Slice.of(content)]));
-  if (blocks.length === 1 || rows.length > blocks.length)
+  // Only in a backlog are the messages that follow ready too.
+  if (blocks.length > 0 && queue.roster.get(log.chunks[index].last.ordinal + 1)?.state === State.ready)
     engine.blocks.readAhead(blocksOf(log.chunks.slice(index + 1, index + 1 + AHEAD_CHUNKS)));
   let places: Rows;
   let body: Slice;
