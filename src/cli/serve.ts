@@ -4,6 +4,7 @@ import { ManualClock } from '../host/manual-clock.ts';
 import { startInstance } from '../library/open.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
 import { openDoors, wantsTls } from './doors.ts';
+import { importMachines } from './machines-module.ts';
 import { readSettings } from './read-settings.ts';
 
 const LOG_LEVELS = { debug: 'debug', verbose: 'debug', notice: 'info', warning: 'warn', nothing: 'silent' } as const;
@@ -22,6 +23,7 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
     settings,
     clock === undefined ? systemClock : new ManualClock(clock.startMs),
     log,
+    await importMachines(settings.values.machines),
   );
   stop = instance.shutDown;
   try {

@@ -4,6 +4,7 @@ import type { Entry, Keyspace } from '../engine/keyspace.ts';
 import type { EventClass, Observer } from '../engine/observer.ts';
 import { Stats } from '../engine/stats.ts';
 import type { Slice } from '../memory/slice.ts';
+import { Machines } from '../values/machine/machines.ts';
 import { Access } from './access/access.ts';
 import type { Client } from './clients/client.ts';
 import { Clients, Traffic } from './clients/clients.ts';
@@ -94,6 +95,7 @@ export class Services implements Observer {
 
   /** After recovery: takes up the state that the hidden keyspace holds. */
   load(): void {
+    this.engine.part(Machines).load();
     this.access.users.load();
     this.policies.load();
     this.jobs.load();

@@ -7,6 +7,7 @@ import type { Instance } from './instance.ts';
 import { Jobs } from './jobs.ts';
 import { KeyMethods } from './key-methods.ts';
 import { type Argument, type Key, LocalDoor, toArgs } from './local-door.ts';
+import { type MachineMap, Machines, type UntypedMachines } from './machines.ts';
 import { checkOptions } from './options.ts';
 import { Policies } from './policies.ts';
 import { loadProtocol, type ProtocolName } from './protocols.ts';
@@ -44,11 +45,13 @@ const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'qui
  * An open database. Calls run in the order they are made, and each resolves when what it did or saw is on
  * disk. A client's mistake rejects with a `CommandError`.
  */
-export class Database extends KeyMethods implements AsyncDisposable {
+export class Database<Given extends MachineMap = UntypedMachines> extends KeyMethods implements AsyncDisposable {
   /** Lifetimes and limits by pattern. */
   readonly policies: Policies;
   /** Scheduled work that thins old streams, or pushes to queues. */
   readonly jobs: Jobs;
+  /** Durable instances of the machines that `open` was given. */
+  readonly machines: Machines<Given>;
   private readonly door: LocalDoor;
 
   /** @internal */
@@ -57,6 +60,7 @@ export class Database extends KeyMethods implements AsyncDisposable {
     this.door = LocalDoor.shared(instance);
     this.policies = new Policies(this.door);
     this.jobs = new Jobs(this.door);
+    this.machines = new Machines(this.door);
   }
 
   /** Resolves once it has closed: with the reason if it stopped itself, as after a failed write to the disk. */

@@ -11,6 +11,7 @@ export type { Fields, NewFields } from './fields.ts';
 export type { Job, JobCounts, JobOptions, Jobs } from './jobs.ts';
 export type { Lifetime, SetOptions } from './key-methods.ts';
 export type { Argument, Key } from './local-door.ts';
+export type { MachineMap, MachineState, Machines, MachineVersion, StateOf } from './machines.ts';
 export { type OpenOptions, open } from './open.ts';
 export type { Explanation, Policies, Policy, PolicyOptions, PolicyPreview, PolicySettings } from './policies.ts';
 export type { PopOptions, PoppedMessage, PushOptions, Queue, QueueInfo, QueueMessage } from './queue.ts';

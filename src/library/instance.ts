@@ -12,6 +12,8 @@ import { type Endpoints, Listener } from '../protocols/listener.ts';
 import { FileJournal } from '../storage/file-journal.ts';
 import type { Journal } from '../storage/journal.ts';
 import { valueTypes } from '../values/index.ts';
+import type { Definition } from '../values/machine/definition.ts';
+import { Machines } from '../values/machine/machines.ts';
 import { commandGroups } from './command-groups.ts';
 import { loadProtocol, type ProtocolName } from './protocols.ts';
 
@@ -21,6 +23,7 @@ export interface Parts {
   readonly disk: Disk | undefined;
   readonly settings: Settings;
   readonly tuning: Tuning;
+  readonly machines?: readonly Definition[];
   /** In place of the one in the directory. The instance then starts as a follower, and closes it. */
   readonly journal?: Journal;
   readonly cluster?: Membership;
@@ -55,6 +58,7 @@ export class Instance implements Owner {
     const instance = new Instance(parts);
     const { engine, services, journal } = instance;
     try {
+      engine.part(Machines).registry.add(parts.machines ?? []);
       await services.access.users.readConfiguration();
       await engine.recover(journal);
       if (engine.following === undefined) services.load();

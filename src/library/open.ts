@@ -9,8 +9,11 @@ import { systemLoop } from '../host/loop.ts';
 import { ManualClock } from '../host/manual-clock.ts';
 import { systemRandom } from '../host/random.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
+import type { Definition } from '../values/machine/definition.ts';
+import { loadDefinitions } from '../values/machine/load-definitions.ts';
 import { Database } from './database.ts';
 import { Instance } from './instance.ts';
+import type { MachineMap, UntypedMachines } from './machines.ts';
 import { checkOptions, isRecord } from './options.ts';
 
 /** What the other options of `open` and `listen` stand for, and what only the server has. */
@@ -33,13 +36,15 @@ const NOT_FOR_THE_LIBRARY = [
   'loglevel',
 ] as const;
 
-export interface OpenOptions {
+export interface OpenOptions<Given extends MachineMap = MachineMap> {
   /** The data directory. Either this or `inMemory` is required. */
   readonly dir?: string;
   /** Stores nothing. */
   readonly inMemory?: boolean;
   /** The system's if not given. */
   readonly clock?: ManualClock;
+  /** XState machines by name, each alone or as a list of its versions with the newest last. */
+  readonly machines?: Given;
   /** The server's settings, by their names and in their notation, as in `{ appendfsync: 'everysec' }`. */
   readonly settings?: {
     readonly [Name in Exclude<SettingName, (typeof NOT_FOR_THE_LIBRARY)[number]>]?: string | number;
@@ -51,11 +56,14 @@ export interface OpenOptions {
 const defaultLog: Log = { info() {}, warn: (message) => process.emitWarning(message, 'EbbdbWarning') };
 
 /** Opens a database in this process. It resolves once everything that was stored has been recovered. */
-export async function open(options: OpenOptions): Promise<Database> {
+export async function open<const Given extends MachineMap = UntypedMachines>(
+  options: OpenOptions<Given>,
+): Promise<Database<Given>> {
   checkOptions('open', options, {
     dir: ['string'],
     inMemory: ['boolean'],
     clock: [ManualClock],
+    machines: ['object'],
     settings: ['object'],
     log: ['object'],
   });
@@ -73,14 +81,21 @@ export async function open(options: OpenOptions): Promise<Database> {
     else if (value !== undefined) throw new TypeError(`open()'s setting ${name} must be a string or a number`);
   }
   settings.set([dir === undefined ? ['in-memory', 'yes'] : ['dir', dir], ['clock', clock ? 'manual' : 'system']]);
-  return new Database(await startInstance(settings, clock ?? systemClock, log));
+  return new Database(
+    await startInstance(settings, clock ?? systemClock, log, await loadDefinitions(options.machines)),
+  );
 }
 
 /** An instance on the real machine. */
-export async function startInstance(settings: Settings, clock: Clock, log: Log): Promise<Instance> {
+export async function startInstance(
+  settings: Settings,
+  clock: Clock,
+  log: Log,
+  machines: readonly Definition[] = [],
+): Promise<Instance> {
   if (!settings.values['in-memory']) await refuseRedisDirectory(settings.values.dir);
   const disk = settings.values['in-memory'] ? undefined : await openSystemDisk(settings.values.dir);
   if (disk !== undefined) await refuseNodeDirectory(disk);
   const host = { clock, log, loop: systemLoop, random: systemRandom };
-  return Instance.start({ host, disk, settings, tuning: defaultTuning });
+  return Instance.start({ host, disk, settings, tuning: defaultTuning, machines });
 }

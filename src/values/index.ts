@@ -1,6 +1,7 @@
 import type { ValueType } from '../engine/kind.ts';
 import { hashType } from './hash/index.ts';
 import { listTypes } from './list/index.ts';
+import { machineType } from './machine/index.ts';
 import { queueType } from './queue/index.ts';
 import { setTypes } from './set/index.ts';
 import { streamType } from './stream/index.ts';
@@ -14,4 +15,5 @@ export const valueTypes: readonly ValueType[] = [
   ...setTypes,
   streamType,
   queueType,
+  machineType,
 ];
