@@ -45,6 +45,13 @@ function describeOwner(cluster: Membership): Data {
   };
 }
 
+/** An error makes node-redis ask another node, which matters when this one is cut off. Flags would not. */
+function describeKnownOwner(client: Client): Data {
+  const cluster = namedCluster(client);
+  if (cluster.owner === undefined) throw new CommandError('CLUSTERDOWN this node knows of no owner');
+  return describeOwner(cluster);
+}
+
 function describeFollowers(client: Client): Data {
   return namedCluster(client).followers.map((each) => ({
     ...describe(each, 'slave'),
@@ -78,7 +85,7 @@ const subcommands: readonly Command<Client>[] = [
     summary: "Returns the owner's host and port, or nil while there is none.",
     run: ownerAddress,
   },
-  question('master', 3, 'Describes the owner.', (client) => describeOwner(namedCluster(client))),
+  question('master', 3, 'Describes the owner.', describeKnownOwner),
   question('masters', 2, 'The same, in a list.', (client) => [describeOwner(clusterOf(client))]),
   question('replicas', 3, 'Describes the followers.', describeFollowers),
   question('slaves', 3, 'The same, by its older name.', describeFollowers),

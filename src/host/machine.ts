@@ -4,3 +4,7 @@ import os from 'node:os';
 export function allowedMemoryBytes(): number {
   return Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
 }
+
+export function machineName(): string {
+  return os.hostname();
+}

@@ -101,6 +101,7 @@ const usualSections: Record<string, Section> = {
       rejected_connections: traffic.rejectedConnections,
       expired_keys: stats.expiredKeys,
       expired_subkeys: stats.expiredElements,
+      expired_messages: stats.expiredMessages,
       evicted_keys: stats.evictedKeys,
       evicted_scripts: stats.evictedScripts,
       keyspace_hits: stats.hits,

@@ -1,0 +1,74 @@
+import type { TlsOptions } from 'node:tls';
+import { defaultTuning } from '../engine/tuning.ts';
+import { refuseRedisDirectory } from '../features/rdb/redis-directory.ts';
+import type { JournalAddress } from '../features/settings/journal-address.ts';
+import { isSettingName, type SettingValues } from '../features/settings/setting-table.ts';
+import type { Settings } from '../features/settings/settings.ts';
+import { systemClock } from '../host/clock.ts';
+import type { Log } from '../host/host.ts';
+import { systemLoop } from '../host/loop.ts';
+import { machineName } from '../host/machine.ts';
+import { systemRandom } from '../host/random.ts';
+import { openSystemDisk } from '../host/system-disk.ts';
+import { ClusterNode, type Life } from '../library/cluster-node.ts';
+import type { Instance } from '../library/instance.ts';
+import { WaitingDoor } from '../protocols/resp/waiting-door.ts';
+
+/** Gives an instance its doors and the process's signals, and returns the doors as the ready line names them. */
+export type Open = (instance: Instance) => Promise<string[]>;
+
+/** Runs a cluster's node, one instance after another. Resolves as `Instance.closed` does for the last. */
+export async function serveNode(
+  settings: Settings,
+  address: JournalAddress,
+  { log, tls, open, stopping }: { log: Log; tls: TlsOptions | undefined; open: Open; stopping: AbortSignal },
+): Promise<Error | undefined> {
+  const { dir, port, 'tls-port': tlsPort } = settings.values;
+  if (port === 0 && tlsPort === 0) throw new Error("a cluster's node needs port or tls-port, where clients are sent");
+  await refuseRedisDirectory(dir);
+  const host = { clock: systemClock, log, loop: systemLoop, random: systemRandom };
+  const node = new ClusterNode({ host, tuning: defaultTuning, openDisk: () => openSystemDisk(dir) }, settings, address);
+  const cancelHold = systemLoop.hold();
+  try {
+    for (;;) {
+      const life = await loadBehindDoor(node, tls);
+      keepPorts(node.settings, await open(life.instance));
+      life.takePart(...announced(node.settings.values));
+      const end = await life.ended;
+      if (end !== 'reload') return end;
+      if (stopping.aborted) return life.instance.engine.failure;
+    }
+  } finally {
+    cancelHold();
+    await node.close();
+  }
+}
+
+async function loadBehindDoor(node: ClusterNode, tls: TlsOptions | undefined): Promise<Life> {
+  const { bind, port, 'tls-port': tlsPort } = node.settings.values;
+  const door = new WaitingDoor(() =>
+    node.link.trouble === undefined ? 'this node is loading its data' : 'this node cannot reach its journal on NATS',
+  );
+  try {
+    if (port !== 'auto' && port !== 0) await door.open(bind, port);
+    if (tlsPort !== 'auto' && tlsPort !== 0) await door.open(bind, tlsPort, tls);
+    return await node.load();
+  } finally {
+    await door.close();
+  }
+}
+
+/** A port that `auto` picked stays the node's, since clients have been told of it. */
+function keepPorts(settings: Settings, doors: readonly string[]): void {
+  for (const door of doors) {
+    const [, name, port] = /^([\w-]+)=.*:(\d+)$/.exec(door) ?? [];
+    const setting = name === 'resp' ? 'port' : `${name}-port`;
+    if (isSettingName(setting)) settings.set([[setting, port]]);
+  }
+}
+
+function announced(values: SettingValues): [string, number] {
+  const bound = values.bind.map(({ host }) => (host === '0.0.0.0' || host === '::' ? machineName() : host));
+  const reachable = bound.find((host) => !/^(127\.|::1$|localhost$)/.test(host)) ?? bound[0];
+  return [values['announce-host'] || reachable, Number(values['announce-port'] || values.port || values['tls-port'])];
+}

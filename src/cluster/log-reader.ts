@@ -1,0 +1,153 @@
+import type { Cancel } from '../host/loop.ts';
+import { decodeEntry, type Entry, EntryKind, isSameMark, type Mark, markAfter } from './entry.ts';
+import { DivergedError, OutdatedError, UnavailableError } from './failures.ts';
+import type { Layout } from './layout.ts';
+import { findBatch, type Position, positionAfter, readEntry, START } from './log-search.ts';
+import { LogTail } from './log-tail.ts';
+import type { Extent } from './nats-stream.ts';
+
+/** With no message for this long, the reader asks whether it has missed any. */
+const QUIET_MS = 250;
+
+/** A NATS server that has just become the leader, or has just stopped being it, may show a short stream for so long. */
+const PATIENCE_MS = 5000;
+
+/** A reader that has not been at the journal's end for this long is not keeping up. */
+const CURRENT_MS = 3000;
+
+/** Takes one whole batch. A promise is waited for. */
+export type ApplyBatch = (payload: Buffer, sequence: number) => unknown;
+
+/** Reads the journal's stream into whole batches, and sees to it that each follows from the one before. */
+export class LogReader {
+  position: Position = START;
+  private tail: LogTail | undefined = undefined;
+  private parts: Buffer[] = [];
+  private checkedStamp = '';
+  private doubt: { readonly sinceMs: number; lastMs: number } | undefined = undefined;
+  private caughtUpAtMs = -Infinity;
+
+  constructor(private readonly layout: Layout) {}
+
+  get isCurrent(): boolean {
+    return this.nowMs < this.caughtUpAtMs + CURRENT_MS;
+  }
+
+  /** The place after a batch that was once committed, or the stream's beginning if it has been trimmed. */
+  async find(sequence: number): Promise<Position> {
+    const extent = await this.layout.journal.extent();
+    const found = await findBatch(this.layout.journal, extent, sequence);
+    if (found.mark.sequence < sequence) throw this.behind(extent, found.mark.sequence, sequence);
+    return found;
+  }
+
+  /** Throws unless the journal holds, or once held, what a node has applied. */
+  async verify(applied: Mark): Promise<void> {
+    const { mark } = await this.find(applied.sequence);
+    if (applied.cluster !== 0 && mark.cluster !== 0 && mark.cluster !== applied.cluster)
+      throw new DivergedError("is another cluster's than the one that this node has followed");
+    if (mark.sequence === applied.sequence && mark.term !== applied.term) throw differs(applied);
+  }
+
+  async seek(sequence: number): Promise<void> {
+    const found = await this.find(sequence);
+    if (found.mark.sequence > sequence) throw new OutdatedError(sequence + 1);
+    this.position = found;
+    this.tail ??= new LogTail(this.layout);
+  }
+
+  /** Applies what the stream is known to hold, or with `asks` what it says that it holds. */
+  async catchUp(apply: ApplyBatch, asks: boolean, signal: AbortSignal): Promise<void> {
+    const tail = this.tail as LogTail;
+    if (asks) await this.inspect(tail);
+    const startedMs = this.nowMs;
+    for (const { knownIndex } = tail; this.position.index < knownIndex; ) {
+      const messages = await tail.after(this.position.index);
+      if (messages.length === 0) {
+        throw this.doubted(await this.inspect(tail), `has lost message ${this.position.index + 1}`);
+      }
+      this.doubt = undefined;
+      for (const bytes of messages) {
+        signal.throwIfAborted();
+        const batch = this.take(decodeEntry(bytes, this.position.index + 1));
+        if (batch !== undefined) await apply(batch, this.position.mark.sequence);
+      }
+    }
+    this.caughtUpAtMs = startedMs;
+  }
+
+  /** Resolves to true, in a later turn, if there is something to apply, and to false after a quiet while or `nudge`. */
+  news(): Promise<boolean> {
+    const { loop } = this.layout.link.host;
+    const tail = this.tail as LogTail;
+    return new Promise((resolve) => {
+      const cancel: Cancel = loop.after(QUIET_MS, () => resolve(false));
+      tail.onMessage = () => {
+        cancel();
+        resolve(tail.knownIndex > this.position.index);
+      };
+      if (tail.knownIndex > this.position.index) loop.soon(tail.onMessage);
+    });
+  }
+
+  nudge(): void {
+    this.tail?.onMessage();
+  }
+
+  close(): void {
+    this.tail?.close();
+    this.parts = [];
+  }
+
+  private get nowMs(): number {
+    return this.layout.link.host.loop.elapsedMs();
+  }
+
+  /** Returns the batch that the entry completes. The pieces of one that its writer never finished are dropped. */
+  private take(entry: Entry): Buffer | undefined {
+    const { index, mark } = this.position;
+    if (entry.part === 0) this.parts = [];
+    const follows = index === 0 ? entry.after.sequence === mark.sequence : isSameMark(entry.after, mark);
+    if (!follows || entry.part !== this.parts.length) throw differs(mark);
+    this.position = positionAfter(index + 1, entry);
+    if (entry.kind === EntryKind.part) this.parts.push(entry.payload);
+    if (entry.kind !== EntryKind.lastPart) return undefined;
+    return entry.part === 0 ? entry.payload : Buffer.concat([...this.parts.splice(0), entry.payload]);
+  }
+
+  private async inspect(tail: LogTail): Promise<Extent> {
+    const { journal } = this.layout;
+    const { index, mark } = this.position;
+    const extent = await journal.extent();
+    if (extent.firstIndex > index + 1) throw new OutdatedError(mark.sequence + 1);
+    if (extent.lastIndex < index)
+      throw this.doubted(
+        extent,
+        `is behind this node: it ends at message ${extent.lastIndex}, and the node has ${index}`,
+      );
+    if (extent.lastIndex === index && index > 0 && extent.lastStamp !== this.checkedStamp) {
+      if (!isSameMark(markAfter(await readEntry(journal, index)), mark)) throw differs(mark);
+      this.checkedStamp = extent.lastStamp;
+    }
+    tail.knownIndex = Math.max(tail.knownIndex, extent.lastIndex);
+    return extent;
+  }
+
+  private behind(extent: Extent, lastSequence: number, sequence: number): Error {
+    return this.doubted(extent, `is behind this node: it ends at batch ${lastSequence}, and the node has ${sequence}`);
+  }
+
+  /** A finding counts once it has been made again and again, with no break, by a server with a majority. */
+  private doubted({ isCertain }: Extent, finding: string): Error {
+    const { nowMs } = this;
+    if (!isCertain || this.doubt === undefined || nowMs > this.doubt.lastMs + PATIENCE_MS / 2)
+      this.doubt = { sinceMs: nowMs, lastMs: nowMs };
+    this.doubt.lastMs = nowMs;
+    if (nowMs >= this.doubt.sinceMs + PATIENCE_MS) return new DivergedError(finding);
+    return new UnavailableError(`it seems that the journal ${finding}`);
+  }
+}
+
+function differs({ sequence }: Mark): DivergedError {
+  return new DivergedError(`differs from what this node has applied, at or before batch ${sequence}`);
+}

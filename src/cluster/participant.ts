@@ -1,0 +1,166 @@
+import type { Engine } from '../engine/engine.ts';
+import { runErrand } from '../engine/errand.ts';
+import type { Member, Membership } from '../features/membership.ts';
+import type { Services } from '../features/services.ts';
+import { Slice } from '../memory/slice.ts';
+import { type Candidate, winLease } from './election.ts';
+import { DeposedError, DivergedError } from './failures.ts';
+import type { Layout } from './layout.ts';
+import type { Lease } from './lease.ts';
+import type { ApplyBatch } from './log-reader.ts';
+import type { NodeJournal } from './node-journal.ts';
+import { Roster } from './roster.ts';
+
+/** One instance's part in its cluster: it follows, may win the lease, and is then the owner until it stops. */
+export class Participant implements Membership {
+  /** Whether it stopped so that another node becomes the owner. */
+  hasSteppedDown = false;
+  private address: Omit<Member, 'sequence'> = { id: '', host: '', port: 0 };
+  private services: Services | undefined = undefined;
+  private roster: Roster | undefined = undefined;
+  private lease: Lease | undefined = undefined;
+  private readonly leaving = new AbortController();
+
+  /** It does not try for the lease before `holdBackUntilMs`, on the loop's clock. */
+  constructor(
+    private readonly layout: Layout,
+    private readonly journal: NodeJournal,
+    private readonly holdBackUntilMs: number,
+  ) {}
+
+  get name(): string {
+    return this.layout.link.address.name;
+  }
+
+  get self(): Member {
+    return { ...this.address, sequence: this.journal.reader.position.mark.sequence };
+  }
+
+  get owner(): Member | undefined {
+    return this.isOwner ? this.self : this.roster?.owner;
+  }
+
+  get followers(): readonly Member[] {
+    return this.roster?.followers ?? [];
+  }
+
+  get isLinked(): boolean {
+    return this.isOwner ? this.lease?.isSure() === true : this.owner !== undefined && this.journal.reader.isCurrent;
+  }
+
+  stepDown(): void {
+    this.hasSteppedDown = true;
+    this.services?.owner.shutDown();
+  }
+
+  /** Once the doors are open, at this address. Whatever ends its part makes the engine fail with that as the cause. */
+  start(services: Services, address: Omit<Member, 'sequence'>): void {
+    const { engine, pubsub } = services;
+    if (engine.stopped !== undefined) return;
+    this.services = services;
+    this.address = address;
+    this.roster = new Roster(
+      this.layout,
+      () => (!this.isOwner && this.journal.reader.isCurrent ? this.self : undefined),
+      (channel, message) => pubsub.publish(Slice.of(channel), Slice.of(message)),
+    );
+    this.run(services).catch(async (error) => {
+      // It may hold the only copy of what NATS has lost.
+      if (error instanceof DivergedError) await engine.checkpointer?.run().catch(() => {});
+      if (engine.stopped === undefined) engine.fail(error);
+    });
+  }
+
+  /** After the engine has stopped and its output has left. */
+  async leave(): Promise<void> {
+    this.leaving.abort(new Error('the node has left'));
+    this.roster?.close();
+    // Connections pass the gate once more as they close, with nothing to say.
+    if (this.services !== undefined) this.services.engine.gate.isLeased = undefined;
+    await this.lease?.release();
+  }
+
+  private get isOwner(): boolean {
+    return this.services !== undefined && this.services.engine.following === undefined;
+  }
+
+  private async run(services: Services): Promise<void> {
+    const { engine } = services;
+    const { link } = this.layout;
+    const apply = (payload: Buffer, sequence: number): Promise<void> | undefined => {
+      engine.following?.apply(sequence, payload);
+      return engine.memory.isWithinLimit ? undefined : roomIn(engine);
+    };
+    for (;;) {
+      const lease = await this.follow(apply);
+      this.leaving.signal.throwIfAborted();
+      try {
+        await this.journal.claim(apply, lease.signal);
+        return this.takeOver(services, lease);
+      } catch (error) {
+        if (!(error instanceof DeposedError)) throw error;
+        this.lease = undefined;
+        link.host.log.warn(`won the lease and stays a follower, since ${error.reason}`);
+        await lease.release();
+      }
+    }
+  }
+
+  /** Applies the journal until it has won the lease. */
+  private async follow(apply: ApplyBatch): Promise<Lease> {
+    const { layout, holdBackUntilMs } = this;
+    const { reader } = this.journal;
+    const following = new AbortController();
+    const signal = AbortSignal.any([following.signal, this.leaving.signal]);
+    const candidate: Candidate = {
+      isReady: () => reader.isCurrent && layout.link.host.loop.elapsedMs() >= holdBackUntilMs,
+      isFirst: () => reader.position.index === 0,
+      saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
+    };
+    const won = winLease(layout, candidate, signal);
+    won.then(
+      (lease) => {
+        this.lease = lease;
+        if (signal.aborted) void lease.release();
+        following.abort();
+        reader.nudge();
+      },
+      (error) => following.abort(error),
+    );
+    try {
+      for (;;) {
+        const hasNews = await reader.news();
+        await layout.link.persist(() => reader.catchUp(apply, !hasNews, signal), signal);
+      }
+    } catch (error) {
+      following.abort(error);
+      if (error !== signal.reason || this.lease === undefined) throw error;
+    }
+    return won;
+  }
+
+  private takeOver(services: Services, lease: Lease): void {
+    const { engine } = services;
+    engine.assertRunning();
+    engine.gate.isLeased = () => lease.isSure();
+    lease.onRenewed = () => engine.gate.renewed();
+    lease.describeOwner = () => this.self;
+    lease.signal.onabort = () => {
+      if (!this.leaving.signal.aborted) engine.fail(lease.signal.reason);
+    };
+    // A journal that has been claimed is no longer read, so there is no way back but to load again.
+    if (lease.signal.aborted) throw engine.fail(lease.signal.reason);
+    engine.takeOver(() => services.load());
+    lease.renewSoon();
+    this.roster?.noteOwner(this.self, Infinity);
+    engine.host.log.info(`this node is the owner of the cluster ${this.name}, after batch ${engine.gate.sequence}`);
+  }
+}
+
+/** Waits as a writer does while spilling makes room. If none can be made, a follower must take the batches anyway. */
+function roomIn(engine: Engine): Promise<void> {
+  return new Promise((resolve) => {
+    const end = { refused: () => resolve(), resumed: resolve };
+    if (runErrand(engine, () => engine.memory.admit(), end) === undefined) resolve();
+  });
+}

@@ -1,0 +1,111 @@
+import type { Subscription } from '@nats-io/transport-node';
+import { z } from 'zod';
+import type { Member } from '../features/membership.ts';
+import type { Cancel } from '../host/loop.ts';
+import type { Layout } from './layout.ts';
+
+/** Also how late WAIT may hear of a follower's progress. */
+const HELLO_EVERY_MS = 100;
+
+/** A follower that has been silent for this long is no longer offered to clients. */
+const SILENT_MS = 3000;
+
+/** These go into INFO's lines as they are. */
+const memberSchema = z.object({
+  id: z.string().regex(/^\w+$/),
+  host: z.string().regex(/^[\w.:%-]+$/),
+  port: z.int(),
+  sequence: z.int(),
+});
+
+/** What a Sentinel would publish, and on which channel. */
+export type Announce = (channel: string, message: string) => void;
+
+interface Heard {
+  readonly member: Member;
+  readonly untilMs: number;
+}
+
+const addressOf = ({ host, port }: Member): string => `${host} ${port}`;
+
+/** Who else is in the cluster. It only guides clients: nothing here decides who may write. */
+export class Roster {
+  owner: Member | undefined = undefined;
+  private ownerUntilMs = 0;
+  private lastOwner: Member | undefined = undefined;
+  /** By address, so that a restarted node takes its own place. */
+  private readonly heard = new Map<string, Heard>();
+  private readonly subscription: Subscription;
+  private cancelBeat: Cancel | undefined = undefined;
+
+  /** `follower` gives this node while it is one that clients can use. */
+  constructor(
+    private readonly layout: Layout,
+    private readonly follower: () => Member | undefined,
+    private readonly announce: Announce,
+  ) {
+    this.subscription = layout.link.connection.subscribe(layout.helloSubject, {
+      callback: (error, message) => {
+        try {
+          if (error === null) this.hear(memberSchema.parse(message.json()));
+        } catch {
+          // Not a node's, and nothing depends on it.
+        }
+      },
+    });
+    this.beat();
+  }
+
+  get followers(): Member[] {
+    const owner = this.owner && addressOf(this.owner);
+    return [...this.heard].flatMap(([address, { member }]) => (address === owner ? [] : member));
+  }
+
+  noteOwner(owner: Member | undefined, durationMs: number): void {
+    const { owner: before, lastOwner } = this;
+    const { name } = this.layout.link.address;
+    this.owner = owner;
+    this.ownerUntilMs = this.nowMs + durationMs;
+    if (owner === undefined) {
+      if (before !== undefined) this.announce('+sdown', `master ${name} ${addressOf(before)}`);
+      return;
+    }
+    this.lastOwner = owner;
+    this.heard.delete(addressOf(owner));
+    if (lastOwner !== undefined && addressOf(lastOwner) !== addressOf(owner))
+      this.announce('+switch-master', `${name} ${addressOf(lastOwner)} ${addressOf(owner)}`);
+    if (before?.id !== owner.id) this.announce('-sdown', `master ${name} ${addressOf(owner)}`);
+  }
+
+  close(): void {
+    this.cancelBeat?.();
+    this.subscription.unsubscribe();
+  }
+
+  private get nowMs(): number {
+    return this.layout.link.host.loop.elapsedMs();
+  }
+
+  private hear(member: Member): void {
+    const isNew = !this.heard.has(addressOf(member));
+    this.heard.set(addressOf(member), { member, untilMs: this.nowMs + SILENT_MS });
+    if (isNew) this.announceFollower('+slave', member);
+  }
+
+  private announceFollower(channel: string, member: Member): void {
+    const owner = this.lastOwner === undefined ? '? 0' : addressOf(this.lastOwner);
+    const { name } = this.layout.link.address;
+    this.announce(channel, `slave ${member.host}:${member.port} ${addressOf(member)} @ ${name} ${owner}`);
+  }
+
+  private beat(): void {
+    const { link, helloSubject } = this.layout;
+    const self = this.follower();
+    if (self !== undefined) link.connection.publish(helloSubject, JSON.stringify(self));
+    if (this.nowMs >= this.ownerUntilMs) this.noteOwner(undefined, 0);
+    for (const [address, { member, untilMs }] of this.heard) {
+      if (this.nowMs >= untilMs && this.heard.delete(address)) this.announceFollower('+sdown', member);
+    }
+    this.cancelBeat = link.host.loop.after(HELLO_EVERY_MS, () => this.beat());
+  }
+}
