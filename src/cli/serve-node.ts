@@ -10,24 +10,30 @@ import { systemLoop } from '../host/loop.ts';
 import { machineName } from '../host/machine.ts';
 import { systemRandom } from '../host/random.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
-import { ClusterNode, type Life } from '../library/cluster-node.ts';
+import { ClusterNode, type Life, type NodeParts } from '../library/cluster-node.ts';
 import type { Instance } from '../library/instance.ts';
 import { WaitingDoor } from '../protocols/resp/waiting-door.ts';
 
-/** Gives an instance its doors and the process's signals, and returns the doors as the ready line names them. */
-export type Open = (instance: Instance) => Promise<string[]>;
+export interface Server extends Pick<NodeParts, 'machines'> {
+  readonly log: Log;
+  readonly tls: TlsOptions | undefined;
+  /** Gives an instance its doors and the process's signals, and returns the doors as the ready line names them. */
+  open(instance: Instance): Promise<string[]>;
+  readonly stopping: AbortSignal;
+}
 
 /** Runs a cluster's node, one instance after another. Resolves as `Instance.closed` does for the last. */
 export async function serveNode(
   settings: Settings,
   address: JournalAddress,
-  { log, tls, open, stopping }: { log: Log; tls: TlsOptions | undefined; open: Open; stopping: AbortSignal },
+  { log, tls, machines, open, stopping }: Server,
 ): Promise<Error | undefined> {
   const { dir, port, 'tls-port': tlsPort } = settings.values;
   if (port === 0 && tlsPort === 0) throw new Error("a cluster's node needs port or tls-port, where clients are sent");
   await refuseRedisDirectory(dir);
   const host = { clock: systemClock, log, loop: systemLoop, random: systemRandom };
-  const node = new ClusterNode({ host, tuning: defaultTuning, openDisk: () => openSystemDisk(dir) }, settings, address);
+  const parts = { host, tuning: defaultTuning, machines, openDisk: () => openSystemDisk(dir) };
+  const node = new ClusterNode(parts, settings, address);
   const cancelHold = systemLoop.hold();
   try {
     for (;;) {

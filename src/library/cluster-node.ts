@@ -6,20 +6,16 @@ import { NatsLink } from '../cluster/nats-link.ts';
 import { NodeDirectory } from '../cluster/node-directory.ts';
 import { NodeJournal } from '../cluster/node-journal.ts';
 import { Participant } from '../cluster/participant.ts';
-import type { Tuning } from '../engine/tuning.ts';
 import { HeldFiles } from '../features/backup/held-files.ts';
 import type { JournalAddress } from '../features/settings/journal-address.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import type { Disk } from '../host/disk.ts';
-import type { Host } from '../host/host.ts';
 import { checkpointSequence } from '../storage/checkpoint.ts';
 import { FileJournal } from '../storage/file-journal.ts';
 import { listJournal } from '../storage/journal-reader.ts';
-import { Instance } from './instance.ts';
+import { Instance, type Parts } from './instance.ts';
 
-export interface NodeParts {
-  readonly host: Host;
-  readonly tuning: Tuning;
+export interface NodeParts extends Pick<Parts, 'host' | 'tuning' | 'machines'> {
   /** Each instance closes the one that it was given. */
   readonly openDisk: () => Promise<Disk>;
 }
@@ -59,7 +55,6 @@ export class ClusterNode {
 
   /** Resolves with a follower that has applied the journal, however long NATS takes to answer. */
   async load(): Promise<Life> {
-    const { host, tuning } = this.parts;
     const directory = await this.openDirectory();
     const journal = new NodeJournal(this.layout, directory);
     const participant = new Participant(this.layout, journal, this.holdBackUntilMs);
@@ -68,7 +63,7 @@ export class ClusterNode {
     let instance: Instance;
     try {
       const { settings } = this;
-      instance = await Instance.start({ host, disk: directory.disk, settings, tuning, journal, cluster: participant });
+      instance = await Instance.start({ ...this.parts, disk: directory.disk, settings, journal, cluster: participant });
     } catch (error) {
       if (error instanceof OutdatedError) return this.load();
       throw error;
@@ -117,7 +112,7 @@ export class ClusterNode {
     const { host, tuning } = this.parts;
     const { disk } = directory;
     const files = new FileJournal(disk, host, tuning.journalFileBytes);
-    const instance = await Instance.start({ host, disk, settings: this.settings.copy(), tuning, journal: files });
+    const instance = await Instance.start({ ...this.parts, disk, settings: this.settings.copy(), journal: files });
     const { checkpointer, gate } = instance.engine;
     const journal = new NatsJournal(layout);
     const held = new HeldFiles(instance.engine);
