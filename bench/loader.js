@@ -17,7 +17,7 @@ const LAST_COMMAND = Buffer.from('ECHO end-of-pipeline\r\n');
 const LAST_REPLY = Buffer.from('end-of-pipeline\r\n');
 
 /** Gives the bytes of a pipeline by changing only the digits and the noise in one buffer, which each call reuses. */
-function pipelineMaker({ words, numberOf = (index) => index }, length) {
+export function pipelineMaker({ words, numberOf = (index) => index }, length) {
   const command = `*${words.length}\r\n${words.map((word) => `$${String(word).length}\r\n${word}\r\n`).join('')}`;
   const offsets = [...command.matchAll(NUMBER)].map(({ index }) => index);
   const noises = [...command.matchAll(/~+/g)];

@@ -58,29 +58,45 @@ async function freePort() {
   return port;
 }
 
-async function start(scratch, name, [program, ...words], readyPattern) {
+async function start(scratch, name, [program, ...words], readyPattern, dir = scratch.directory()) {
   const port = await freePort();
-  const dir = scratch.directory();
   const flags = ['--bind', HOST, '--port', port, '--dir', dir, '--appendfsync', 'always'];
-  const { pid, printed } = scratch.launch(program, [...words, ...flags]);
+  const launchedMs = performance.now();
+  const { pid, printed, ended } = scratch.launch(program, [...words, ...flags]);
   await printed(readyPattern);
+  const startUpMs = performance.now() - launchedMs;
   const client = await connect(port);
   scratch.defer(() => client.disconnect());
   const server = new Server(name, pid, port, dir, client);
+  /** Kills it, and starts another on its directory with these flags too. `startUpMs` is how long that took to be ready. */
+  const restart = async (...more) => {
+    process.kill(-pid, 'SIGKILL');
+    await ended;
+    return start(scratch, name, [program, ...words, ...more], readyPattern, dir);
+  };
+  return Object.assign(server, { restart, startUpMs });
+}
+
+async function expectDurable(server) {
+  const { client } = server;
   server.expect('aof_enabled', (await server.info('persistence')).aof_enabled, 1);
   server.expect('appendfsync', (await client.config('GET', 'appendfsync'))[1], 'always');
   return server;
 }
 
-export function startEbbdb(scratch, ...flags) {
-  return start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve', '--http-port', '0', ...flags], /^ebbdb ready /m);
+export async function startEbbdb(scratch, ...flags) {
+  return expectDurable(
+    await start(scratch, 'ebbdb', [process.execPath, EBBDB, 'serve', '--http-port', '0', ...flags], /^ebbdb ready /m),
+  );
 }
 
 /** An empty ebbdb and an empty Redis, in that order. Each syncs a write before it replies. */
 export async function startServers(scratch) {
   return [
     await startEbbdb(scratch),
-    await start(scratch, 'Redis', ['redis-server', '--appendonly', 'yes', '--save', ''], /ready to accept/i),
+    await expectDurable(
+      await start(scratch, 'Redis', ['redis-server', '--appendonly', 'yes', '--save', ''], /ready to accept/i),
+    ),
   ];
 }
 

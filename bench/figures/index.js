@@ -6,10 +6,13 @@ import { feed } from './feed.js';
 import { growth } from './growth.js';
 import { idle } from './idle.js';
 import { longDrain, manyDrains } from './jobs.js';
-import { lateness } from './lateness.js';
+import { lateness, loadedLateness } from './lateness.js';
+import { library, startUp } from './library.js';
 import { massFields, massHashes, massKeys } from './mass-expiry.js';
 import { newPolicy, policyMemory, policySpeed } from './policies.js';
 import { queueBacklog, queueDelays } from './queues.js';
+import { restart } from './restart.js';
+import { shrink } from './shrink.js';
 import { spill } from './spill.js';
 import { longStream, manyStreams, streamSpeed } from './streams.js';
 import { throughput } from './throughput.js';
@@ -17,12 +20,17 @@ import { throughput } from './throughput.js';
 /** Each takes `{ servers, scratch, scaled, rounds }`, with servers that are new and empty, and gives rows. */
 export const families = {
   lateness,
+  'loaded-lateness': loadedLateness,
   'mass-keys': massKeys,
   'mass-fields': massFields,
   'mass-hashes': massHashes,
   idle,
   throughput,
   growth,
+  restart,
+  shrink,
+  library,
+  'start-up': startUp,
   'large-hash': largeHash,
   'stream-speed': streamSpeed,
   'long-stream': longStream,

@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../client.js';
 import { NUMBER, numbered, SET_LONG_LIVED, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
-import { atMost, milliseconds, row, whole, zero } from '../report.js';
+import { whileWriting } from '../paced-writer.js';
+import { rateOf } from '../rates.js';
+import { atMost, milliseconds, perSecond, row, whole, zero } from '../report.js';
 import { inTurn } from '../servers.js';
 import { median, quantile } from '../statistics.js';
 
@@ -72,5 +74,30 @@ export async function lateness({ servers, scratch, scaled }) {
     row(`${what}: missing after ${MAX_WAIT_MS / 1000} s`, missing, whole, zero),
     row(`${what}: median lateness`, results.map(median), milliseconds),
     row(`${what}: p99 lateness`, p99s, milliseconds, atMost(5)),
+  ];
+}
+
+const LOADED_COUNT = 10_000_000;
+const WRITE = { words: SET_LONG_LIVED.words, pipeline: 16, requests: 1_000_000 };
+
+/** Only ebbdb is measured, since Redis misses nearly all of these events with no load at all. */
+export async function loadedLateness({ servers: [server], scratch, scaled }) {
+  const keyCount = scaled(LOADED_COUNT);
+  await load(server, keyCount, SET_LONG_LIVED);
+  await server.settle();
+  const topRate = await rateOf(server, scratch, { ...WRITE, requests: scaled(WRITE.requests), keyCount });
+  await server.settle();
+  const keys = Array.from({ length: DUE_COUNT }, (_, index) => numbered(`due:${NUMBER}`, index));
+  const { result: latenessesMs, rate } = await whileWriting(server, { perSecond: topRate / 2, keyCount }, () =>
+    latenessesOf(server, scratch, keys, (key, deadlineMs) => ['SET', key, VALUE, 'PXAT', deadlineMs]),
+  );
+  if (rate < topRate * 0.48)
+    throw new Error(`the load was only ${whole(rate)} of ${whole(topRate / 2)} writes a second`);
+  await server.expectKeys(keyCount, keyCount);
+  const what = `\`expired\` events among ${whole(keyCount)}, under half of the top write load`;
+  return [
+    row(`${what}: that load`, [rate], perSecond),
+    row(`${what}: early`, [latenessesMs.filter((ms) => ms < 0).length], whole, zero),
+    row(`${what}: p99 lateness`, [quantile(latenessesMs, 0.99)], milliseconds, atMost(5)),
   ];
 }

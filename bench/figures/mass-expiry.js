@@ -53,7 +53,7 @@ function family(subject, shape) {
     const of = (name) => results.map((result) => result[name]);
     const what = `${whole(scaled(COUNT))} ${subject} due at once`;
     return [
-      row(`${what}: gone in`, of('goneMs'), milliseconds, atMost(2000)),
+      row(`${what}: gone in`, of('goneMs'), milliseconds, atMost(shape.withinMs)),
       row(`${what}: another client's p99`, of('p99Ms'), milliseconds, atMost(10)),
       row(`${what}: its longest wait`, of('longestMs'), milliseconds),
     ];
@@ -64,12 +64,14 @@ const fieldsOf = (key) => ({
   write: { words: ['HSET', key, FIELD, VALUE], reply: ':1\r\n' },
   expire: (deadlineMs) => ({ words: ['HPEXPIREAT', key, deadlineMs, 'FIELDS', 1, FIELD], reply: '*1\r\n:1\r\n' }),
   counter: 'expired_subkeys',
+  withinMs: 2000,
 });
 
 export const massKeys = family('keys', {
   write: { words: ['SET', KEY, VALUE], reply: '+OK\r\n' },
   expire: (deadlineMs) => ({ words: ['PEXPIREAT', KEY, deadlineMs], reply: ':1\r\n' }),
   counter: 'expired_keys',
+  withinMs: 1000,
 });
 export const massFields = family('fields of one hash', fieldsOf(numbered(KEY, 0)));
 export const massHashes = family('hashes with one field', fieldsOf(KEY));

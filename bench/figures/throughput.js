@@ -11,10 +11,10 @@ const SET = ['SET', KEY, VALUE];
 
 /** The counts of requests make a round last a few seconds. */
 const workloads = [
-  { name: 'GET', words: GET, pipeline: 1, requests: 250_000, factor: 0.9 },
-  { name: 'GET', words: GET, pipeline: 16, requests: 2_000_000, factor: 0.9 },
-  { name: 'SET', words: SET, pipeline: 1, requests: 150_000, factor: 0.6 },
-  { name: 'SET with EX', words: [...SET, ...LONG_LIFETIME], pipeline: 16, requests: 1_000_000, factor: 1.2 },
+  { name: 'GET', words: GET, pipeline: 1, requests: 250_000, factor: 1 },
+  { name: 'GET', words: GET, pipeline: 16, requests: 2_000_000, factor: 1 },
+  { name: 'SET', words: SET, pipeline: 1, requests: 150_000, factor: 0.8 },
+  { name: 'SET with EX', words: [...SET, ...LONG_LIFETIME], pipeline: 16, requests: 1_000_000, factor: 1.5 },
 ];
 
 async function ratePerSecond(server, scratch, keyCount, { words, pipeline }, requests) {

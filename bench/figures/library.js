@@ -1,0 +1,74 @@
+import { execFileSync } from 'node:child_process';
+import { open } from '../../dist/library/index.js';
+import { KEY, numbered, VALUE } from '../dataset.js';
+import { mediansOfRounds } from '../rates.js';
+import { atLeastTimesRedis, atMost, milliseconds, perSecond, row, whole } from '../report.js';
+import { median } from '../statistics.js';
+
+const KEY_COUNT = 100_000;
+const CALL_COUNT = 500_000;
+const IN_FLIGHT = 1000;
+const START_COUNT = 9;
+
+/** Each of the loops awaits one call at a time. */
+async function callsPerSecond(count, call) {
+  let next = 0;
+  const startMs = performance.now();
+  const loop = async () => {
+    while (next < count) await call(next++);
+  };
+  await Promise.all(Array.from({ length: IN_FLIGHT }, loop));
+  return (count * 1000) / (performance.now() - startMs);
+}
+
+export async function library({ servers: [, redis], scratch, scaled, rounds }) {
+  const keys = Array.from({ length: scaled(KEY_COUNT) }, (_, index) => numbered(KEY, index));
+  const db = await open({ dir: scratch.directory() });
+  const pipelined = redis.client.duplicate({ enableAutoPipelining: true, commandTimeout: undefined });
+  scratch.defer(() => pipelined.disconnect());
+  await pipelined.connect();
+  const calls = {
+    set: (client, key) => client.set(key, VALUE),
+    async get(client, key) {
+      if ((await client.get(key)) !== VALUE) throw new Error(`${key} has a wrong value`);
+    },
+  };
+  const rows = [];
+  for (const [name, call] of Object.entries(calls)) {
+    const medians = await mediansOfRounds(rounds, async (share) => {
+      const rates = [];
+      for (const client of [db, pipelined])
+        rates.push(
+          await callsPerSecond(scaled(CALL_COUNT * share), (index) => call(client, keys[index % keys.length])),
+        );
+      await redis.settle();
+      return rates;
+    });
+    const what = `the library's \`${name}\`, ${whole(IN_FLIGHT)} in flight, beside pipelined ioredis`;
+    rows.push(row(what, medians, perSecond, atLeastTimesRedis(3)));
+  }
+  await db.close();
+  return rows;
+}
+
+const START = `
+  const timed = async (work) => { const startMs = performance.now(); return [await work(), performance.now() - startMs]; };
+  const [{ open }, importMs] = await timed(() => import(${JSON.stringify(import.meta.resolve('../../dist/library/index.js'))}));
+  const [first, firstMs] = await timed(() => open({ inMemory: true }));
+  await first.close();
+  const [second, secondMs] = await timed(() => open({ inMemory: true }));
+  await second.set('a', 'b');
+  console.log(JSON.stringify([importMs, firstMs, secondMs]));
+`;
+
+export async function startUp() {
+  const runs = Array.from({ length: START_COUNT }, () =>
+    JSON.parse(execFileSync(process.execPath, ['--input-type=module', '--eval', START])),
+  );
+  const of = (index) => [median(runs.map((run) => run[index]))];
+  return [
+    row('importing the package', of(0), milliseconds, atMost(100)),
+    row("`open()` in memory: a process's first", of(1), milliseconds, atMost(10)),
+    row('`open()` in memory: its second', of(2), milliseconds, atMost(10)),
+  ];
+}
