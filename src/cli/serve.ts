@@ -1,6 +1,7 @@
 import { destination, pino } from 'pino';
 import { systemClock } from '../host/clock.ts';
 import { ManualClock } from '../host/manual-clock.ts';
+import type { Instance } from '../library/instance.ts';
 import { startInstance } from '../library/open.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
 import { openDoors, wantsTls } from './doors.ts';
@@ -11,33 +12,51 @@ const LOG_LEVELS = { debug: 'debug', verbose: 'debug', notice: 'info', warning: 
 
 /** Runs the server until a signal or SHUTDOWN ends it. Throws if it cannot start, or has to stop itself. */
 export async function serve(words: readonly string[], environment: NodeJS.ProcessEnv): Promise<void> {
-  // Until recovery is over there is nothing to commit, and it may be cut off at any point.
-  let stop = (): void => process.exit(0);
+  const stopping = new AbortController();
+  let running: Instance | undefined;
+  const stop = (): void => {
+    stopping.abort();
+    // Until recovery is over there is nothing to commit, and it may be cut off at any point.
+    if (running === undefined) process.exit(0);
+    running.shutDown();
+  };
   // Not `once`: under npm, Ctrl-C arrives twice.
-  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop());
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, stop);
   const { settings, ignored } = await readSettings(words, environment);
-  const { clock, loglevel } = settings.values;
+  const { clock, journal, loglevel } = settings.values;
   const tls = wantsTls(settings.values) ? await loadCertificates(settings.values) : undefined;
   const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, destination({ fd: 2, sync: true }));
-  const instance = await startInstance(
-    settings,
-    clock === undefined ? systemClock : new ManualClock(clock.startMs),
-    log,
-    await importMachines(settings.values.machines),
-  );
-  stop = instance.shutDown;
-  try {
-    const doors = await openDoors(instance, tls);
-    if (ignored.length > 0)
-      log.info(`these Redis directives have no meaning here, and are ignored: ${ignored.join(', ')}`);
-    console.log(`ebbdb ready ${doors.join(' ')}`);
-  } catch (error) {
-    const wasRunning = instance.engine.stopped === undefined;
-    instance.shutDown();
-    await instance.closed;
-    if (wasRunning) throw error;
+  const machines = await importMachines(settings.values.machines);
+  let isReady = false;
+  const open = async (instance: Instance): Promise<string[]> => {
+    running = instance;
+    void instance.closed.then(() => (running = undefined));
+    try {
+      const doors = await openDoors(instance, tls);
+      if (isReady) return doors;
+      isReady = true;
+      if (ignored.length > 0)
+        log.info(`these Redis directives have no meaning here, and are ignored: ${ignored.join(', ')}`);
+      console.log(`ebbdb ready ${doors.join(' ')}`);
+      return doors;
+    } catch (error) {
+      const wasRunning = instance.engine.stopped === undefined;
+      instance.shutDown();
+      await instance.closed;
+      if (wasRunning) throw error;
+      return [];
+    }
+  };
+  let failure: Error | undefined;
+  if (journal === undefined) {
+    const time = clock === undefined ? systemClock : new ManualClock(clock.startMs);
+    const instance = await startInstance(settings, time, log, machines);
+    await open(instance);
+    failure = await instance.closed;
+  } else {
+    const { serveNode } = await import('./serve-node.ts');
+    failure = await serveNode(settings, journal, { log, tls, machines, open, stopping: stopping.signal });
   }
-  const failure = await instance.closed;
   if (failure === undefined) return log.info('stopped, with everything committed');
   // A fault of the system needs no trace, and one of ebbdb's own does.
   if (!(failure.cause instanceof Error && 'syscall' in failure.cause)) log.fatal({ err: failure.cause });
