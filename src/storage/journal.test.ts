@@ -1,7 +1,9 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { hasNats, openLayout, startOneNats } from '../../test/cluster/nats.ts';
 import { scratchDir } from '../../test/support/programs.ts';
 import { seededRandom } from '../../test/support/seeded-random.ts';
 import { SimulatedDisk } from '../../test/support/simulated-disk.ts';
+import { NatsJournal } from '../cluster/nats-journal.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
 import { FileJournal } from './file-journal.ts';
 
@@ -18,6 +20,12 @@ const places = {
     onTestFinished(() => disk.close());
     return () => new FileJournal(disk, host, 200);
   },
+  ...(hasNats && {
+    async 'a stream on NATS'() {
+      const layout = await openLayout(await startOneNats());
+      return () => new NatsJournal(layout);
+    },
+  }),
 };
 
 async function recovered(journal, afterSequence = 0) {
@@ -27,11 +35,14 @@ async function recovered(journal, afterSequence = 0) {
 }
 
 describe.each(Object.keys(places))('the contract of a journal: %s', (name) => {
-  async function written(batches) {
+  async function written(batches, afterEach = () => {}) {
     const open = await places[name]();
     const { journal, last } = await recovered(open());
     expect(last).toBe(0);
-    for (const [index, batch] of batches.entries()) await journal.append(index + 1, Buffer.from(batch, 'latin1'));
+    for (const [index, batch] of batches.entries()) {
+      await journal.append(index + 1, Buffer.from(batch, 'latin1'));
+      await afterEach(journal, index + 1);
+    }
     await journal.sync(batches.length);
     return { journal, open };
   }
@@ -73,8 +84,8 @@ describe.each(Object.keys(places))('the contract of a journal: %s', (name) => {
   test.each([8, 12])(
     'keeps everything after a trim through %i, and refuses to read from the start',
     async (through) => {
-      const { journal, open } = await written(batches);
-      await journal.trim(through);
+      // A journal may keep more than it must, but not for ever.
+      const { journal, open } = await written(batches, (each, sequence) => each.trim(Math.min(sequence, through)));
       await journal.close();
       const again = await recovered(open(), through);
       await again.journal.close();

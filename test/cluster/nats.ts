@@ -1,0 +1,109 @@
+import { once } from 'node:events';
+import fs from 'node:fs';
+import path from 'node:path';
+import { jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
+import { onTestFinished } from 'vitest';
+import { natsServers, nodeEnvironment, PATH } from '../../deploy/nats/local.js';
+import { Layout } from '../../src/cluster/layout.ts';
+import { NatsLink } from '../../src/cluster/nats-link.ts';
+import { Settings } from '../../src/features/settings/settings.ts';
+import { systemLoop } from '../../src/host/loop.ts';
+import { systemRandom } from '../../src/host/random.ts';
+import { eventually } from '../server/wire.ts';
+import { canRun, freePort, launch, scratchDir } from '../support/programs.ts';
+import { startProxy } from './proxy.ts';
+
+export const NAME = 'test';
+export const PASSWORD = 'open-sesame';
+export const JOURNAL = `ebbdb_${NAME}_journal`;
+
+export const hasNats = canRun('env', `PATH=${PATH}`, 'nats-server', '--version');
+
+/** A process that can be stopped, and started again as it was. */
+function natsServer({ args, env }) {
+  const server = {
+    async start() {
+      Object.assign(server, launch('nats-server', args, { env }));
+      while (!server.output.stderr.includes('Server is ready')) {
+        const ended = await Promise.race([once(server.child.stderr, 'data'), server.exited]);
+        if ('code' in ended) throw new Error(`nats-server ended: ${ended.stderr}`);
+      }
+    },
+  };
+  return server;
+}
+
+function describeNats(ports, replicaCount) {
+  const environment = (through = ports) => ({
+    ...nodeEnvironment({ ports: through, password: PASSWORD, name: NAME }),
+    EBBDB_JOURNAL_REPLICAS: String(replicaCount),
+  });
+  /** Runs `use` on a connection of its own. */
+  const ask = async (use) => {
+    const servers = ports.map((port) => `127.0.0.1:${port}`);
+    const connection = await connect({ servers, user: 'ebbdb', pass: PASSWORD, timeout: 2000 });
+    try {
+      return await use(await jetstreamManager(connection, { checkAPI: false, timeout: 2000 }), connection);
+    } finally {
+      await connection.close();
+    }
+  };
+  const info = (stream = JOURNAL) => eventually(() => ask(({ streams }) => streams.info(stream)));
+  return { ports, environment, ask, info };
+}
+
+/** One server, for the tests in which NATS's own replication plays no part. */
+export async function startOneNats(moreConfiguration = `authorization { user: ebbdb, password: "${PASSWORD}" }`) {
+  const [dir, port] = [scratchDir(), await freePort()];
+  const [store, file] = [path.join(dir, 'store'), path.join(dir, 'nats.conf')];
+  fs.writeFileSync(file, `listen: "127.0.0.1:${port}"\njetstream { store_dir: "${store}" }\n${moreConfiguration}\n`);
+  const server = natsServer({ args: ['--config', file], env: { PATH } });
+  await server.start();
+  return { ...describeNats([port], 1), server, store };
+}
+
+/** Three servers with the shipped configuration, which reach each other through proxies. */
+export async function startThreeNats() {
+  const free = new Set();
+  while (free.size < 6) free.add(await freePort());
+  const [ports, routePorts] = [[...free].slice(0, 3), [...free].slice(3)];
+  const proxies = await Promise.all(routePorts.map(startProxy));
+  const servers = natsServers({ dir: scratchDir(), ports, routePorts, password: PASSWORD }).map(({ args, env }, at) => {
+    for (const [other, { port }] of proxies.entries())
+      env[`NATS_ROUTE_${other + 1}`] = env[`NATS_ROUTE_${other + 1}`].replace(routePorts[other], port);
+    const name = `nats-${at + 1}`;
+    const server = natsServer({ args: [...args, '--cluster_advertise', `127.0.0.1:${proxies[at].port}`], env });
+    const cut = () => proxies.map((proxy) => proxy.cut(`"server_name":"${name}"`));
+    return Object.assign(server, { name, cut, heal: () => proxies.map((proxy) => proxy.heal()) });
+  });
+  await Promise.all(servers.map((server) => server.start()));
+  const nats = describeNats(ports, 3);
+  /** The server that leads a stream, once all three are up to date. */
+  const leader = (stream = JOURNAL) =>
+    eventually(async () => {
+      const { cluster } = await nats.info(stream);
+      if (cluster.replicas.filter(({ current, active }) => current && active < 2e9).length < 2)
+        throw new Error(`a replica of ${stream} is behind: ${JSON.stringify(cluster)}`);
+      return servers.find(({ name }) => name === cluster.leader);
+    });
+  return { ...nats, servers, leader };
+}
+
+/** The cluster's streams as a node in this process sees them. */
+export async function openLayout(nats, { ports, settings: more = {} } = {}) {
+  const { EBBDB_JOURNAL, EBBDB_JOURNAL_REPLICAS } = nats.environment(ports);
+  const settings = new Settings();
+  const usual = { journal: EBBDB_JOURNAL, 'journal-replicas': EBBDB_JOURNAL_REPLICAS, 'journal-allow-unsynced': 'yes' };
+  settings.set(Object.entries({ ...usual, 'journal-timeout': '100s', ...more }));
+  const host = { loop: systemLoop, random: systemRandom, log: { info() {}, warn() {} } };
+  const link = new NatsLink(host, settings.values.journal, settings.values);
+  const closing = new AbortController();
+  onTestFinished(async () => {
+    closing.abort();
+    await link.close();
+  });
+  const layout = new Layout(link);
+  await link.persist(() => layout.open(), closing.signal);
+  return layout;
+}
