@@ -1,0 +1,237 @@
+import { runErrand } from '../../engine/errand.ts';
+import type { CommandError } from '../../engine/errors.ts';
+import type { Cancel } from '../../host/loop.ts';
+import { loadMessages } from '../../values/queue/bodies.ts';
+import { type Consumer, Consumers } from '../../values/queue/consumers.ts';
+import type { Delivery } from '../../values/queue/deliveries.ts';
+import type { Row } from '../../values/queue/page.ts';
+import type { Queue } from '../../values/queue/queue.ts';
+import { removeMessage } from '../../values/queue/queue-effects.ts';
+import type { Broker } from './broker.ts';
+import { fromMessage, type Publication } from './publication.ts';
+import { isFailure, Reason, Refusal } from './reasons.ts';
+import type { Session } from './session.ts';
+
+/** The most deliveries that a client has yet to acknowledge. It covers a sync's wait at any rate that one reaches. */
+const MAX_WINDOW = 1024;
+
+/** While this much output is unread, messages wait in their queue. */
+const OUTPUT_MARK_BYTES = 1024 * 1024;
+
+/** While this much is, messages of QoS 0 are dropped. */
+const DROP_MARK_BYTES = 16 * 1024 * 1024;
+
+/** How many of the retained topics are looked at in one turn of the event loop: about a millisecond's work. */
+const TURN_STEPS = 256;
+
+/** A session's connection. None of these may work on any key, apart from `dismiss`. */
+export interface Peer {
+  readonly receiveMaximum: number;
+  readonly unreadBytes: number;
+  /** Copies the message to its output, or returns false if the client takes no packet so large. */
+  publish(copy: Publication, packetId: number, isDuplicate: boolean): boolean;
+  release(packetId: number, reason: number): void;
+  /** Ends the connection, and leaves the session. */
+  dismiss(refusal: Refusal): void;
+}
+
+/** The same in every connection, with nothing stored for it. */
+const packetIdOf = (messageId: number): number => ((messageId - 1) % 0xffff) + 1;
+
+/**
+ * The way of a session's messages to one connection. A message that was sent stays in flight when the connection
+ * ends, where it does not expire: the client may have it, and would take another with its packet id for a duplicate.
+ */
+export class Outflow implements Consumer {
+  readonly acknowledges = true;
+  readonly priority = 0;
+  private readonly window: number;
+  /** By packet id, the ids of the messages in flight. */
+  private readonly held = new Map<number, number>();
+  /** Packet ids: of those that have yet to be sent again, those that could not be sent, and those past PUBREL. */
+  private readonly unsent = new Set<number>();
+  private readonly unwanted: number[] = [];
+  private readonly released = new Set<number>();
+  private isScheduled = false;
+  private cancelWait: Cancel | undefined = undefined;
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly session: Session,
+    readonly peer: Peer,
+  ) {
+    this.window = Math.min(peer.receiveMaximum, MAX_WINDOW);
+  }
+
+  /** Right after CONNACK: goes on where the last connection ended. */
+  start(): void {
+    const { session } = this;
+    for (const [packetId] of session.released.entries().sort(([, a], [, b]) => a - b)) {
+      this.released.add(Number(packetId));
+      this.peer.release(Number(packetId), Reason.success);
+    }
+    for (const { id } of session.queue?.roster.inFlight() ?? []) {
+      this.held.set(packetIdOf(id), id);
+      this.unsent.add(packetIdOf(id));
+    }
+    if (session.queue !== undefined) this.consume();
+    this.wake();
+  }
+
+  consume(): void {
+    Consumers.add(this.queue, this);
+  }
+
+  stop(): void {
+    this.cancelWait?.();
+    if (this.session.queue !== undefined) Consumers.remove(this.queue, this);
+  }
+
+  /** How many messages a new one would wait behind, and one more if it would wait at all. */
+  get load(): number {
+    return (this.session.queue?.roster.readyCount ?? 0) + (this.hasQuota ? 0 : 1);
+  }
+
+  get awaitsAcknowledgements(): boolean {
+    return this.held.size + this.released.size > 0;
+  }
+
+  hasRoom(): boolean {
+    if (this.unsent.size > 0 || !this.hasQuota) return false;
+    const { roster, lastId } = this.queue;
+    const packetId = packetIdOf(roster.readyCount === 0 ? lastId + 1 : roster.ready(1)[0].id);
+    return !this.held.has(packetId) && !this.released.has(packetId);
+  }
+
+  deliver({ id, message, expiresMs }: Delivery): void {
+    const packetId = packetIdOf(id);
+    this.held.set(packetId, id);
+    if (this.send(fromMessage(message, expiresMs - this.broker.engine.nowMs), packetId, false)) return;
+    this.unwanted.push(packetId);
+    this.wake();
+  }
+
+  cancelled(error?: CommandError): void {
+    const text = `the messages of the MQTT client ${JSON.stringify(this.session.record.clientId)} cannot be read`;
+    this.broker.engine.host.log.warn(`${text}: ${error?.message}`);
+    this.peer.dismiss(new Refusal(Reason.unspecified, 'a message of the session cannot be read'));
+  }
+
+  offer(copy: Publication): void {
+    if (this.peer.unreadBytes < DROP_MARK_BYTES) this.peer.publish(copy, 0, false);
+  }
+
+  /** PUBACK. */
+  acknowledged(packetId: number): void {
+    this.remove(packetId);
+    this.wake();
+  }
+
+  /** PUBREC. The message goes in the same commit that notes its release, so it is never sent after a PUBREL. */
+  received(packetId: number, reason: number): void {
+    const id = this.held.get(packetId);
+    this.acknowledged(packetId);
+    if (isFailure(reason)) return;
+    if (id !== undefined) {
+      this.session.released.set(String(packetId), id);
+      this.released.add(packetId);
+    }
+    this.peer.release(packetId, this.released.has(packetId) ? Reason.success : Reason.unknownPacketId);
+  }
+
+  /** PUBCOMP. */
+  completed(packetId: number): void {
+    if (this.released.delete(packetId)) this.session.released.delete(String(packetId));
+    this.wake();
+  }
+
+  /** There may be room again. */
+  wake(): void {
+    const { backlogs, queue } = this.session;
+    if (this.unwanted.length + this.unsent.size === 0 && backlogs === undefined) queue?.consumers?.wake();
+    else if (!this.isScheduled && this.cancelWait === undefined) {
+      this.isScheduled = true;
+      this.broker.engine.host.loop.soon(this.work);
+    }
+  }
+
+  /** Passes on some of the retained messages that new subscriptions are owed, and the rest in later turns. */
+  payBacklogs(): void {
+    const { broker, session } = this;
+    let steps = 0;
+    for (const [name, backlog] of session.backlogs ?? []) {
+      const options = session.subscriptions.get(name)?.options ?? { qos: 0, ids: [] };
+      for (;;) {
+        if (!this.takesRetained) return;
+        if (++steps > TURN_STEPS) {
+          this.wake();
+          return;
+        }
+        const { done, value } = backlog.next();
+        if (done) break;
+        if (value !== undefined && session.mayRead(value.topic))
+          session.take({ ...value, qos: Math.min(value.qos, options.qos), subscriptionIds: options.ids });
+      }
+      broker.closeBacklog(session, name);
+    }
+  }
+
+  private get queue(): Queue {
+    return this.session.queue as Queue;
+  }
+
+  private get hasQuota(): boolean {
+    const usedCount = this.held.size - this.unsent.size + this.released.size;
+    return usedCount < this.window && this.peer.unreadBytes < OUTPUT_MARK_BYTES;
+  }
+
+  private get takesRetained(): boolean {
+    const { readyCount = 0, waitingBytes = 0 } = this.session.queue?.roster ?? {};
+    return Math.max(this.peer.unreadBytes, waitingBytes) < OUTPUT_MARK_BYTES && readyCount < MAX_WINDOW;
+  }
+
+  private readonly work = (): void => {
+    const { engine } = this.broker;
+    this.isScheduled = false;
+    if (this.session.outflow !== this || engine.stopped !== undefined) return;
+    engine.tick();
+    this.cancelWait = runErrand(engine, () => this.catchUp(), {
+      refused: (error) => this.cancelled(error),
+      resumed: () => {
+        this.cancelWait = undefined;
+        this.wake();
+      },
+    });
+    engine.waiting.serve();
+  };
+
+  /** It may park between two messages. */
+  private catchUp(): void {
+    for (const packetId of this.unwanted.splice(0)) this.remove(packetId);
+    for (const packetId of this.unsent) {
+      if (!this.hasQuota) break;
+      const row = this.queue.roster.get(this.held.get(packetId) as number) as Row;
+      const copy = fromMessage(loadMessages(this.queue, [row])[0], row.expiresMs - this.broker.engine.nowMs);
+      this.unsent.delete(packetId);
+      if (this.send(copy, packetId, true)) continue;
+      // The client may be keeping the packet id until it is released.
+      if (copy.qos === 2) this.received(packetId, Reason.success);
+      else this.remove(packetId);
+    }
+    this.payBacklogs();
+    this.session.queue?.consumers?.wake();
+  }
+
+  /** The user may have lost its right since the message was queued. */
+  private send(copy: Publication, packetId: number, isDuplicate: boolean): boolean {
+    return this.session.mayRead(copy.topic) && this.peer.publish(copy, packetId, isDuplicate);
+  }
+
+  private remove(packetId: number): void {
+    const id = this.held.get(packetId);
+    if (id === undefined) return;
+    this.held.delete(packetId);
+    this.unsent.delete(packetId);
+    removeMessage(this.queue, id);
+  }
+}

@@ -1,0 +1,232 @@
+import type { Socket } from 'node:net';
+import type { Engine } from '../../engine/engine.ts';
+import { runErrand } from '../../engine/errand.ts';
+import type { CommandError } from '../../engine/errors.ts';
+import { Broker } from '../../features/mqtt/broker.ts';
+import type { Peer } from '../../features/mqtt/outflow.ts';
+import type { Publication } from '../../features/mqtt/publication.ts';
+import { Reason, Refusal } from '../../features/mqtt/reasons.ts';
+import type { Services } from '../../features/services.ts';
+import type { OpenConnection } from '../listener.ts';
+import { type Speaker, Wire } from '../wire.ts';
+import { type Conversation, reasonOf } from './conversation.ts';
+import { protocolError } from './fields.ts';
+import { Framer, PacketType } from './framer.ts';
+import { greet, maxMessageBytes } from './greeting.ts';
+import { Intake } from './intake.ts';
+import { PacketReader } from './packet-reader.ts';
+import { PacketWriter } from './packet-writer.ts';
+import type { Packet } from './packets.ts';
+import { MAX_FIELDS_BYTES } from './properties.ts';
+
+/** How long a new connection has to send its CONNECT. */
+const CONNECT_WAIT_MS = 10_000;
+
+/** The share of its Keep Alive that a client may be silent for. */
+const KEEP_ALIVE_GRACE = 1.5;
+
+/** After this many packets and copies of messages for one connection, the others have their turn. */
+const TURN_ITEMS = 512;
+
+/**
+ * Input is read while output stalls, since it may acknowledge what is stalling. A client that is owed this much in
+ * answers meanwhile has sent far more than its packet ids allow, and is not reading.
+ */
+const MAX_UNREAD_ANSWER_BYTES = 4 * 1024 * 1024;
+
+/** One MQTT client: takes its packets in turn, and is where its session's messages go. */
+export class Connection implements OpenConnection, Speaker, Peer {
+  receiveMaximum = Infinity;
+  private readonly engine: Engine;
+  private readonly wire: Wire;
+  private readonly writer: PacketWriter;
+  private readonly reader = new PacketReader();
+  private readonly framer = new Framer((type) => this.maxBytesOf(type));
+  private readonly intake = new Intake(this.framer, this.reader);
+  private conversation: Conversation | undefined = undefined;
+  private isScheduled = false;
+  private hasInputEnded = false;
+  private maxSilenceMs = CONNECT_WAIT_MS;
+  private answerBytes = 0;
+
+  constructor(
+    socket: Socket,
+    private readonly services: Services,
+    unixPath: string | undefined,
+  ) {
+    this.engine = services.engine;
+    this.wire = new Wire(socket, services, unixPath, this);
+    this.writer = new PacketWriter(this.wire.out);
+  }
+
+  get inputBytes(): number {
+    return this.intake.heldBytes;
+  }
+
+  get unreadBytes(): number {
+    return this.wire.isOpen ? this.wire.outputBytes : Infinity;
+  }
+
+  received(chunk: Buffer): void {
+    if (this.conversation !== undefined) this.wire.client.activeAtMs = this.engine.host.loop.elapsedMs();
+    this.framer.feed(chunk);
+    if (this.isScheduled) this.regulateInput();
+    else this.work();
+  }
+
+  ended(): void {
+    this.hasInputEnded = true;
+    if (!this.isScheduled) this.work();
+  }
+
+  drained(): void {
+    this.answerBytes = 0;
+    this.conversation?.outflow.wake();
+  }
+
+  left(): void {
+    this.intake.cancelWait?.();
+    this.engine.waiting.resume(() => {
+      this.engine.tick();
+      this.leaveSession();
+    });
+  }
+
+  publish(copy: Publication, packetId: number, isDuplicate: boolean): boolean {
+    this.wire.flush();
+    return this.writer.publish(copy, packetId, isDuplicate);
+  }
+
+  release(packetId: number, reason: number): void {
+    this.writer.acknowledge(PacketType.pubrel, packetId, reason);
+    this.wire.flush();
+  }
+
+  dismiss(refusal: Refusal): void {
+    if (this.wire.isOpen) {
+      this.writer.isV5 = this.reader.version === 5;
+      if (this.conversation !== undefined) this.writer.disconnect(refusal);
+      else if (this.reader.version !== undefined) this.writer.refuse(refusal);
+    }
+    this.hangUp();
+  }
+
+  close(): void {
+    this.engine.tick();
+    this.dismiss(new Refusal(this.conversation ? Reason.shuttingDown : Reason.unavailable, 'the server is closing'));
+  }
+
+  inspect(nowMs: number): void {
+    const { client, outbox, socket } = this.wire;
+    if (!this.wire.isOpen) return;
+    outbox.shrink();
+    // It cannot be heard while it is not read, and has no more to say while it waits to be accepted.
+    if (socket.isPaused() || (this.intake.isParked && this.conversation === undefined)) client.activeAtMs = nowMs;
+    if (nowMs - client.activeAtMs > this.maxSilenceMs) {
+      this.engine.tick();
+      this.dismiss(new Refusal(Reason.keepAliveTimeout, 'the client has been silent for too long'));
+    } else if (this.intake.isParked && !this.isScheduled) this.work();
+  }
+
+  private maxBytesOf(type: number): number {
+    if ((type === PacketType.connect) !== (this.reader.version === undefined))
+      throw protocolError('CONNECT must be the first packet, and no other');
+    return type === PacketType.publish ? maxMessageBytes(this.services) : MAX_FIELDS_BYTES;
+  }
+
+  private work(): void {
+    const { engine, wire } = this;
+    if (!wire.isOpen || engine.stopped !== undefined) return;
+    engine.tick();
+    try {
+      if (this.takePackets()) this.workSoon();
+      else if (this.hasInputEnded) this.finishInput();
+    } catch (error) {
+      if (error instanceof Refusal) this.dismiss(error);
+      else engine.fail(error);
+    }
+    wire.flush();
+    engine.waiting.serve();
+    this.regulateInput();
+  }
+
+  private workSoon(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    this.engine.host.loop.soon(() => {
+      this.isScheduled = false;
+      this.work();
+    });
+  }
+
+  /** Returns whether it stopped only because its turn was over. */
+  private takePackets(): boolean {
+    const { engine, intake, wire } = this;
+    const firstCopies = this.conversation?.copyCount ?? 0;
+    for (let count = 0; wire.isOpen && engine.stopped === undefined; count++) {
+      if (count + (this.conversation?.copyCount ?? 0) - firstCopies >= TURN_ITEMS) return true;
+      const packet = intake.next(this.conversation);
+      if (packet === undefined) break;
+      const cancelWait = runErrand(engine, () => this.handle(packet), this.errandEnd);
+      if (wire.isOpen) intake.cancelWait ??= cancelWait;
+    }
+    return false;
+  }
+
+  private readonly errandEnd = {
+    refused: (error: CommandError): void => this.dismiss(new Refusal(reasonOf(error), error.message)),
+    resumed: (): void => {
+      this.intake.cancelWait = undefined;
+      this.wire.flush();
+      this.workSoon();
+    },
+  };
+
+  private handle(packet: Packet): void {
+    const { client, out } = this.wire;
+    if (packet.kind === 'connect') {
+      this.receiveMaximum = packet.receiveMaximum;
+      this.writer.isV5 = this.reader.version === 5;
+      this.conversation = greet(client, packet, this.writer, this);
+      this.maxSilenceMs = packet.keepAliveSeconds * 1000 * KEEP_ALIVE_GRACE || Infinity;
+      return;
+    }
+    const lengthBefore = out.length;
+    this.conversation?.handle(packet);
+    if (packet.kind === 'disconnect') this.hangUp();
+    // What a PUBLISH or a SUBSCRIBE writes may include messages, which have limits of their own.
+    this.answerBytes += Math.min(out.length - lengthBefore, this.intake.lastBytes);
+    if (this.answerBytes > MAX_UNREAD_ANSWER_BYTES) {
+      this.services.clients.traffic.outputLimitClosings++;
+      throw new Refusal(Reason.quotaExceeded, 'the client does not read its answers');
+    }
+  }
+
+  /** A client that has gone does not wait for room: what it was not told is stored, it sends again. */
+  private finishInput(): void {
+    const { conversation, intake } = this;
+    if (intake.isParked && !conversation?.isBlocked) return;
+    const last = intake.lastWaiting;
+    if (last?.kind === 'disconnect') conversation?.handle(last);
+    this.hangUp();
+  }
+
+  private regulateInput(): void {
+    const { socket } = this.wire;
+    if (!this.wire.isOpen) return;
+    if ((this.isScheduled || this.intake.isParked) && this.intake.isFull(this.conversation)) socket.pause();
+    else if (socket.isPaused()) socket.resume();
+  }
+
+  private hangUp(): void {
+    this.leaveSession();
+    this.wire.close();
+  }
+
+  private leaveSession(): void {
+    const { conversation } = this;
+    if (conversation === undefined || this.engine.stopped !== undefined) return;
+    if (conversation.session.outflow === conversation.outflow)
+      this.services.feature(Broker).sessions.leave(conversation.session);
+  }
+}

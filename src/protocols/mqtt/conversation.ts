@@ -1,0 +1,149 @@
+import { CommandError } from '../../engine/errors.ts';
+import { Park } from '../../engine/park.ts';
+import type { Client } from '../../features/clients/client.ts';
+import { Broker } from '../../features/mqtt/broker.ts';
+import type { Outflow } from '../../features/mqtt/outflow.ts';
+import { isFailure, Reason, Refusal } from '../../features/mqtt/reasons.ts';
+import type { Session } from '../../features/mqtt/session.ts';
+import { filterOf, isSubscriptionName } from '../../features/mqtt/topics.ts';
+import { Slice } from '../../memory/slice.ts';
+import { protocolError } from './fields.ts';
+import { PacketType } from './framer.ts';
+import { mislabelled } from './packet-reader.ts';
+import type { PacketWriter } from './packet-writer.ts';
+import {
+  type Connect,
+  type Disconnect,
+  type Packet,
+  type Publish,
+  type Request,
+  RetainHandling,
+  type Subscribe,
+} from './packets.ts';
+
+/** How often a publisher that cannot be refused looks for room again. */
+const RETRY_MS = 250;
+
+/** What the packets of a client that has been accepted do. */
+export class Conversation {
+  /** Whether a message waits for room on the disk or in memory. */
+  isBlocked = false;
+  /** How many copies of messages it has made, ever. */
+  copyCount = 0;
+  private readonly broker: Broker;
+  readonly outflow: Outflow;
+
+  constructor(
+    private readonly client: Client,
+    readonly session: Session,
+    private readonly writer: PacketWriter,
+  ) {
+    this.broker = client.services.feature(Broker);
+    this.outflow = session.outflow as Outflow;
+  }
+
+  /** It may park. What it throws otherwise ends the connection, as a DISCONNECT must after it. */
+  handle(packet: Exclude<Packet, Connect>): void {
+    const { broker, outflow, session, writer } = this;
+    switch (packet.kind) {
+      case 'publish':
+        this.publish(packet);
+        break;
+      case 'puback':
+        outflow.acknowledged(packet.packetId);
+        break;
+      case 'pubrec':
+        outflow.received(packet.packetId, packet.reason);
+        break;
+      case 'pubcomp':
+        outflow.completed(packet.packetId);
+        break;
+      case 'pubrel': {
+        const isKnown = session.received.delete(String(packet.packetId));
+        writer.acknowledge(PacketType.pubcomp, packet.packetId, isKnown ? Reason.success : Reason.unknownPacketId);
+        break;
+      }
+      case 'subscribe':
+        this.subscribe(packet);
+        break;
+      case 'unsubscribe': {
+        const reasonOf = (name: string): number =>
+          broker.unsubscribe(session, name) ? Reason.success : Reason.noSubscription;
+        writer.unsuback(packet.packetId, packet.names.map(reasonOf));
+        break;
+      }
+      case 'pingreq':
+        writer.pingresp();
+        break;
+      case 'disconnect':
+        this.disconnect(packet);
+    }
+  }
+
+  /** A message of QoS 2 is passed on at once, in the commit that stores its packet id. */
+  private publish(packet: Publish): void {
+    const { session, writer } = this;
+    const { packetId } = packet;
+    const { qos } = packet.publication;
+    const isRepeat = qos === 2 && session.received.has(String(packetId));
+    const reason = isRepeat ? Reason.success : this.passOn(packet);
+    if (qos === 1) writer.acknowledge(PacketType.puback, packetId, reason);
+    if (qos !== 2) return;
+    if (!isRepeat && !isFailure(reason)) session.received.set(String(packetId), 0);
+    writer.acknowledge(PacketType.pubrec, packetId, isFailure(reason) ? reason : Reason.success);
+  }
+
+  /** Only MQTT 5's acknowledgements can refuse. Without one, a want of room is waited out, and the rest is fatal. */
+  private passOn({ isMislabelled, publication }: Publish): number {
+    this.isBlocked = false;
+    try {
+      if (isMislabelled) throw mislabelled();
+      const count = this.broker.publish(this.client, this.session, publication);
+      this.copyCount += count;
+      return count === 0 ? Reason.noSubscribers : Reason.success;
+    } catch (error) {
+      if (!(error instanceof CommandError)) throw error;
+      if (this.writer.isV5 && publication.qos > 0) return reasonOf(error);
+      if (error instanceof Refusal) throw error;
+      this.isBlocked = true;
+      throw new Park((wake) => this.broker.engine.host.loop.after(RETRY_MS, () => wake()));
+    }
+  }
+
+  private subscribe({ packetId, requests }: Subscribe): void {
+    const { broker, session } = this;
+    let hasRoom = true;
+    broker.awaitJournal();
+    try {
+      if (session.record.expirySeconds > 0) broker.admit(0, false);
+    } catch (error) {
+      if (!(error instanceof CommandError)) throw error;
+      hasRoom = false;
+    }
+    const reasons = requests.map((request) => this.grant(request, hasRoom));
+    this.writer.suback(packetId, reasons);
+    this.outflow.payBacklogs();
+  }
+
+  private grant({ name, options, retainHandling }: Request, hasRoom: boolean): number {
+    const { broker, client, session } = this;
+    const isNew = !session.subscriptions.has(name);
+    if (!isSubscriptionName(name)) return Reason.badFilter;
+    if (broker.subscribing.refusalOf(client, Slice.of(filterOf(name))) !== undefined) return Reason.notAuthorized;
+    if (isNew && (!hasRoom || broker.isHeapFull)) return Reason.quotaExceeded;
+    const wantsRetained = retainHandling === RetainHandling.ifNew ? isNew : retainHandling === RetainHandling.always;
+    broker.subscribe(session, name, options, wantsRetained);
+    return options.qos;
+  }
+
+  private disconnect({ reason, expirySeconds }: Disconnect): void {
+    const { record } = this.session;
+    if (expirySeconds && record.expirySeconds === 0)
+      throw protocolError('a session that was to end with its connection cannot be kept');
+    record.expirySeconds = expirySeconds ?? record.expirySeconds;
+    if (reason === Reason.success) this.broker.sessions.setWill(this.session, undefined);
+  }
+}
+
+export const reasonOf = (error: CommandError): number =>
+  error instanceof Refusal ? error.reason : Reason.quotaExceeded;

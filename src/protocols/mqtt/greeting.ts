@@ -1,0 +1,42 @@
+import type { Client } from '../../features/clients/client.ts';
+import { Broker } from '../../features/mqtt/broker.ts';
+import type { Peer } from '../../features/mqtt/outflow.ts';
+import { Reason, Refusal } from '../../features/mqtt/reasons.ts';
+import type { Services } from '../../features/services.ts';
+import { logIn } from '../log-in.ts';
+import { Conversation } from './conversation.ts';
+import type { PacketWriter } from './packet-writer.ts';
+import type { Connect } from './packets.ts';
+
+/** MQTT's own limit is 256 MiB, and a subscriber's copy may have a longer topic and more properties. */
+const MAX_MESSAGE_BYTES = 255 * 1024 * 1024;
+
+/** The largest PUBLISH packet. */
+export const maxMessageBytes = ({ settings }: Services): number =>
+  Math.min(settings.values['proto-max-bulk-len'], MAX_MESSAGE_BYTES);
+
+/** Logs the client in, gives it its session and answers its CONNECT. It may park, or refuse. */
+export function greet(client: Client, connect: Connect, writer: PacketWriter, peer: Peer): Conversation {
+  const { engine, services } = client;
+  writer.maxPacketBytes = connect.maxPacketBytes;
+  if (engine.following !== undefined)
+    throw new Refusal(Reason.useAnotherServer, "this node is not its cluster's owner");
+  if (!logIn(client, connect.userName, connect.password, 'CONNECT'))
+    throw new Refusal(Reason.badCredentials, 'the user name or the password is wrong, or the user is disabled');
+  const assignedId = connect.clientId === '' ? newClientId(services) : undefined;
+  const clientId = assignedId ?? connect.clientId;
+  const { session, isPresent } = services.feature(Broker).sessions.open(client, { ...connect, clientId }, peer);
+  // A line of CLIENT LIST is split at its spaces.
+  client.name = clientId.replace(/[^!-$&-~]+/g, encodeURIComponent);
+  client.libraryName = 'mqtt';
+  client.libraryVersion = writer.isV5 ? '5.0' : '3.1.1';
+  client.activeAtMs = engine.host.loop.elapsedMs();
+  writer.accept(isPresent, maxMessageBytes(services), assignedId);
+  const conversation = new Conversation(client, session, writer);
+  conversation.outflow.start();
+  return conversation;
+}
+
+function newClientId({ engine }: Services): string {
+  return `auto-${Array.from({ length: 32 }, () => engine.host.random.below(16).toString(16)).join('')}`;
+}

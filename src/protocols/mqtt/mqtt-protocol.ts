@@ -1,0 +1,21 @@
+import { Reason, Refusal } from '../../features/mqtt/reasons.ts';
+import type { Services } from '../../features/services.ts';
+import { QuickReads } from '../../host/quick-sockets.ts';
+import { ByteWriter } from '../../memory/byte-writer.ts';
+import type { Protocol } from '../listener.ts';
+import { Connection } from './connection.ts';
+import { PacketWriter } from './packet-writer.ts';
+
+export function mqttProtocol(services: Services): Protocol {
+  const reads = new QuickReads();
+  return {
+    adopt: (socket) => reads.adopt(socket),
+    // It comes before the client has named its version, so it is 3.1.1's, which clients of 5 also take for a no.
+    refusal(reason) {
+      const out = new ByteWriter();
+      new PacketWriter(out).refuse(new Refusal(reason === 'full' ? Reason.unavailable : Reason.notAuthorized, reason));
+      return out.view();
+    },
+    accept: (socket, unixPath) => new Connection(socket, services, unixPath),
+  };
+}

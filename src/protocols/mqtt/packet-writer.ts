@@ -1,0 +1,138 @@
+import type { Publication } from '../../features/mqtt/publication.ts';
+import { isFailure, Reason, type Refusal } from '../../features/mqtt/reasons.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { Slice } from '../../memory/slice.ts';
+import { PacketType } from './framer.ts';
+import { MAX_TOPIC_ALIASES } from './packet-reader.ts';
+import { Property } from './properties.ts';
+
+/** What a length of four bytes can say. */
+const MAX_BODY_BYTES = 2 ** 28 - 1;
+
+/** 3.1.1's return codes. For anything else that is wrong with a CONNECT, it has none. */
+const RETURN_CODES: Readonly<Record<number, number | undefined>> = {
+  [Reason.unsupportedVersion]: 1,
+  [Reason.badClientId]: 2,
+  [Reason.unavailable]: 3,
+  [Reason.quotaExceeded]: 3,
+  [Reason.useAnotherServer]: 3,
+  [Reason.badCredentials]: 4,
+  [Reason.notAuthorized]: 5,
+};
+
+const varintBytes = (value: number): number => (value < 2 ** 7 ? 1 : value < 2 ** 14 ? 2 : value < 2 ** 21 ? 3 : 4);
+
+const packetBytes = (bodyBytes: number): number => 1 + varintBytes(bodyBytes) + bodyBytes;
+
+function textProperty(id: number, text: string): number[] {
+  const bytes = Buffer.from(text);
+  return [id, bytes.length >> 8, bytes.length, ...bytes];
+}
+
+const fourBytes = (value: number): number[] => [value >>> 24, value >>> 16, value >>> 8, value];
+
+/** Writes what the server sends, in the client's version. */
+export class PacketWriter {
+  isV5 = false;
+  /** The largest that the client takes. */
+  maxPacketBytes = Infinity;
+
+  constructor(private readonly out: ByteWriter) {}
+
+  /** What it leaves out, the server supports. */
+  accept(isPresent: boolean, maxPacketBytes: number, assignedId: string | undefined): void {
+    this.withProperties(
+      PacketType.connack,
+      [isPresent ? 1 : 0, Reason.success],
+      [
+        ...[Property.topicAliasMaximum, 0, MAX_TOPIC_ALIASES],
+        ...[Property.maximumPacketSize, ...fourBytes(maxPacketBytes)],
+        ...(assignedId === undefined ? [] : textProperty(Property.assignedClientId, assignedId)),
+      ],
+    );
+  }
+
+  /** In place of `accept`. */
+  refuse(refusal: Refusal): void {
+    const code = this.isV5 ? refusal.reason : RETURN_CODES[refusal.reason];
+    if (code !== undefined) this.withReason(PacketType.connack, [0, code], refusal);
+  }
+
+  /** In 3.1.1 a server just hangs up. */
+  disconnect(refusal: Refusal): void {
+    if (this.isV5) this.withReason(PacketType.disconnect, [refusal.reason], refusal);
+  }
+
+  /** Returns false, with nothing written, if it would be too large. */
+  publish(copy: Publication, packetId: number, isDuplicate: boolean): boolean {
+    const { isV5, out } = this;
+    const { topic, payload, properties, qos, lifetimeMs, subscriptionIds } = copy;
+    let propertyBytes = properties.length + (lifetimeMs === Infinity ? 0 : 5);
+    for (const id of subscriptionIds) propertyBytes += 1 + varintBytes(id);
+    const headBytes = 2 + topic.length + (qos > 0 ? 2 : 0) + (isV5 ? varintBytes(propertyBytes) + propertyBytes : 0);
+    const bodyBytes = headBytes + payload.length;
+    if (bodyBytes > MAX_BODY_BYTES || packetBytes(bodyBytes) > this.maxPacketBytes) return false;
+    out.byte((PacketType.publish << 4) | (isDuplicate ? 8 : 0) | (qos << 1) | (copy.isRetained ? 1 : 0));
+    out.varint(bodyBytes);
+    this.twoBytes(topic.length).raw(topic);
+    if (qos > 0) this.twoBytes(packetId);
+    if (isV5) {
+      out.varint(propertyBytes).raw(properties);
+      for (const id of subscriptionIds) out.byte(Property.subscriptionId).varint(id);
+      if (lifetimeMs !== Infinity)
+        this.bytes([Property.messageExpiry, ...fourBytes(Math.max(Math.ceil(lifetimeMs / 1000), 0))]);
+    }
+    out.raw(payload);
+    return true;
+  }
+
+  /** PUBACK, PUBREC, PUBREL or PUBCOMP. */
+  acknowledge(type: number, packetId: number, reason: number): void {
+    const hasReason = this.isV5 && reason !== Reason.success;
+    this.out.byte((type << 4) | (type === PacketType.pubrel ? 2 : 0)).byte(hasReason ? 3 : 2);
+    this.twoBytes(packetId);
+    if (hasReason) this.out.byte(reason);
+  }
+
+  suback(packetId: number, reasons: readonly number[]): void {
+    const codes = this.isV5 ? [0, ...reasons] : reasons.map((each) => (isFailure(each) ? Reason.unspecified : each));
+    this.packet(PacketType.suback, [packetId >> 8, packetId, ...codes]);
+  }
+
+  unsuback(packetId: number, reasons: readonly number[]): void {
+    this.packet(PacketType.unsuback, [packetId >> 8, packetId, ...(this.isV5 ? [0, ...reasons] : [])]);
+  }
+
+  pingresp(): void {
+    this.packet(PacketType.pingresp, []);
+  }
+
+  private withReason(type: number, head: readonly number[], { message }: Refusal): void {
+    const text = textProperty(Property.reasonString, message);
+    const fits = packetBytes(head.length + varintBytes(text.length) + text.length) <= this.maxPacketBytes;
+    this.withProperties(type, head, fits ? text : []);
+  }
+
+  private withProperties(type: number, head: readonly number[], properties: readonly number[]): void {
+    const { length } = properties;
+    this.out.byte(type << 4).varint(head.length + (this.isV5 ? varintBytes(length) + length : 0));
+    this.bytes(head);
+    if (!this.isV5) return;
+    this.out.varint(length);
+    this.bytes(properties);
+  }
+
+  private packet(type: number, body: readonly number[]): void {
+    this.out.byte(type << 4).varint(body.length);
+    this.bytes(body);
+  }
+
+  /** Each is cut to its low byte. */
+  private bytes(values: readonly number[]): void {
+    this.out.raw(Slice.of(Buffer.from(values)));
+  }
+
+  private twoBytes(value: number): ByteWriter {
+    return this.out.byte(value >> 8).byte(value);
+  }
+}

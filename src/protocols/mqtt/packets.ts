@@ -1,0 +1,59 @@
+import type { Publication } from '../../features/mqtt/publication.ts';
+import type { Opening } from '../../features/mqtt/sessions.ts';
+import type { SubscriptionOptions } from '../../features/mqtt/subscriptions.ts';
+import type { Slice } from '../../memory/slice.ts';
+
+// What clients send, once it has been read and checked.
+
+export interface Connect extends Opening {
+  readonly kind: 'connect';
+  readonly keepAliveSeconds: number;
+  readonly userName: Slice;
+  readonly password: Slice;
+  readonly receiveMaximum: number;
+  readonly maxPacketBytes: number;
+}
+
+export interface Publish {
+  readonly kind: 'publish';
+  /** 0 with QoS 0. */
+  readonly packetId: number;
+  readonly publication: Publication;
+  /** Whether it says that its payload is UTF-8, which it is not. */
+  readonly isMislabelled: boolean;
+}
+
+export interface Acknowledgement {
+  readonly kind: 'puback' | 'pubrec' | 'pubrel' | 'pubcomp';
+  readonly packetId: number;
+  readonly reason: number;
+}
+
+/** When a subscription gets the retained messages. */
+export const RetainHandling = { always: 0, ifNew: 1, never: 2 } as const;
+
+export interface Request {
+  readonly name: string;
+  readonly options: SubscriptionOptions;
+  readonly retainHandling: number;
+}
+
+export interface Subscribe {
+  readonly kind: 'subscribe';
+  readonly packetId: number;
+  readonly requests: readonly Request[];
+}
+
+export interface Unsubscribe {
+  readonly kind: 'unsubscribe';
+  readonly packetId: number;
+  readonly names: readonly string[];
+}
+
+export interface Disconnect {
+  readonly kind: 'disconnect';
+  readonly reason: number;
+  readonly expirySeconds: number | undefined;
+}
+
+export type Packet = Connect | Publish | Acknowledgement | Subscribe | Unsubscribe | Disconnect | { kind: 'pingreq' };
