@@ -196,7 +196,7 @@ export class CommitGate {
     this.engine.checkpointer?.noteJournalled(sizeBytes);
     try {
       await journal.append(sequence, this.writing.payload());
-      if (this.syncPolicy === 'always') await journal.sync(sequence);
+      if (this.syncPolicy === 'always') await journal.sync(sequence, true);
       else if (this.syncPolicy === 'everysec') this.syncLater();
       this.writing.clear();
       this.isWriting = false;

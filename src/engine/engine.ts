@@ -51,6 +51,8 @@ export class Engine {
   marksUse = true;
   /** Whether the changes being made are an expiry's or a policy's, and so no client's write. */
   isUpkeep = false;
+  /** A checkpoint is being loaded, in which no key is made twice. */
+  isLoadingImage = false;
   /** Set once it takes no more commands. */
   stopped: StoppedError | undefined = undefined;
   /** Set if memory may be ahead of the disk, so that nothing more may be answered or stored. */
@@ -123,7 +125,9 @@ export class Engine {
    * Without a journal, nothing is stored.
    */
   async recover(journal: Journal | undefined): Promise<void> {
+    this.isLoadingImage = true;
     const checkpoint = await readCheckpoint(this.disk, this.replay);
+    this.isLoadingImage = false;
     await this.segments.open();
     if (journal !== undefined) {
       const last = {

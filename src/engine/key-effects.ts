@@ -8,6 +8,9 @@ import type { Effect, LargeValue } from './kind.ts';
 import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
 
+/** So that a wrong count costs no more than 256 MiB. A larger database grows on from there. */
+const MAX_EXPECTED_KEYS = 2 ** 26;
+
 // The changes that are the same for every kind of value. Each is one mutator, which live commands and replay share.
 
 const DELETE: Effect = { code: 1, ignoresValue: true, replay: (db, key) => deleteKey(db, db.existing(key)) };
@@ -109,4 +112,11 @@ export function swapKeys(a: Keyspace, b: Keyspace): void {
   waiting.changedAll();
 }
 
-export const keyEffects: readonly Effect[] = [DELETE, LIFETIME, MOVE, COPY, FLUSH, SWAP];
+/** Only checkpoints hold it: how many keys of this database follow. */
+export const KEY_COUNT: Effect = {
+  code: 8,
+  ignoresValue: true,
+  replay: (db, _key, input) => db.contents.keys.table.expect(Math.min(input.varint(), MAX_EXPECTED_KEYS)),
+};
+
+export const keyEffects: readonly Effect[] = [DELETE, LIFETIME, MOVE, COPY, FLUSH, SWAP, KEY_COUNT];

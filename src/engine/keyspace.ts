@@ -99,6 +99,11 @@ export class Keyspace {
     return this.contents.keys.find(key);
   }
 
+  /** For replay: the key that an effect makes a new one in place of. */
+  replaced(key: Slice): Entry {
+    return this.engine.isLoadingImage ? MISSING : this.stored(key);
+  }
+
   /** For replay: a key that an earlier effect made. */
   existing(key: Slice, kind?: Kind): Entry {
     const entry = this.stored(key);

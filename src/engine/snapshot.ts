@@ -1,9 +1,10 @@
 import type { ByteWriter } from '../memory/byte-writer.ts';
 import type { Lifetime } from '../memory/lifetime.ts';
-import type { Slice } from '../memory/slice.ts';
+import { Slice } from '../memory/slice.ts';
 import type { Steps } from '../memory/steps.ts';
 import { EffectLog } from './effect-log.ts';
 import type { Engine } from './engine.ts';
+import { KEY_COUNT } from './key-effects.ts';
 import type { Entry, Keyspace } from './keyspace.ts';
 import type { Effect, KeyImage } from './kind.ts';
 import { Walks } from './reclaimer.ts';
@@ -24,6 +25,7 @@ export class Snapshot {
   constructor(private readonly engine: Engine) {
     this.walks = new Walks(engine.reclaimer);
     for (const db of engine.keyspaces) {
+      if (db.contents.keys.count > 0) this.record(KEY_COUNT, db.index, Slice.EMPTY).varint(db.contents.keys.count);
       this.walks.add(
         db.contents,
         db.contents.keys.save((entry) => this.saveKey(db, entry)),

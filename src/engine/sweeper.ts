@@ -1,5 +1,6 @@
 import type { Alarm, Sleeper } from '../host/clock.ts';
 import { invariant } from '../memory/invariant.ts';
+import { PREFETCH_COUNT, Prefetcher } from '../memory/prefetcher.ts';
 import type { Slice } from '../memory/slice.ts';
 import { STEP_ITEMS, type Steps } from '../memory/steps.ts';
 import type { Engine } from './engine.ts';
@@ -34,6 +35,8 @@ export class Sweeper implements Sleeper {
   private parked: { readonly untilMs: number; readonly wakes: (() => void)[] } | undefined = undefined;
   /** By the beginning of a hidden key's name. */
   private readonly hiddenEndings = new Map<string, (name: string) => void>();
+
+  private readonly prefetcher = new Prefetcher();
 
   constructor(private readonly engine: Engine) {}
 
@@ -167,7 +170,8 @@ export class Sweeper implements Sleeper {
   private *sweep(): Steps {
     const { engine } = this;
     for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
-      for (let count = 0; count < STEP_ITEMS && db.hasDue; ) count += this.endFirst(db);
+      for (let count = 0; count < STEP_ITEMS && db.hasDue; count += this.endFirst(db))
+        if (count % PREFETCH_COUNT === 1) this.prefetcher.fetchDoomed(db.contents.keys);
       if (this.parked !== undefined && earliestIn(this.earliestKeyspace()) > this.parked.untilMs) this.wakeParked();
       yield engine.gate.isCongested ? engine.gate.committed() : undefined;
     }
@@ -187,6 +191,8 @@ export class Sweeper implements Sleeper {
   }
 
   private earliestKeyspace(): Keyspace {
-    return this.engine.keyspaces.reduce((first, db) => (earliestIn(db) < earliestIn(first) ? db : first));
+    let [first] = this.engine.keyspaces;
+    for (const db of this.engine.keyspaces) if (earliestIn(db) < earliestIn(first)) first = db;
+    return first;
   }
 }

@@ -5,8 +5,8 @@ export interface DiskFile {
   /** Writes all of `parts`, one after the other. They must stay unchanged until it resolves. */
   write(position: number, parts: readonly Buffer[]): Promise<void>;
   truncate(size: number): Promise<void>;
-  /** Makes the contents durable, but not the file's name: see `Disk.syncNames`. */
-  sync(): Promise<void>;
+  /** Makes the contents durable, but not the file's name: see `Disk.syncNames`. `isAwaited` says that all output waits for it. */
+  sync(isAwaited?: boolean): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -1,13 +1,20 @@
-import { closeSync, existsSync, openSync, readSync, statfsSync, writevSync } from 'node:fs';
+import { closeSync, existsSync, fdatasyncSync, openSync, readSync, statfsSync, writevSync } from 'node:fs';
 import fs, { type FileHandle } from 'node:fs/promises';
 import path from 'node:path';
 import type { Disk, DiskFile } from './disk.ts';
 import { GentleRemoval } from './gentle-removal.ts';
+import { systemLoop } from './loop.ts';
 
 const LOCK_FILE = 'lock';
 
 /** Up to this size, a copy into the page cache is quicker than a trip to the thread pool. */
 const INLINE_WRITE_BYTES = 256 * 1024;
+
+/** A sync that takes no longer is over before a trip to the thread pool and back would be. */
+const QUICK_SYNC_MS = 0.25;
+
+/** After a slower one, syncs take that trip for this many times as long, so a slow disk blocks for a twentieth of the time at most. */
+const SLOW_SYNC_PENALTY = 20;
 
 /** One system call moves less than 2 GiB. */
 const MAX_TRANSFER_BYTES = 2 ** 30;
@@ -139,6 +146,9 @@ class SystemDisk implements Disk {
 }
 
 class SystemFile implements DiskFile {
+  private unsyncedBytes = 0;
+  private slowUntilMs = 0;
+
   constructor(
     private readonly handle: FileHandle,
     private onClose: () => void,
@@ -162,6 +172,7 @@ class SystemFile implements DiskFile {
 
   async write(position: number, parts: readonly Buffer[]): Promise<void> {
     const totalBytes = parts.reduce((sum, part) => sum + part.length, 0);
+    this.unsyncedBytes += totalBytes;
     let written = totalBytes <= INLINE_WRITE_BYTES ? writevSync(this.handle.fd, parts, position) : 0;
     let partStart = 0;
     for (const part of parts) {
@@ -178,8 +189,14 @@ class SystemFile implements DiskFile {
     return this.handle.truncate(size);
   }
 
-  sync(): Promise<void> {
-    return this.handle.datasync();
+  async sync(isAwaited = false): Promise<void> {
+    const startMs = systemLoop.elapsedMs();
+    const isSmall = this.unsyncedBytes <= INLINE_WRITE_BYTES;
+    this.unsyncedBytes = 0;
+    if (!isAwaited || !isSmall || startMs < this.slowUntilMs) return this.handle.datasync();
+    fdatasyncSync(this.handle.fd);
+    const tookMs = systemLoop.elapsedMs() - startMs;
+    if (tookMs > QUICK_SYNC_MS) this.slowUntilMs = startMs + tookMs * SLOW_SYNC_PENALTY;
   }
 
   close(): Promise<void> {

@@ -66,6 +66,11 @@ export class DeadlineHeap {
     if (firstChildOf(slot) < this.end) this.deadlines.prefetch(firstChildOf(slot), loads);
   }
 
+  /** The record in the slot that is this far from the end. Those are what removals move to the root next. */
+  fromEnd(distance: number): RecordId {
+    return this.ids.get(this.end - 1 - distance);
+  }
+
   /** How many are due, counted up to `limit`. */
   countDue(nowMs: number, limit: number): number {
     let count = 0;

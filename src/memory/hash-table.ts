@@ -10,6 +10,9 @@ const SPARSE = 4;
 /** Longer chains are so rare that a random pick may treat them as this long. */
 const FAIR_CHAIN_LENGTH = 6;
 
+/** The records of this many buckets are fetched together, before those are split or merged one by one. */
+const AHEAD_BUCKETS = 32;
+
 /**
  * Chains of records under linear hashing: it grows and shrinks one bucket at a time, so there is never a
  * rehash or a second table. The buckets below `split`, and their twins above `mask`, use one more bit of the hash.
@@ -56,11 +59,19 @@ export class HashTable {
     return this.buckets.get(hash & this.maskFor(hash));
   }
 
+  /** Grows at once to where it would be with this many records, which is quick while it is empty. */
+  expect(count: number): void {
+    while (this.bucketCount < count) this.splitBucket();
+  }
+
   /** The table must not hold the record's name. */
   add(id: RecordId): void {
     const hash = this.records.hash(id);
     this.prepend(hash & this.maskFor(hash), id);
-    if (++this.count > this.bucketCount) this.splitBucket();
+    if (++this.count <= this.bucketCount) return;
+    if (this.split % AHEAD_BUCKETS === 0 && this.mask >= AHEAD_BUCKETS)
+      this.prefetchChains(this.split, this.split + AHEAD_BUCKETS);
+    this.splitBucket();
   }
 
   remove(id: RecordId): void {
@@ -150,6 +161,8 @@ export class HashTable {
   }
 
   private mergeBucket(): void {
+    const { bucketCount } = this;
+    if (bucketCount % AHEAD_BUCKETS === 0) this.prefetchChains(bucketCount - AHEAD_BUCKETS, bucketCount);
     if (this.split === 0) {
       this.mask >>= 1;
       this.split = this.mask + 1;

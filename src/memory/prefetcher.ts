@@ -24,6 +24,22 @@ export class Prefetcher {
     table.prefetchBucket(name.hash);
   }
 
+  /**
+   * For a sweep through things that share one deadline. Each removal then moves the heap's last record to the root,
+   * where it stays and is the next to go.
+   */
+  fetchDoomed(dictionary: Dictionary): void {
+    const { heap, records, table } = dictionary;
+    const count = Math.min(heap.count, PREFETCH_COUNT);
+    for (let i = 0; i < count; i++) records.prefetch(heap.fromEnd(i));
+    records.loads.run();
+    for (; this.count < count; this.count++) {
+      this.hashes[this.count] = records.hash(heap.fromEnd(this.count));
+      table.prefetchBucket(this.hashes[this.count]);
+    }
+    this.fetch(dictionary, false);
+  }
+
   /** With `willChange`, also fetches their places in the deadline heap. */
   fetch({ table, heap, records }: Dictionary, willChange: boolean): void {
     const { hashes, ids } = this;

@@ -10,12 +10,21 @@ import { JOURNAL_MAGIC, journalName, listJournal, readJournal } from './journal-
 /** Space comes back a file at a time, and removing a much larger file would hold up the syncs beside it. */
 const FILE_BYTES = 32 * 1024 * 1024;
 
+/**
+ * A sync that overwrites takes about half as long as one that makes the file longer, which the file system must also
+ * record. So small batches are written over zeros, which are added a 128th of a file at a time.
+ */
+const PADDING_SHARE = 1 / 128;
+const MIN_BATCHES_PER_PADDING = 16;
+
 /** The journal as a row of files in the data directory. */
 export class FileJournal implements Journal {
   private writer: FrameWriter | undefined = undefined;
   private firstSequence = 1;
   private lastSequence = 0;
   private syncedSequence = 0;
+  /** Where the current file's zeros end. */
+  private paddedBytes = 0;
   /** Appends and changes of file take turns. Once one has failed, so do all after it. */
   private turn: Promise<void> = Promise.resolve();
   /** So do syncs: the kernel reports a lost write once, and another sync that succeeds proves nothing. */
@@ -39,8 +48,8 @@ export class FileJournal implements Journal {
     const writer = new FrameWriter(this.disk, name, await this.disk.open(name), end.salt, end.offset);
     this.writer = writer;
     await this.inTurn(async () => {
+      await writer.file.truncate(end.offset);
       if (end.tornBytes > 0) {
-        await writer.file.truncate(end.offset);
         this.host.log.warn(
           `cut ${end.tornBytes} bytes of an unfinished write off the end of ${this.disk.pathOf(name)}`,
         );
@@ -58,15 +67,16 @@ export class FileJournal implements Journal {
       invariant(sequence === this.lastSequence + 1, `batch ${sequence} follows batch ${this.lastSequence}`);
       if (this.current.sizeBytes >= this.fileBytes) await this.continueInNewFile();
       await this.current.append(FrameType.data, sequence, this.syncedSequence, payload);
+      await this.pad(payload.length);
       this.lastSequence = sequence;
     });
   }
 
-  sync(throughSequence: number): Promise<void> {
+  sync(throughSequence: number, isAwaited = false): Promise<void> {
     this.syncing = this.syncing.then(async () => {
       if (throughSequence <= this.syncedSequence) return;
       const sequence = this.lastSequence;
-      await this.current.file.sync();
+      await this.current.file.sync(isAwaited);
       this.syncedSequence = sequence;
     });
     return this.syncing;
@@ -93,6 +103,7 @@ export class FileJournal implements Journal {
       if (outcomes.some(({ status }) => status === 'rejected')) return;
       await this.sync(this.lastSequence);
       await this.writer.append(FrameType.end, this.lastSequence, this.lastSequence);
+      await this.writer.file.truncate(this.writer.sizeBytes);
       await this.writer.file.sync();
     } finally {
       await this.writer.file.close();
@@ -102,6 +113,14 @@ export class FileJournal implements Journal {
   private get current(): FrameWriter {
     invariant(this.writer !== undefined, 'the journal has been recovered');
     return this.writer;
+  }
+
+  private pad(batchBytes: number): Promise<void> | undefined {
+    const { file, sizeBytes } = this.current;
+    const paddingBytes = Math.floor(this.fileBytes * PADDING_SHARE);
+    if (sizeBytes < this.paddedBytes || batchBytes * MIN_BATCHES_PER_PADDING > paddingBytes) return undefined;
+    this.paddedBytes = sizeBytes + paddingBytes;
+    return this.disk.freeBytes() > this.fileBytes ? file.write(sizeBytes, [Buffer.alloc(paddingBytes)]) : undefined;
   }
 
   private inTurn(work: () => Promise<void>): Promise<void> {
@@ -126,5 +145,6 @@ export class FileJournal implements Journal {
     const sequence = this.lastSequence + 1;
     this.writer = await FrameWriter.start(this.disk, this.host.random, journalName(sequence), JOURNAL_MAGIC, sequence);
     this.firstSequence = sequence;
+    this.paddedBytes = 0;
   }
 }

@@ -93,6 +93,16 @@ export class FrameReader {
     return highest;
   }
 
+  /** The size of the rest of the file, up to its last byte that is not zero. */
+  async unreadBytes(): Promise<number> {
+    for (let end = this.sizeBytes; end > this.offset; end -= WINDOW_BYTES) {
+      const start = Math.max(end - WINDOW_BYTES, this.offset);
+      const last = (await this.bytesAt(start, end - start)).findLastIndex((byte) => byte !== 0);
+      if (last >= 0) return start + last + 1 - this.offset;
+    }
+    return 0;
+  }
+
   damage(finding: string, offset: number = this.offset): DamageError {
     return new DamageError(this.path, offset, finding);
   }

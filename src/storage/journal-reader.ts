@@ -22,7 +22,7 @@ export interface JournalEnd {
   readonly lastSequence: number;
   readonly salt: number;
   readonly offset: number;
-  /** What follows, and was never known to be synced. */
+  /** What follows, apart from zeros at the end, and was never known to be synced. */
   readonly tornBytes: number;
 }
 
@@ -73,7 +73,7 @@ async function checkTail(reader: FrameReader, lastSequence: number, afterSequenc
   if (lastSequence < afterSequence || (await reader.highestSyncedAhead()) > lastSequence) {
     throw reader.damage(`batch ${lastSequence + 1} had been synced, and is wrong or missing`);
   }
-  return { lastSequence, salt: reader.header.salt, offset: reader.offset, tornBytes: reader.sizeBytes - reader.offset };
+  return { lastSequence, salt: reader.header.salt, offset: reader.offset, tornBytes: await reader.unreadBytes() };
 }
 
 function missingFile(disk: Disk, sequence: number): DamageError {

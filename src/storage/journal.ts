@@ -6,8 +6,8 @@ export interface Journal {
   recover(afterSequence: number, apply: Apply): Promise<number>;
   /** One at a time, and refused unless `sequence` is the next. The batch outlives the process, but not yet the machine. */
   append(sequence: number, payload: Buffer): Promise<void>;
-  /** Makes the batches up to this one, whose append has resolved, durable. */
-  sync(throughSequence: number): Promise<void>;
+  /** Makes the batches up to this one, whose append has resolved, durable. `isAwaited` is as for a file. */
+  sync(throughSequence: number, isAwaited?: boolean): Promise<void>;
   /** Later appends wait for `released`, which must not fail. */
   holdUntil(released: Promise<void>): void;
   /** The batches up to this one are durable and will not be asked for again. */

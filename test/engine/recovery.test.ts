@@ -107,3 +107,15 @@ test('an unfinished last write is cut off with a warning, even if its value look
   expect(await world.call('MGET kept torn later')).toEqual(['v', null, 'v']);
   expect(world.logged).toHaveLength(1);
 });
+
+test('small batches go over zeros, which a start after a crash cuts off with no warning', async () => {
+  const world = await World.start();
+  await world.call('SET a 1');
+  const name = journalName(1);
+  const { length } = world.disk.get(name);
+  await world.call('SET b 2');
+  expect([length > 100_000, world.disk.get(name).length]).toEqual([true, length]);
+  await world.restart();
+  expect([await world.call('MGET a b'), world.logged]).toEqual([['1', '2'], []]);
+  expect(world.disk.get(name).length).toBeLessThan(200);
+});

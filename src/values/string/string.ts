@@ -44,7 +44,7 @@ export function stringOrNil(db: Keyspace, entry: Entry): Slice | undefined {
 const SET: Effect = {
   code: 32,
   ignoresValue: true,
-  replay: (db, key, input) => setString(db, key, db.stored(key), input.slice(), input.time()),
+  replay: (db, key, input) => setString(db, key, db.replaced(key), input.slice(), input.time()),
 };
 
 /** Makes the key this string, in place of `replaced`, which may be missing or of any kind. */
