@@ -14,6 +14,7 @@ import { CommandTable } from './dispatch/command-table.ts';
 import { Dispatcher } from './dispatch/dispatcher.ts';
 import { Jobs } from './jobs/jobs.ts';
 import type { Membership } from './membership.ts';
+import { Broker } from './mqtt/broker.ts';
 import { Policies } from './policies/policies.ts';
 import { Notifications } from './pubsub/notifications.ts';
 import { PubSub } from './pubsub/pubsub.ts';
@@ -100,6 +101,7 @@ export class Services implements Observer {
     this.policies.load();
     this.jobs.load();
     this.queues.load();
+    this.feature(Broker).load();
   }
 
   /** In place of `load`, until a follower becomes the owner: keeps up with the hidden state that reads need. */

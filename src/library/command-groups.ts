@@ -6,6 +6,7 @@ import type { Client } from '../features/clients/client.ts';
 import { connectionCommands } from '../features/clients/connection-commands.ts';
 import { jobCommands } from '../features/jobs/job-commands.ts';
 import { keyCommands } from '../features/keys/key-commands.ts';
+import { mqttCommands } from '../features/mqtt/mqtt-command.ts';
 import { policyCommands } from '../features/policies/policy-commands.ts';
 import { pubsubCommands } from '../features/pubsub/pubsub-commands.ts';
 import { dumpGroups } from '../features/rdb/index.ts';
@@ -27,6 +28,7 @@ export const commandGroups: readonly CommandGroup<Client>[] = [
   ...dumpGroups,
   policyCommands,
   jobCommands,
+  mqttCommands,
   ...scriptGroups,
   ...accessGroups,
   transactionCommands,

@@ -4,6 +4,7 @@ import type { Protocol } from '../protocols/listener.ts';
 /** The doors that a `Listener` can open. Each is loaded when it is first opened. */
 export const loadProtocol = {
   resp: async (services) => (await import('../protocols/resp/resp-protocol.ts')).respProtocol(services),
+  mqtt: async (services) => (await import('../protocols/mqtt/mqtt-protocol.ts')).mqttProtocol(services),
 } satisfies Record<string, (services: Services) => Promise<Protocol>>;
 
 export type ProtocolName = keyof typeof loadProtocol;

@@ -20,6 +20,8 @@ export class Queues implements Departures {
   /** After recovery, and once every router is there: the connections that held messages or consumed are gone. */
   load(): void {
     const held = this.all().flatMap((queue) => {
+      // An MQTT session keeps what is in flight for its next connection.
+      if (queue.db === this.engine.hidden) return [];
       if (queue.db.deadlineOf(queue.entry) === NEVER) markUsed(queue);
       const rows = queue.roster.inFlight().filter(({ state }) => state === State.held);
       return rows.map(({ id, deliveries }) => ({ queue, id, deliveries }));
