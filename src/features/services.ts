@@ -12,6 +12,7 @@ import { Pause } from './clients/pause.ts';
 import { Tracking } from './clients/tracking.ts';
 import { CommandTable } from './dispatch/command-table.ts';
 import { Dispatcher } from './dispatch/dispatcher.ts';
+import { Exchanges } from './exchanges/exchanges.ts';
 import { Jobs } from './jobs/jobs.ts';
 import type { Membership } from './membership.ts';
 import { Broker } from './mqtt/broker.ts';
@@ -53,6 +54,7 @@ export class Services implements Observer {
   readonly pause: Pause;
   readonly policies: Policies;
   readonly queues: Queues;
+  readonly exchanges: Exchanges;
   readonly pubsub = new PubSub();
   readonly tracking = new Tracking(this);
   readonly watches = new Watches();
@@ -78,7 +80,8 @@ export class Services implements Observer {
     this.policies = new Policies(engine);
     this.jobs = new Jobs(engine);
     this.queues = new Queues(engine);
-    this.departures.add(this.queues);
+    this.exchanges = new Exchanges(engine);
+    this.departures.add(this.queues).add(this.exchanges);
     this.pause = new Pause(loop);
     this.notifications = new Notifications(this.pubsub, settings);
     this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
@@ -100,6 +103,7 @@ export class Services implements Observer {
     this.access.users.load();
     this.policies.load();
     this.jobs.load();
+    this.exchanges.load();
     this.queues.load();
     this.feature(Broker).load();
   }

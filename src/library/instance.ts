@@ -61,6 +61,8 @@ export class Instance implements Owner {
       engine.part(Machines).registry.add(parts.machines ?? []);
       await services.access.users.readConfiguration();
       await engine.recover(journal);
+      // Loading may delete keys, whose departures must be heard.
+      engine.observer = services;
       if (engine.following === undefined) services.load();
       else services.follow();
     } catch (error) {

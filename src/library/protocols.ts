@@ -5,6 +5,7 @@ import type { Protocol } from '../protocols/listener.ts';
 export const loadProtocol = {
   resp: async (services) => (await import('../protocols/resp/resp-protocol.ts')).respProtocol(services),
   mqtt: async (services) => (await import('../protocols/mqtt/mqtt-protocol.ts')).mqttProtocol(services),
+  amqp: async (services) => (await import('../protocols/amqp/amqp-protocol.ts')).amqpProtocol(services),
 } satisfies Record<string, (services: Services) => Promise<Protocol>>;
 
 export type ProtocolName = keyof typeof loadProtocol;

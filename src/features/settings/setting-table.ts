@@ -3,6 +3,7 @@ import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { EVICTION_POLICIES } from '../../engine/memory-limit.ts';
 import { allowedMemoryBytes } from '../../host/machine.ts';
 import { parseSize } from '../../host/size.ts';
+import { virtualHosts } from '../exchanges/virtual-hosts.ts';
 import { journalAddress } from './journal-address.ts';
 import * as types from './setting-types.ts';
 
@@ -46,6 +47,7 @@ export const settingTable = {
   unixsocketperm: fixed(types.fileMode, '700', "That socket's mode."),
   'http-port': fixed(types.port, '8379', 'The TCP port of the HTTP API, the metrics and the console.'),
   'amqp-port': fixed(types.port, '0', 'The TCP port of AMQP 0-9-1, usually `5672`.'),
+  'amqp-vhosts': live(virtualHosts, '', 'Virtual hosts beside `/`, each with its database, as in `orders=1 test=2`.'),
   'mqtt-port': fixed(types.port, '0', 'The TCP port of MQTT, usually `1883`.'),
   requirepass: live(types.text, '', "The default user's password. Its hash is stored, and outlasts the setting."),
   aclfile: fixed(types.text, '', 'A file of `user` lines, for the start, `ACL LOAD` and `ACL SAVE`.'),

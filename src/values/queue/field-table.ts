@@ -67,7 +67,11 @@ function forEachField(bytes: Buffer, visit: (name: string, start: number, valueA
   for (let start = 0, end = 0; start < bytes.length; start = end) {
     const valueAt = start + 1 + bytes[start];
     end = endOfValue(bytes, valueAt);
-    visit(bytes.toString('utf8', start + 1, valueAt), start, valueAt, end);
+    const name = bytes.toString('utf8', start + 1, valueAt);
+    // Such a name could not be written again: it grows as it is read.
+    if (name.includes('\ufffd') && !isUtf8(bytes.subarray(start + 1, valueAt)))
+      throw new RangeError("a field's name is not UTF-8");
+    visit(name, start, valueAt, end);
   }
 }
 

@@ -10,7 +10,8 @@ export interface QueueSettings {
   readonly deliveryLimit?: number;
   readonly retryMinMs?: number;
   readonly retryMaxMs?: number;
-  readonly retryMultiplier?: number;
+  /** With `linear`, the wait is the least times the deliveries, as in LavinMQ. */
+  readonly retryMultiplier?: number | 'linear';
   /** The key goes when it has had no consumer, pop or declaration for this long. */
   readonly idleMs?: number;
   /** The name of the `Router` that takes its dead letters, in place of the queue that a policy names. */
@@ -55,6 +56,7 @@ export function revisedLimits(own: QueueSettings, rules: Rules, current: Limits,
 export function backOffMs(own: QueueSettings, rules: Rules, deliveries: number): number {
   const minMs = own.retryMinMs ?? rules.retryMinMs;
   if (minMs === 0) return 0;
-  const waitMs = minMs * (own.retryMultiplier ?? rules.retryMultiplier) ** Math.max(deliveries - 1, 0);
+  const multiplier = own.retryMultiplier ?? rules.retryMultiplier;
+  const waitMs = minMs * (multiplier === 'linear' ? deliveries : multiplier ** Math.max(deliveries - 1, 0));
   return Math.round(Math.min(waitMs, own.retryMaxMs ?? rules.retryMaxMs, LONGEST_RETRY_MS));
 }

@@ -17,16 +17,18 @@ import { noteDeleted, saveMarks } from './thinning-effects.ts';
 /** Dropping a whole chunk costs about as much as ending one key, so one step of the sweep drops this many entries. */
 const SWEPT_ENTRIES = 32_768;
 
+const maxAgeOf = (stream: Stream, rules: Rules): number => Math.min(stream.ownMaxAgeMs, rules.maxAgeMs);
+
 const retention: Retention = {
   enforce(db, entry, rules) {
     const stream = streamOf(db, entry);
-    if (stream.maxAgeMs !== rules.maxAgeMs) setMaxAge(db, entry, rules.maxAgeMs);
+    if (stream.maxAgeMs !== maxAgeOf(stream, rules)) setMaxAge(db, entry, maxAgeOf(stream, rules));
     if (stream.log.length > rules.maxLength || stream.log.sizeBytes > rules.maxBytes) trimStream(db, entry, rules);
   },
   preview(db, entry, rules) {
     const stream = streamOf(db, entry);
     const cut = stream.log.measure({ ...rules, minId: youngestKept(rules, db.engine.nowMs) });
-    return cut.count > 0 || stream.maxAgeMs !== rules.maxAgeMs ? cut : undefined;
+    return cut.count > 0 || stream.maxAgeMs !== maxAgeOf(stream, rules) ? cut : undefined;
   },
 };
 
@@ -153,6 +155,24 @@ function setMaxAge(db: Keyspace, entry: Entry, maxAgeMs: number): void {
   db.reindex(entry);
 }
 
+const OWN_MAX_AGE: Effect = {
+  code: 106,
+  replay: (db, key, input) => setOwnMaxAge(db, db.existing(key, streamKind), input.time()),
+};
+
+function setOwnMaxAge(db: Keyspace, entry: Entry, maxAgeMs: number): void {
+  db.record(OWN_MAX_AGE, entry)?.time(maxAgeMs);
+  db.beginChange(entry);
+  streamOf(db, entry).ownMaxAgeMs = maxAgeMs;
+  db.reindex(entry);
+}
+
+/** Gives the stream a `max-age` of its own, which a policy can only shorten. */
+export function limitAge(db: Keyspace, key: Slice, entry: Entry, maxAgeMs: number): void {
+  setOwnMaxAge(db, entry, maxAgeMs);
+  retention.enforce(db, entry, db.rulesFor(key));
+}
+
 /** Only checkpoints hold it. */
 const CHUNK: Effect = {
   code: 102,
@@ -168,8 +188,9 @@ function saveStream(stream: Stream, image: KeyImage): Steps {
   image.record(CREATE).time(image.lifetime);
   writeCounters(image.record(COUNTERS), stream);
   if (stream.maxAgeMs !== Infinity) image.record(MAX_AGE).time(stream.maxAgeMs);
+  if (stream.ownMaxAgeMs !== Infinity) image.record(OWN_MAX_AGE).time(stream.ownMaxAgeMs);
   saveMarks(stream, image);
   return inTurn([stream.log.save(() => image.record(CHUNK)), ...stream.groups.map((group) => saveGroup(group, image))]);
 }
 
-export const streamEffects: readonly Effect[] = [CREATE, APPEND, TRIM, DELETE, COUNTERS, MAX_AGE, CHUNK];
+export const streamEffects: readonly Effect[] = [CREATE, APPEND, TRIM, DELETE, COUNTERS, MAX_AGE, OWN_MAX_AGE, CHUNK];

@@ -23,8 +23,10 @@ export class Stream implements LargeValue, Counters {
   maxDeletedId = MIN_ID;
   nextOrdinal = 0;
   entriesAdded = 0;
-  /** What a policy last set. It is stored, so that replay can put the stream into the deadline index. */
+  /** The lower of its own and a policy's. It is stored, so that replay can put the stream into the deadline index. */
   maxAgeMs = Infinity;
+  /** What a door has set for this one stream, as AMQP's `x-max-age` does. */
+  ownMaxAgeMs = Infinity;
   /** How far jobs have got with it. The list is replaced, never changed, so a copy shares it. */
   marks = NO_MARKS;
   readonly log: EntryLog;
@@ -86,9 +88,9 @@ export class Stream implements LargeValue, Counters {
   }
 
   clone(): Stream {
-    const { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, marks } = this;
+    const { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, ownMaxAgeMs, marks } = this;
     const copy = new Stream(this.engine, this.saveStream);
-    Object.assign(copy, { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, marks });
+    Object.assign(copy, { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, ownMaxAgeMs, marks });
     for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));
     for (const group of this.groups) copy.addGroup(group.clone(this.engine.arena));
     return copy;

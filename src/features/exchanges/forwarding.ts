@@ -1,0 +1,85 @@
+import { NEVER } from '../../engine/lifetimes.ts';
+import { Slice } from '../../memory/slice.ts';
+import { headersAfterDeath } from '../../values/queue/deaths.ts';
+import { decodeTable, type FieldTable, type FieldValue, withFields } from '../../values/queue/field-table.ts';
+import { deadLetterQueue, push, pushDeadLetter } from '../../values/queue/flow.ts';
+import type { Message } from '../../values/queue/message.ts';
+import type { Queue } from '../../values/queue/queue.ts';
+import { createQueue, setSettings } from '../../values/queue/queue-effects.ts';
+import type { DeadLetter } from '../../values/queue/registry.ts';
+import { declarationOf, priorityIn } from './declaration.ts';
+import { type Address, addressOf, envelopeOf, Property, priorityOf, readdressed, textProperty } from './envelope.ts';
+import { copiesIn, delayOf, type Route, route, withoutBlindCopies } from './route.ts';
+import { appendToStream, isStream } from './stream-messages.ts';
+import type { Topology } from './topology.ts';
+
+// How a message that no publisher is waiting for goes through exchanges: a dead letter, or one whose delay is over.
+// None of this parks or refuses.
+
+export const DELAY_ROUTER = 'delay';
+
+/** What the hidden queue of a delayed-message exchange remembers. */
+export interface DelayNotes {
+  readonly database: number;
+  readonly exchange: string;
+}
+
+/** Pushes with the priority and the lifetime that the message's properties ask for. */
+export function enqueue(queue: Queue, message: Message): void {
+  const expiration = textProperty(message.envelope, Property.expiration);
+  const priority = priorityIn(queue, priorityOf(message.envelope));
+  push(queue, message, { priority, ttlMs: expiration === undefined ? NEVER : Number(expiration) });
+}
+
+/** The delay is the message's lifetime in a hidden queue, whose dead letters go to `endDelay`. */
+export function beginDelays(topology: Topology, { delaying, delayMs }: Route, message: Message): void {
+  const { engine, index } = topology.db;
+  for (const exchange of delaying) {
+    if (topology.exchanges.get(exchange.name) !== exchange) continue;
+    const key = topology.delayKeyOf(exchange);
+    const queue = deadLetterQueue(engine.hidden, key) ?? createQueue(engine.hidden, key);
+    const notes: DelayNotes = { database: index, exchange: exchange.name };
+    if (queue.settings.router === undefined) setSettings(queue, { router: DELAY_ROUTER, notes });
+    push(queue, message, { ttlMs: delayMs });
+  }
+}
+
+/** As RabbitMQ's plugin does, it negates `x-delay`, so the message is not delayed again. */
+export function endDelay(topology: Topology, exchange: string, message: Message): void {
+  const bytes = message.headers.view();
+  const headers = Slice.of(withFields(bytes, new Map([['x-delay', -delayOf(decodeTable(bytes))]])));
+  forward(topology, { ...addressOf(message.envelope), exchange }, { ...message, headers }, enqueue);
+}
+
+/** Sends a dead letter to the exchange that its queue was declared with. */
+export function routeDeadLetter(topology: Topology, letter: DeadLetter): void {
+  const given = declarationOf(letter.queue)?.arguments;
+  const newKey = given?.['x-dead-letter-routing-key'];
+  const before = envelopeOf(letter.message, letter.key, letter.priority);
+  const { exchange, routingKey } = addressOf(before);
+  const details = new Map<string, FieldValue>([
+    ['exchange', exchange],
+    ['routing-keys', [routingKey, ...copiesIn(decodeTable(letter.message.headers.view()), 'CC')]],
+  ]);
+  const expiration = textProperty(before, Property.expiration);
+  if (expiration !== undefined) details.set('original-expiration', expiration);
+  let headers = headersAfterDeath(letter, details);
+  if (newKey !== undefined) headers = Slice.of(withFields(headers.view(), new Map([['CC', undefined]])));
+  const address = { exchange: given?.['x-dead-letter-exchange'] ?? '', routingKey: newKey ?? routingKey };
+  const envelope = readdressed(before, address);
+  forward(topology, address, { body: letter.message.body, headers, envelope }, (queue, message) =>
+    pushDeadLetter({ ...letter, priority: priorityIn(queue, priorityOf(envelope)) }, queue, message),
+  );
+}
+
+function forward(topology: Topology, to: Address, whole: Message, put: (queue: Queue, message: Message) => void): void {
+  const headers: FieldTable = decodeTable(whole.headers.view());
+  const found = route(topology, to, headers);
+  const message = withoutBlindCopies(whole, headers);
+  beginDelays(topology, found, whole);
+  for (const key of found.keys) {
+    const queue = deadLetterQueue(topology.db, key);
+    if (queue !== undefined) put(queue, message);
+    else if (isStream(topology.db, key)) appendToStream(topology, key, message);
+  }
+}

@@ -1,0 +1,64 @@
+import type { Binding } from '../../features/exchanges/exchange.ts';
+import { MATCH_MODES } from '../../features/exchanges/matchers.ts';
+import { Slice } from '../../memory/slice.ts';
+import { preconditionFailed } from './amqp-error.ts';
+import type { Channel, Handler } from './channel.ts';
+import { existingExchange, refuseDefault } from './exchange-methods.ts';
+import type { FieldReader } from './field-reader.ts';
+import { Method } from './methods.ts';
+import { existing, lookUp, type Named, queueName } from './named-queue.ts';
+import { DECLARATION_BYTES } from './queue-methods.ts';
+import { demand, Use } from './rights.ts';
+import type { Session } from './session.ts';
+
+/** The four methods have the same fields, except that `queue.unbind` cannot go unanswered. */
+function read(channel: Channel, fields: FieldReader, to: Binding['to'], hasBits: boolean): [Binding, boolean] {
+  fields.short();
+  const [given, source, key] = [fields.shortString(), fields.shortString(), fields.shortString()];
+  const isSilent = hasBits && fields.bits()[0];
+  const destination = to === 'queue' ? queueName(channel, given) : given;
+  const isShortcut = to === 'queue' && given === '' && key === '';
+  return [{ source, to, destination, key: isShortcut ? destination : key, arguments: fields.table() }, isSilent];
+}
+
+/** Checks the rights to both ends. Returns the destination if that is a queue. */
+function checkEnds(session: Session, { destination, source, to }: Binding): Named | undefined {
+  refuseDefault(source);
+  demand(session.client, Use.listen, 'exchange', Slice.of(source));
+  if (to === 'queue') return lookUp(session, destination, Use.declare, Use.declareStream);
+  refuseDefault(destination);
+  demand(session.client, Use.publish, 'exchange', Slice.of(destination));
+  return undefined;
+}
+
+const bind =
+  (to: Binding['to'], reply: number): Handler =>
+  (channel, fields) => {
+    const { session } = channel;
+    const [binding, isSilent] = read(channel, fields, to, true);
+    const queue = checkEnds(session, binding);
+    const source = existingExchange(session, binding.source);
+    if (queue === undefined) existingExchange(session, binding.destination);
+    else existing(session, queue);
+    if (source.definition.type === 'headers' && !MATCH_MODES.includes(binding.arguments.get('x-match') ?? 'all'))
+      throw preconditionFailed(`invalid arg 'x-match': it must be ${MATCH_MODES.join(' or ')}`);
+    if (!session.topology.has(binding)) session.engine.admit(DECLARATION_BYTES);
+    session.topology.bind(binding);
+    if (!isSilent) channel.send(reply).end();
+  };
+
+const unbind =
+  (to: Binding['to'], reply: number): Handler =>
+  (channel, fields) => {
+    const [binding, isSilent] = read(channel, fields, to, to === 'exchange');
+    checkEnds(channel.session, binding);
+    channel.session.topology.unbind(binding);
+    if (!isSilent) channel.send(reply).end();
+  };
+
+export const bindingMethods: readonly [number, Handler][] = [
+  [Method.queueBind, bind('queue', Method.queueBindOk)],
+  [Method.queueUnbind, unbind('queue', Method.queueUnbindOk)],
+  [Method.exchangeBind, bind('exchange', Method.exchangeBindOk)],
+  [Method.exchangeUnbind, unbind('exchange', Method.exchangeUnbindOk)],
+];

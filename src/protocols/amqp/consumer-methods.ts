@@ -1,0 +1,134 @@
+import { acknowledge } from '../../values/queue/deliveries.ts';
+import type { FieldTable } from '../../values/queue/field-table.ts';
+import type { Queue } from '../../values/queue/queue.ts';
+import { takeMessage } from '../../values/queue/queue-kind.ts';
+import { Stream } from '../../values/stream/stream.ts';
+import { AmqpError, preconditionFailed } from './amqp-error.ts';
+import { anything, checkArguments, integer, oneOf } from './arguments.ts';
+import type { Channel, Handler } from './channel.ts';
+import { Method } from './methods.ts';
+import { existing, lookUp, type Named, notForStreams, queueName, randomName } from './named-queue.ts';
+import { asDelivered, type ConsumeOptions, QueueSubscription } from './queue-subscription.ts';
+import { Use } from './rights.ts';
+import { firstOffset, StreamSubscription } from './stream-subscription.ts';
+
+const RULES = { 'x-priority': integer(Number.MIN_SAFE_INTEGER), 'x-cancel-on-ha-failover': oneOf(true, false) };
+
+const consume: Handler = (channel, fields) => {
+  const { session, subscriptions } = channel;
+  fields.short();
+  const name = queueName(channel, fields.shortString());
+  const tag = fields.shortString() || randomName(session, 'amq.ctag-');
+  // RabbitMQ ignores `no-local`, and some clients set it by default.
+  const [, isUnacknowledged, isExclusive, isSilent] = fields.bits();
+  const table = fields.table();
+  if (subscriptions.has(tag)) throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
+  const named = lookUp(session, name, Use.consume, Use.consumeStream);
+  const found = existing(session, named);
+  const rules = found instanceof Stream ? { ...RULES, 'x-stream-offset': anything } : RULES;
+  checkArguments(table, rules, session.describe('queue', name));
+  const options = { tag, isExclusive, acknowledges: !isUnacknowledged, priority: Number(table.get('x-priority') ?? 0) };
+  const subscription =
+    found instanceof Stream ? toStream(channel, named, found, options, table) : toQueue(channel, name, found, options);
+  if (!isSilent) channel.send(Method.basicConsumeOk).shortString(tag).end();
+  subscriptions.set(tag, subscription);
+  subscription.begin();
+};
+
+function toQueue(channel: Channel, name: string, queue: Queue, options: ConsumeOptions): QueueSubscription {
+  const first = queue.consumers?.all.at(0);
+  if (first !== undefined && (options.isExclusive || (first instanceof QueueSubscription && first.isExclusive)))
+    throw new AmqpError('ACCESS_REFUSED', `${channel.session.describe('queue', name)} in exclusive use`);
+  return new QueueSubscription(channel, queue, options);
+}
+
+function toStream(
+  channel: Channel,
+  { key, name }: Named,
+  stream: Stream,
+  { acknowledges, isExclusive, tag }: ConsumeOptions,
+  table: FieldTable,
+): StreamSubscription {
+  const { session } = channel;
+  if (channel.consumerPrefetch === 0 && acknowledges)
+    throw preconditionFailed(`consumer prefetch count is not set for stream ${session.describe('queue', name)}`);
+  if (!acknowledges) throw notForStreams(session, 'automatic acknowledgement', name);
+  if (isExclusive) throw notForStreams(session, 'exclusive consumers', name);
+  return new StreamSubscription(channel, tag, key, stream, firstOffset(stream, table.get('x-stream-offset')));
+}
+
+const cancel: Handler = (channel, fields) => {
+  const tag = fields.shortString();
+  const [isSilent] = fields.bits();
+  channel.subscriptions.get(tag)?.end();
+  if (!isSilent) channel.send(Method.basicCancelOk).shortString(tag).end();
+};
+
+const get: Handler = (channel, fields) => {
+  const { connection, id, session, unacknowledged } = channel;
+  fields.short();
+  const name = queueName(channel, fields.shortString());
+  const [isUnacknowledged] = fields.bits();
+  const queue = existing(session, lookUp(session, name, Use.consume, Use.consumeStream));
+  if (queue instanceof Stream) throw notForStreams(session, 'basic.get', name);
+  if (!connection.hasRoom()) throw connection.wait();
+  const delivery = takeMessage(queue);
+  if (delivery === undefined) {
+    channel.send(Method.basicGetEmpty).shortString('').end();
+    return;
+  }
+  const { body, envelope, headers } = asDelivered(delivery);
+  const tag = isUnacknowledged ? unacknowledged.nextTag() : unacknowledged.add(undefined, delivery);
+  const frame = channel
+    .send(Method.basicGetOk)
+    .longLong(tag)
+    .octet(Number(delivery.deliveries > 1));
+  frame.address(envelope).count(queue.roster.readyCount).endWithContent(id, envelope, headers, body);
+  connection.noteDelivery();
+  if (isUnacknowledged) acknowledge(delivery);
+};
+
+/** It holds at once for the consumers that are there, which Celery counts on for tasks that it keeps until their time. */
+const setPrefetch: Handler = (channel, fields) => {
+  const [sizeBytes, count] = [fields.long(), fields.short()];
+  const [isShared] = fields.bits();
+  if (sizeBytes !== 0) throw new AmqpError('NOT_IMPLEMENTED', `prefetch_size!=0 (${sizeBytes})`);
+  if (isShared) channel.sharedPrefetch = count;
+  else channel.consumerPrefetch = count;
+  channel.send(Method.basicQosOk).end();
+  channel.wake();
+};
+
+const recover =
+  (isAnswered: boolean): Handler =>
+  (channel, fields) => {
+    if (!fields.bits()[0]) throw new AmqpError('NOT_IMPLEMENTED', 'requeue=false');
+    if (isAnswered) channel.send(Method.basicRecoverOk).end();
+    channel.unacknowledged.recover();
+  };
+
+const ack: Handler = ({ unacknowledged }, fields) =>
+  unacknowledged.settle(fields.longLong(), (fields.octet() & 1) !== 0, 'acknowledged');
+
+const nack: Handler = ({ unacknowledged }, fields) => {
+  const tag = fields.longLong();
+  const [isMultiple, isReturned] = fields.bits();
+  unacknowledged.settle(tag, isMultiple, isReturned ? 'returned' : 'rejected');
+};
+
+const reject: Handler = ({ unacknowledged }, fields) =>
+  unacknowledged.settle(fields.longLong(), false, fields.bits()[0] ? 'returned' : 'rejected');
+
+export const consumerMethods: readonly [number, Handler][] = [
+  [Method.basicConsume, consume],
+  [Method.basicCancel, cancel],
+  // Some clients answer the server's `basic.cancel`.
+  [Method.basicCancelOk, () => {}],
+  [Method.basicGet, get],
+  [Method.basicQos, setPrefetch],
+  [Method.basicRecover, recover(true)],
+  [Method.basicRecoverAsync, recover(false)],
+  [Method.basicAck, ack],
+  [Method.basicNack, nack],
+  [Method.basicReject, reject],
+];

@@ -1,0 +1,93 @@
+import { MISSING } from '../../engine/keyspace.ts';
+import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
+import { declarationOf } from '../../features/exchanges/declaration.ts';
+import { beginDelays, enqueue, routeDeadLetter } from '../../features/exchanges/forwarding.ts';
+import { type Route, withoutBlindCopies } from '../../features/exchanges/route.ts';
+import { appendToStream, isStream } from '../../features/exchanges/stream-messages.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { FieldTable } from '../../values/queue/field-table.ts';
+import { isFull } from '../../values/queue/flow.ts';
+import type { Message } from '../../values/queue/message.ts';
+import { Queue } from '../../values/queue/queue.ts';
+import { Stream } from '../../values/stream/stream.ts';
+import { preconditionFailed } from './amqp-error.ts';
+import type { Channel } from './channel.ts';
+import { Method } from './methods.ts';
+import { demand, Use } from './rights.ts';
+import type { Session } from './session.ts';
+
+/** A whole message from a client, and where it is to go. */
+export interface Publication {
+  readonly message: Message;
+  /** Its headers. */
+  readonly table: FieldTable;
+  readonly isMandatory: boolean;
+  readonly route: Route;
+}
+
+/** A queue, or the key of a stream. */
+export type Target = Queue | Slice;
+
+const NO_ROUTE = 312;
+
+/** About what the journal and the heap need for one copy of a message, beyond its bytes. */
+const COPY_COST_BYTES = 512;
+
+export const sizeOf = ({ body, envelope, headers }: Message): number =>
+  body.length + envelope.length + headers.length + COPY_COST_BYTES;
+
+/** The size of all its copies. */
+export function weigh({ message, route }: Publication): number {
+  return checkCommitSize(sizeOf(message) * (route.keys.length + route.delaying.length));
+}
+
+export function checkCommitSize(sizeBytes: number): number {
+  if (sizeBytes <= MAX_REQUEST_BYTES) return sizeBytes;
+  throw preconditionFailed(`one commit takes at most ${MAX_REQUEST_BYTES} bytes of messages, counting every copy`);
+}
+
+/** Those of the route's queues and streams that exist. It may park, and needs the right to each. */
+export function findQueues({ client, engine, topology }: Session, { delaying, keys }: Route): Target[] {
+  const { db } = topology;
+  const targets: Target[] = [];
+  for (const { name } of delaying) demand(client, Use.publish, 'exchange', Slice.of(name));
+  for (const key of keys) {
+    if (db.hasDue) engine.sweeper.settleKey(db, key);
+    const entry = db.find(key);
+    const value = entry === MISSING ? undefined : db.large(entry);
+    // Also where there is no such queue, or a return would tell which names exist.
+    demand(client, value instanceof Stream ? Use.publishToStream : Use.publish, 'queue', key);
+    if (value instanceof Queue) targets.push(value);
+    else if (value instanceof Stream) targets.push(key);
+  }
+  return targets;
+}
+
+/** Gives the message to the targets that were just found. It cannot park. Returns false if any was full. */
+export function publish(channel: Channel, publication: Publication, targets: readonly Target[]): boolean {
+  const { engine, topology } = channel.session;
+  const { isMandatory, message: whole, route, table } = publication;
+  const message = withoutBlindCopies(whole, table);
+  let isTaken = true;
+  engine.mayPark = false;
+  if (route.delaying.length > 0) {
+    beginDelays(topology, route, whole);
+  } else if (isMandatory && targets.length === 0) {
+    const frame = channel.send(Method.basicReturn).short(NO_ROUTE).shortString('NO_ROUTE').address(message.envelope);
+    frame.endWithContent(channel.id, message.envelope, message.headers, message.body);
+  }
+  for (const target of targets) {
+    if (target instanceof Slice) {
+      if (isStream(topology.db, target) && !appendToStream(topology, target, message)) isTaken = false;
+    } else if (!isFull(target, message.body.length)) {
+      enqueue(target, message);
+    } else {
+      isTaken = false;
+      const given = declarationOf(target)?.arguments;
+      if (given?.['x-overflow'] !== 'reject-publish-dlx' || given['x-dead-letter-exchange'] === undefined) continue;
+      const { db, key } = target;
+      routeDeadLetter(topology, { queue: target, db, key, message, priority: 0, reason: 'maxlen' });
+    }
+  }
+  return isTaken;
+}

@@ -1,0 +1,191 @@
+import { type Address, isWellFormed, offsetOf, Property, textProperty } from '../../features/exchanges/envelope.ts';
+import { LONGEST_MS, type Route, route } from '../../features/exchanges/route.ts';
+import { ByteWriter } from '../../memory/byte-writer.ts';
+import { Slice } from '../../memory/slice.ts';
+import { MAX_HEADER_BYTES } from '../../values/queue/arguments.ts';
+import type { FieldTable } from '../../values/queue/field-table.ts';
+import { Origin } from '../../values/queue/message.ts';
+import { AmqpError, preconditionFailed } from './amqp-error.ts';
+import type { Channel } from './channel.ts';
+import { FieldReader, readTable } from './field-reader.ts';
+import { type Frame, FrameType } from './frames.ts';
+import { BASIC_CLASS, Method } from './methods.ts';
+import { findQueues, type Publication, publish, weigh } from './publication.ts';
+
+/** RabbitMQ's limit. A message is copied several times on its way, each in one go. */
+const MAX_BODY_BYTES = 128 * 1024 * 1024;
+
+/** Where the exchange is in `basic.publish`. */
+const ADDRESS_OFFSET = 6;
+
+const [MANDATORY, IMMEDIATE] = [1, 2];
+
+/** A channel's incoming messages, from their frames to their confirms. */
+export class Publisher {
+  confirms = false;
+  private stage: 'method' | 'header' | 'body' | 'whole' = 'method';
+  /** Most publishes are like the one before, so its address and its route without headers are kept. */
+  private addressBytes = Slice.EMPTY;
+  private address: Address = { exchange: '', routingKey: '' };
+  private plainRoute: Route | undefined = undefined;
+  private routeVersion = 0;
+  private isMandatory = false;
+  private readonly envelope = new ByteWriter();
+  private headers = Slice.EMPTY;
+  private readonly noHeaders: FieldTable = new Map();
+  private table = this.noHeaders;
+  private bodyBytes = 0;
+  private body = Slice.EMPTY;
+  /** Only for a body of several frames. */
+  private parts: ByteWriter | undefined = undefined;
+  private publishedCount = 0;
+  private confirmedCount = 0;
+
+  constructor(private readonly channel: Channel) {}
+
+  /** Not while a whole message is parked: only a frame that overtakes it gets here then. */
+  get expectsContent(): boolean {
+    return this.stage === 'header' || this.stage === 'body';
+  }
+
+  begin(payload: Slice): void {
+    const bytes = payload.part(ADDRESS_OFFSET, payload.length - 1);
+    if (payload.length <= ADDRESS_OFFSET + 2 || !bytes.equals(this.addressBytes)) {
+      const fields = new FieldReader(payload, ADDRESS_OFFSET);
+      this.address = { exchange: fields.shortString(), routingKey: fields.shortString() };
+      if (fields.skip(1) !== bytes.end) throw new AmqpError('FRAME_ERROR', 'basic.publish has bytes left over');
+      this.addressBytes = bytes.clone();
+      this.plainRoute = undefined;
+    }
+    const flags = payload.bytes[bytes.end];
+    if ((flags & IMMEDIATE) !== 0) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
+    this.isMandatory = (flags & MANDATORY) !== 0;
+    this.stage = 'header';
+  }
+
+  /** It may park once the message is whole. */
+  takeContent({ payload, type }: Frame): void {
+    if (this.stage === 'header' && type === FrameType.header) this.takeHeader(payload);
+    else if (this.stage === 'body' && type === FrameType.body) this.takeBody(payload);
+    else if (this.stage !== 'whole')
+      throw new AmqpError('UNEXPECTED_FRAME', `expected a ${this.stage} frame, got one of type ${type}`);
+    if (this.stage !== 'whole') return;
+    this.finish();
+    this.discard();
+  }
+
+  /** One `basic.ack` for all that have been taken since the last. It leaves when they are on disk, as all output does. */
+  confirm(): void {
+    const count = this.publishedCount - this.confirmedCount;
+    if (count > 0) this.answer(Method.basicAck, count > 1);
+  }
+
+  /** Forgets the message that is coming in. */
+  discard(): void {
+    this.channel.connection.keptBytes -= this.parts?.length ?? 0;
+    this.stage = 'method';
+    this.parts = undefined;
+    this.body = this.headers = Slice.EMPTY;
+    this.table = this.noHeaders;
+  }
+
+  private takeHeader(payload: Slice): void {
+    const fields = new FieldReader(payload, 0);
+    if (fields.short() !== BASIC_CLASS) throw new AmqpError('UNEXPECTED_FRAME', 'expected a header of the basic class');
+    fields.skip(2);
+    this.bodyBytes = fields.longLong();
+    const flagsAt = fields.position;
+    const flags = fields.short();
+    fields.skip((offsetOf(payload.bytes, flagsAt, Property.headers) || Infinity) - fields.position);
+    this.envelope.length = 0;
+    this.envelope
+      .byte(Origin.amqp)
+      .raw(this.addressBytes)
+      .raw(new Slice(payload.bytes, flagsAt, fields.position));
+    if ((flags & Property.headers) !== 0) this.headers = fields.longString();
+    this.envelope.raw(new Slice(payload.bytes, fields.position, payload.end));
+    const envelope = new Slice(this.envelope.bytes, 0, this.envelope.length);
+    if (!isWellFormed(envelope)) throw new AmqpError('FRAME_ERROR', "a message's properties are malformed");
+    if (this.headers.length > 0) this.table = readTable(this.headers);
+    this.check(envelope);
+    this.stage = this.bodyBytes === 0 ? 'whole' : 'body';
+  }
+
+  private check(envelope: Slice): void {
+    const { connection, session } = this.channel;
+    const maxBytes = Math.min(MAX_BODY_BYTES, connection.services.settings.values['proto-max-bulk-len']);
+    if (this.bodyBytes > maxBytes)
+      throw preconditionFailed(`message size ${this.bodyBytes} is larger than configured max size ${maxBytes}`);
+    if (this.headers.length > MAX_HEADER_BYTES)
+      throw preconditionFailed(`a message's headers are at most ${MAX_HEADER_BYTES} bytes`);
+    const expiration = textProperty(envelope, Property.expiration);
+    if (expiration !== undefined && !(/^\+?\d+$/.test(expiration) && Number(expiration) <= LONGEST_MS))
+      throw preconditionFailed(`invalid expiration '${expiration}': it must be from 0 to ${LONGEST_MS} milliseconds`);
+    const userId = textProperty(envelope, Property.userId);
+    const { loginName } = session.terms;
+    if (userId !== undefined && userId !== loginName)
+      throw preconditionFailed(`user_id property set to '${userId}' but authenticated user was '${loginName}'`);
+    if (this.table === this.noHeaders) return;
+    for (const name of ['CC', 'BCC'] as const) {
+      if (this.table.has(name) && !Array.isArray(this.table.get(name)))
+        throw preconditionFailed(`invalid message: the header ${name} must be an array`);
+    }
+  }
+
+  private takeBody(part: Slice): void {
+    const length = (this.parts?.length ?? 0) + part.length;
+    if (length > this.bodyBytes) throw new AmqpError('FRAME_ERROR', 'a body is longer than its header says');
+    if (this.parts === undefined && length === this.bodyBytes) {
+      this.body = part;
+    } else {
+      this.channel.connection.keep(part.length);
+      this.parts = (this.parts ?? new ByteWriter()).raw(part);
+      this.body = new Slice(this.parts.bytes, 0, length);
+    }
+    if (length === this.bodyBytes) this.stage = 'whole';
+  }
+
+  private finish(): void {
+    const { body, channel, headers, isMandatory, table } = this;
+    const { session, transaction } = channel;
+    const envelope = new Slice(this.envelope.bytes, 0, this.envelope.length);
+    const publication: Publication = { message: { body, headers, envelope }, table, isMandatory, route: this.route() };
+    if (transaction !== undefined) {
+      transaction.add(publication);
+      return;
+    }
+    const targets = findQueues(session, publication.route);
+    session.admit(channel, weigh(publication));
+    const isTaken = publish(channel, publication, targets);
+    if (!this.confirms) return;
+    if (!isTaken) this.confirm();
+    this.publishedCount++;
+    if (isTaken) session.confirming.add(channel);
+    else this.answer(Method.basicNack, false);
+  }
+
+  private route(): Route {
+    const { address, table } = this;
+    const { session } = this.channel;
+    const { topology } = session;
+    const isPlain = table === this.noHeaders;
+    if (isPlain && this.plainRoute !== undefined && this.routeVersion === topology.version) return this.plainRoute;
+    const exchange = topology.exchanges.get(address.exchange);
+    if (exchange === undefined && address.exchange !== '')
+      throw new AmqpError('NOT_FOUND', `no ${session.describe('exchange', address.exchange)}`);
+    if (exchange?.definition.isInternal)
+      throw new AmqpError(
+        'ACCESS_REFUSED',
+        `cannot publish to internal ${session.describe('exchange', exchange.name)}`,
+      );
+    const found = route(topology, address, table);
+    if (isPlain) [this.plainRoute, this.routeVersion] = [found, topology.version];
+    return found;
+  }
+
+  private answer(method: number, isMultiple: boolean): void {
+    const { connection, id } = this.channel;
+    this.confirmedCount = this.publishedCount;
+    connection.frames.method(id, method).longLong(this.publishedCount).octet(Number(isMultiple)).end();
+  }
+}

@@ -1,0 +1,90 @@
+import { declarationOf, toSettings } from '../../features/exchanges/declaration.ts';
+import { envelopeOf, isAmqp } from '../../features/exchanges/envelope.ts';
+import { Slice } from '../../memory/slice.ts';
+import { type Consumer, Consumers } from '../../values/queue/consumers.ts';
+import type { Delivery } from '../../values/queue/deliveries.ts';
+import { withFields } from '../../values/queue/field-table.ts';
+import type { Message } from '../../values/queue/message.ts';
+import type { Queue } from '../../values/queue/queue.ts';
+import { setSettings } from '../../values/queue/queue-effects.ts';
+import type { Channel } from './channel.ts';
+import { deleteQueue } from './named-queue.ts';
+import { Use } from './rights.ts';
+import { Subscription } from './subscription.ts';
+
+export interface ConsumeOptions {
+  readonly tag: string;
+  readonly acknowledges: boolean;
+  readonly isExclusive: boolean;
+  readonly priority: number;
+}
+
+/** The message as a client gets it. Where deliveries are counted toward a limit, a redelivery tells the count. */
+export function asDelivered({ deliveries, message, priority, queue }: Delivery): Message {
+  if (deliveries === 1 && isAmqp(message.envelope)) return message;
+  const isCounted =
+    queue.settings.deliveryLimit !== undefined ||
+    queue.settings.retryMinMs !== undefined ||
+    declarationOf(queue)?.arguments['x-queue-type'] === 'quorum';
+  const headers =
+    isCounted && deliveries > 1
+      ? Slice.of(withFields(message.headers.view(), new Map([['x-delivery-count', deliveries - 1]])))
+      : message.headers;
+  return { body: message.body, headers, envelope: envelopeOf(message, queue.key, priority) };
+}
+
+export class QueueSubscription extends Subscription implements Consumer {
+  readonly priority: number;
+  readonly isExclusive: boolean;
+  /** Under `x-single-active-consumer`: whether another is the one. */
+  private isStandingBy = false;
+
+  constructor(
+    channel: Channel,
+    private readonly queue: Queue,
+    { acknowledges, isExclusive, priority, tag }: ConsumeOptions,
+  ) {
+    super(channel, tag, queue.key, acknowledges, Use.consume);
+    this.priority = priority;
+    this.isExclusive = isExclusive;
+  }
+
+  /** Those of a queue that came by AMQP. */
+  static allOf({ consumers }: Queue): QueueSubscription[] {
+    return consumers?.all.filter((consumer) => consumer instanceof QueueSubscription) ?? [];
+  }
+
+  begin(): void {
+    const { queue } = this;
+    const declaration = declarationOf(queue);
+    if (declaration?.isAutoDelete && !declaration.hasHadConsumer)
+      setSettings(queue, toSettings({ ...declaration, hasHadConsumer: true }));
+    if (declaration?.arguments['x-single-active-consumer'])
+      this.isStandingBy = QueueSubscription.allOf(queue).length > 0;
+    Consumers.add(queue, this);
+  }
+
+  override hasRoom(): boolean {
+    return !this.isStandingBy && super.hasRoom();
+  }
+
+  deliver(delivery: Delivery): void {
+    this.send(asDelivered(delivery), delivery);
+  }
+
+  wake(): void {
+    this.queue.consumers?.wake();
+  }
+
+  protected leave(): void {
+    const { queue } = this;
+    const declaration = declarationOf(queue);
+    Consumers.remove(queue, this);
+    if (queue.consumers === undefined && declaration?.isAutoDelete) deleteQueue(queue);
+    if (this.isStandingBy || !declaration?.arguments['x-single-active-consumer']) return;
+    const next = QueueSubscription.allOf(queue).at(0);
+    if (next === undefined) return;
+    next.isStandingBy = false;
+    next.wake();
+  }
+}

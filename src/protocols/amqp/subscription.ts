@@ -1,0 +1,84 @@
+import type { CommandError } from '../../engine/errors.ts';
+import type { Rights } from '../../features/access/rights.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { Receipt } from '../../values/queue/deliveries.ts';
+import type { Message } from '../../values/queue/message.ts';
+import type { Channel } from './channel.ts';
+import { Method } from './methods.ts';
+import { isAllowed, type Use } from './rights.ts';
+
+/** One `basic.consume`, of a queue or of a stream. */
+export abstract class Subscription {
+  /** Its unacknowledged deliveries. */
+  heldCount = 0;
+  private readonly tagBytes: Slice;
+  /** The last that were found to let it consume. */
+  private rights: Rights;
+
+  constructor(
+    protected readonly channel: Channel,
+    readonly tag: string,
+    protected readonly key: Slice,
+    readonly acknowledges: boolean,
+    private readonly use: Use,
+  ) {
+    this.tagBytes = Slice.of(tag);
+    this.rights = channel.session.client.user.rights;
+  }
+
+  /** It may have room again. */
+  abstract wake(): void;
+
+  /** Takes it off its queue or stream. */
+  protected abstract leave(): void;
+
+  /** What it holds, the channel still holds. */
+  end(): void {
+    this.channel.subscriptions.delete(this.tag);
+    this.leave();
+  }
+
+  hasRoom(): boolean {
+    const { connection, consumerPrefetch, isOpen, sharedPrefetch, unacknowledged } = this.channel;
+    if (this.acknowledges && consumerPrefetch > 0 && this.heldCount >= consumerPrefetch) return false;
+    if (this.acknowledges && sharedPrefetch > 0 && unacknowledged.consumedCount >= sharedPrefetch) return false;
+    return isOpen && connection.hasRoom() && this.isAllowed();
+  }
+
+  /** Each second. A user who has lost the right has had nothing since, and is now told. */
+  inspect(): void {
+    if (this.isAllowed()) {
+      this.wake();
+    } else {
+      this.cancelled();
+      this.leave();
+    }
+  }
+
+  /** The server has ended it. */
+  cancelled(error?: CommandError): void {
+    const { channel } = this;
+    const { engine, terms } = channel.session;
+    channel.subscriptions.delete(this.tag);
+    if (error !== undefined)
+      engine.host.log.warn(`a consumer of ${JSON.stringify(String(this.key))} is cancelled: ${error.message}`);
+    if (channel.isOpen && terms.hearsCancels) channel.send(Method.basicCancel).shortString(this.tag).octet(1).end();
+  }
+
+  protected send({ body, envelope, headers }: Message, receipt: Receipt | undefined): void {
+    const { connection, id, unacknowledged } = this.channel;
+    const tag = this.acknowledges ? unacknowledged.add(this, receipt) : unacknowledged.nextTag();
+    const frame = connection.frames.method(id, Method.basicDeliver).octet(this.tagBytes.length).raw(this.tagBytes);
+    frame.longLong(tag).octet(receipt !== undefined && receipt.deliveries > 1 ? 1 : 0);
+    frame.address(envelope).endWithContent(id, envelope, headers, body);
+    connection.noteDelivery();
+  }
+
+  private isAllowed(): boolean {
+    const { client } = this.channel.session;
+    if (client.user.rights === this.rights) return true;
+    if (!isAllowed(client, this.use[0], this.key)) return false;
+    this.rights = client.user.rights;
+    return true;
+  }
+}

@@ -1,0 +1,40 @@
+import { preconditionFailed } from './amqp-error.ts';
+import type { Channel } from './channel.ts';
+import { checkCommitSize, findQueues, type Publication, publish, sizeOf, weigh } from './publication.ts';
+
+/** The messages that a channel has published since its last commit. `Unacknowledged` has its acknowledgements. */
+export class Transaction {
+  private publications: Publication[] = [];
+  private keptBytes = 0;
+  private weightBytes = 0;
+
+  constructor(private readonly channel: Channel) {}
+
+  add(publication: Publication): void {
+    const { body, envelope, headers } = publication.message;
+    const message = { body: body.clone(), envelope: envelope.clone(), headers: headers.clone() };
+    this.weightBytes = checkCommitSize(this.weightBytes + weigh(publication));
+    this.channel.connection.keep(sizeOf(message));
+    this.keptBytes += sizeOf(message);
+    this.publications.push({ ...publication, message });
+  }
+
+  /** All its waiting and all its refusals come before its first change, and the rest is one commit. */
+  commit(): void {
+    const { channel, publications } = this;
+    const { session } = channel;
+    const targets = publications.map(({ route }) => findQueues(session, route));
+    if (publications.length > 0) session.admit(channel, this.weightBytes);
+    this.discard();
+    const taken = publications.map((publication, index) => publish(channel, publication, targets[index]));
+    // What was acknowledged may be the only other copy of what a full queue has refused, so it stays.
+    if (taken.includes(false)) throw preconditionFailed('partial tx completion');
+    channel.unacknowledged.commit();
+  }
+
+  discard(): void {
+    this.channel.connection.keptBytes -= this.keptBytes;
+    this.publications = [];
+    this.keptBytes = this.weightBytes = 0;
+  }
+}
