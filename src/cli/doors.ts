@@ -2,7 +2,7 @@ import type { TlsOptions } from 'node:tls';
 import type { SettingValues } from '../features/settings/setting-table.ts';
 import type { Port } from '../features/settings/setting-types.ts';
 import type { Instance } from '../library/instance.ts';
-import { loadProtocol, type ProtocolName } from '../library/protocols.ts';
+import type { ProtocolName } from '../library/protocols.ts';
 
 /** As Node's `listen` takes it, or `undefined` for a closed door. */
 export const toNodePort = (port: Port): number | undefined => (port === 'auto' ? 0 : port || undefined);
@@ -27,10 +27,9 @@ export async function openDoors(instance: Instance, tls: TlsOptions | undefined)
     if (unixsocket !== '') doors.push(`unix=${unixsocket}`);
   }
   await open('tls', 'resp', values['tls-port'], tls);
-  for (const protocol of Object.keys(loadProtocol) as (ProtocolName | 'amqp' | 'mqtt')[]) {
-    if (protocol === 'resp') continue;
-    await open(protocol, protocol as ProtocolName, values[`${protocol}-port`]);
-    await open(`tls-${protocol}`, protocol as ProtocolName, values[`tls-${protocol}-port`], tls);
+  for (const protocol of ['amqp', 'mqtt'] as const) {
+    await open(protocol, protocol, values[`${protocol}-port`]);
+    await open(`tls-${protocol}`, protocol, values[`tls-${protocol}-port`], tls);
   }
   if (doors.length === 0) throw new Error('there is nothing to listen on: set port and bind, or unixsocket');
   return doors;

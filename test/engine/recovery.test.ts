@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Slice } from '../../src/memory/slice.ts';
 import { DamageError } from '../../src/storage/damage.ts';
 import { decodeFileHeader, encodeFileHeader, FILE_HEADER_BYTES, FRAME_HEADER_BYTES } from '../../src/storage/frame.ts';
+import { journalName } from '../../src/storage/journal-reader.ts';
 import { storedState } from '../support/stored-state.ts';
 import { World } from '../support/world.ts';
 

@@ -87,7 +87,9 @@ export class Queue implements LargeValue {
   placed(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;
-    this.key = key.clone();
+    // Not from the pool, a slab of which it would keep alive.
+    this.key = Slice.of(Buffer.allocUnsafeSlow(key.length));
+    key.copyTo(this.key.bytes, 0);
   }
 
   save(image: KeyImage): Steps {
