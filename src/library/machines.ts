@@ -6,8 +6,8 @@ import type { AnyValue } from './value-reply.ts';
 
 /** An XState 5 machine. The types go by its shape, so that they need no XState where none is used. */
 export interface MachineLike {
-  getInitialSnapshot(scope: never, input: never): { value: unknown; context: unknown; output: unknown };
-  transition(snapshot: never, event: never, scope: never): unknown;
+  readonly getInitialSnapshot: unknown;
+  readonly transition: unknown;
 }
 
 /** By name: a machine, or its versions with the newest last. */
@@ -23,8 +23,14 @@ export type UntypedMachines = Readonly<Record<string, UntypedMachine>>;
 
 type AnyVersion<Given> = Given extends readonly (infer Machine)[] ? Machine : Given;
 type Newest<Given> = Given extends readonly [...unknown[], infer Machine] ? Machine : AnyVersion<Given>;
-type InputOf<Machine> = Machine extends MachineLike ? Parameters<Machine['getInitialSnapshot']>[1] : never;
-type EventOf<Machine> = Machine extends MachineLike ? Parameters<Machine['transition']>[1] : never;
+type SecondOf<Method> = Method extends (first: never, second: infer Second, ...rest: never[]) => unknown
+  ? Second
+  : never;
+type EventOf<Machine> = Machine extends MachineLike ? SecondOf<Machine['transition']> : never;
+type InputOf<Machine> = Machine extends MachineLike ? SecondOf<Machine['getInitialSnapshot']> : never;
+
+/** The input may be left out only where an empty object would do. */
+type InputArguments<Input> = object extends Input ? [input?: Input] : [input: Exclude<Input, undefined>];
 
 /** An instance as one step left it. Times are Unix milliseconds. */
 export interface MachineState<Name = string, Value = unknown, Context = unknown, Output = unknown> {
@@ -86,11 +92,7 @@ export class Machines<Given extends MachineMap = UntypedMachines> {
   async start<Name extends keyof Given & string>(
     key: Key,
     definition: Name,
-    ...[input]: object extends InputOf<Newest<Given[Name]>>
-      ? [input?: InputOf<Newest<Given[Name]>>]
-      : undefined extends InputOf<Newest<Given[Name]>>
-        ? [input?: InputOf<Newest<Given[Name]>>]
-        : [input: InputOf<Newest<Given[Name]>>]
+    ...[input]: InputArguments<InputOf<Newest<Given[Name]>>>
   ): Promise<StateFrom<Name, Newest<Given[Name]>>> {
     return this.state(['START', key, definition, ...(input === undefined ? [] : [toJson(input, 'input')])]);
   }

@@ -13,6 +13,17 @@ session:ada ended
   'abandoned-carts.js': `To grace: you left gloves (2) and hat (1) in your cart
 To linus: you left coat (1) and scarf (1) in your cart
 `,
+  'orders.js': `To ada: here is your receipt for 40
+To grace: the card was declined
+To grace: your order is still unpaid
+To grace: your order is cancelled
+2027-01-01 xstate.init {"open":"unpaid"}
+2027-01-02 PAY {"open":"charging"}
+2027-01-02 xstate.error.actor.0.order.open.charging {"open":"unpaid"}
+2027-01-09 xstate.after.week.order.open.unpaid {"open":"unpaid"}
+2027-01-31 xstate.after.month.order.open "cancelled"
+on 2027-01-15 it was to be cancelled on 2027-01-31
+`,
   'ci-exporter/main.js': `at the start
   projects: blog shop | refs: blog@main shop@fix shop@main | metrics: status:blog@main status:shop@fix status:shop@main
 an hour after the branch fix was deleted

@@ -1,0 +1,166 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { Queue, Worker } from 'bullmq';
+import { connect, HOST } from '../client.js';
+import { NUMBER, numbered } from '../dataset.js';
+import { load } from '../loader.js';
+import { usageOf } from '../process-usage.js';
+import { mediansOfRounds } from '../rates.js';
+import { atLeast, atLeastTimesRedis, atMost, megabytes, milliseconds, perSecond, row, whole, zero } from '../report.js';
+import { startEbbdb } from '../servers.js';
+import { quantile } from '../statistics.js';
+import { idleRows } from './idle.js';
+import { fineClock } from './lateness.js';
+
+const STEPPED_COUNT = 50_000;
+const TIMEOUT_COUNT = 20_000;
+const WAITING_COUNT = 1_000_000;
+const DUE_COUNT = 1000;
+
+const MONTH_MS = 30 * 86_400_000;
+const SHORT_TIMEOUT_MS = 10;
+const BULK_LENGTH = 500;
+const CONCURRENCY = 50;
+
+/** The due instances' deadlines are spread over this, after a lead to start them in. */
+const SPREAD_MS = 3000;
+const LEAD_MS = 1000;
+const MAX_WAIT_MS = 10_000;
+const POLL_MS = 5;
+
+const KEY = `order:${NUMBER}`;
+const START = { words: ['MACHINE', 'START', KEY, 'order', `{"id":"${NUMBER}","timeoutMs":${MONTH_MS}}`] };
+const sending = (type) => ({ words: ['MACHINE', 'SEND', KEY, JSON.stringify({ type })] });
+
+const serve = (scratch) => startEbbdb(scratch, '--machines', fileURLToPath(new URL('../machines.js', import.meta.url)));
+const stateOf = async (server, index) => JSON.parse(await server.client.call('MACHINE', 'GET', numbered(KEY, index)));
+
+async function unfinishedCount(server) {
+  const [order] = await server.client.call('MACHINE', 'VERSIONS');
+  return order[order.indexOf('unfinished') + 1];
+}
+
+async function stepsPerSecond(server, count) {
+  const shapes = [START, sending('ADD'), sending('ADD'), sending('PAY')];
+  const startedMs = performance.now();
+  for (const shape of shapes) await load(server, count, shape);
+  const rate = (shapes.length * count * 1000) / (performance.now() - startedMs);
+  await server.expectKeys(count, 0);
+  server.expect('the count of unfinished instances', await unfinishedCount(server), 0);
+  const { step, value, context } = await stateOf(server, count - 1);
+  server.expect('the last instance', `${step} ${value} ${context.items}`, '3 paid 2');
+  await server.client.flushall();
+  await server.settle();
+  return [rate];
+}
+
+export async function machineSteps({ scratch, scaled, rounds }) {
+  const server = await serve(scratch);
+  const rates = await mediansOfRounds(rounds, (share) => stepsPerSecond(server, scaled(STEPPED_COUNT * share)));
+  return [row(`durable steps over ${whole(scaled(STEPPED_COUNT))} instances`, rates, perSecond, atLeast(10_000))];
+}
+
+/** From the first order until the last timeout has been dealt with. */
+async function ordersPerSecond(count, add, finished) {
+  const startedMs = performance.now();
+  for (let first = 0; first < count; first += BULK_LENGTH)
+    await add(Array.from({ length: Math.min(BULK_LENGTH, count - first) }, (_, index) => first + index));
+  await finished();
+  return (count * 1000) / (performance.now() - startedMs);
+}
+
+async function byMachines(server, count) {
+  const start = (id) => [
+    'call',
+    'MACHINE',
+    'START',
+    numbered(KEY, id),
+    'order',
+    JSON.stringify({ id, timeoutMs: SHORT_TIMEOUT_MS }),
+  ];
+  const rate = await ordersPerSecond(
+    count,
+    (ids) => server.client.pipeline(ids.map(start)).exec(),
+    async () => {
+      while ((await unfinishedCount(server)) > 0) await sleep(POLL_MS);
+    },
+  );
+  await server.expectKeys(count, 0);
+  server.expect('the last instance', (await stateOf(server, count - 1)).value, 'cancelled');
+  await server.client.flushall();
+  await server.settle();
+  return rate;
+}
+
+async function byBullmq(server, count) {
+  const connection = { host: HOST, port: server.port };
+  const queue = new Queue('timeouts', { connection });
+  const worker = new Worker('timeouts', async ({ data }) => data.id, { connection, concurrency: CONCURRENCY });
+  try {
+    let leftCount = count;
+    const finished = new Promise((resolve, reject) =>
+      worker.on('completed', () => --leftCount === 0 && resolve()).on('error', reject),
+    );
+    await worker.waitUntilReady();
+    const job = (id) => ({ name: 'timeout', data: { id }, opts: { delay: SHORT_TIMEOUT_MS } });
+    const rate = await ordersPerSecond(
+      count,
+      (ids) => queue.addBulk(ids.map(job)),
+      () => finished,
+    );
+    server.expect('the count of completed jobs', await queue.getCompletedCount(), count);
+    return rate;
+  } finally {
+    await Promise.all([worker.close(), queue.close()]);
+    await server.client.flushall();
+    await server.settle();
+  }
+}
+
+export async function machineTimeouts({ servers: [, redis], scratch, scaled, rounds }) {
+  const server = await serve(scratch);
+  const rates = await mediansOfRounds(rounds, async (share) => {
+    const count = scaled(TIMEOUT_COUNT * share);
+    return [await byMachines(server, count), await byBullmq(redis, count)];
+  });
+  return [row("orders that time out: machines, and BullMQ's delayed jobs", rates, perSecond, atLeastTimesRedis(3))];
+}
+
+/** How long after its timer's deadline a subscriber hears that each instance has finished. */
+async function timerLatenesses(server, scratch) {
+  await server.client.config('SET', 'notify-keyspace-events', 'Eg');
+  const subscriber = await connect(server.port);
+  scratch.defer(() => subscriber.disconnect());
+  await subscriber.subscribe('__keyevent@0__:machine-done');
+  const nowMs = fineClock();
+  const heardMs = new Map();
+  subscriber.on('message', (_, key) => heardMs.set(key, nowMs()));
+  const deadlinesMs = await Promise.all(
+    Array.from({ length: DUE_COUNT }, async (_, id) => {
+      const input = JSON.stringify({ id, timeoutMs: LEAD_MS + (id * SPREAD_MS) / DUE_COUNT });
+      return JSON.parse(await server.client.call('MACHINE', 'START', `due:${id}`, 'order', input)).timers[0].deadline;
+    }),
+  );
+  while (heardMs.size < DUE_COUNT && Date.now() < deadlinesMs.at(-1) + MAX_WAIT_MS) await sleep(100);
+  return deadlinesMs.map((deadlineMs, id) => (heardMs.get(`due:${id}`) ?? Infinity) - deadlineMs);
+}
+
+export async function machinesWaiting({ scratch, scaled }) {
+  const count = scaled(WAITING_COUNT);
+  const server = await serve(scratch);
+  await load(server, count, START);
+  await server.settle();
+  await server.expectKeys(count, 0);
+  const what = `${whole(count)} waiting instances`;
+  const idle = await idleRows([server], `idle with ${what}`);
+  const { residentBytes } = usageOf(server.pid);
+  const latenessesMs = await timerLatenesses(server, scratch);
+  server.expect('the count of unfinished instances', await unfinishedCount(server), count);
+  const timers = `timers, ${whole(DUE_COUNT)} due among ${what}`;
+  return [
+    row(`${what}: resident memory`, [residentBytes], megabytes, atMost(500e6)),
+    ...idle,
+    row(`${timers}: early`, [latenessesMs.filter((ms) => ms < 0).length], whole, zero),
+    row(`${timers}: p99 lateness`, [quantile(latenessesMs, 0.99)], milliseconds, atMost(10)),
+  ];
+}
