@@ -92,8 +92,10 @@ export class Outflow implements Consumer {
     return (this.session.queue?.roster.readyCount ?? 0) + (this.hasQuota ? 0 : 1);
   }
 
-  get awaitsAcknowledgements(): boolean {
-    return this.held.size + this.released.size > 0;
+  /** Whether the client has, or may soon have, something to acknowledge. */
+  get isConsuming(): boolean {
+    const { queue, subscriptions } = this.session;
+    return subscriptions.size + (queue?.roster.count ?? 0) + this.released.size > 0;
   }
 
   hasRoom(): boolean {

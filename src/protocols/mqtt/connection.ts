@@ -125,7 +125,7 @@ export class Connection implements OpenConnection, Speaker, Peer {
     if (nowMs - client.activeAtMs > this.maxSilenceMs) {
       this.engine.tick();
       this.dismiss(new Refusal(Reason.keepAliveTimeout, 'the client has been silent for too long'));
-    } else if (this.intake.isParked && !this.isScheduled) this.work();
+    }
   }
 
   private maxBytesOf(type: number): number {

@@ -71,6 +71,6 @@ export class Intake {
   }
 
   private markBytes(conversation: Conversation | undefined): number {
-    return this.isParked && conversation?.outflow.awaitsAcknowledgements ? SEEKING_MARK_BYTES : INPUT_MARK_BYTES;
+    return this.isParked && conversation?.outflow.isConsuming ? SEEKING_MARK_BYTES : INPUT_MARK_BYTES;
   }
 }

@@ -1,0 +1,106 @@
+import { expect, test } from 'vitest';
+import { seededRandom } from '../support/seeded-random.ts';
+import { nextTurn, tinyTuning, until } from '../support/world.ts';
+import { lasting, MqttWorld } from './raw-client.ts';
+
+const MESSAGE_COUNT = 60;
+
+/** A client's side of the standard, with the state that it would keep through any number of connections. */
+class Party {
+  /** What the application has been given. */
+  delivered = [];
+  /** By packet id: the packet to repeat. */
+  outgoing = new Map();
+  unreleased = new Set();
+
+  constructor(clientId, version) {
+    Object.assign(this, { clientId, version });
+  }
+
+  connect(world) {
+    const options = this.version === 5 ? lasting(3600, { receiveMaximum: 3 }) : { clean: false };
+    const raw = world.raw(this.version);
+    this.raw?.socket.destroy();
+    this.raw = raw;
+    raw.onPacket = (packet) => raw === this.raw && this.handle(packet);
+    raw.send({ cmd: 'connect', protocolVersion: this.version, clientId: this.clientId, ...options });
+    raw.send(...[...this.outgoing.values()].map((packet) => ({ ...packet, dup: packet.cmd === 'publish' })));
+  }
+
+  publish(payload, qos) {
+    let messageId = 1;
+    while (this.outgoing.has(messageId)) messageId++;
+    this.start({ cmd: 'publish', topic: 'a', payload, qos, messageId });
+  }
+
+  start(packet) {
+    this.outgoing.set(packet.messageId, packet);
+    this.raw.send(packet);
+  }
+
+  handle(packet) {
+    const { cmd, messageId, payload, qos } = packet;
+    if (cmd === 'publish') {
+      if (!this.unreleased.has(messageId)) this.delivered.push(String(payload));
+      if (qos === 2) this.unreleased.add(messageId);
+      this.raw.answer(qos === 2 ? 'pubrec' : 'puback', packet);
+    } else if (cmd === 'pubrel') {
+      this.unreleased.delete(messageId);
+      this.raw.answer('pubcomp', packet);
+    } else if (cmd === 'pubrec') this.start({ cmd: 'pubrel', messageId });
+    else if (cmd === 'puback' || cmd === 'pubcomp') this.outgoing.delete(messageId);
+    else return false;
+    return true;
+  }
+}
+
+test.each(Array.from({ length: 24 }, (_, seed) => [seed % 4 === 0 ? 1 : 2, seed]))(
+  'QoS %i holds through crashes and lost connections, seed %i',
+  async (qos, seed) => {
+    const random = seededRandom(seed);
+    const world = await MqttWorld.start({ seed, tuning: tinyTuning });
+    const [sender, ...readers] = ['sender', 'a', 'b'].map((name) => new Party(name, random.pick([4, 5])));
+    const parties = [sender, ...readers];
+    for (const party of parties) party.connect(world);
+    for (const { raw } of readers) await raw.subscribe('a', { qos });
+    const sent = Array.from({ length: MESSAGE_COUNT }, (_, index) => `message ${index}`);
+    for (const payload of sent) {
+      sender.publish(payload, qos);
+      for (let turns = random.below(12); turns > 0; turns--) await nextTurn();
+      if (random.chance(0.1)) random.pick(parties).connect(world);
+      if (!random.chance(0.15)) continue;
+      await world.restart(0, random.pick(['losePower', 'killProcess']));
+      world.check();
+      for (const party of parties) party.connect(world);
+    }
+    const isEmpty = ({ queue, outflow }) => !queue?.roster.count && outflow?.released.size === 0;
+    await until(() => sender.outgoing.size === 0 && [...world.broker.sessions.byClientId.values()].every(isEmpty));
+    for (const { delivered } of readers) expect(qos === 2 ? delivered : [...new Set(delivered)]).toEqual(sent);
+    expect((await world.stored()).filter((name) => /received|released/.test(name))).toEqual([]);
+    world.check();
+  },
+);
+
+test.each([1, 2, 3, 4, 5, 6])(
+  'an ended member’s messages are passed on once through crashes, seed %i',
+  async (seed) => {
+    const world = await MqttWorld.start({ seed, tuning: tinyTuning });
+    const heir = await world.client('heir', lasting());
+    await heir.subscribe('$share/g/a');
+    await heir.disconnect();
+    const first = await world.client('first');
+    await first.subscribe('$share/g/a');
+    const sent = Array.from({ length: 30 }, (_, index) => `message ${index}`);
+    first.send(...sent.map((payload) => ({ cmd: 'publish', topic: 'a', payload, qos: 1, messageId: 1 })));
+    await first.drain();
+    for (let count = 0; count < 4; count++) {
+      await world.restart();
+      for (let turns = world.random.below(40); turns > 0; turns--) await nextTurn();
+    }
+    expect((await world.stored()).filter((name) => name.includes('queue'))).toHaveLength(1);
+    const back = await world.client('heir', lasting());
+    expect([...(await back.take(sent.length)), ...(await back.drain())].map(({ payload }) => String(payload))).toEqual(
+      sent,
+    );
+  },
+);
