@@ -114,7 +114,8 @@ export class Participant implements Membership {
     const signal = AbortSignal.any([following.signal, this.leaving.signal]);
     const candidate: Candidate = {
       isReady: () => reader.isCurrent && layout.link.host.loop.elapsedMs() >= holdBackUntilMs,
-      isFirst: () => reader.position.index === 0,
+      // A seed is the only image that can be the first message.
+      isFirst: () => reader.position.index === Math.min(reader.position.imageIndex, 1),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
     };
     const won = winLease(layout, candidate, signal);

@@ -23,8 +23,10 @@ export const hasNats = canRun('env', `PATH=${PATH}`, 'nats-server', '--version')
 /** A process that can be stopped, and started again as it was. */
 function natsServer({ args, env }) {
   const server = {
+    outputs: [],
     async start() {
       Object.assign(server, launch('nats-server', args, { env }));
+      server.outputs.push(server.output);
       while (!server.output.stderr.includes('Server is ready')) {
         const ended = await Promise.race([once(server.child.stderr, 'data'), server.exited]);
         if ('code' in ended) throw new Error(`nats-server ended: ${ended.stderr}`);

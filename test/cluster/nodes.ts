@@ -10,6 +10,8 @@ export const STEADY = ['--journal-lease', '50s', '--journal-timeout', '100s'];
 /** One ebbdb process of a cluster, which reaches NATS through proxies of its own. */
 export class Node {
   port = 'auto';
+  /** Of each start. */
+  outputs = [];
 
   constructor(nats, proxies, { dir = scratchDir(), flags = [], env = {}, password } = {}) {
     Object.assign(this, { proxies, dir, flags, password });
@@ -26,7 +28,9 @@ export class Node {
 
   run() {
     const { dir, port, flags, env } = this;
-    return Object.assign(this, runEbbdb(['serve', '--dir', dir, '--port', port, ...flags], { env }));
+    Object.assign(this, runEbbdb(['serve', '--dir', dir, '--port', port, ...flags], { env }));
+    this.outputs.push(this.output);
+    return this;
   }
 
   /** Also again, on the same port. */
@@ -50,10 +54,9 @@ export class Node {
     return String(await this.call('INFO')).match(`\n${name}:(.*)\r`)?.[1];
   }
 
-  /** `cut`, `deafen` or `heal`. */
-  network(change) {
-    for (const proxy of this.proxies) proxy[change]();
-  }
+  cut = () => this.proxies.map((proxy) => proxy.cut());
+  deafen = () => this.proxies.map((proxy) => proxy.deafen());
+  heal = () => this.proxies.map((proxy) => proxy.heal());
 }
 
 /** Waits until one of these nodes, none of which may be paused, says that it is the owner. */

@@ -1,0 +1,256 @@
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { canSync } from '../../deploy/nats/local.js';
+import { eventually } from '../server/wire.ts';
+import { canRun, runEbbdb, scratchDir, startEbbdb } from '../support/programs.ts';
+import { connect } from '../support/resp-client.ts';
+import { hasNats, JOURNAL, NAME, PASSWORD, startOneNats } from './nats.ts';
+import { Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
+
+const OBJECTS = `OBJ_ebbdb_${NAME}`;
+
+/** Enough for sealed blocks, and so for segments. */
+async function fillStream({ call }, key) {
+  const script = "for i = 1, 3000 do redis.call('XADD', KEYS[1], '*', 'n', i .. string.rep('x', 100)) end";
+  await call('EVAL', script, 1, key);
+}
+
+/** Resolves when the owner has stored a checkpoint on NATS, and removed the one before. */
+async function storeCheckpoint(owner) {
+  const count = () => owner.output.stderr.split('stored the checkpoint').length;
+  const before = count();
+  await owner.call('INCR checkpoints');
+  expect(await owner.call('SAVE')).toBe('OK');
+  await eventually(() => expect(count()).toBe(before + 1));
+}
+
+async function expectRefusal(process, pattern) {
+  const { code, stderr } = await process.exited;
+  expect(stderr.trim().split('\n').at(-1)).toMatch(pattern);
+  expect(stderr).not.toContain(PASSWORD);
+  expect(code).toBe(1);
+}
+
+describe.skipIf(!hasNats)('a cluster', () => {
+  test('has one owner, says so, and shows no secret', async () => {
+    const nats = await startOneNats();
+    const [owner, follower] = await startNodes(nats, 2);
+    const client = await connect(owner);
+    expect([await client.call('SET', 'k', 'v'), await client.call('WAIT', 1, 0)]).toEqual(['OK', 1]);
+    expect(await client.call('WAIT', 2, 1)).toBe(1);
+    expect(await follower.call('GET k')).toBe('v');
+    expect((await follower.call('SET k w')).message).toMatch(/^READONLY/);
+    expect(await owner.call('ROLE')).toEqual(['master', 1, [['127.0.0.1', String(follower.port), '1']]]);
+    await told(follower, 'ROLE', ['slave', '127.0.0.1', owner.port, 'connected', 1]);
+    expect([await owner.info('role'), await follower.info('role')]).toEqual(['master', 'slave']);
+    expect(await follower.call('HELLO 2')).toContain('replica');
+    const shown = [await owner.call('CONFIG GET *'), await owner.call('INFO everything'), owner.output.stderr].join();
+    expect(shown).toContain(`/${NAME}`);
+    expect(shown).not.toContain(PASSWORD);
+  });
+
+  test('renews its lease while idle, and neither stream grows', async () => {
+    const nats = await startOneNats();
+    await startNodes(nats, 1, { flags: ['--journal-lease', '500ms', '--journal-timeout', '100s'] });
+    const lease = async () => (await nats.info(`ebbdb_${NAME}_lease`)).state;
+    const { last_seq } = await lease();
+    await eventually(async () => expect((await lease()).last_seq).toBeGreaterThan(last_seq + 5));
+    expect([(await lease()).messages, (await nats.info()).state.last_seq]).toEqual([1, 1]);
+  });
+
+  test('stores checkpoints by increments and trims behind them, and nodes that are empty or far behind catch up', async () => {
+    const nats = await startOneNats();
+    const [owner, stopped, cutOff] = await startNodes(nats, 3);
+    await fillStream(owner, 'first');
+    await told(stopped, 'XLEN first', 3000);
+    await stopped.call('SAVE');
+    await stopped.kill();
+    cutOff.deafen();
+    const chunkSubjects = () =>
+      nats.ask(async ({ streams }) =>
+        Object.keys((await streams.info(OBJECTS, { subjects_filter: '$O.*.C.*' })).state.subjects),
+      );
+    await storeCheckpoint(owner);
+    const before = await chunkSubjects();
+    await fillStream(owner, 'second');
+    for (let count = 0; count < 3; count++) await storeCheckpoint(owner);
+    const after = await chunkSubjects();
+    // The first segment stays, and the checkpoint and the list of files are replaced.
+    expect([before.length, after.length, after.filter((each) => before.includes(each)).length]).toEqual([3, 4, 1]);
+    expect((await nats.info()).state.bytes).toBeLessThan(10_000);
+    await owner.call('SET last write');
+    cutOff.heal();
+    const entries = await owner.call('XRANGE first - +');
+    for (const node of [await Node.start(nats, { flags: STEADY }), await stopped.start(), cutOff]) {
+      await told(node, 'MGET last checkpoints', ['write', '4']);
+      expect(await node.call('XRANGE first - +')).toEqual(entries);
+      expect(node.output.stderr).toContain('fetching the checkpoint');
+    }
+    await stopped.kill();
+    expect((await stopped.start()).output.stderr).not.toContain('fetching');
+  });
+
+  test('is seeded from a single node, and its backup starts as one', async () => {
+    const nats = await startOneNats();
+    const single = await startEbbdb();
+    await fillStream(await connect(single), 'series');
+    await single.kill();
+    const spare = path.join(scratchDir(), 'spare');
+    fs.cpSync(single.dir, spare, { recursive: true });
+    const owner = await ownerOf([await Node.start(nats, { dir: single.dir, flags: STEADY })]);
+    const follower = await Node.start(nats, { flags: STEADY });
+    await owner.call('SET after seeding');
+    await told(follower, 'GET after', 'seeding');
+    await expectRefusal(
+      (await Node.create(nats, { dir: spare })).run(),
+      /holds a single node's data, and the cluster test has its own/,
+    );
+    expect(await (await connect(await startEbbdb({ dir: spare }))).call('XLEN', 'series')).toBe(3000);
+
+    const backup = path.join(scratchDir(), 'backup');
+    expect((await runEbbdb(['backup', backup, '--url', `redis://127.0.0.1:${follower.port}`]).exited).code).toBe(0);
+    const restored = await connect(await startEbbdb({ dir: backup }));
+    expect(await restored.call('GET', 'after')).toBe('seeding');
+    expect(await restored.call('XRANGE', 'series', '-', '+')).toEqual(await owner.call('XRANGE series - +'));
+    await follower.kill('SIGTERM');
+    await expectRefusal(runEbbdb(['serve', '--dir', follower.dir, '--port', 'auto']), /belongs to a node of a cluster/);
+    expect((await runEbbdb(['check', follower.dir]).exited).stdout).toContain('is whole: keys=2');
+  });
+
+  test('stops where NATS has lost or replaced what it applied, and keeps that', async () => {
+    const nats = await startOneNats();
+    const [owner, running, behind, replaced] = await startNodes(nats, 4);
+    const older = path.join(scratchDir(), 'store');
+    await owner.call('SET k old');
+    await nats.server.kill('SIGINT');
+    fs.cpSync(nats.store, older, { recursive: true });
+    await nats.server.start();
+    await owner.call('SET k lost');
+    for (const node of [running, behind, replaced]) await told(node, 'GET k', 'lost');
+    running.cut();
+    await Promise.all([behind, replaced].map((node) => node.kill('SIGTERM')));
+    await owner.kill();
+    await nats.server.kill();
+    fs.rmSync(nats.store, { recursive: true });
+    fs.cpSync(older, nats.store, { recursive: true });
+    await nats.server.start();
+    running.heal();
+    await expectRefusal(behind.run(), /is behind this node: it ends at batch 1, and the node has 2/);
+    await expectRefusal(running, /is behind this node/);
+    fs.rmSync(path.join(running.dir, 'cluster.ebb'));
+    expect(await (await connect(await startEbbdb({ dir: running.dir }))).call('GET', 'k')).toBe('lost');
+
+    await nats.ask(({ streams }) => streams.delete(`ebbdb_${NAME}_lease`));
+    const next = await ownerOf([await Node.start(nats, { flags: ['--journal-lease', '500ms'] })]);
+    await told(next, 'SET k different', 'OK');
+    await expectRefusal(replaced.run(), /differs from what this node has applied, at or before batch 2/);
+    await next.kill('SIGTERM');
+    await nats.ask(({ streams }) => streams.delete(JOURNAL));
+    const another = await ownerOf([await Node.start(nats, { flags: STEADY })]);
+    for (let count = 0; count < 3; count++) await another.call('INCR n');
+    await expectRefusal(replaced.run(), /is another cluster's/);
+  });
+
+  test('fails writes with a reason while NATS is unreachable, and goes on by itself', async () => {
+    const nats = await startOneNats();
+    const [node] = await startNodes(nats, 1, { flags: ['--journal-lease', '500ms', '--journal-timeout', '3s'] });
+    await told(node, 'CONFIG SET maxclients 77', 'OK');
+    await told(node, 'SET k before', 'OK');
+    const [writer, idle] = [await connect(node), await connect(node)];
+    await nats.server.kill();
+    expect((await writer.call('SET', 'k', 'during')).message).toMatch(/^CLUSTERDOWN .*may or may not be stored/);
+    await Promise.all([writer.closed, idle.closed]);
+    await told(node, 'SET k during', new Error('LOADING this node cannot reach its journal on NATS'));
+    await nats.server.start();
+    await told(node, 'SET k after GET', 'before');
+    expect(await node.call('CONFIG GET maxclients')).toEqual(['maxclients', '77']);
+  });
+
+  test("goes on with a job's pass on the new owner, from where the last had come", async () => {
+    const nats = await startOneNats();
+    const [first, follower] = await startNodes(nats, 2, { flags: ['--journal-timeout', '100s'] });
+    const [streamCount, length] = [200, 1000];
+    const fill = `for i = 1, ${length} do redis.call('XADD', KEYS[1], i .. '-1', 'value', 'same') end`;
+    const left =
+      "local n = 0; for _, k in ipairs(redis.call('KEYS', 's:*')) do n = n + redis.call('XLEN', k) end; return n";
+    const job = async (node) => {
+      const reply = await node.call('JOB GET thin');
+      return (name) => reply[reply.indexOf(name) + 1];
+    };
+    let [owner, other] = [first, follower];
+    // Only a cut in the middle of the pass shows anything.
+    for (let remaining = 0; remaining <= 2 * streamCount; ) {
+      owner = await ownerOf([first, follower]);
+      other = owner === first ? follower : first;
+      for (const request of ['JOB DEL thin', 'FLUSHALL']) await owner.call(request);
+      const client = await connect(owner);
+      await Promise.all(Array.from({ length: streamCount }, (_, index) => client.call('EVAL', fill, 1, `s:${index}`)));
+      await client.call('WAIT', 1, 0);
+      const reader = await connect(other);
+      const at = new Date(Date.now() + 1500);
+      const schedule = `${at.getUTCSeconds()} * * * * *`;
+      await client.call('JOB', 'SET', 'thin', ...'kind prune match s:* enabled yes'.split(' '), 'schedule', schedule);
+      while ((await reader.call('EVAL_RO', left, 0)) === streamCount * length);
+      owner.cut();
+      await ownerOf([other]);
+      await eventually(async () => expect((await job(other))('runs')).toBe(1));
+      const scanned = (await job(other))('scanned');
+      remaining = scanned < streamCount * length && (await job(other))('last-run') > at.getTime() + 1000 ? scanned : 0;
+      expect(await other.call('EVAL_RO', left, 0)).toBe(2 * streamCount);
+      owner.heal();
+      await eventually(async () => expect(await owner.info('master_link_status')).toBe('up'));
+    }
+    expect(await owner.call('EVAL_RO', left, 0)).toBe(2 * streamCount);
+  });
+});
+
+describe.skipIf(!hasNats)('a node refuses to start', () => {
+  const run = async (nats, env, flags) => (await Node.create(nats, { env, flags })).run();
+
+  test.skipIf(hasNats && canSync())('on a NATS that cannot sync each write', async () => {
+    const nats = await startOneNats();
+    await expectRefusal(await run(nats, { EBBDB_JOURNAL_ALLOW_UNSYNCED: 'no' }), /cannot sync each write/);
+  });
+
+  test('with fewer NATS servers than replicas, wrong credentials, or settings that cannot hold', async () => {
+    const nats = await startOneNats();
+    const { EBBDB_JOURNAL: url } = nats.environment();
+    const cases = [
+      [{ EBBDB_JOURNAL_REPLICAS: undefined }, /cannot hold 3 replicas/],
+      [{ EBBDB_JOURNAL: url.replace(PASSWORD, `${PASSWORD}-not`) }, /Authorization Violation/],
+      [{ EBBDB_JOURNAL: url.replace('nats:', 'tls:') }, /does not support 'tls'/],
+      [{ EBBDB_JOURNAL: url.replace(NAME, 'No.Name') }, /the cluster's name must be/],
+      [{ EBBDB_JOURNAL: url.replace('@', '') }, /server 1 is not HOST:PORT/],
+      [{ EBBDB_IN_MEMORY: 'yes' }, /cannot be in-memory/],
+      [{ EBBDB_CLOCK: 'manual' }, /clock cannot be manual/],
+    ];
+    for (const [env, pattern] of cases) await expectRefusal(await run(nats, env), pattern);
+  });
+
+  test.skipIf(!canRun('openssl', 'version'))(
+    'unless it trusts the certificate of NATS, and shows one itself',
+    async () => {
+      const dir = scratchDir();
+      const openssl = (name, more = '') =>
+        execFileSync(
+          'openssl',
+          `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -keyout ${name}.key -out ${name}.crt${more}`.split(
+            ' ',
+          ),
+          { cwd: dir, stdio: 'pipe' },
+        );
+      openssl('ca');
+      openssl('own', ' -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1,DNS:localhost');
+      const [ca, cert, key] = ['ca.crt', 'own.crt', 'own.key'].map((name) => path.join(dir, name));
+      const nats = await startOneNats(
+        `tls { cert_file: "${cert}", key_file: "${key}", ca_file: "${ca}", verify: true }`,
+      );
+      const trust = ['--journal-tls-ca-cert-file', ca];
+      await expectRefusal(await run(nats, {}, []), /certificate/);
+      const flags = [...trust, '--journal-tls-cert-file', cert, '--journal-tls-key-file', key];
+      await told(await Node.start(nats, { flags }), 'SET k v', 'OK');
+    },
+  );
+});
