@@ -17,6 +17,9 @@ const PING_MS = 700;
 const PIECE_BYTES = 512 * 1024;
 const HEADROOM_BYTES = 512;
 
+/** How long a server has to get JetStream's answers, before the next is tried. */
+const STAY_MS = 3000;
+
 const WARN_EVERY_MS = 10_000;
 
 /** One node's connection to NATS, which comes back by itself. */
@@ -26,6 +29,7 @@ export class NatsLink {
   private connected: { readonly connection: NatsConnection; readonly manager: JetStreamManager } | undefined =
     undefined;
   private warnedAtMs = -Infinity;
+  private failing: { sinceMs: number; lastMs: number } = { sinceMs: 0, lastMs: -Infinity };
 
   constructor(
     readonly host: Pick<Host, 'log' | 'loop' | 'random'>,
@@ -109,6 +113,7 @@ export class NatsLink {
   complain({ message }: UnavailableError): void {
     const { log, loop } = this.host;
     this.trouble = message;
+    this.considerMoving();
     if (loop.elapsedMs() < this.warnedAtMs + WARN_EVERY_MS) return;
     this.warnedAtMs = loop.elapsedMs();
     log.warn(`waiting for NATS at ${this.address.servers.join()}: ${message}`);
@@ -116,6 +121,17 @@ export class NatsLink {
 
   async close(): Promise<void> {
     await this.connected?.connection.close();
+  }
+
+  /** A server that is cut off from the others still answers pings, so the client alone would stay with it. */
+  private considerMoving(): void {
+    const { failing } = this;
+    const nowMs = this.host.loop.elapsedMs();
+    if (nowMs > failing.lastMs + STAY_MS) failing.sinceMs = nowMs;
+    failing.lastMs = nowMs;
+    if (nowMs < failing.sinceMs + STAY_MS || (this.connected?.connection.info?.cluster ?? '') === '') return;
+    failing.sinceMs = nowMs;
+    this.connection.reconnect().catch(() => {});
   }
 
   /** With each request, since a reconnection may have reached another server. */

@@ -62,11 +62,15 @@ export class NatsStream {
    * there tells by whom. No other message may have the same bytes. Only the signal ends the trying.
    */
   append(index: number, message: Message, signal: AbortSignal): Promise<boolean> {
-    let isTaken = false;
+    let [isFirstTry, isTaken] = [true, false];
     return this.link.persist(async () => {
-      if (!isTaken && (await this.tryAppend(index, message))) return true;
-      isTaken = true;
-      const stored = await this.read(index);
+      let stored = isFirstTry ? undefined : await this.read(index);
+      isFirstTry = false;
+      if (stored === undefined && !isTaken) {
+        if (await this.tryAppend(index, message)) return true;
+        isTaken = true;
+        stored = await this.read(index);
+      }
       if (stored !== undefined) return stored.equals(message.bytes);
       if ((await this.extent()).firstIndex > index) return false;
       throw new UnavailableError(`${this.name} neither takes nor holds message ${index}`);

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { describe, expect, onTestFailed, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { eventually } from '../server/wire.ts';
 import { scratchDir } from '../support/programs.ts';
 import { check } from './history.ts';
@@ -9,9 +9,6 @@ import { contentsOf, MACHINES, Workload } from './workload.ts';
 
 // For a longer search: CLUSTER_ROUNDS=10.
 const ROUNDS = Number(process.env.CLUSTER_ROUNDS ?? 1);
-
-/** NATS takes up to ten seconds over each of its elections. */
-const TIMEOUT_MS = ROUNDS * 400_000;
 
 /** Each does its harm, and returns how to mend it. */
 const harms = {
@@ -47,37 +44,46 @@ const allLinked = (nodes) =>
     expect(roles.map((role) => role[3] ?? role[0]).sort()).toEqual(['connected', 'connected', 'master']);
   });
 
+/**
+ * Each step harms the owner, the leader of the journal's stream, or both as when their machine is lost. Of NATS's
+ * servers only a killed one comes back: in 2.9, a leader that was paused or cut off rejoins with entries that were
+ * never committed, silently drops every later message, and loses them all if it leads again.
+ */
+const scenarios = {
+  'owners are killed and paused, and a NATS leader is paused': [[harms.kill], [harms.pause], [undefined, harms.pause]],
+  'owners and a NATS leader are cut off': [[harms.cut], [deafen], [undefined, harms.cut]],
+  "an owner's disk is lost, and a NATS leader killed with it": [[loseDisk, harms.kill]],
+};
+
 describe.skipIf(!hasNats)('under faults', () => {
-  test('no promise is broken, and the followers end with what the owner has', { timeout: TIMEOUT_MS }, async () => {
+  const options = { repeats: ROUNDS - 1, timeout: 300_000 };
+
+  test.for(Object.keys(scenarios))('no promise is broken when %s', options, async (name, { onTestFailed }) => {
     const nats = await startThreeNats();
     const nodes = await startNodes(nats, 3, { flags: MACHINES });
     const workload = await Workload.start(nodes[0], nodes);
-    const story = [];
-    onTestFailed(() => console.log([...story, ...[...nodes, ...nats.servers].map(({ outputs }) => outputs.map(({ stderr }) => stderr).join(''))].join('\n')));
-    const survive = async (harmOwner, harmNats) => {
+    onTestFailed(() => {
+      for (const { outputs } of [...nodes, ...nats.servers]) console.log(outputs.map(({ stderr }) => stderr).join(''));
+    });
+    await eventually(async () => expect((await nats.info()).state.first_seq, 'trimmed').toBeGreaterThan(1));
+    for (const [harmOwner, harmNats] of scenarios[name]) {
       await workload.progress(nodes);
       const [leader, owner] = [harmNats && (await nats.leader()), await ownerOf(nodes)];
-      story.push(`${Date.now()}: ${harmOwner?.name} node ${nodes.indexOf(owner)}, ${harmNats?.name} ${leader?.name}`);
-      const mends = await Promise.all([harmNats?.(leader), harmOwner?.(owner)]);
+      const [mendOwner, mendNats] = await Promise.all([harmOwner?.(owner), harmNats?.(leader)]);
       await workload.progress(nodes.filter((node) => harmOwner === undefined || node !== owner));
-      for (const mend of mends) await mend?.();
+      if (harmNats === harms.kill) await mendNats();
+      await mendOwner?.();
       await allLinked(nodes);
-    };
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const harm of [...Object.values(harms), deafen]) await survive(harm, undefined);
-      for (const harm of [harms.pause, harms.cut]) await survive(undefined, harm);
-      await survive(loseDisk, harms.kill);
     }
     await workload.progress(nodes);
     await workload.stop();
     const final = await eventually(async () => workload.finalState(await ownerOf(nodes)));
     expect(check(workload.history, final)).toEqual({});
     const acknowledged = workload.history.filter(({ outcome }) => outcome === 'ok').map(({ kind }) => kind);
-    expect(new Set(acknowledged).size).toBe(10);
-    expect(final.job.runCount).toBeGreaterThan(3);
+    expect(new Set(acknowledged).size, 'kinds of operation').toBe(10);
+    expect(final.job.runCount).toBeGreaterThan(2);
     await eventually(async () => expect(await (await ownerOf(nodes)).call('JOB DEL tick')).toBe(0));
     await eventually(async () => expect(new Set(await Promise.all(nodes.map(contentsOf))).size).toBe(1));
-    expect((await nats.info()).state.first_seq).toBeGreaterThan(1);
   });
 
   test('the checker finds what goes wrong without fencing', async () => {

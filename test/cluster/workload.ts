@@ -9,7 +9,7 @@ export const MACHINES = ['--machines', path.join(import.meta.dirname, 'alarm-mac
 /** So that the clients leave most of the machine to the nodes. */
 const REST_MS = 10;
 const REFUSED_REST_MS = 50;
-const SAVE_EVERY_MS = 1500;
+const SAVE_EVERY_MS = 700;
 
 const field = (map, name) => map[map.indexOf(name) + 1];
 const feedEntries = (entries) => entries.map(([id, fields]) => [field(fields, 'key'), id]);
