@@ -149,6 +149,7 @@ test('a message beyond the client’s Maximum Packet Size is skipped, and holds 
   await client.subscribe('a');
   for (const length of [93, 92]) await client.publish('a', 'x'.repeat(length));
   expect((await client.next()).payload).toHaveLength(92);
+  expect(await world.sessions()).toMatchObject([{ ready: 0, inflight: 1, dropped: 1 }]);
 });
 
 test('a packet id is not used again while its message is in flight', async () => {

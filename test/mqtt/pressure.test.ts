@@ -156,6 +156,16 @@ test('a blocked publisher is not read without end', async () => {
   expect(await client.drain().then(() => client.publish('a', 'x'))).toMatchObject({ cmd: 'puback' });
 });
 
+test('a blocked publisher that is no longer read does not keep its place for ever', async () => {
+  const world = await MqttWorld.start({ inMemory: true, msPerLook: 0 });
+  const client = await world.client('c', { keepalive: 10 });
+  await world.call('CLIENT PAUSE 100000 WRITE');
+  client.send(...Array(400).fill({ cmd: 'publish', topic: 'a', payload: Buffer.alloc(10_000) }));
+  await until(() => linkOf(world, 'c').socket.isPaused());
+  linkOf(world, 'c').speaker.inspect(15_001);
+  expect(await client.next()).toMatchObject({ cmd: 'disconnect', reasonCode: 0x8d });
+});
+
 test('a subscriber that does not read loses messages of QoS 0 only, and holds a bounded buffer', async () => {
   const world = await MqttWorld.start({ inMemory: true });
   const [reader, sender] = [await world.client('reader'), await world.client('sender')];

@@ -23,6 +23,7 @@ function show(session: Session): Data {
     ready: readyCount,
     inflight: count - readyCount,
     bytes: bytesOf(session),
+    dropped: session.droppedCount,
   };
 }
 

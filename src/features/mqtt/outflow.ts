@@ -120,7 +120,7 @@ export class Outflow implements Consumer {
   }
 
   offer(copy: Publication): void {
-    if (this.peer.unreadBytes < DROP_MARK_BYTES) this.peer.publish(copy, 0, false);
+    if (this.peer.unreadBytes >= DROP_MARK_BYTES || !this.peer.publish(copy, 0, false)) this.session.droppedCount++;
   }
 
   /** PUBACK. */
@@ -226,7 +226,9 @@ export class Outflow implements Consumer {
 
   /** The user may have lost its right since the message was queued. */
   private send(copy: Publication, packetId: number, isDuplicate: boolean): boolean {
-    return this.session.mayRead(copy.topic) && this.peer.publish(copy, packetId, isDuplicate);
+    const isSent = this.session.mayRead(copy.topic) && this.peer.publish(copy, packetId, isDuplicate);
+    if (!isSent) this.session.droppedCount++;
+    return isSent;
   }
 
   private remove(packetId: number): void {

@@ -39,6 +39,8 @@ export class Session {
   queue: Queue | undefined;
   /** While it is connected. */
   outflow: Outflow | undefined = undefined;
+  /** The messages that its connections could not be sent. Not stored. */
+  droppedCount = 0;
 
   constructor(
     private readonly broker: Broker,

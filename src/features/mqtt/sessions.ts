@@ -16,7 +16,7 @@ import { Reason, Refusal } from './reasons.ts';
 import { QUEUE_PREFIX, Session, type SessionRecord } from './session.ts';
 
 /** About what one with a queue takes of the heap, apart from its client id. */
-const SESSION_BYTES = 2048;
+const SESSION_BYTES = 2560;
 
 /** What a CONNECT asks of its session. */
 export interface Opening {

@@ -74,7 +74,7 @@ export class Subscriptions {
   targetsOf(publication: Publication, from: Session): Target[] {
     const { topic } = publication;
     const targets: Target[] = [];
-    const merged = new Map<Session, SubscriptionOptions>();
+    const matched = new Map<Session, SubscriptionOptions[]>();
     for (const groups of this.tree.matching(topic.toString())) {
       for (const [share, group] of groups) {
         if (share !== '') {
@@ -83,12 +83,13 @@ export class Subscriptions {
           continue;
         }
         for (const { session, options } of group) {
-          if (session !== from || !options.skipsOwn) merged.set(session, merge(merged.get(session), options));
+          if (session === from && options.skipsOwn) continue;
+          if (matched.get(session)?.push(options) === undefined) matched.set(session, [options]);
         }
       }
     }
-    for (const [session, options] of merged) {
-      if (!session.isOver && session.mayRead(topic)) targets.push(toTarget(session, options, publication, ''));
+    for (const [session, all] of matched) {
+      if (!session.isOver && session.mayRead(topic)) targets.push(toTarget(session, merge(all), publication, ''));
     }
     return targets;
   }
@@ -101,13 +102,13 @@ export class Subscriptions {
   }
 }
 
-function merge(some: SubscriptionOptions | undefined, other: SubscriptionOptions): SubscriptionOptions {
-  if (some === undefined) return other;
+function merge(all: readonly SubscriptionOptions[]): SubscriptionOptions {
+  if (all.length === 1) return all[0];
   return {
-    qos: Math.max(some.qos, other.qos),
+    qos: all.reduce((highest, { qos }) => Math.max(highest, qos), 0),
     skipsOwn: false,
-    keepsRetain: some.keepsRetain || other.keepsRetain,
-    ids: [...some.ids, ...other.ids],
+    keepsRetain: all.some(({ keepsRetain }) => keepsRetain),
+    ids: all.flatMap(({ ids }) => ids),
   };
 }
 

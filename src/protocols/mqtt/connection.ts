@@ -117,11 +117,12 @@ export class Connection implements OpenConnection, Speaker, Peer {
   }
 
   inspect(nowMs: number): void {
-    const { client, outbox, socket } = this.wire;
+    const { client, outbox } = this.wire;
     if (!this.wire.isOpen) return;
     outbox.shrink();
-    // It cannot be heard while it is not read, and has no more to say while it waits to be accepted.
-    if (socket.isPaused() || (this.intake.isParked && this.conversation === undefined)) client.activeAtMs = nowMs;
+    // It has no more to say while it waits to be accepted.
+    if (this.intake.isParked && this.conversation === undefined) client.activeAtMs = nowMs;
+    // One that is not being read times out too: its pings have gone unanswered, so it may have left unseen.
     if (nowMs - client.activeAtMs > this.maxSilenceMs) {
       this.engine.tick();
       this.dismiss(new Refusal(Reason.keepAliveTimeout, 'the client has been silent for too long'));
