@@ -3,4 +3,4 @@ import { createRequire } from 'node:module';
 /** The Redis whose commands ebbdb has. Clients read it to choose what to send. */
 export const REDIS_VERSION = '7.4.1';
 
-export const VERSION: string = createRequire(import.meta.url)('../../../package.json').version;
+export const VERSION: string = createRequire(import.meta.url)('ebbdb/package.json').version;
