@@ -1,8 +1,11 @@
 import type { TlsOptions } from 'node:tls';
 import type { SettingValues } from '../features/settings/setting-table.ts';
 import type { Port } from '../features/settings/setting-types.ts';
+import type { Settings } from '../features/settings/settings.ts';
+import type { Log } from '../host/host.ts';
 import type { Instance } from '../library/instance.ts';
 import type { ProtocolName } from '../library/protocols.ts';
+import type { HttpDoor } from '../protocols/http/door.ts';
 
 /** As Node's `listen` takes it, or `undefined` for a closed door. */
 export const toNodePort = (port: Port): number | undefined => (port === 'auto' ? 0 : port || undefined);
@@ -11,8 +14,32 @@ export function wantsTls(values: SettingValues): boolean {
   return (['tls-port', 'tls-http-port', 'tls-amqp-port', 'tls-mqtt-port'] as const).some((name) => values[name] !== 0);
 }
 
+/** By their names in the ready line. */
+export type HttpDoors = Map<string, HttpDoor>;
+
+/** These open before recovery and outlive each instance, so that probes are answered meanwhile. The caller closes them. */
+export async function openHttpDoors(
+  doors: HttpDoors,
+  settings: Settings,
+  log: Log,
+  tls: TlsOptions | undefined,
+): Promise<void> {
+  for (const name of ['http', 'tls-http'] as const) {
+    const port = toNodePort(settings.values[`${name}-port`]);
+    if (port === undefined) continue;
+    const { HttpDoor } = await import('../protocols/http/door.ts');
+    const endpoints = {
+      addresses: settings.values.bind,
+      port,
+      unixPath: undefined,
+      tls: name === 'http' ? undefined : tls,
+    };
+    doors.set(name, await HttpDoor.open(settings, log, endpoints));
+  }
+}
+
 /** Opens the doors that the settings ask for, and returns each as the ready line names it. */
-export async function openDoors(instance: Instance, tls: TlsOptions | undefined): Promise<string[]> {
+export async function openDoors(instance: Instance, tls: TlsOptions | undefined, http: HttpDoors): Promise<string[]> {
   const { values } = instance.services.settings;
   const { bind: addresses, port, unixsocket } = values;
   const doors: string[] = [];
@@ -27,6 +54,11 @@ export async function openDoors(instance: Instance, tls: TlsOptions | undefined)
     if (unixsocket !== '') doors.push(`unix=${unixsocket}`);
   }
   await open('tls', 'resp', values['tls-port'], tls);
+  for (const [name, door] of http) {
+    await door.attach(instance.services);
+    instance.closers.add(() => door.attach(undefined));
+    doors.push(`${name}=${door.location}`);
+  }
   for (const protocol of ['amqp', 'mqtt'] as const) {
     await open(protocol, protocol, values[`${protocol}-port`]);
     await open(`tls-${protocol}`, protocol, values[`tls-${protocol}-port`], tls);

@@ -4,7 +4,7 @@ import { ManualClock } from '../host/manual-clock.ts';
 import type { Instance } from '../library/instance.ts';
 import { startInstance } from '../library/open.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
-import { openDoors, wantsTls } from './doors.ts';
+import { type HttpDoors, openDoors, openHttpDoors, wantsTls } from './doors.ts';
 import { importMachines } from './machines-module.ts';
 import { readSettings } from './read-settings.ts';
 
@@ -27,12 +27,13 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
   const tls = wantsTls(settings.values) ? await loadCertificates(settings.values) : undefined;
   const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, destination({ fd: 2, sync: true }));
   const machines = await importMachines(settings.values.machines);
+  const http: HttpDoors = new Map();
   let isReady = false;
   const open = async (instance: Instance): Promise<string[]> => {
     running = instance;
     void instance.closed.then(() => (running = undefined));
     try {
-      const doors = await openDoors(instance, tls);
+      const doors = await openDoors(instance, tls, http);
       if (isReady) return doors;
       isReady = true;
       if (ignored.length > 0)
@@ -48,14 +49,19 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
     }
   };
   let failure: Error | undefined;
-  if (journal === undefined) {
-    const time = clock === undefined ? systemClock : new ManualClock(clock.startMs);
-    const instance = await startInstance(settings, time, log, machines);
-    await open(instance);
-    failure = await instance.closed;
-  } else {
-    const { serveNode } = await import('./serve-node.ts');
-    failure = await serveNode(settings, journal, { log, tls, machines, open, stopping: stopping.signal });
+  try {
+    await openHttpDoors(http, settings, log, tls);
+    if (journal === undefined) {
+      const time = clock === undefined ? systemClock : new ManualClock(clock.startMs);
+      const instance = await startInstance(settings, time, log, machines);
+      await open(instance);
+      failure = await instance.closed;
+    } else {
+      const { serveNode } = await import('./serve-node.ts');
+      failure = await serveNode(settings, journal, { log, tls, machines, open, stopping: stopping.signal });
+    }
+  } finally {
+    for (const door of http.values()) await door.close();
   }
   if (failure === undefined) return log.info('stopped, with everything committed');
   // A fault of the system needs no trace, and one of ebbdb's own does.

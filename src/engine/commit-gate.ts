@@ -194,10 +194,13 @@ export class CommitGate {
     const sizeBytes = FRAME_HEADER_BYTES + this.writing.sizeBytes;
     this.engine.space.spend(sizeBytes);
     this.engine.checkpointer?.noteJournalled(sizeBytes);
+    const startMs = this.engine.host.loop.elapsedMs();
     try {
       await journal.append(sequence, this.writing.payload());
-      if (this.syncPolicy === 'always') await journal.sync(sequence, true);
-      else if (this.syncPolicy === 'everysec') this.syncLater();
+      if (this.syncPolicy === 'always') {
+        await journal.sync(sequence, true);
+        this.noteSync(startMs);
+      } else if (this.syncPolicy === 'everysec') this.syncLater();
       this.writing.clear();
       this.isWriting = false;
       const queue = this.queueForLease();
@@ -215,8 +218,16 @@ export class CommitGate {
   private syncLater(): void {
     this.cancelSync ??= this.engine.host.loop.after(SYNC_INTERVAL_MS, () => {
       this.cancelSync = undefined;
-      this.sync(this.isWriting ? this.sequence - 1 : this.sequence).catch(() => {});
+      const startMs = this.engine.host.loop.elapsedMs();
+      this.sync(this.isWriting ? this.sequence - 1 : this.sequence).then(
+        () => this.noteSync(startMs),
+        () => {},
+      );
     });
+  }
+
+  private noteSync(startMs: number): void {
+    this.engine.stats.syncs.record(this.engine.host.loop.elapsedMs() - startMs);
   }
 
   private async sync(sequence: number): Promise<void> {

@@ -1,28 +1,36 @@
-/** The upper bounds of the lateness histogram's buckets. */
-const BOUNDS_MS = [0, 1, 2, 3, 4, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000, Infinity];
+/** The upper bounds of the histograms' buckets. */
+const LATENESS_BOUNDS_MS = [0, 1, 2, 3, 4, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000, Infinity];
+const SYNC_BOUNDS_MS = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 1000, 10_000, Infinity];
 
-/** How long after their deadlines things ended. */
-export class Lateness {
+/** How long things took. */
+export class Histogram {
   count = 0;
+  sumMs = 0;
   maxMs = 0;
-  private readonly counts = new Float64Array(BOUNDS_MS.length);
+  /** Each is in one bucket only. */
+  readonly counts: Float64Array;
 
-  record(latenessMs: number): void {
-    let bucket = 0;
-    while (latenessMs > BOUNDS_MS[bucket]) bucket++;
-    this.counts[bucket]++;
-    this.count++;
-    if (latenessMs > this.maxMs) this.maxMs = latenessMs;
+  constructor(readonly boundsMs: readonly number[]) {
+    this.counts = new Float64Array(boundsMs.length);
   }
 
-  /** A bound that this share of the endings kept to. */
+  record(durationMs: number): void {
+    let bucket = 0;
+    while (durationMs > this.boundsMs[bucket]) bucket++;
+    this.counts[bucket]++;
+    this.count++;
+    this.sumMs += durationMs;
+    if (durationMs > this.maxMs) this.maxMs = durationMs;
+  }
+
+  /** A bound that this share of them kept to. */
   quantileMs(share: number): number {
     let seen = 0;
     const bucket = this.counts.findIndex((count) => {
       seen += count;
       return seen >= this.count * share;
     });
-    return Math.min(BOUNDS_MS[bucket], this.maxMs);
+    return Math.min(this.boundsMs[bucket], this.maxMs);
   }
 }
 
@@ -35,5 +43,9 @@ export class Stats {
   expiredMessages = 0;
   evictedKeys = 0;
   evictedScripts = 0;
-  readonly lateness = new Lateness();
+  readonly jobRuns = { done: 0, failed: 0, cancelled: 0 };
+  /** How long after their deadlines things ended. */
+  readonly lateness = new Histogram(LATENESS_BOUNDS_MS);
+  /** How long the journal took to make a batch durable. */
+  readonly syncs = new Histogram(SYNC_BOUNDS_MS);
 }

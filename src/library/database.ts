@@ -1,5 +1,6 @@
 import type { Args } from '../engine/args.ts';
 import { CommandError } from '../engine/errors.ts';
+import type { AnyValue, Value } from '../features/clients/value-reply.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
 import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
 import type { TextOf } from './fields.ts';
@@ -14,7 +15,6 @@ import { loadProtocol, type ProtocolName } from './protocols.ts';
 import { Queue } from './queue.ts';
 import { Stream, type StreamOptions } from './stream.ts';
 import { type SubscribeOptions, Subscription } from './subscription.ts';
-import type { AnyValue, Value } from './value-reply.ts';
 
 export interface ListenOptions {
   /** `resp`, the Redis protocol, if not given. */
@@ -36,7 +36,7 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-const DEFAULT_PORTS = { resp: 6379, amqp: 5672, mqtt: 1883 };
+const DEFAULT_PORTS = { resp: 6379, http: 8379, amqp: 5672, mqtt: 1883 };
 
 /** These do not wait in a transaction's queue, so each would break it apart. */
 const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'quit'];

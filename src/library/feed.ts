@@ -1,6 +1,7 @@
 import { CommandError } from '../engine/errors.ts';
+import { toPairs } from '../features/clients/value-reply.ts';
 import { CONSUME_SHAPE, type ConsumeOptions, type Consumer, consume, type Receipt, toConsumer } from './consume.ts';
-import { type Fields, type TextOf, toFields, toPairs } from './fields.ts';
+import { type Fields, type TextOf, toFields } from './fields.ts';
 import { iterate } from './iteration.ts';
 import type { Key, LocalDoor } from './local-door.ts';
 import { checkOptions } from './options.ts';

@@ -1,3 +1,4 @@
+import { toPairs } from '../features/clients/value-reply.ts';
 import type { Argument } from './local-door.ts';
 import { isRecord } from './options.ts';
 
@@ -9,20 +10,9 @@ export type Fields<Text extends string | Buffer> = Text extends Buffer ? [Buffer
 
 export type NewFields = Readonly<Record<string, Argument>> | readonly (readonly [Argument, Argument])[];
 
-/** Names and values in turn, as pairs. */
-export function toPairs<Item>(flat: readonly Item[]): [Item, Item][] {
-  return Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2], flat[pair * 2 + 1]]);
-}
-
 /** Names and values in turn, as an object. A name such as `__proto__` is an ordinary property of it. */
 export function toRecord<Item>(flat: readonly Item[]): Record<string, Item> {
   return Object.fromEntries(toPairs(flat));
-}
-
-/** A reply that is a map, with `max-age` as `maxAge`. */
-export function toProperties<Item>(flat: readonly Item[]): Record<string, Item> {
-  const camelCase = (name: Item): string => String(name).replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-  return Object.fromEntries(toPairs(flat).map(([name, value]) => [camelCase(name), value]));
 }
 
 export function toFields<Text extends string | Buffer>(pairs: [Text, Text][], wantsBuffers: boolean): Fields<Text> {

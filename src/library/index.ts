@@ -1,5 +1,6 @@
 /// <reference types="node" preserve="true" />
 export { CommandError, StoppedError } from '../engine/errors.ts';
+export type { Value } from '../features/clients/value-reply.ts';
 export type { Duration } from '../host/duration.ts';
 export type { Log } from '../host/host.ts';
 export { ManualClock } from '../host/manual-clock.ts';
@@ -27,4 +28,3 @@ export type {
 export type { Position, StreamEntry } from './stream-entries.ts';
 export type { PendingEntry, StreamGroup } from './stream-group.ts';
 export type { Message, SubscribeOptions, Subscription } from './subscription.ts';
-export type { Value } from './value-reply.ts';

@@ -1,8 +1,8 @@
+import type { Value } from '../features/clients/value-reply.ts';
 import { type Duration, toMilliseconds } from '../host/duration.ts';
 import { fromRecord, toRecord } from './fields.ts';
 import type { Argument, Key } from './local-door.ts';
 import { checkOptions } from './options.ts';
-import type { Value } from './value-reply.ts';
 
 /** At most one of these. With none, what is written has no lifetime. */
 export interface Lifetime {

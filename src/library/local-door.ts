@@ -4,11 +4,11 @@ import { CommandError, err, errors } from '../engine/errors.ts';
 import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../engine/limits.ts';
 import type { Client } from '../features/clients/client.ts';
 import type { Door } from '../features/clients/door.ts';
+import { type AnyValue, ValueReply } from '../features/clients/value-reply.ts';
 import type { Cancel } from '../host/loop.ts';
 import { Slice } from '../memory/slice.ts';
 import { Machines } from '../values/machine/machines.ts';
 import type { Instance } from './instance.ts';
-import { type AnyValue, ValueReply } from './value-reply.ts';
 
 /** Text is stored as UTF-8, and a number as its digits. */
 export type Argument = string | Uint8Array | number | bigint;

@@ -1,8 +1,7 @@
+import { type AnyValue, toProperties } from '../features/clients/value-reply.ts';
 import { toData } from '../values/machine/data.ts';
-import { toProperties } from './fields.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 import { checkedCount, checkOptions } from './options.ts';
-import type { AnyValue } from './value-reply.ts';
 
 /** An XState 5 machine. The types go by its shape, so that they need no XState where none is used. */
 export interface MachineLike {

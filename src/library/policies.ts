@@ -1,8 +1,7 @@
+import { type AnyValue, toProperties } from '../features/clients/value-reply.ts';
 import { type Duration, toMilliseconds } from '../host/duration.ts';
-import { toProperties } from './fields.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
-import type { AnyValue } from './value-reply.ts';
 
 /** `null` is `none`: no limit, even where a policy of lower rank gives one. */
 export interface PolicyOptions {

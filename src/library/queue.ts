@@ -1,10 +1,9 @@
+import { type AnyValue, toPairs, toProperties } from '../features/clients/value-reply.ts';
 import { type Duration, toMilliseconds } from '../host/duration.ts';
-import { toPairs, toProperties } from './fields.ts';
 import { iterate } from './iteration.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 import { checkedCount, checkOptions, isRecord } from './options.ts';
 import { send, type Target } from './stream-entries.ts';
-import type { AnyValue } from './value-reply.ts';
 
 export interface PushOptions {
   /** It becomes ready after this long, or at this time. */

@@ -1,4 +1,5 @@
-import { type Fields, toFields, toPairs } from './fields.ts';
+import { toPairs } from '../features/clients/value-reply.ts';
+import { type Fields, toFields } from './fields.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 
 export interface StreamEntry<Text extends string | Buffer = string> {

@@ -1,4 +1,5 @@
-import { fromFields, type NewFields, toProperties } from './fields.ts';
+import { toProperties } from '../features/clients/value-reply.ts';
+import { fromFields, type NewFields } from './fields.ts';
 import { iterate } from './iteration.ts';
 import type { Argument, Key } from './local-door.ts';
 import { checkedCount, checkOptions } from './options.ts';

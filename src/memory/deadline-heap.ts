@@ -1,6 +1,7 @@
 import { invariant } from './invariant.ts';
 import type { Loads } from './loads.ts';
 import { PagedDoubles, PagedInts } from './paged-array.ts';
+import { searchFirst } from './parts.ts';
 import type { RecordId, Records } from './records.ts';
 
 /** With the root here, the four children of each slot share a cache line. */
@@ -81,6 +82,20 @@ export class DeadlineHeap {
     };
     visit(ROOT);
     return count;
+  }
+
+  /** The records, the earliest first. Nothing may change meanwhile. */
+  *inOrder(): Generator<RecordId, void, void> {
+    /** The slots whose parents have been given, the earliest last. */
+    const frontier = this.count > 0 ? [ROOT] : [];
+    for (let slot = frontier.pop(); slot !== undefined; slot = frontier.pop()) {
+      yield this.ids.get(slot);
+      for (let child = firstChildOf(slot); child < Math.min(firstChildOf(slot) + 4, this.end); child++) {
+        const childMs = this.deadlines.get(child);
+        const index = searchFirst(frontier.length, (at) => this.deadlines.get(frontier[at]) < childMs);
+        frontier.splice(index, 0, child);
+      }
+    }
   }
 
   /** For tests: the order holds, and slots and records point to each other. */

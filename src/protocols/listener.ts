@@ -1,30 +1,14 @@
-import { lookup } from 'node:dns/promises';
-import { once } from 'node:events';
-import net, { type AddressInfo, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { TlsOptions } from 'node:tls';
 import type { Services } from '../features/services.ts';
-import type { Address } from '../features/settings/setting-types.ts';
 import type { Cancel } from '../host/loop.ts';
-import { prepareSocketPath, setSocketMode } from '../host/socket-file.ts';
-import { formatAddress } from './address.ts';
 import { Handshakes } from './handshakes.ts';
+import { type Endpoints, Ports } from './ports.ts';
 
 const INSPECT_EVERY_MS = 1000;
 
 /** How long clients have, when the server closes, to take the replies to what has run. */
 const CLOSE_GRACE_MS = 1000;
-
-/** What `listen` says of an address that this machine does not have. */
-const ABSENT_ADDRESS = new Set(['EADDRNOTAVAIL', 'EAFNOSUPPORT', 'EPROTONOSUPPORT']);
-
-export interface Endpoints {
-  readonly addresses: readonly Address[];
-  /** 0 picks a free one, and `undefined` opens none. */
-  readonly port: number | undefined;
-  readonly unixPath: string | undefined;
-  /** From `loadCertificates`. It is for the TCP port only. */
-  readonly tls?: TlsOptions;
-}
 
 /** Why a connection is turned away: `maxclients`, or protected mode. */
 export type Refusal = 'full' | 'protected';
@@ -47,47 +31,50 @@ export interface Protocol {
 
 /** Listens for one protocol on TCP addresses and a Unix socket. */
 export class Listener {
-  /** 0 if it has none. */
-  port = 0;
-  /** Each as `host:port`, or a path. */
-  readonly locations: string[] = [];
-  private readonly servers: net.Server[] = [];
+  private readonly ports: Ports;
   private readonly connections = new Map<Socket, OpenConnection | undefined>();
   private cancelInspection: Cancel | undefined = undefined;
   private readonly handshakes: Handshakes | undefined;
 
-  private constructor(
+  constructor(
     private readonly services: Services,
     private readonly protocol: Protocol,
     tls: TlsOptions | undefined,
   ) {
+    this.ports = new Ports(services.settings, services.engine.host.log, this.take);
     this.handshakes = tls && new Handshakes(services, tls, (socket) => this.accept(socket, undefined));
   }
 
   /** Opens every endpoint, or fails with none open. */
-  static async listen(
-    services: Services,
-    protocol: Protocol,
-    { addresses, port, unixPath, tls }: Endpoints,
-  ): Promise<Listener> {
-    const server = new Listener(services, protocol, tls);
+  static async listen(services: Services, protocol: Protocol, endpoints: Endpoints): Promise<Listener> {
+    const listener = new Listener(services, protocol, endpoints.tls);
     try {
-      if (port !== undefined) {
-        const allowed = await Promise.all(addresses.map((address) => server.resolve(address, port)));
-        for (const address of allowed) await server.listenTcp(address, server.port || port);
-      }
-      if (unixPath !== undefined) await server.listenUnix(unixPath);
-      if (server.servers.length === 0)
-        throw new Error('there is nothing to listen on: set port and bind, or unixsocket');
+      await listener.ports.open(endpoints, (address) => services.access.isProtectedFrom(address));
     } catch (error) {
-      await server.close();
+      await listener.close();
       throw error;
     }
-    return server;
+    return listener;
   }
 
+  /** 0 if it has none. */
+  get port(): number {
+    return this.ports.port;
+  }
+
+  get locations(): readonly string[] {
+    return this.ports.locations;
+  }
+
+  /** Serves a socket that was accepted paused: at its own ports, or at those of a door that outlives the database. */
+  readonly take = (socket: Socket, unixPath: string | undefined): void => {
+    if (this.handshakes !== undefined && unixPath === undefined) this.handshakes.begin(socket);
+    else this.accept(this.protocol.adopt(socket), unixPath);
+  };
+
   async close(): Promise<void> {
-    const closed = this.servers.splice(0).map((server) => new Promise((resolve) => server.close(resolve)));
+    const ended = [...this.connections.keys()].map((socket) => new Promise((resolve) => socket.on('close', resolve)));
+    const closed = [this.ports.close(), ...ended];
     const destroyAll = (): void => {
       for (const socket of this.connections.keys()) socket.destroy();
     };
@@ -97,52 +84,6 @@ export class Listener {
     await Promise.all(closed);
     cancelGrace();
     this.cancelInspection?.();
-  }
-
-  /** As in Redis, a name such as `localhost` means its IPv4 address. */
-  private async resolve({ host, isOptional }: Address, port: number): Promise<Address> {
-    try {
-      const { address } = await lookup(host, { order: 'ipv4first' });
-      if (!this.services.access.isProtectedFrom(address)) return { host: address, isOptional };
-      throw new Error(
-        'anyone who can reach it could use the data; set requirepass, turn the default user off, or set protected-mode no',
-      );
-    } catch (error) {
-      throw cannotListen(formatAddress(host, port), error);
-    }
-  }
-
-  private async listenTcp({ host, isOptional }: Address, port: number): Promise<void> {
-    try {
-      const server = await this.open({ host, port, ipv6Only: net.isIPv6(host) }, undefined);
-      this.port = (server.address() as AddressInfo).port;
-      this.locations.push(formatAddress(host, this.port));
-    } catch (error) {
-      if (isOptional && ABSENT_ADDRESS.has((error as NodeJS.ErrnoException).code ?? '')) return;
-      throw cannotListen(formatAddress(host, port), error);
-    }
-  }
-
-  private async listenUnix(path: string): Promise<void> {
-    try {
-      await prepareSocketPath(path);
-      await this.open({ path }, path);
-      await setSocketMode(path, this.services.settings.values.unixsocketperm);
-      this.locations.push(path);
-    } catch (error) {
-      throw cannotListen(path, error);
-    }
-  }
-
-  private async open(options: net.ListenOptions, unixPath: string | undefined): Promise<net.Server> {
-    const server = net.createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
-      if (this.handshakes !== undefined && unixPath === undefined) this.handshakes.begin(socket);
-      else this.accept(this.protocol.adopt(socket), unixPath);
-    });
-    await once(server.listen({ ...options, backlog: this.services.settings.values['tcp-backlog'] }), 'listening');
-    server.on('error', (error) => this.services.engine.host.log.warn(`cannot accept a connection: ${error.message}`));
-    this.servers.push(server);
-    return server;
   }
 
   private accept(socket: Socket, unixPath: string | undefined): void {
@@ -179,11 +120,4 @@ export class Listener {
       if (this.connections.size > 0) this.inspectLater();
     });
   }
-}
-
-function cannotListen(location: string, cause: unknown): Error {
-  const { code, message } = cause as NodeJS.ErrnoException;
-  return new Error(`cannot listen on ${location}: ${code === 'EADDRINUSE' ? 'it is already in use' : message}`, {
-    cause,
-  });
 }

@@ -71,6 +71,11 @@ export class Rights {
     return this.selectors.some((selector) => selector.readsEveryKey && selector.denialOf(command, args) === undefined);
   }
 
+  /** Whether some command could be allowed to read this key. */
+  readsKey(key: Slice): boolean {
+    return this.selectors.some((selector) => selector.readsEveryKey || selector.allowsKey(key, 'RO access'));
+  }
+
   allowsChannel(name: Slice, isPattern: boolean): boolean {
     return this.selectors.some((selector) => selector.allowsChannel(name, isPattern));
   }

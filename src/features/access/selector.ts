@@ -114,7 +114,7 @@ export class Selector {
     return false;
   }
 
-  private allowsKey(key: Slice, use: KeyUse): boolean {
+  allowsKey(key: Slice, use: KeyUse): boolean {
     const needed = (use.includes('access') ? READ : 0) | (/update|insert|delete/.test(use) ? WRITE : 0);
     for (const { pattern, access } of this.keys.values()) {
       if ((access & needed) === needed && matchesGlob(pattern, key)) return true;

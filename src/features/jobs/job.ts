@@ -129,6 +129,7 @@ export class Job {
     const result = error === undefined ? 'done' : 'failed';
     const last: Outcome = { startMs: this.db.engine.nowMs, result, counts: noCounts(), error };
     if (error !== undefined) this.warn(`could not push its message: ${error}`);
+    this.db.engine.stats.jobRuns[result]++;
     this.store({ last, runCount: this.record.runCount + 1 });
     return last;
   }
@@ -224,7 +225,9 @@ export class Job {
     pass.stop();
     this.pass = this.passError = undefined;
     if (hasFailed) this.warn(`has ended its pass after ${MAX_FAILURES} failures in a row: ${last.error}`);
-    if (cause !== 'dry run') this.store({ last, runCount: this.record.runCount + 1, firedMs: undefined });
+    if (cause === 'dry run') return last;
+    this.db.engine.stats.jobRuns[result]++;
+    this.store({ last, runCount: this.record.runCount + 1, firedMs: undefined });
     return last;
   }
 

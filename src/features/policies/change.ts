@@ -43,6 +43,7 @@ export function* walkKeys(
   db: Keyspace,
   concerns: (key: Slice, isRetained: boolean) => boolean,
   visit: (key: Slice) => Steps | undefined,
+  reached?: (cursor: number) => void,
 ): Steps {
   let cursor = 0;
   do {
@@ -55,6 +56,7 @@ export function* walkKeys(
       const steps = visit(key);
       if (steps !== undefined) yield* steps;
     }
+    reached?.(cursor);
     yield pause(db);
   } while (cursor !== 0);
 }

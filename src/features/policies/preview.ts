@@ -9,7 +9,13 @@ import type { RuleSet } from './rule-set.ts';
 export type Touched = { keys: number; entries: number; bytes: number };
 
 /** Adds to `touched` what going from one set of rules to another would do, and changes nothing. */
-export function preview(db: Keyspace, before: RuleSet, after: RuleSet, touched: Touched): Steps {
+export function preview(
+  db: Keyspace,
+  before: RuleSet,
+  after: RuleSet,
+  touched: Touched,
+  reached?: (cursor: number) => void,
+): Steps {
   const reviser = (key: Slice, rule: TtlRule): Revise | undefined =>
     reviserFor([{ atMs: db.engine.nowMs, before }], after, key, rule, db.engine.nowMs);
 
@@ -46,5 +52,6 @@ export function preview(db: Keyspace, before: RuleSet, after: RuleSet, touched: 
     db,
     (key, isRetained) => isRetained || (reviser(key, 'ttlMs') ?? reviser(key, 'elementTtlMs')) !== undefined,
     visit,
+    reached,
   );
 }

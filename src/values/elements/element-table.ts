@@ -34,6 +34,10 @@ export class ElementTable implements ElementView, LargeValue {
     return this.dictionary.count;
   }
 
+  get timedCount(): number {
+    return this.dictionary.heap.count;
+  }
+
   get memoryBytes(): number {
     return this.contentBytes + this.count * ELEMENT_OVERHEAD_BYTES;
   }

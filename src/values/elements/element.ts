@@ -18,6 +18,8 @@ export interface Found extends Element {
 /** How a collection is read, in either of its forms. */
 export interface ElementView {
   readonly count: number;
+  /** Those that have a deadline. */
+  readonly timedCount: number;
   /** `Infinity` if no element has a deadline. */
   readonly earliestMs: number;
   get(name: Slice): Found | undefined;

@@ -32,6 +32,14 @@ export class PackedElements implements ElementView {
     return this.bytes[this.start];
   }
 
+  get timedCount(): number {
+    let count = 0;
+    this.forEach(({ lifetime }) => {
+      if (deadlineOf(lifetime) !== NEVER) count++;
+    });
+    return count;
+  }
+
   get earliestMs(): number {
     return this.bytes[this.start + 1] === 0 ? NEVER : deadlineOf(this.lifetimeAt(this.earliestOffset()));
   }

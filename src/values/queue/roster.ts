@@ -69,6 +69,16 @@ export class Roster {
     return rows;
   }
 
+  /** The first waiting messages with a higher id, in the order of their ids. */
+  waitingAfter(id: number, limit: number): Row[] {
+    const rows: Row[] = [];
+    for (let index = this.pageFor(id); index < this.pages.length && rows.length < limit; index++) {
+      const page = this.pages[index];
+      if (page.waitingCount > 0) rows.push(...page.rows().filter((row) => row.id > id && isWaiting(row)));
+    }
+    return rows.slice(0, limit);
+  }
+
   /** The id of the waiting message that this many are older than. There must be one. */
   waitingId(olderCount: number): number {
     let rest = olderCount;

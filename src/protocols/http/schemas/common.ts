@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { toMilliseconds } from '../../../host/duration.ts';
 
 export const Bytes = z
   .union([z.string(), z.strictObject({ base64: z.base64() })], 'expected a string, or { "base64": "…" }')
@@ -14,6 +15,13 @@ export const Time = z.number().describe("Unix milliseconds, on the server's cloc
 
 export const Duration = z
   .union([z.string(), z.int().nonnegative()], "expected milliseconds, or a duration such as '1h30m'")
+  .superRefine((duration, context) => {
+    try {
+      toMilliseconds(duration);
+    } catch (error) {
+      context.addIssue((error as Error).message);
+    }
+  })
   .meta({
     id: 'Duration',
     description: 'Milliseconds, or whole numbers with units, such as `250ms`, `1h30m` or `30d`.',

@@ -17,7 +17,7 @@ export const KeySummary = z
   .object({
     key: Bytes,
     type: KeyType,
-    bytes: Count.describe('About what it takes of memory.'),
+    bytes: Count.describe('As MEMORY USAGE gives it.'),
     lifetime: Lifetime,
     nextDeadline: Time.nullable().describe(
       "The earliest in it: its own, or an element's, entry's, message's or timer's.",
@@ -62,6 +62,8 @@ export const KeyDetail = KeySummary.extend({
     .describe('What POLICY EXPLAIN says. A null value is `none`.'),
 }).meta({ id: 'KeyDetail' });
 export type KeyDetail = z.infer<typeof KeyDetail>;
+
+export const Written = z.union([KeySummary, z.null()]).describe('null if the key has gone again since.');
 
 export const NewString = z.strictObject({ value: Bytes, ttl: Duration.optional() });
 export type NewString = z.infer<typeof NewString>;

@@ -1,13 +1,23 @@
 import { z } from 'zod';
 import { Bytes, Count, KeyPath, KeyQuery, Page, Time, whole } from './common.ts';
 
+export const MachineEvent = z.looseObject({ type: z.string() });
+export type MachineEvent = z.infer<typeof MachineEvent>;
+
 export const MachineState = z
-  .looseObject({
-    value: z.unknown().describe("The state's name, or an object for nested and parallel states."),
-    context: z.unknown(),
-    status: z.string(),
+  .object({
+    definition: z.string(),
+    version: z.string().nullish(),
+    status: z.string().describe('`active`, `done`, `failed`, or `waiting` for its definition.'),
     step: Count,
-    timers: z.array(z.looseObject({ id: z.string(), deadline: Time })),
+    time: Time,
+    event: MachineEvent.describe('The one that made this step.'),
+    value: z.unknown().describe("The state's name, or an object for nested and parallel states."),
+    context: z.unknown().optional(),
+    output: z.unknown().optional(),
+    timers: z.array(z.object({ id: z.string(), deadline: Time })),
+    children: z.array(z.looseObject({ id: z.string(), status: z.string() })),
+    error: z.unknown().describe('What it has failed on, or null.'),
   })
   .meta({ id: 'MachineState' });
 export type MachineState = z.infer<typeof MachineState>;
@@ -25,15 +35,11 @@ export type MachineSummary = z.infer<typeof MachineSummary>;
 export const MachinePage = Page.extend({ machines: z.array(MachineSummary) });
 export type MachinePage = z.infer<typeof MachinePage>;
 
-export const MachineEvent = z.looseObject({ type: z.string() });
-export type MachineEvent = z.infer<typeof MachineEvent>;
-
-export const MachineStep = z.looseObject({ step: Count, time: Time, event: MachineEvent, value: z.unknown() });
-export type MachineStep = z.infer<typeof MachineStep>;
+export type MachineStep = MachineState;
 
 export const HistoryQuery = KeyQuery.extend({ count: whole(1, 1000).default(100).describe('The newest so many.') });
 
-export const MachineHistory = z.object({ steps: z.array(MachineStep) });
+export const MachineHistory = z.object({ steps: z.array(MachineState).describe('The oldest first.') });
 export type MachineHistory = z.infer<typeof MachineHistory>;
 
 export const StepPath = KeyPath.extend({ step: whole(0, Number.MAX_SAFE_INTEGER) });

@@ -70,7 +70,7 @@ export const Nack = z.strictObject({
 export type Nack = z.infer<typeof Nack>;
 
 export const SendBack = z.strictObject({
-  ids: z.array(z.int().positive()).min(1).max(MAX_MESSAGES).optional().describe('By default, all that are ready.'),
+  ids: z.array(z.int().positive()).min(1).max(MAX_MESSAGES).optional().describe('By default, all that are waiting.'),
   to: Bytes.optional().describe('By default, the queue in which each one first died.'),
 });
 export type SendBack = z.infer<typeof SendBack>;

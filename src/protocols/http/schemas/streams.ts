@@ -17,11 +17,12 @@ export type StreamPage = z.infer<typeof StreamPage>;
 
 export const EntriesQuery = KeyQuery.extend({
   after: Id.optional().describe('Begin after this id. By default, at the oldest entry.'),
-  last: whole(0, 10_000).optional().describe('Or begin with the newest so many.'),
+  last: whole(0, 1000).optional().describe('Or begin with the newest so many.'),
   until: Id.optional().describe('End with this id.'),
   count: whole(1, Number.MAX_SAFE_INTEGER).optional().describe('End after this many.'),
   follow: flag.default(false).describe('Wait for new entries, in place of ending at the newest.'),
 });
+export type EntriesQuery = z.infer<typeof EntriesQuery>;
 
 export const StreamEntry = z.object({ id: z.string(), fields: Pairs }).meta({ id: 'StreamEntry' });
 export type StreamEntry = z.infer<typeof StreamEntry>;

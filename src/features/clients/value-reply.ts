@@ -1,9 +1,9 @@
 import { constants } from 'node:buffer';
-import { formatDouble } from '../engine/doubles.ts';
-import { type CommandError, err } from '../engine/errors.ts';
-import type { Int64 } from '../engine/integers.ts';
-import type { Reply } from '../engine/reply.ts';
-import { Slice } from '../memory/slice.ts';
+import { formatDouble } from '../../engine/doubles.ts';
+import { type CommandError, err } from '../../engine/errors.ts';
+import type { Int64 } from '../../engine/integers.ts';
+import type { Reply } from '../../engine/reply.ts';
+import { Slice } from '../../memory/slice.ts';
 
 /**
  * A reply, shaped as in RESP2. An integer beyond 2^53 is a bigint. A `CommandError` appears only inside an
@@ -105,4 +105,15 @@ export class ValueReply implements Reply {
       this.add(array.items, array.isPush);
     }
   }
+}
+
+/** Names and values in turn, as pairs. */
+export function toPairs<Item>(flat: readonly Item[]): [Item, Item][] {
+  return Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2], flat[pair * 2 + 1]]);
+}
+
+/** A reply that is a map, with `max-age` as `maxAge`. */
+export function toProperties<Item>(flat: readonly Item[]): Record<string, Item> {
+  const camelCase = (name: Item): string => String(name).replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+  return Object.fromEntries(toPairs(flat).map(([name, value]) => [camelCase(name), value]));
 }

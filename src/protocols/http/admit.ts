@@ -1,0 +1,67 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { isIP } from 'node:net';
+import { CommandError } from '../../engine/errors.ts';
+import { DEFAULT_USER } from '../../features/access/user.ts';
+import { authenticate } from '../../features/clients/authenticate.ts';
+import type { SettingValues } from '../../features/settings/setting-table.ts';
+import { Slice } from '../../memory/slice.ts';
+import { type Caller, toArgs } from './caller.ts';
+import { HttpError } from './problem.ts';
+
+/** Makes the caller the request's user, or throws. */
+export async function admit(caller: Caller, headers: IncomingHttpHeaders): Promise<void> {
+  refuseOtherSites(headers);
+  await logIn(caller, headers);
+  // A page whose name has been pointed at this address is of the same origin, and only a password keeps it out.
+  if (caller.client.user.rights.needsPassword || isOwnHost(headers.host, caller.services.settings.values)) return;
+  const reason = 'without a password, the host must be an IP address, localhost, or the setting announce-host';
+  throw new HttpError(403, 'HOST', reason, 'Host');
+}
+
+/** A browser sends its cached credentials from any page, and says in these headers which. Programs send neither. */
+function refuseOtherSites({ host, origin, 'sec-fetch-site': site }: IncomingHttpHeaders): void {
+  const isOwn =
+    site === undefined
+      ? origin === undefined || (URL.canParse(origin) && new URL(origin).host === host?.toLowerCase())
+      : site === 'same-origin' || site === 'none';
+  if (!isOwn) throw new HttpError(403, 'ORIGIN', "another site's page cannot use this API", 'Origin');
+}
+
+function isOwnHost(header: string | undefined, settings: SettingValues): boolean {
+  const [, name = ''] = /^\[?(.*?)\]?(?::\d*)?$/.exec(header?.toLowerCase() ?? '') ?? [];
+  const configured = [settings['announce-host'], ...settings.bind.map(({ host }) => host)];
+  return (
+    isIP(name) !== 0 ||
+    /(^|\.)localhost$/.test(name) ||
+    configured.some((each) => each !== '' && each.toLowerCase() === name)
+  );
+}
+
+async function logIn(caller: Caller, headers: IncomingHttpHeaders): Promise<void> {
+  const { client, services } = caller;
+  const refusal = (code: string, reason: string): HttpError => {
+    // A page with a form of its own does not want the browser's.
+    const challenge = headers['x-requested-with'] === undefined ? 'Basic realm="ebbdb", charset="UTF-8"' : 'ebbdb';
+    return new HttpError(401, code, reason, 'Authorization', { 'WWW-Authenticate': challenge });
+  };
+  client.user = services.access.users.default;
+  client.isAuthenticated = client.user.rights.isOpen;
+  if (headers.authorization === undefined) {
+    if (client.isAuthenticated) return;
+    throw refusal('NOAUTH', 'give a user and a password with Basic authentication');
+  }
+  const pair = Buffer.from(/^basic +(\S+)$/i.exec(headers.authorization)?.[1] ?? '', 'base64');
+  const colon = pair.indexOf(':');
+  if (colon === -1) throw refusal('NOAUTH', 'the credentials must be user:password, with Basic authentication');
+  const name = Slice.of(colon === 0 ? DEFAULT_USER : pair.subarray(0, colon));
+  try {
+    await caller.errand(() => {
+      client.args = toArgs(['HTTP']);
+      authenticate(client, name, Slice.of(pair.subarray(colon + 1)));
+    });
+  } catch (error) {
+    throw error instanceof CommandError
+      ? refusal(error.code, 'the user or the password is wrong, or the user is off')
+      : error;
+  }
+}

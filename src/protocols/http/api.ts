@@ -1,0 +1,110 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { TrieRouter } from 'hono/router/trie-router';
+import { admit } from './admit.ts';
+import { fromUrl } from './bytes.ts';
+import type { Caller } from './caller.ts';
+import { ConsoleFiles } from './console.ts';
+import { answerProbe, splitTarget } from './probes.ts';
+import { type Faults, HttpError, toHttpError } from './problem.ts';
+import { decodePart, parseQuery, readJson, validate } from './request.ts';
+import { send, sendJson, sendLines } from './respond.ts';
+import type { Input, Route } from './route.ts';
+import { routes } from './routes/index.ts';
+
+const METHODS = ['get', 'put', 'post', 'patch', 'delete'];
+
+/** Takes each request through its checks to its route, and writes the answer once the commit gate lets it. */
+export class Api {
+  private readonly router = new TrieRouter<Route>();
+  private readonly console = new ConsoleFiles();
+  private document: Promise<object> | undefined = undefined;
+
+  constructor() {
+    for (const route of routes) this.router.add(route.method, route.path.replace(/\{(\w+)\}/g, ':$1'), route);
+  }
+
+  /** It never fails. */
+  async answer(caller: Caller, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    let faults: Faults | undefined;
+    try {
+      if (await this.answerPublic(caller, request, response)) return;
+      const { route, input } = await this.parse(caller, request, response);
+      faults = route.faults;
+      await run(route, input, response);
+    } catch (error) {
+      await refuse(caller, response, error, faults);
+    }
+  }
+
+  /** What holds no data needs no credentials. */
+  private async answerPublic(caller: Caller, request: IncomingMessage, response: ServerResponse): Promise<boolean> {
+    if (answerProbe(caller.services, request, response)) return true;
+    if (request.method !== 'GET' && request.method !== 'HEAD') return false;
+    const [path] = splitTarget(request);
+    if (path !== '/api/openapi.json') return !/^\/(api\/|metrics$)/.test(path) && this.console.answer(path, response);
+    this.document ??= import('./openapi.ts').then(({ describe }) => describe(routes));
+    sendJson(response, 200, await this.document);
+    return true;
+  }
+
+  private async parse(caller: Caller, request: IncomingMessage, response: ServerResponse) {
+    const [target, search] = splitTarget(request);
+    const [route, encoded] = this.find(
+      request.method === 'HEAD' ? 'get' : String(request.method).toLowerCase(),
+      target,
+    );
+    await admit(caller, request.headers);
+    const params = Object.fromEntries(Object.entries(encoded).map(([name, text]) => [name, decodePart(text, name)]));
+    const path = route.params && validate(route.params, params, 'path');
+    const query = route.query === undefined ? {} : validate(route.query, parseQuery(search), 'query');
+    const { db = 0, key = params.key, name = params.name } = query as { db?: number; key?: string; name?: string };
+    const body = route.body && validate(route.body, await readJson(request, response), 'body');
+    if (db !== 0) caller.require(['SELECT', db]);
+    caller.client.db = caller.engine.database(db);
+    return { route, input: { caller, subject: fromUrl(key ?? name ?? ''), path, query, body } };
+  }
+
+  /** The router is given the path as it was sent, so that its parameters keep every byte. */
+  private find(method: string, path: string): [Route, Record<string, string>] {
+    const match = (each: string) =>
+      this.router.match(each, path)[0].at(0) as [Route, Record<string, string>] | undefined;
+    const found = match(method);
+    if (found !== undefined) return found;
+    const allowed = METHODS.filter(match).join(', ').toUpperCase();
+    if (allowed === '') throw new HttpError(404, 'NOTFOUND', 'there is no such route: see /api/openapi.json', 'path');
+    throw new HttpError(405, 'INVALID', `this path takes ${allowed}`, 'method', { Allow: allowed });
+  }
+}
+
+async function run(route: Route, input: Input<unknown, unknown, unknown>, response: ServerResponse): Promise<void> {
+  const { gate } = input.caller.engine;
+  if (route.form === 'lines') {
+    for await (const batch of route.run(input)) {
+      await gate.committed();
+      await sendLines(response, batch);
+      if (response.req.method === 'HEAD') break;
+    }
+    if (!response.headersSent) await sendLines(response, []);
+    response.end();
+    return;
+  }
+  const answer = await route.run(input);
+  await gate.committed();
+  if (route.form === 'raw') send(response, 200, route.type, answer as string | Buffer);
+  else sendJson(response, 200, answer);
+}
+
+/** A refusal reveals state too, such as that a key is gone, so it waits at the gate as well. */
+async function refuse({ engine }: Caller, response: ServerResponse, thrown: unknown, faults?: Faults): Promise<void> {
+  const error = await engine.gate.committed().then(
+    () => thrown,
+    (failure: unknown) => failure,
+  );
+  let refusal = toHttpError(error, faults);
+  if (refusal === undefined) {
+    engine.host.log.warn(`an HTTP request failed: ${error instanceof Error ? error.stack : error}`);
+    refusal = new HttpError(500, 'INTERNAL', "the request failed, and the server's log says why");
+  }
+  if (response.headersSent) response.end(`${JSON.stringify(refusal.body)}\n`);
+  else sendJson(response, refusal.status, refusal.body, refusal.headers);
+}

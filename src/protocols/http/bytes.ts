@@ -1,0 +1,63 @@
+import { isUtf8 } from 'node:buffer';
+import { type AnyValue, toPairs, toProperties } from '../../features/clients/value-reply.ts';
+import { toMilliseconds } from '../../host/duration.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Word } from './caller.ts';
+import type { Bytes, Duration, Pairs } from './schemas/common.ts';
+import type { Excerpt } from './schemas/keys.ts';
+
+// Between JSON and the words and replies of commands.
+
+/** The most bytes of UTF-8 that follow a character's first. */
+const MAX_CONTINUATION_BYTES = 3;
+
+export const toBytes = (buffer: Buffer): Bytes =>
+  isUtf8(buffer) ? buffer.toString() : { base64: buffer.toString('base64') };
+
+export const fromBytes = (bytes: Bytes): Buffer =>
+  typeof bytes === 'string' ? Buffer.from(bytes) : Buffer.from(bytes.base64, 'base64');
+
+/** The parts of a URL are decoded as Latin-1, which keeps every byte. */
+export const fromUrl = (text: string): Buffer => Buffer.from(text, 'latin1');
+
+export const durationWord = (duration: Duration): string => `${toMilliseconds(duration)}ms`;
+
+/** A command's option, if it has a value. */
+export function option<Value>(name: string, value: Value | undefined, toWord: (value: Value) => Word = String): Word[] {
+  return value === undefined ? [] : [name, toWord(value)];
+}
+
+export function fromPairs(pairs: Pairs | Record<string, Bytes>): Buffer[][] {
+  return (Array.isArray(pairs) ? pairs : Object.entries(pairs)).map((pair) => pair.map(fromBytes));
+}
+
+export const toBytePairs = (flat: AnyValue): Pairs => toPairs((flat as Buffer[]).map(toBytes));
+
+/** A reply that is a map, with its strings as `Bytes`. */
+export function toObject(map: AnyValue): Record<string, unknown> {
+  const entries = Object.entries(toProperties(map as AnyValue[]));
+  return Object.fromEntries(entries.map(([name, value]) => [name, Buffer.isBuffer(value) ? toBytes(value) : value]));
+}
+
+/** Text is cut between characters, so that it stays text. */
+export function toExcerpt(content: Slice, maxBytes: number): Excerpt {
+  const whole = content.view();
+  let end = Math.min(whole.length, maxBytes);
+  while (end < whole.length && end > maxBytes - MAX_CONTINUATION_BYTES && (whole[end] & 0xc0) === 0x80) end--;
+  return { data: toBytes(whole.subarray(0, end)), length: whole.length, isTruncated: end < whole.length };
+}
+
+/** A policy's or a job's settings, as its command takes them. `durations` names those that are. */
+export function settingWords(
+  settings: Record<string, Bytes | number | boolean | null | undefined>,
+  durations: readonly string[],
+): Word[] {
+  return Object.entries(settings).flatMap(([name, value]) => {
+    if (value === undefined) return [];
+    const setting = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    if (value === null) return [setting, 'none'];
+    if (typeof value === 'boolean') return [setting, value ? 'yes' : 'no'];
+    if (durations.includes(name)) return [setting, durationWord(value as Duration)];
+    return [setting, typeof value === 'number' ? value : fromBytes(value)];
+  });
+}

@@ -1,0 +1,169 @@
+import { Args } from '../../engine/args.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { runErrand } from '../../engine/errand.ts';
+import { CommandError, StoppedError } from '../../engine/errors.ts';
+import type { Keyspace } from '../../engine/keyspace.ts';
+import type { Client } from '../../features/clients/client.ts';
+import type { Door, Link } from '../../features/clients/door.ts';
+import { type AnyValue, ValueReply } from '../../features/clients/value-reply.ts';
+import type { CommandEntry } from '../../features/dispatch/command-table.ts';
+import type { Services } from '../../features/services.ts';
+import { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
+
+export type Word = string | number | Buffer;
+
+/** A request that runs many commands lets other clients in this often. */
+const TURN_MS = 0.5;
+
+export const toArgs = (words: readonly Word[]): Args =>
+  new Args(words.map((word) => Slice.of(typeof word === 'number' ? String(word) : word)));
+
+/**
+ * How one connection's requests reach the database, as their user and one thing at a time. Nothing here waits at the
+ * commit gate: whatever writes to the socket does.
+ */
+export class Caller implements Door {
+  readonly reply = new ValueReply((value) => (this.value = value));
+  readonly client: Client;
+  readonly engine: Engine;
+  /** Set once the connection takes no more requests. */
+  endReason: Error | undefined = undefined;
+  private value: AnyValue = null;
+  private waiter: { resolve(): void; giveUp(reason: Error): void } | undefined = undefined;
+  private turnStartMs = 0;
+
+  constructor(
+    readonly services: Services,
+    readonly link: Link,
+    private readonly connection: Pick<Door, 'close' | 'destroy'>,
+  ) {
+    this.engine = services.engine;
+    this.reply.wantsBuffers = true;
+    this.client = services.clients.connect(this);
+    this.client.libraryName = 'http';
+    this.client.marksUse = false;
+  }
+
+  get db(): Keyspace {
+    return this.client.db;
+  }
+
+  /** Runs a command. Its strings come as `Buffer`s, and its error is thrown. */
+  async call(words: readonly Word[]): Promise<AnyValue> {
+    const { client, services } = this;
+    await this.takeTurn();
+    this.assertOpen();
+    services.dispatcher.begin();
+    services.dispatcher.execute(client, toArgs(words));
+    if (client.parked !== undefined) await this.wait(() => client.unpark());
+    const { value } = this;
+    this.value = null;
+    if (value instanceof CommandError) throw value;
+    return value;
+  }
+
+  /** Throws unless the user could run this command. Whatever goes round the dispatcher asks this first. */
+  require(words: readonly Word[]): void {
+    const { client, services } = this;
+    const { args } = client;
+    client.args = toArgs(words);
+    const refusal = services.dispatcher.refusalOf(client, this.commandOf(client.args));
+    client.args = args;
+    if (refusal !== undefined) throw refusal;
+  }
+
+  /** What the user lacks for this command, with no entry in ACL LOG. */
+  lacks(words: readonly Word[]): 'command' | 'key' | 'channel' | undefined {
+    const args = toArgs(words);
+    return this.client.user.rights.denialOf(this.commandOf(args), args)?.reason;
+  }
+
+  /** Runs work on the engine as a command runs: at one moment, and again if it parks. */
+  async errand<Result>(work: () => Result): Promise<Result> {
+    const { engine } = this;
+    let result: Result | undefined;
+    let refusal: CommandError | undefined;
+    await this.takeTurn();
+    this.assertOpen();
+    engine.tick();
+    const end = { refused: (error: CommandError) => (refusal = error), resumed: () => this.resumed() };
+    const cancel = runErrand(engine, () => (result = work()), end);
+    const ended = cancel && this.wait(cancel);
+    if (cancel === undefined) engine.spills.returnLoans();
+    else engine.spills.keepLoans();
+    engine.waiting.serve();
+    await ended;
+    if (engine.failure !== undefined) throw engine.failure;
+    if (refusal !== undefined) throw refusal;
+    return result as Result;
+  }
+
+  /** Runs steps in the scheduler's slices until they end, which it returns, or for about `limitMs`. They can go on later. */
+  async advance(steps: Steps, limitMs = Infinity): Promise<boolean> {
+    const { loop } = this.engine.host;
+    const endMs = loop.elapsedMs() + limitMs;
+    let isDone = false;
+    const isWanted = (): boolean => this.endReason === undefined;
+    function* some(): Steps {
+      while (isWanted()) {
+        const step = steps.next();
+        isDone = step.done === true;
+        if (step.done) return;
+        yield step.value;
+        if (loop.elapsedMs() >= endMs) return;
+      }
+    }
+    await this.engine.scheduler.run(some());
+    this.assertOpen();
+    return isDone;
+  }
+
+  /** Fails whatever is waiting, and all that is asked later. */
+  end(): void {
+    this.endReason ??= this.engine.stopped ?? new StoppedError('the connection is closing');
+    this.waiter?.giveUp(this.endReason);
+    this.waiter = undefined;
+  }
+
+  resumed(): void {
+    this.waiter?.resolve();
+    this.waiter = undefined;
+  }
+
+  pushed(): void {}
+
+  close(): void {
+    this.connection.close();
+  }
+
+  destroy(): void {
+    this.connection.destroy();
+  }
+
+  private commandOf(args: Args): CommandEntry {
+    return this.services.commands.find(args) as CommandEntry;
+  }
+
+  private assertOpen(): void {
+    this.engine.assertRunning();
+    if (this.endReason !== undefined) throw this.endReason;
+  }
+
+  private wait(cancel: () => void): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (reason: Error): void => {
+        cancel();
+        reject(reason);
+      };
+      this.waiter = { resolve, giveUp };
+    });
+  }
+
+  private async takeTurn(): Promise<void> {
+    const { loop } = this.engine.host;
+    if (loop.elapsedMs() - this.turnStartMs < TURN_MS) return;
+    await new Promise<void>((resolve) => loop.soon(resolve));
+    this.turnStartMs = loop.elapsedMs();
+  }
+}

@@ -1,0 +1,89 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Link } from '../../features/clients/door.ts';
+import type { Services } from '../../features/services.ts';
+import { formatAddress } from '../address.ts';
+import type { OpenConnection } from '../listener.ts';
+import { Caller } from './caller.ts';
+
+/** Between requests, and for one to arrive whole. It outlasts the minute for which load balancers keep a connection. */
+export const PATIENCE_MS = 75_000;
+
+/** Requests that are sent without waiting for answers queue up in memory. */
+const MAX_PIPELINED = 64;
+
+/** One HTTP connection. It is a client like any other: it counts, is listed and can be killed. */
+export class HttpConnection implements OpenConnection {
+  readonly caller: Caller;
+  /** Those that have yet to be answered, in order. */
+  private readonly requests: IncomingMessage[] = [];
+  private answered: Promise<void> = Promise.resolve();
+  /** On the loop's clock: when it began to wait for a request, and when bytes were last seen to pass. */
+  private waitingSinceMs: number;
+  private passedAtMs: number;
+  private passedBytes = 0;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly services: Services,
+    unixPath: string | undefined,
+  ) {
+    this.caller = new Caller(services, linkOf(socket, unixPath), this);
+    this.waitingSinceMs = this.passedAtMs = services.engine.host.loop.elapsedMs();
+    socket.on('close', () => {
+      this.caller.end();
+      services.clients.disconnect(this.caller.client);
+    });
+  }
+
+  /** Answers each request after the one before it, since they share one client. `answer` must not fail. */
+  serve(request: IncomingMessage, response: ServerResponse, answer: () => Promise<void>): void {
+    if (this.requests.push(request) > MAX_PIPELINED) {
+      this.destroy();
+      return;
+    }
+    this.answered = this.answered.then(async () => {
+      if (!this.socket.destroyed) {
+        // A reader that does not read holds one answer, and no more are made for it.
+        const left = new Promise((resolve) => response.once('close', resolve));
+        await Promise.all([answer(), left]);
+      }
+      this.requests.shift();
+      this.waitingSinceMs = this.services.engine.host.loop.elapsedMs();
+    });
+  }
+
+  inspect(nowMs: number): void {
+    const { socket } = this;
+    const passedBytes = socket.bytesRead + socket.bytesWritten - socket.writableLength;
+    const isWaiting = this.requests.at(0)?.complete !== true;
+    if (passedBytes !== this.passedBytes || !(isWaiting || socket.writableLength > 0)) this.passedAtMs = nowMs;
+    this.passedBytes = passedBytes;
+    const timeoutMs = this.services.settings.values.timeout * 1000 || Infinity;
+    if (nowMs - this.passedAtMs >= timeoutMs || (isWaiting && nowMs - this.waitingSinceMs >= PATIENCE_MS))
+      this.destroy();
+  }
+
+  close(): void {
+    this.caller.end();
+    void this.answered.then(() => this.socket.destroySoon());
+  }
+
+  destroy(): void {
+    this.caller.end();
+    this.socket.destroy();
+  }
+}
+
+function linkOf(socket: Socket, unixPath: string | undefined): Link {
+  return {
+    host: unixPath ?? socket.remoteAddress ?? '',
+    address: formatAddress(unixPath ?? socket.remoteAddress, socket.remotePort),
+    localAddress: formatAddress(unixPath ?? socket.localAddress, socket.localPort),
+    isUnix: unixPath !== undefined,
+    inputBytes: 0,
+    get outputBytes() {
+      return socket.writableLength;
+    },
+  };
+}

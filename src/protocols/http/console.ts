@@ -1,0 +1,43 @@
+import type { ServerResponse } from 'node:http';
+import { getMimeType } from 'hono/utils/mime';
+import { readConsoleFiles } from '../../host/console-files.ts';
+import { HttpError } from './problem.ts';
+import { send } from './respond.ts';
+
+/** Its own files and its own API, and nothing inline: stored text that got into the page as markup could not run. */
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self' data:",
+  "font-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+/** The console's files. They are read once, so no request names a path on the disk. */
+export class ConsoleFiles {
+  private files: Promise<Map<string, Buffer>> | undefined = undefined;
+
+  /** Returns whether the path is one of them. */
+  async answer(path: string, response: ServerResponse): Promise<boolean> {
+    const name = path === '/' ? '/index.html' : path;
+    this.files ??= readConsoleFiles();
+    const files = await this.files.catch((error) => {
+      this.files = undefined;
+      throw error;
+    });
+    const content = files.get(name);
+    if (content === undefined && path === '/')
+      throw new HttpError(404, 'NOTFOUND', 'the console has not been built: run npm run build, and start again');
+    if (content === undefined) return false;
+    send(response, 200, getMimeType(name) ?? 'application/octet-stream', content, {
+      // An asset's name has the hash of its content.
+      'Cache-Control': name.startsWith('/assets/') ? 'max-age=31536000, immutable' : 'no-cache',
+      'Content-Security-Policy': POLICY,
+    });
+    return true;
+  }
+}

@@ -1,0 +1,106 @@
+import http, { type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { Socket } from 'node:net';
+import type { Services } from '../../features/services.ts';
+import type { Settings } from '../../features/settings/settings.ts';
+import type { Log } from '../../host/host.ts';
+import { systemLoop } from '../../host/loop.ts';
+import { Listener } from '../listener.ts';
+import { allowAddresses, type Endpoints, Ports } from '../ports.ts';
+import { answerProbe } from './probes.ts';
+import { HttpError } from './problem.ts';
+import { sendJson } from './respond.ts';
+
+/** Connections that are no clients get one answer each, and neither many of them nor for long. */
+const MAX_WAITING = 256;
+const WAITING_MS = 10_000;
+
+/**
+ * The server's HTTP port, which outlives its databases. While it has none, or that one has no room for another client,
+ * it still answers the probes.
+ */
+export class HttpDoor {
+  private readonly ports: Ports;
+  private readonly waiting = new Set<Socket>();
+  private readonly probes: http.Server;
+  private attached: { readonly services: Services; readonly listener: Listener } | undefined = undefined;
+
+  private constructor(
+    settings: Settings,
+    log: Log,
+    private readonly endpoints: Endpoints,
+  ) {
+    const answer = (request: IncomingMessage, response: ServerResponse): void => this.answer(request, response);
+    this.ports = new Ports(settings, log, (socket) => this.take(socket));
+    this.probes = endpoints.tls === undefined ? http.createServer(answer) : https.createServer(endpoints.tls, answer);
+  }
+
+  static async open(settings: Settings, log: Log, endpoints: Endpoints): Promise<HttpDoor> {
+    const door = new HttpDoor(settings, log, endpoints);
+    try {
+      // Passwords are among the data, so protected mode can only be judged by `attach`.
+      await door.ports.open(endpoints, () => false);
+    } catch (error) {
+      await door.close();
+      throw error;
+    }
+    return door;
+  }
+
+  /** As `host:port`. */
+  get location(): string {
+    return this.ports.locations[0];
+  }
+
+  /** Serves this database from now on, or none. The connections to the one before are closed. */
+  async attach(services: Services | undefined): Promise<void> {
+    const before = this.attached;
+    this.attached = undefined;
+    await before?.listener.close();
+    if (services === undefined) return;
+    await allowAddresses(this.endpoints.addresses, this.ports.port, (address) =>
+      services.access.isProtectedFrom(address),
+    );
+    const { httpProtocol } = await import('./http-protocol.ts');
+    services.engine.assertRunning();
+    this.attached = { services, listener: new Listener(services, httpProtocol(services), this.endpoints.tls) };
+  }
+
+  async close(): Promise<void> {
+    const closed = [this.ports.close(), this.attach(undefined)];
+    for (const socket of this.waiting) socket.destroy();
+    await Promise.all(closed);
+  }
+
+  private take(socket: Socket): void {
+    if (this.attached !== undefined && !this.attached.services.clients.isFull) {
+      this.attached.listener.take(socket, undefined);
+      return;
+    }
+    if (this.attached !== undefined) this.attached.services.clients.traffic.rejectedConnections++;
+    const cancel = systemLoop.after(WAITING_MS, () => socket.destroy());
+    socket.on('error', () => {});
+    socket.on('close', () => {
+      cancel();
+      this.waiting.delete(socket);
+    });
+    // The oldest goes, so that idle connections cannot keep a probe out.
+    if (this.waiting.add(socket).size > MAX_WAITING) {
+      const [oldest] = this.waiting;
+      this.waiting.delete(oldest);
+      oldest.destroy();
+    }
+    this.probes.emit('connection', socket);
+    if (this.endpoints.tls === undefined) socket.resume();
+  }
+
+  private answer(request: IncomingMessage, response: ServerResponse): void {
+    const services = this.attached?.services;
+    response.setHeader('Connection', 'close');
+    if (answerProbe(services, request, response)) return;
+    const refusal = services?.clients.isFull
+      ? new HttpError(503, 'FULL', 'max number of clients reached')
+      : new HttpError(503, 'LOADING', 'the database is loading its data');
+    sendJson(response, refusal.status, refusal.body, { 'Retry-After': '1' });
+  }
+}

@@ -1,0 +1,28 @@
+import type { Engine } from '../../../engine/engine.ts';
+
+/** Counting the backlog grows with the data, so it stops at this. */
+const MAX_COUNTED_BACKLOG = 100_000;
+
+export const sum = <Item>(items: Iterable<Item>, value: (item: Item) => number): number =>
+  [...items].reduce((total, item) => total + value(item), 0);
+
+/** What is due and has yet to be ended: in how many keys, and how long the oldest has waited. */
+export function backlogOf({ databases, nowMs, sweeper }: Engine): { keys: number; ms: number } {
+  const keys = databases.reduce(
+    (count, db) => count + db.contents.keys.heap.countDue(nowMs, MAX_COUNTED_BACKLOG - count),
+    0,
+  );
+  return { keys, ms: Math.max(nowMs - sweeper.earliestMs, 0) };
+}
+
+export function diskBytesOf({ checkpointer, segments }: Engine): {
+  journal: number;
+  checkpoint: number;
+  segments: number;
+} {
+  return {
+    journal: checkpointer?.journalBytes ?? 0,
+    checkpoint: checkpointer?.last.sizeBytes ?? 0,
+    segments: checkpointer === undefined ? 0 : sum(segments.all.values(), ({ sizeBytes }) => sizeBytes),
+  };
+}

@@ -1,0 +1,177 @@
+import type { Keyspace } from '../../../engine/keyspace.ts';
+import type { CommandEntry } from '../../../features/dispatch/command-table.ts';
+import { VERSION } from '../../../features/server/version.ts';
+import type { Services } from '../../../features/services.ts';
+import { Census as MachineCensus } from '../../../values/machine/census.ts';
+import type { Caller } from '../caller.ts';
+import { roleOf } from '../probes.ts';
+import { type Census, takeCensus } from './census.ts';
+import { by, counter, type Family, format, gauge, histogram } from './families.ts';
+import { backlogOf, diskBytesOf, sum } from './readings.ts';
+
+// No label's value comes from a user: each is a command's name, a database's number or one of a few words.
+
+function expiry({ engine }: Services): Family[] {
+  const { expiredKeys, expiredElements, expiredMessages, evictedKeys, lateness } = engine.stats;
+  const backlog = backlogOf(engine);
+  const used = engine.databases.filter((db) => db.index === 0 || db.contents.keys.count > 0);
+  const keys = used.flatMap(({ index, contents: { keys, timedCount } }) =>
+    by('lifetime', { some: timedCount, none: keys.count - timedCount }, { db: index }),
+  );
+  return [
+    gauge('keys', 'Keys, by whether they have a deadline of their own.', keys),
+    histogram('expiry_lateness_seconds', 'How long after their deadlines things ended.', lateness),
+    gauge(
+      'expiry_backlog_keys',
+      'Keys in which something is due and has yet to be ended, up to 100,000.',
+      backlog.keys,
+    ),
+    gauge('expiry_backlog_seconds', 'How long the oldest of that has been due.', backlog.ms / 1000),
+    counter(
+      'expired_total',
+      'What has expired.',
+      by('kind', { key: expiredKeys, element: expiredElements, message: expiredMessages }),
+    ),
+    counter('evicted_keys_total', 'Keys evicted at maxmemory.', evictedKeys),
+  ];
+}
+
+function traffic({ access, clients, commands, settings }: Services): Family[] {
+  const used = commands.all.filter(({ calls, rejectedCalls }) => calls + rejectedCalls > 0);
+  const each = (value: (command: CommandEntry) => number) =>
+    used.map((command) => ({ value: value(command), labels: { command: command.name } }));
+  return [
+    counter(
+      'commands_total',
+      'Commands that have run.',
+      each(({ calls }) => calls),
+    ),
+    counter(
+      'command_errors_total',
+      'Commands that failed or were refused.',
+      each(({ failedCalls, rejectedCalls }) => failedCalls + rejectedCalls),
+    ),
+    counter(
+      'command_seconds_total',
+      'Time spent running commands.',
+      each(({ elapsedMs }) => elapsedMs / 1000),
+    ),
+    gauge('clients', 'Connections, at all doors.', clients.linked.size),
+    gauge('clients_limit', 'The setting maxclients.', settings.values.maxclients),
+    counter('rejected_connections_total', 'Connections turned away.', clients.traffic.rejectedConnections),
+    counter('access_denied_total', 'Failed logins and refused requests.', by('reason', access.log.counts)),
+  ];
+}
+
+function storage({ engine, settings }: Services): Family[] {
+  const { arena, checkpointer, segments, space, spills, stats } = engine;
+  const memory = [
+    gauge('memory_used_bytes', 'What keys and values take of memory.', arena.liveBytes),
+    gauge('memory_resident_bytes', "The process's resident memory.", process.memoryUsage.rss()),
+    gauge('memory_limit_bytes', 'The setting maxmemory, or 0.', settings.values.maxmemory),
+    gauge('spilled_bytes', 'Values that have been moved to disk.', spills.liveBytes),
+    gauge('segment_leases', 'Reads that are keeping a segment from being removed.', segments.leaseCount),
+  ];
+  if (checkpointer === undefined) return memory;
+  return [
+    ...memory,
+    histogram('journal_sync_seconds', 'How long the journal took to make a batch durable.', stats.syncs),
+    gauge(
+      'disk_used_bytes',
+      'The journal since the last checkpoint, that checkpoint, and the segments.',
+      by('part', diskBytesOf(engine)),
+    ),
+    gauge('disk_room_bytes', 'What can be written before writes are refused.', Math.max(space.room(), 0)),
+    counter('checkpoints_total', 'Checkpoints written.', checkpointer.count),
+    gauge('checkpoint_size_bytes', 'The size of the last checkpoint.', checkpointer.last.sizeBytes),
+    gauge('checkpoint_duration_seconds', 'How long the last checkpoint took.', checkpointer.lastDurationMs / 1000),
+    gauge(
+      'checkpoint_failing',
+      '1 if the last attempt at a checkpoint failed.',
+      Number(checkpointer.lastError !== undefined),
+    ),
+  ];
+}
+
+function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Family[] {
+  const all = [...censuses];
+  const each = (value: (census: Census) => number) =>
+    all.map(([{ index }, census]) => ({ value: value(census), labels: { db: index } }));
+  const machines = [...engine.part(MachineCensus).usages().values()];
+  return [
+    gauge(
+      'queues',
+      'Queues.',
+      each(({ queues }) => queues),
+    ),
+    gauge(
+      'queue_messages',
+      'Messages in all queues.',
+      all.flatMap(([{ index }, { messages }]) => by('state', messages, { db: index })),
+    ),
+    gauge(
+      'queue_longest_messages',
+      'Ready messages in the queue that has most.',
+      each(({ longestQueue }) => longestQueue),
+    ),
+    gauge(
+      'dead_letters',
+      'Messages in the queues that policies name as dead-letter.',
+      each(({ deadLetters }) => deadLetters),
+    ),
+    gauge(
+      'feeds',
+      'Feeds that exist.',
+      each(({ feeds }) => feeds),
+    ),
+    gauge(
+      'feed_lag_entries',
+      'Entries that the group furthest behind in any feed has yet to read.',
+      each(({ feedLag }) => feedLag),
+    ),
+    gauge(
+      'feed_pending_entries',
+      'Entries of feeds that have been read and not acknowledged.',
+      each(({ feedPending }) => feedPending),
+    ),
+    counter('job_runs_total', 'Runs of jobs, but for dry ones.', by('result', engine.stats.jobRuns)),
+    gauge(
+      'machines_unfinished',
+      'Instances of machines that are not done.',
+      sum(machines, ({ unfinished }) => unfinished),
+    ),
+    gauge(
+      'machines_failed',
+      'Instances that have failed, and wait for MACHINE RETRY.',
+      sum(machines, ({ failed }) => failed),
+    ),
+  ];
+}
+
+function node(services: Services): Family[] {
+  const { cluster } = services.owner;
+  const info = gauge('info', 'The version and the role.', [
+    { value: 1, labels: { version: VERSION, role: roleOf(services) } },
+  ]);
+  if (cluster === undefined) return [info];
+  return [
+    info,
+    gauge('cluster_linked', "1 while an owner's lease is sure, or a follower keeps up.", Number(cluster.isLinked)),
+    gauge('cluster_followers', 'Followers heard from lately.', cluster.followers.length),
+  ];
+}
+
+/** The metrics, as Prometheus's text. */
+export async function scrape(caller: Caller): Promise<string> {
+  const { services } = caller;
+  const censuses = new Map<Keyspace, Census>();
+  caller.require(['INFO']);
+  await caller.advance(takeCensus(services, censuses));
+  return format([
+    ...node(services),
+    ...expiry(services),
+    ...traffic(services),
+    ...storage(services),
+    ...work(services, censuses),
+  ]);
+}

@@ -1,0 +1,43 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Services } from '../../features/services.ts';
+import { invalid } from './problem.ts';
+import { sendJson } from './respond.ts';
+import type { Readiness, Role } from './schemas/status.ts';
+
+/** The path and the query, as they were sent. */
+export function splitTarget({ url = '' }: IncomingMessage): [string, string] {
+  const mark = url.indexOf('?');
+  return mark === -1 ? [url, ''] : [url.slice(0, mark), url.slice(mark + 1)];
+}
+
+export function roleOf({ engine, owner }: Services): Role {
+  return owner.cluster === undefined ? 'single' : engine.following === undefined ? 'owner' : 'follower';
+}
+
+function readinessOf(services: Services | undefined, wanted: string | null): Readiness {
+  if (services === undefined) return { status: 'loading', role: null };
+  const role = roleOf(services);
+  if (services.engine.stopped !== undefined) return { status: 'stopping', role };
+  if (services.owner.cluster?.isLinked === false) return { status: 'unlinked', role };
+  return {
+    status: wanted === null || (wanted === 'follower') === (role === 'follower') ? 'ready' : 'other-role',
+    role,
+  };
+}
+
+/** Answers `/healthz` and `/readyz`, with or without a database, and returns whether the request was one of them. */
+export function answerProbe(
+  services: Services | undefined,
+  request: IncomingMessage,
+  response: ServerResponse,
+): boolean {
+  const [path, query] = splitTarget(request);
+  if (path !== '/healthz' && path !== '/readyz') return false;
+  const wanted = new URLSearchParams(query).get('role');
+  const readiness = readinessOf(services, wanted);
+  if (path === '/healthz') sendJson(response, 200, { status: 'ok' });
+  else if (wanted !== null && wanted !== 'owner' && wanted !== 'follower')
+    sendJson(response, 400, invalid('role', 'it must be owner or follower').body);
+  else sendJson(response, readiness.status === 'ready' ? 200 : 503, readiness);
+  return true;
+}

@@ -1,0 +1,66 @@
+import { CommandError, StoppedError } from '../../engine/errors.ts';
+
+/** A refusal, as the API answers it. */
+export class HttpError extends Error {
+  override readonly name = 'HttpError';
+
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+    readonly field?: string,
+    readonly headers: Readonly<Record<string, string>> = {},
+  ) {
+    super(message);
+  }
+
+  get body(): object {
+    return { error: { code: this.code, message: this.message, field: this.field } };
+  }
+}
+
+export const invalid = (field: string, reason: string): HttpError => new HttpError(400, 'INVALID', reason, field);
+
+export const notFound = (what: string, field = 'key'): HttpError =>
+  new HttpError(404, 'NOTFOUND', `there is no such ${what}`, field);
+
+/** By a command's error code. Any other is the request's fault. */
+const STATUSES: Readonly<Record<string, number | undefined>> = {
+  NOPERM: 403,
+  WRONGTYPE: 409,
+  BUSY: 409,
+  QUEUEFULL: 429,
+  READONLY: 503,
+  TRYAGAIN: 503,
+  CLUSTERDOWN: 503,
+  OOM: 507,
+  MISCONF: 507,
+};
+
+/** What a command says of a block on disk, which is no fault of the request's. */
+const UNREADABLE = /^cannot read |a block is wrong or missing/;
+
+/** The part of a request that a command's error is about, by the error's text. A group in the pattern names it too. */
+export type Faults = readonly (readonly [RegExp, string])[];
+
+export const camelCase = (name: string): string => name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+
+/** `undefined` for a fault of ebbdb's own. */
+export function toHttpError(error: unknown, faults: Faults = []): HttpError | undefined {
+  if (error instanceof HttpError) return error;
+  if (error instanceof StoppedError) {
+    return error.cause instanceof CommandError
+      ? toHttpError(error.cause)
+      : new HttpError(503, 'STOPPED', error.message);
+  }
+  if (!(error instanceof CommandError)) return undefined;
+  const { code } = error;
+  const message = error.message.slice(code.length + 1);
+  if (code === 'ERR' && message.startsWith('no such key')) return notFound('key');
+  if (code === 'ERR' && message.startsWith('no such job')) return notFound('job', 'name');
+  if (code === 'ERR' && UNREADABLE.test(message)) return new HttpError(500, 'UNREADABLE', message);
+  const [pattern, field] = faults.find(([each]) => each.test(message)) ?? [];
+  const named = pattern?.exec(message)?.[0].replace(pattern, field as string);
+  const blamed = named === undefined ? (code === 'WRONGTYPE' ? 'key' : undefined) : camelCase(named);
+  return new HttpError(STATUSES[code] ?? 400, code === 'ERR' ? 'INVALID' : code, message, blamed);
+}

@@ -1,0 +1,41 @@
+import { deleteKey, giveDeadline } from '../../../engine/key-effects.ts';
+import { Slice } from '../../../memory/slice.ts';
+import { findQueue, pushTo, takeMessage } from '../../../values/queue/queue-kind.ts';
+import type { Caller } from '../caller.ts';
+import { HttpError } from '../problem.ts';
+import type { Aliveness } from '../schemas/status.ts';
+
+/** The queue of a probe that a crash or a closed connection has cut off goes after this. */
+const LEFTOVER_MS = 60_000;
+
+/** Pushes a message, waits for its commit, pops it and compares. Its queue is a hidden key of this connection's own. */
+export async function probeAliveness(caller: Caller): Promise<Aliveness> {
+  const { client, engine, services } = caller;
+  const { hidden, host } = engine;
+  const startMs = host.loop.elapsedMs();
+  const key = Slice.of(`aliveness:${services.runId}:${client.id}`);
+  const body = Slice.of(`${key} ${startMs}`);
+  // It names no user's key, so the rights to the commands are enough.
+  for (const words of [
+    ['QPUSH', '', ''],
+    ['QPOP', ''],
+  ])
+    if (caller.lacks(words) === 'command') caller.require(words);
+  await caller.errand(() => {
+    engine.assertOwner();
+    engine.admit(body.length);
+    pushTo(hidden, key, { body, headers: Slice.EMPTY, envelope: Slice.EMPTY }, {});
+    giveDeadline(hidden, key, hidden.stored(key), engine.nowMs + LEFTOVER_MS);
+  });
+  await engine.gate.committed();
+  const isIntact = await caller.errand(() => {
+    const queue = findQueue(hidden, key);
+    if (queue === undefined) return false;
+    const isSame = takeMessage(queue)?.message.body.equals(body);
+    deleteKey(hidden, queue.entry);
+    return isSame;
+  });
+  if (!isIntact) throw new HttpError(503, 'NOTALIVE', 'the message that was pushed did not come back');
+  await engine.gate.committed();
+  return { status: 'ok', elapsedMs: host.loop.elapsedMs() - startMs };
+}

@@ -1,0 +1,20 @@
+import type { Route } from '../route.ts';
+import { jobRoutes } from './jobs.ts';
+import { keyRoutes } from './keys.ts';
+import { machineRoutes } from './machines.ts';
+import { policyRoutes } from './policies.ts';
+import { queueRoutes } from './queues.ts';
+import { statusRoutes } from './status.ts';
+import { streamRoutes } from './streams.ts';
+import { surveyRoutes } from './surveys.ts';
+
+export const routes: readonly Route[] = [
+  ...statusRoutes,
+  ...surveyRoutes,
+  ...keyRoutes,
+  ...policyRoutes,
+  ...jobRoutes,
+  ...streamRoutes,
+  ...queueRoutes,
+  ...machineRoutes,
+];

@@ -1,0 +1,133 @@
+import { type Entry, MISSING } from '../../../engine/keyspace.ts';
+import { NEVER } from '../../../engine/lifetimes.ts';
+import { bytesOf } from '../../../features/policies/policy.ts';
+import type { Winners } from '../../../features/policies/rule-set.ts';
+import { bytesOfKey, collectionOf } from '../../../features/survey/weigh.ts';
+import { deadlineOf, isClients, type Lifetime as StoredLifetime, UNSET } from '../../../memory/lifetime.ts';
+import { Slice } from '../../../memory/slice.ts';
+import { ListCursor } from '../../../values/list/cursor.ts';
+import { listOf } from '../../../values/list/list.ts';
+import { queueOf } from '../../../values/queue/queue.ts';
+import { streamOf } from '../../../values/stream/stream-effects.ts';
+import { stringOf } from '../../../values/string/string.ts';
+import { toBytes, toExcerpt } from '../bytes.ts';
+import type { Caller, Word } from '../caller.ts';
+import { notFound } from '../problem.ts';
+import type { Bytes } from '../schemas/common.ts';
+import type { KeyDetail, KeyElement, KeySummary, KeyType, Lifetime } from '../schemas/keys.ts';
+
+// No command tells who gave a lifetime, so keys are read from the engine, in a way that leaves no trace in them.
+
+/** What is shown of a string, and of all of a page's elements together. Each of those gets at least the last. */
+const STRING_BYTES = 64 * 1024;
+const PAGE_BYTES = 256 * 1024;
+const ELEMENT_BYTES = 256;
+
+/** The command whose right it takes to see a value. */
+const READS: Readonly<Record<KeyType, (key: Buffer) => Word[]>> = {
+  string: (key) => ['GET', key],
+  hash: (key) => ['HSCAN', key, 0],
+  set: (key) => ['SSCAN', key, 0],
+  zset: (key) => ['ZSCAN', key, 0],
+  list: (key) => ['LRANGE', key, 0, 0],
+  stream: (key) => ['XLEN', key],
+  queue: (key) => ['QINFO', key],
+  machine: (key) => ['MACHINE', 'GET', key],
+};
+
+const fromLatin1 = (text: string): Bytes => toBytes(bytesOf(text).bytes);
+
+const orNull = (deadlineMs: number): number | null => (deadlineMs === NEVER ? null : deadlineMs);
+
+/** None for a user who may not ask. */
+function winnersFor(caller: Caller, key: Slice): Winners {
+  const isTold = caller.client.user.isUnrestricted || caller.lacks(['POLICY', 'EXPLAIN', key.view()]) === undefined;
+  return isTold ? caller.services.policies.of(caller.db).rules.winnersFor(key) : new Map();
+}
+
+function showLifetime(lifetime: StoredLifetime, policy: { readonly name: string } | undefined): Lifetime {
+  const source = lifetime === UNSET ? null : isClients(lifetime) ? 'client' : 'policy';
+  return {
+    deadline: orNull(deadlineOf(lifetime)),
+    source,
+    policy: source === 'policy' && policy ? fromLatin1(policy.name) : null,
+  };
+}
+
+export function summarize(caller: Caller, entry: Entry): KeySummary {
+  const { db } = caller;
+  const key = db.nameOf(entry);
+  return {
+    key: toBytes(key.view()),
+    type: db.kindOf(entry).name as KeyType,
+    bytes: bytesOfKey(db, entry),
+    lifetime: showLifetime(db.lifetimeOf(entry), winnersFor(caller, key).get('ttl')),
+    nextDeadline: orNull(db.contents.keys.heap.deadlineOf(entry)),
+  };
+}
+
+/** What `look` makes of a key, at one moment and with nothing due in it. */
+export async function lookAt<View>(caller: Caller, key: Buffer, look: (entry: Entry) => View): Promise<View> {
+  const { db, engine } = caller;
+  const view = await caller.errand(() => {
+    engine.sweeper.settleKey(db, Slice.of(key));
+    const entry = db.stored(Slice.of(key));
+    return entry === MISSING ? undefined : look(entry);
+  });
+  if (view === undefined) throw notFound('key');
+  return view;
+}
+
+/** It may park, for a value that is on disk. */
+export function detail(caller: Caller, key: Buffer, found: Entry, cursor: number, count: number): KeyDetail {
+  const { db, engine } = caller;
+  const kind = db.kindOf(found);
+  caller.require(READS[kind.name as KeyType](key));
+  const entry = db.locate(Slice.of(key), kind);
+  const winners = winnersFor(caller, Slice.of(key));
+  const rules = [...winners].map(([setting, { name, settings }]) => {
+    const value = settings[setting] ?? null;
+    return { setting, value: typeof value === 'string' ? fromLatin1(value) : value, policy: fromLatin1(name) };
+  });
+  const blank = { length: null, value: null, elements: [], cursor: null };
+  return {
+    ...summarize(caller, entry),
+    now: engine.nowMs,
+    rules,
+    ...blank,
+    ...contents(caller, entry, winners, cursor, count),
+  };
+}
+
+function contents({ db }: Caller, entry: Entry, winners: Winners, cursor: number, count: number): Partial<KeyDetail> {
+  const kind = db.kindOf(entry);
+  const collection = collectionOf(kind);
+  const excerpt = (content: Slice) => toExcerpt(content, Math.max(Math.floor(PAGE_BYTES / count), ELEMENT_BYTES));
+  const elements: KeyElement[] = [];
+  if (collection !== undefined) {
+    const view = collection.view(db, entry);
+    const next = view.scan(cursor % 2 ** 31, count, ({ name, value, lifetime }) => {
+      const shown = collection.spec.show(value);
+      elements.push({
+        name: excerpt(name),
+        value: shown === undefined ? null : excerpt(shown),
+        lifetime: showLifetime(lifetime, winners.get('element-ttl')),
+      });
+    });
+    return { length: view.count, elements, cursor: next === 0 ? null : next };
+  }
+  if (kind.name === 'list') {
+    const list = listOf(db, entry);
+    const end = Math.min(cursor + count, list.count);
+    const items = cursor < end ? new ListCursor(list, cursor) : undefined;
+    for (let index = cursor; items !== undefined && index < end; index++)
+      elements.push({ name: excerpt(Slice.of(String(index))), value: excerpt(items.next()), lifetime: null });
+    return { length: list.count, elements, cursor: end < list.count ? end : null };
+  }
+  if (kind.name === 'string') {
+    const value = stringOf(db, entry);
+    return { length: value.length, value: toExcerpt(value, STRING_BYTES) };
+  }
+  if (kind.name === 'stream') return { length: streamOf(db, entry).log.length };
+  return kind.name === 'queue' ? { length: queueOf(db, entry).roster.count } : {};
+}

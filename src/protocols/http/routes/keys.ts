@@ -1,0 +1,157 @@
+import { NEVER } from '../../../engine/lifetimes.ts';
+import { toMilliseconds } from '../../../host/duration.ts';
+import { fromBytes, option } from '../bytes.ts';
+import type { Caller } from '../caller.ts';
+import { invalid, notFound } from '../problem.ts';
+import { json, type Route, raw } from '../route.ts';
+import { Deleted, type Duration, KeyPath, KeyQuery } from '../schemas/common.ts';
+import {
+  Expiring,
+  ExpiringQuery,
+  KeyDetail,
+  KeyDetailQuery,
+  KeyPage,
+  KeySearch,
+  type KeySummary,
+  NewLifetime,
+  NewString,
+  Written,
+} from '../schemas/keys.ts';
+import { detail, lookAt, summarize } from './key-view.ts';
+import { describeEach, searchKeys, visibleKeys } from './search.ts';
+
+/** The deadlines are gone through in one go, so a user who may read few keys is shown those among the first so many. */
+const MAX_EXPIRING_SEEN = 4096;
+
+const ofKey = { params: KeyPath, query: KeyQuery, faults: [[/expire time/, 'ttl']] } as const;
+
+/** PEXPIRE would take zero as an order to delete. */
+function ttlMs(ttl: Duration): number {
+  if (toMilliseconds(ttl) === 0) throw invalid('ttl', 'it must be more than zero');
+  return toMilliseconds(ttl);
+}
+
+/** The key as a write has left it, or null if it has gone again since. */
+async function summaryNow(caller: Caller, key: Buffer): Promise<KeySummary | null> {
+  const [summary = null] = await describeEach([key], () => lookAt(caller, key, (entry) => summarize(caller, entry)));
+  return summary;
+}
+
+export const keyRoutes: readonly Route[] = [
+  json(
+    {
+      id: 'searchKeys',
+      method: 'get',
+      path: '/api/keys',
+      summary: 'Finds keys, a page at a time.',
+      query: KeySearch,
+      answer: KeyPage,
+    },
+    async ({ caller, query }) => {
+      const { db } = caller;
+      const { items, page } = await searchKeys(caller, query, (entry) => {
+        if (query.type !== undefined && query.type !== db.kindOf(entry).name) return undefined;
+        if (query.lifetime === (db.deadlineOf(entry) === NEVER ? 'some' : 'none')) return undefined;
+        return summarize(caller, entry);
+      });
+      return { ...page, keys: items };
+    },
+  ),
+  json(
+    {
+      id: 'listExpiring',
+      method: 'get',
+      path: '/api/expiring',
+      summary: 'Lists the keys in which something ends next.',
+      query: ExpiringQuery,
+      answer: Expiring,
+    },
+    ({ caller, query }) =>
+      caller.errand(() => {
+        const { db, engine } = caller;
+        const isVisible = visibleKeys(caller);
+        const keys: KeySummary[] = [];
+        let seen = 0;
+        engine.sweeper.settleKeyspace(db);
+        for (const entry of db.contents.keys.heap.inOrder()) {
+          if (isVisible(db.nameOf(entry))) keys.push(summarize(caller, entry));
+          if (keys.length === query.count || ++seen === MAX_EXPIRING_SEEN) break;
+        }
+        return { now: engine.nowMs, keys };
+      }),
+  ),
+  json(
+    {
+      id: 'getKey',
+      method: 'get',
+      path: '/api/keys/{key}',
+      summary: 'Shows a key: its value, its lifetimes and the policies that gave them. It refreshes none.',
+      params: KeyPath,
+      query: KeyDetailQuery,
+      answer: KeyDetail,
+    },
+    async ({ caller, subject, query }) => {
+      caller.require(['TYPE', subject]);
+      caller.require(['PTTL', subject]);
+      return lookAt(caller, subject, (entry) => detail(caller, subject, entry, query.cursor, query.count));
+    },
+  ),
+  raw(
+    {
+      id: 'getValue',
+      method: 'get',
+      path: '/api/keys/{key}/value',
+      summary: "Returns all of a string's bytes.",
+      ...ofKey,
+      type: 'application/octet-stream',
+    },
+    async ({ caller, subject }) => {
+      const value = await caller.call(['GET', subject]);
+      if (value === null) throw notFound('key');
+      return value as Buffer;
+    },
+  ),
+  json(
+    {
+      id: 'setString',
+      method: 'put',
+      path: '/api/keys/{key}',
+      summary: 'Makes the key a string, as SET does.',
+      ...ofKey,
+      body: NewString,
+      answer: Written,
+    },
+    async ({ caller, subject, body }) => {
+      await caller.call(['SET', subject, fromBytes(body.value), ...option('PX', body.ttl, ttlMs)]);
+      return summaryNow(caller, subject);
+    },
+  ),
+  json(
+    {
+      id: 'setLifetime',
+      method: 'put',
+      path: '/api/keys/{key}/lifetime',
+      summary: "Gives a key a lifetime, or takes it away. Either beats a policy's.",
+      ...ofKey,
+      body: NewLifetime,
+      answer: Written,
+    },
+    async ({ caller, subject, body: { ttl } }) => {
+      const count = await caller.call(ttl === null ? ['PERSIST', subject] : ['PEXPIRE', subject, ttlMs(ttl)]);
+      const summary = await summaryNow(caller, subject);
+      if (count === 0 && summary === null) throw notFound('key');
+      return summary;
+    },
+  ),
+  json(
+    {
+      id: 'deleteKey',
+      method: 'delete',
+      path: '/api/keys/{key}',
+      summary: 'Deletes a key of any type.',
+      ...ofKey,
+      answer: Deleted,
+    },
+    async ({ caller, subject }) => ({ deleted: (await caller.call(['DEL', subject])) === 1 }),
+  ),
+];

@@ -1,0 +1,131 @@
+import type { AnyValue } from '../../../features/clients/value-reply.ts';
+import { toBytes } from '../bytes.ts';
+import type { Caller } from '../caller.ts';
+import { notFound } from '../problem.ts';
+import { json, type Route } from '../route.ts';
+import { KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import {
+  HistoryQuery,
+  MachineEvent,
+  MachineHistory,
+  MachinePage,
+  MachineState,
+  type MachineSummary,
+  NewMachine,
+  StepPath,
+} from '../schemas/machines.ts';
+import { describeEach, searchType } from './search.ts';
+
+function toState(text: AnyValue, missing = notFound('machine')): MachineState {
+  if (text === null) throw missing;
+  return JSON.parse(String(text));
+}
+
+async function summarizeMachine(caller: Caller, key: Buffer): Promise<MachineSummary> {
+  const { definition, value, status, step, timers } = toState(await caller.call(['MACHINE', 'GET', key]));
+  return { key: toBytes(key), definition, value, status, step, nextDeadline: timers.at(0)?.deadline ?? null };
+}
+
+const ofKey = { params: KeyPath, query: KeyQuery, answer: MachineState };
+
+export const machineRoutes: readonly Route[] = [
+  json(
+    {
+      id: 'listMachines',
+      method: 'get',
+      path: '/api/machines',
+      summary: 'Finds instances of machines, a page at a time.',
+      query: ListQuery,
+      answer: MachinePage,
+    },
+    async ({ caller, query }) => {
+      const { items, page } = await searchType(caller, query, 'machine');
+      return { ...page, machines: await describeEach(items, (key) => summarizeMachine(caller, key)) };
+    },
+  ),
+  json(
+    {
+      id: 'getMachine',
+      method: 'get',
+      path: '/api/machines/{key}',
+      summary: "Returns an instance's state, context and timers.",
+      ...ofKey,
+    },
+    async ({ caller, subject }) => toState(await caller.call(['MACHINE', 'GET', subject])),
+  ),
+  json(
+    {
+      id: 'startMachine',
+      method: 'put',
+      path: '/api/machines/{key}',
+      summary: 'Starts an instance under a key that does not exist.',
+      ...ofKey,
+      faults: [
+        [/no machine is registered/, 'definition'],
+        [/key exists/, 'key'],
+        [/input/, 'input'],
+      ],
+      body: NewMachine,
+    },
+    async ({ caller, subject, body: { definition, input } }) =>
+      toState(
+        await caller.call([
+          'MACHINE',
+          'START',
+          subject,
+          definition,
+          ...(input === undefined ? [] : [JSON.stringify(input)]),
+        ]),
+      ),
+  ),
+  json(
+    {
+      id: 'getHistory',
+      method: 'get',
+      path: '/api/machines/{key}/history',
+      summary: "Returns an instance's newest steps.",
+      params: KeyPath,
+      query: HistoryQuery,
+      answer: MachineHistory,
+    },
+    async ({ caller, subject, query }) => {
+      const steps = (await caller.call(['MACHINE', 'HISTORY', subject, 'COUNT', query.count])) as AnyValue[];
+      if (steps.length === 0) throw notFound('machine');
+      return { steps: steps.map((text) => toState(text)) };
+    },
+  ),
+  json(
+    {
+      id: 'getStep',
+      method: 'get',
+      path: '/api/machines/{key}/steps/{step}',
+      summary: 'Returns an instance as it was at a step.',
+      ...ofKey,
+      params: StepPath,
+    },
+    async ({ caller, subject, path }) =>
+      toState(await caller.call(['MACHINE', 'AT', subject, 'STEP', path.step]), notFound('step', 'step')),
+  ),
+  json(
+    {
+      id: 'sendEvent',
+      method: 'post',
+      path: '/api/machines/{key}/events',
+      summary: 'Sends an instance an event.',
+      ...ofKey,
+      faults: [[/event is an object|events named/, 'type']],
+      body: MachineEvent,
+    },
+    async ({ caller, subject, body }) => toState(await caller.call(['MACHINE', 'SEND', subject, JSON.stringify(body)])),
+  ),
+  json(
+    {
+      id: 'retryMachine',
+      method: 'post',
+      path: '/api/machines/{key}/retry',
+      summary: 'Tries again what an instance has failed on.',
+      ...ofKey,
+    },
+    async ({ caller, subject }) => toState(await caller.call(['MACHINE', 'RETRY', subject])),
+  ),
+];

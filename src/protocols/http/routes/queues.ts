@@ -1,0 +1,193 @@
+import { type AnyValue, toProperties } from '../../../features/clients/value-reply.ts';
+import { toMilliseconds } from '../../../host/duration.ts';
+import { QueueRegistry } from '../../../values/queue/registry.ts';
+import { durationWord, fromBytes, fromPairs, option, toBytePairs, toBytes, toObject } from '../bytes.ts';
+import type { Caller } from '../caller.ts';
+import { invalid, notFound } from '../problem.ts';
+import { json, type Route } from '../route.ts';
+import { Counted, KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import {
+  Ack,
+  Messages,
+  Nack,
+  NewMessage,
+  PeekQuery,
+  Pop,
+  Published,
+  type QueueMessage,
+  QueuePage,
+  QueueSummary,
+  SendBack,
+  SentBack,
+} from '../schemas/queues.ts';
+import { describeEach, type Search, searchType, visibleKeys } from './search.ts';
+import { sendBack } from './send-back.ts';
+
+/** Up to so many queues are listed at once from their registry, however many other keys there are. */
+const MAX_LISTED_AT_ONCE = 1000;
+
+async function summarizeQueue(caller: Caller, key: Buffer): Promise<QueueSummary> {
+  const map = await caller.call(['QINFO', key]);
+  if (map === null) throw notFound('queue');
+  return { key: toBytes(key), ...toObject(map) } as QueueSummary;
+}
+
+function findQueues(caller: Caller, search: Search): Promise<Awaited<ReturnType<typeof searchType>>> {
+  const { db, engine, services } = caller;
+  if (search.cursor !== 0 || engine.part(QueueRegistry).all.size > MAX_LISTED_AT_ONCE)
+    return searchType(caller, search, 'queue');
+  return caller.errand(() => {
+    const keys = services.queues.all(db).map(({ key }) => key);
+    const items = keys.filter(visibleKeys(caller, search.match)).map((key) => key.view());
+    return { items: items.sort(Buffer.compare), page: { now: engine.nowMs, cursor: null, progress: 1 } };
+  });
+}
+
+function toMessages(maps: AnyValue): Messages {
+  const toMessage = (map: AnyValue): QueueMessage =>
+    ({ ...toObject(map), headers: toBytePairs(toProperties(map as AnyValue[]).headers) }) as QueueMessage;
+  return { messages: (maps as AnyValue[]).map(toMessage) };
+}
+
+const ofKey = { params: KeyPath, query: KeyQuery };
+
+export const queueRoutes: readonly Route[] = [
+  json(
+    {
+      id: 'listQueues',
+      method: 'get',
+      path: '/api/queues',
+      summary: 'Finds queues, a page at a time.',
+      query: ListQuery,
+      answer: QueuePage,
+    },
+    async ({ caller, query }) => {
+      const { items, page } = await findQueues(caller, query);
+      return { ...page, queues: await describeEach(items, (key) => summarizeQueue(caller, key)) };
+    },
+  ),
+  json(
+    {
+      id: 'getQueue',
+      method: 'get',
+      path: '/api/queues/{key}',
+      summary: "Returns a queue's counts.",
+      ...ofKey,
+      answer: QueueSummary,
+    },
+    ({ caller, subject }) => summarizeQueue(caller, subject),
+  ),
+  json(
+    {
+      id: 'peekMessages',
+      method: 'get',
+      path: '/api/queues/{key}/messages',
+      summary: 'Returns the next ready messages, without delivering them.',
+      params: KeyPath,
+      query: PeekQuery,
+      answer: Messages,
+    },
+    async ({ caller, subject, query }) => toMessages(await caller.call(['QPEEK', subject, 'COUNT', query.count])),
+  ),
+  json(
+    {
+      id: 'publishMessage',
+      method: 'post',
+      path: '/api/queues/{key}/messages',
+      summary: 'Adds a message, and makes the queue if need be.',
+      ...ofKey,
+      faults: [
+        [/header/, 'headers'],
+        [/\bAT\b/, 'at'],
+      ],
+      body: NewMessage,
+      answer: Published,
+    },
+    async ({ caller, subject, body }) => {
+      const words = [
+        ...['QPUSH', subject, fromBytes(body.body)],
+        ...option('DELAY', body.delay, durationWord),
+        ...option('AT', body.at),
+        ...option('TTL', body.ttl, durationWord),
+        ...option('PRIORITY', body.priority),
+        ...fromPairs(body.headers ?? []).flatMap((header) => ['HEADER', ...header]),
+      ];
+      return { id: (await caller.call(words)) as number };
+    },
+  ),
+  json(
+    {
+      id: 'purgeMessages',
+      method: 'delete',
+      path: '/api/queues/{key}/messages',
+      summary: 'Removes all ready and delayed messages.',
+      ...ofKey,
+      answer: Counted,
+    },
+    async ({ caller, subject }) => ({ count: (await caller.call(['QPURGE', subject])) as number }),
+  ),
+  json(
+    {
+      id: 'popMessages',
+      method: 'post',
+      path: '/api/queues/{key}/pop',
+      summary: 'Delivers messages, which come back unless they are acknowledged in time.',
+      ...ofKey,
+      body: Pop,
+      answer: Messages,
+    },
+    async ({ caller, subject, body }) => {
+      const options = [
+        ...option('COUNT', body.count),
+        ...option('VISIBILITY', body.visibility, durationWord),
+        // To the command, zero means for ever.
+        ...option('BLOCK', toMilliseconds(body.block ?? 0) || undefined),
+      ];
+      return toMessages(await caller.call(['QPOP', subject, ...options]));
+    },
+  ),
+  json(
+    {
+      id: 'ackMessages',
+      method: 'post',
+      path: '/api/queues/{key}/ack',
+      summary: 'Removes popped messages, and counts those that were still held.',
+      ...ofKey,
+      faults: [[/receipt/, 'receipts']],
+      body: Ack,
+      answer: Counted,
+    },
+    async ({ caller, subject, body }) => ({
+      count: (await caller.call(['QACK', subject, ...body.receipts])) as number,
+    }),
+  ),
+  json(
+    {
+      id: 'nackMessage',
+      method: 'post',
+      path: '/api/queues/{key}/nack',
+      summary: 'Returns a popped message to its queue, or makes it a dead letter.',
+      ...ofKey,
+      faults: [[/receipt/, 'receipt']],
+      body: Nack,
+      answer: Counted,
+    },
+    async ({ caller, subject, body: { receipt, delay, reject } }) => {
+      if (reject && delay !== undefined) throw invalid('delay', 'it cannot be given with reject');
+      const how = reject ? ['REJECT'] : option('DELAY', delay, durationWord);
+      return { count: (await caller.call(['QNACK', subject, receipt, ...how])) as number };
+    },
+  ),
+  json(
+    {
+      id: 'sendBack',
+      method: 'post',
+      path: '/api/queues/{key}/send-back',
+      summary: 'Moves dead letters back to the queues in which they died, as new messages.',
+      ...ofKey,
+      body: SendBack,
+      answer: SentBack,
+    },
+    ({ caller, subject, body }) => sendBack(caller, subject, body),
+  ),
+];

@@ -1,0 +1,73 @@
+import type { Entry } from '../../../engine/keyspace.ts';
+import { Walk } from '../../../features/survey/walk.ts';
+import { matchesGlob } from '../../../memory/glob.ts';
+import { Slice } from '../../../memory/slice.ts';
+import { STEP_ITEMS, type Steps } from '../../../memory/steps.ts';
+import { fromUrl } from '../bytes.ts';
+import type { Caller } from '../caller.ts';
+import { toHttpError } from '../problem.ts';
+
+/** A page of a search, or a line of a survey, comes at least this often. */
+export const PAGE_MS = 250;
+
+export interface Search {
+  readonly match?: string;
+  readonly cursor: number;
+  readonly count: number;
+}
+
+/** Needs the right to SCAN. It picks the keys that the user may read, and that match the glob if there is one. */
+export function visibleKeys(caller: Caller, match?: string): (key: Slice) => boolean {
+  const { user } = caller.client;
+  const pattern = match === undefined ? undefined : Slice.of(fromUrl(match));
+  caller.require(['SCAN', 0]);
+  return (key) =>
+    (pattern === undefined || matchesGlob(pattern, key)) && (user.isUnrestricted || user.rights.readsKey(key));
+}
+
+/** One page of what `pick` makes of the visible keys. It must copy what it keeps of an entry. */
+export async function searchKeys<Item>(
+  caller: Caller,
+  { match, cursor, count }: Search,
+  pick: (entry: Entry) => Item | undefined,
+) {
+  const { db, engine } = caller;
+  const isVisible = visibleKeys(caller, match);
+  const items: Item[] = [];
+  const visit = (entry: Entry): void => {
+    const item = isVisible(db.nameOf(entry)) ? pick(entry) : undefined;
+    if (item !== undefined) items.push(item);
+  };
+  const walk = new Walk(db, visit, cursor, Math.min(count, STEP_ITEMS));
+  const endMs = engine.host.loop.elapsedMs() + PAGE_MS;
+  function* fill(): Steps {
+    do yield* walk.step();
+    while (!walk.isDone && items.length < count && engine.host.loop.elapsedMs() < endMs);
+  }
+  await caller.advance(fill());
+  return { items, page: { now: engine.nowMs, cursor: walk.isDone ? null : walk.cursor, progress: walk.progress } };
+}
+
+/** Describes each key in turn, but for those that have gone or changed their type since they were found. */
+export async function describeEach<Item>(
+  keys: readonly Buffer[],
+  describe: (key: Buffer) => Promise<Item>,
+): Promise<Item[]> {
+  const items: Item[] = [];
+  for (const key of keys) {
+    try {
+      items.push(await describe(key));
+    } catch (error) {
+      if (!['NOTFOUND', 'WRONGTYPE'].includes(toHttpError(error)?.code ?? '')) throw error;
+    }
+  }
+  return items;
+}
+
+/** One page of the keys of a type. */
+export function searchType(caller: Caller, search: Search, type: string) {
+  const { db } = caller;
+  return searchKeys(caller, search, (entry) =>
+    db.kindOf(entry).name === type ? db.nameOf(entry).clone().bytes : undefined,
+  );
+}

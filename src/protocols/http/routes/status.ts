@@ -1,0 +1,92 @@
+import { VERSION } from '../../../features/server/version.ts';
+import type { Caller } from '../caller.ts';
+import { backlogOf, diskBytesOf, sum } from '../metrics/readings.ts';
+import { scrape } from '../metrics/scrape.ts';
+import { roleOf } from '../probes.ts';
+import { json, type Route, raw } from '../route.ts';
+import { Aliveness, Status } from '../schemas/status.ts';
+import { probeAliveness } from './aliveness.ts';
+
+function statusOf({ client, engine, services }: Caller): Status {
+  const { cluster } = services.owner;
+  const { stats } = engine;
+  const { lateness } = stats;
+  return {
+    version: VERSION,
+    now: engine.nowMs,
+    clock: services.settings.values.clock === undefined ? 'system' : 'manual',
+    uptimeMs: engine.host.loop.elapsedMs() - services.startedAtMs,
+    user: client.user.name,
+    role: roleOf(services),
+    cluster:
+      cluster === undefined
+        ? null
+        : {
+            name: cluster.name,
+            self: cluster.self,
+            owner: cluster.owner ?? null,
+            followers: [...cluster.followers],
+            isLinked: cluster.isLinked,
+          },
+    isDurable: engine.checkpointer !== undefined,
+    clients: services.clients.linked.size,
+    commands: sum(services.commands.all, ({ calls }) => calls),
+    expired: { keys: stats.expiredKeys, elements: stats.expiredElements, messages: stats.expiredMessages },
+    lateness: {
+      p50Ms: lateness.quantileMs(0.5),
+      p99Ms: lateness.quantileMs(0.99),
+      maxMs: lateness.maxMs,
+      buckets: lateness.boundsMs.map((boundMs, index) => ({
+        upToMs: boundMs === Infinity ? null : boundMs,
+        count: lateness.counts[index],
+      })),
+    },
+    backlog: backlogOf(engine),
+    memory: {
+      usedBytes: engine.arena.liveBytes,
+      residentBytes: process.memoryUsage.rss(),
+      limitBytes: services.settings.values.maxmemory || null,
+    },
+    diskBytes: sum(Object.values(diskBytesOf(engine)), (sizeBytes) => sizeBytes),
+    databases: engine.databases
+      .filter(({ contents }) => contents.keys.count > 0)
+      .map(({ index, contents }) => ({ db: index, keys: contents.keys.count, timedKeys: contents.timedCount })),
+  };
+}
+
+export const statusRoutes: readonly Route[] = [
+  json(
+    {
+      id: 'getStatus',
+      method: 'get',
+      path: '/api/status',
+      summary: "Returns the server's role, counters and lateness.",
+      answer: Status,
+    },
+    ({ caller }) =>
+      caller.errand(() => {
+        caller.require(['INFO']);
+        return statusOf(caller);
+      }),
+  ),
+  json(
+    {
+      id: 'probeAliveness',
+      method: 'get',
+      path: '/api/aliveness',
+      summary: 'Pushes a message, commits it, pops it and compares.',
+      answer: Aliveness,
+    },
+    ({ caller }) => probeAliveness(caller),
+  ),
+  raw(
+    {
+      id: 'getMetrics',
+      method: 'get',
+      path: '/metrics',
+      summary: 'Returns the metrics, for Prometheus.',
+      type: 'text/plain; version=0.0.4; charset=utf-8',
+    },
+    ({ caller }) => scrape(caller),
+  ),
+];

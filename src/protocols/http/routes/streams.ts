@@ -1,0 +1,168 @@
+import { errors } from '../../../engine/errors.ts';
+import { Slice } from '../../../memory/slice.ts';
+import {
+  compareIds,
+  formatId,
+  MAX_ID,
+  MIN_ID,
+  parseId,
+  type StreamId,
+  tryParseId,
+  UINT64_MAX,
+} from '../../../values/entries/stream-id.ts';
+import { streamKind, streamOf } from '../../../values/stream/stream-effects.ts';
+import { fromPairs, toBytePairs, toBytes } from '../bytes.ts';
+import type { Caller } from '../caller.ts';
+import { invalid } from '../problem.ts';
+import { json, lines, type Route } from '../route.ts';
+import { KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import { AddedEntry, EntriesQuery, NewEntry, StreamEntry, StreamPage, StreamSummary } from '../schemas/streams.ts';
+import { lookAt, summarize } from './key-view.ts';
+import { describeEach, searchType, visibleKeys } from './search.ts';
+
+/** A batch is copied and written in one go, and is all that a slow reader holds. It grows to these from one entry. */
+const MAX_BATCH_ENTRIES = 256;
+const BATCH_BYTES = 128 * 1024;
+
+/** An idle reader gets an empty line this often, which keeps proxies from closing it. */
+const HEARTBEAT_MS = 15_000;
+
+type Entries = [id: Buffer, fields: Buffer[]][];
+
+const idOf = ([id]: Entries[number]): StreamId => parseId(Slice.of(id));
+
+function parseGivenId(field: string, text: string, missingSeq: StreamId['seq']): StreamId {
+  const id = tryParseId(Slice.of(text), missingSeq);
+  if (id === undefined) throw invalid(field, 'each part of an id is below 2^64');
+  return id;
+}
+
+/** Each batch is asked for by the last id sent, so whatever has been dropped meanwhile is simply not in it. */
+async function* readEntries(caller: Caller, key: Buffer, query: EntriesQuery): AsyncGenerator<StreamEntry[]> {
+  if (query.after !== undefined && query.last !== undefined) throw invalid('last', 'it cannot be given with after');
+  let after = query.after === undefined ? MIN_ID : parseGivenId('after', query.after, 0);
+  let until = query.until === undefined ? MAX_ID : parseGivenId('until', query.until, UINT64_MAX);
+  const newest = (await caller.call([
+    'XREVRANGE',
+    key,
+    formatId(until),
+    '-',
+    'COUNT',
+    (query.last ?? 0) + 1,
+  ])) as Entries;
+  if (query.last !== undefined && newest.length > query.last) after = idOf(newest[query.last]);
+  if (!query.follow) until = newest.length === 0 ? MIN_ID : idOf(newest[0]);
+  newest.length = 0;
+  let block: (string | number)[] = [];
+  for (let left = query.count ?? Infinity, count = 1; left > 0 && compareIds(after, until) < 0; ) {
+    const reply = await caller.call([
+      'XREAD',
+      'COUNT',
+      Math.min(count, left),
+      ...block,
+      'STREAMS',
+      key,
+      formatId(after),
+    ]);
+    const entries = (reply as [Buffer, Entries][] | null)?.[0][1] ?? [];
+    if (entries.length === 0 && !query.follow) return;
+    // The first read does not wait, so that the answer begins at once.
+    if (query.follow) block = ['BLOCK', HEARTBEAT_MS];
+    if (entries.length > 0) {
+      const sizeBytes = entries.reduce((sum, [, fields]) => fields.reduce((own, { length }) => own + length, sum), 1);
+      count = Math.min(Math.ceil((entries.length * BATCH_BYTES) / sizeBytes), 2 * count, MAX_BATCH_ENTRIES);
+      after = idOf(entries[entries.length - 1]);
+      left -= entries.length;
+    }
+    const wanted =
+      compareIds(after, until) <= 0 ? entries : entries.filter((entry) => compareIds(idOf(entry), until) <= 0);
+    yield wanted.map(([id, fields]) => ({ id: id.toString(), fields: toBytePairs(fields) }));
+  }
+}
+
+async function summarizeStream(caller: Caller, key: Buffer): Promise<StreamSummary> {
+  const { db } = caller;
+  caller.require(['XINFO', 'GROUPS', key]);
+  return lookAt(caller, key, (entry) => {
+    if (db.kindOf(entry) !== streamKind) throw errors.wrongType();
+    const { log, lastId, groups } = streamOf(db, entry);
+    return {
+      ...summarize(caller, entry),
+      length: log.length,
+      lastId: formatId(lastId),
+      isFeed: db.rulesFor(Slice.of(key)).onlyKind === streamKind.id,
+      groups: groups.map((group) => ({
+        name: toBytes(group.name.view()),
+        consumers: group.consumers.length,
+        pending: group.pending.count,
+        lag: log.countAfter(group.lastId),
+      })),
+    };
+  });
+}
+
+const ofKey = { params: KeyPath, query: KeyQuery };
+
+export const streamRoutes: readonly Route[] = [
+  json(
+    {
+      id: 'listStreams',
+      method: 'get',
+      path: '/api/streams',
+      summary: 'Finds streams, a page at a time. The feeds come first.',
+      query: ListQuery,
+      answer: StreamPage,
+    },
+    async ({ caller, query }) => {
+      const { typedKeys } = caller.services.policies.of(caller.db).rules;
+      const isVisible = visibleKeys(caller, query.match);
+      const feeds = typedKeys
+        .filter(({ key, kind }) => kind === streamKind && isVisible(key))
+        .map(({ key }) => key.view());
+      const { items, page } = await searchType(caller, query, 'stream');
+      const others = items.filter((key) => !feeds.some((feed) => feed.equals(key)));
+      const keys = query.cursor === 0 ? [...feeds, ...others] : others;
+      return { ...page, streams: await describeEach(keys, (key) => summarizeStream(caller, key)) };
+    },
+  ),
+  json(
+    {
+      id: 'getStream',
+      method: 'get',
+      path: '/api/streams/{key}',
+      summary: 'Describes a stream and its groups.',
+      ...ofKey,
+      answer: StreamSummary,
+    },
+    ({ caller, subject }) => summarizeStream(caller, subject),
+  ),
+  lines(
+    {
+      id: 'readEntries',
+      method: 'get',
+      path: '/api/streams/{key}/entries',
+      summary: 'Sends entries in order, as fast as they are read, but for those that have been dropped by then.',
+      params: KeyPath,
+      query: EntriesQuery,
+      answer: StreamEntry,
+    },
+    ({ caller, subject, query }) => readEntries(caller, subject, query),
+  ),
+  json(
+    {
+      id: 'addEntry',
+      method: 'post',
+      path: '/api/streams/{key}/entries',
+      summary: 'Adds an entry.',
+      ...ofKey,
+      faults: [[/\bID\b/, 'id']],
+      body: NewEntry,
+      answer: AddedEntry,
+    },
+    async ({ caller, subject, body }) => {
+      const fields = fromPairs(body.fields).flat();
+      if (fields.length === 0) throw invalid('fields', 'an entry needs at least one');
+      return { id: String(await caller.call(['XADD', subject, body.id ?? '*', ...fields])) };
+    },
+  ),
+];
