@@ -60,31 +60,44 @@ export async function machineSteps({ scratch, scaled, rounds }) {
   return [row(`durable steps over ${whole(scaled(STEPPED_COUNT))} instances`, rates, perSecond, atLeast(10_000))];
 }
 
+/** How orders come in. Each takes their count, and a way to add one and a way to add many. */
+const arrivals = {
+  async 'one by one'(count, { addOne }) {
+    let next = 0;
+    const caller = async () => {
+      while (next < count) await addOne(next++);
+    };
+    await Promise.all(Array.from({ length: CONCURRENCY }, caller));
+  },
+  async [`${BULK_LENGTH} at a time`](count, { addMany }) {
+    for (let first = 0; first < count; first += BULK_LENGTH)
+      await addMany(Array.from({ length: Math.min(BULK_LENGTH, count - first) }, (_, index) => first + index));
+  },
+};
+
 /** From the first order until the last timeout has been dealt with. */
-async function ordersPerSecond(count, add, finished) {
+async function ordersPerSecond(count, arrive, shop) {
   const startedMs = performance.now();
-  for (let first = 0; first < count; first += BULK_LENGTH)
-    await add(Array.from({ length: Math.min(BULK_LENGTH, count - first) }, (_, index) => first + index));
-  await finished();
+  await arrive(count, shop);
+  await shop.finished();
   return (count * 1000) / (performance.now() - startedMs);
 }
 
-async function byMachines(server, count) {
+async function byMachines(server, count, arrive) {
   const start = (id) => [
-    'call',
     'MACHINE',
     'START',
     numbered(KEY, id),
     'order',
     JSON.stringify({ id, timeoutMs: SHORT_TIMEOUT_MS }),
   ];
-  const rate = await ordersPerSecond(
-    count,
-    (ids) => server.client.pipeline(ids.map(start)).exec(),
-    async () => {
+  const rate = await ordersPerSecond(count, arrive, {
+    addOne: (id) => server.client.call(...start(id)),
+    addMany: (ids) => server.client.pipeline(ids.map((id) => ['call', ...start(id)])).exec(),
+    async finished() {
       while ((await unfinishedCount(server)) > 0) await sleep(POLL_MS);
     },
-  );
+  });
   await server.expectKeys(count, 0);
   server.expect('the last instance', (await stateOf(server, count - 1)).value, 'cancelled');
   await server.client.flushall();
@@ -92,7 +105,7 @@ async function byMachines(server, count) {
   return rate;
 }
 
-async function byBullmq(server, count) {
+async function byBullmq(server, count, arrive) {
   const connection = { host: HOST, port: server.port };
   const queue = new Queue('timeouts', { connection });
   const worker = new Worker('timeouts', async ({ data }) => data.id, { connection, concurrency: CONCURRENCY });
@@ -102,12 +115,12 @@ async function byBullmq(server, count) {
       worker.on('completed', () => --leftCount === 0 && resolve()).on('error', reject),
     );
     await worker.waitUntilReady();
-    const job = (id) => ({ name: 'timeout', data: { id }, opts: { delay: SHORT_TIMEOUT_MS } });
-    const rate = await ordersPerSecond(
-      count,
-      (ids) => queue.addBulk(ids.map(job)),
-      () => finished,
-    );
+    const opts = { delay: SHORT_TIMEOUT_MS };
+    const rate = await ordersPerSecond(count, arrive, {
+      addOne: (id) => queue.add('timeout', { id }, opts),
+      addMany: (ids) => queue.addBulk(ids.map((id) => ({ name: 'timeout', data: { id }, opts }))),
+      finished: () => finished,
+    });
     server.expect('the count of completed jobs', await queue.getCompletedCount(), count);
     return rate;
   } finally {
@@ -119,11 +132,15 @@ async function byBullmq(server, count) {
 
 export async function machineTimeouts({ servers: [, redis], scratch, scaled, rounds }) {
   const server = await serve(scratch);
-  const rates = await mediansOfRounds(rounds, async (share) => {
-    const count = scaled(TIMEOUT_COUNT * share);
-    return [await byMachines(server, count), await byBullmq(redis, count)];
-  });
-  return [row("orders that time out: machines, and BullMQ's delayed jobs", rates, perSecond, atLeastTimesRedis(3))];
+  const rows = [];
+  for (const [how, arrive] of Object.entries(arrivals)) {
+    const rates = await mediansOfRounds(rounds, async (share) => {
+      const count = scaled(TIMEOUT_COUNT * share);
+      return [await byMachines(server, count, arrive), await byBullmq(redis, count, arrive)];
+    });
+    rows.push(row(`orders that time out, added ${how}: machines, and BullMQ`, rates, perSecond, atLeastTimesRedis(3)));
+  }
+  return rows;
 }
 
 /** How long after its timer's deadline a subscriber hears that each instance has finished. */

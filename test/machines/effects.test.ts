@@ -1,5 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { assign, createMachine, enqueueActions, fromTransition, log, sendTo, setup, stopChild } from 'xstate';
+import {
+  assign,
+  createMachine,
+  enqueueActions,
+  forwardTo,
+  fromPromise,
+  fromTransition,
+  log,
+  sendTo,
+  setup,
+  stopChild,
+} from 'xstate';
 import { nextTurn, tinyTuning } from '../support/world.ts';
 import { interruptions, MachineWorld, manualService } from './machine-world.ts';
 
@@ -210,4 +221,43 @@ test('named actions that enqueueActions picks run with their params, and log goe
   world.engine.host.log.info = (line) => heard.push(line);
   await world.start('k');
   expect(heard).toEqual(['the machine "k" in database 0 logs: two lines', { to: 'ada' }]);
+});
+
+test.each([
+  ['is not JSON', new Map([['n', 1]]), 'event.output is of the class Map'],
+  ['is larger than a step may be', { size: 1, text: 'x'.repeat(2 ** 21) }, undefined],
+])(
+  "a service's output that %s reaches assign, and harms only an action that cannot have it",
+  async (_, output, message) => {
+    const acts = [];
+    const actions = [
+      assign({ size: ({ event }) => event.output.size }),
+      () => acts.push('blind'),
+      ({ event }) => event.output,
+    ];
+    const m = createMachine({ context: {}, invoke: { src: fromPromise(async () => output), onDone: { actions } } });
+    const world = await MachineWorld.with({ m });
+    await world.start('k');
+    const { context, error } = await world.get('k');
+    expect([context, acts, error?.message]).toEqual([
+      { size: 1 },
+      ['blind'],
+      message && expect.stringContaining(message),
+    ]);
+  },
+);
+
+test('a child may have any id, and its snapshots reach its parent once each', async () => {
+  const heard = [];
+  const lamp = createMachine({ initial: 'off', states: { off: { on: { FLIP: 'on' } }, on: {} } });
+  const onSnapshot = { actions: ({ event }) => heard.push(event.snapshot.value) };
+  const m = createMachine({
+    invoke: { id: '__proto__', src: lamp, onSnapshot },
+    on: { FLIP: { actions: forwardTo('__proto__') } },
+  });
+  const world = await MachineWorld.with({ m });
+  await world.start('k');
+  await interruptions['after a crash'](world);
+  await world.send('k', 'FLIP');
+  expect(heard).toEqual(['off', 'on']);
 });

@@ -69,7 +69,7 @@ export class Census implements Part {
   /** Where a busy instance is now. */
   homeOf(id: string): Home | undefined {
     for (const db of this.engine.databases) {
-      const name = this.rollOf(db).busy.get(id);
+      const name = this.rolls.get(db.contents)?.busy.get(id);
       if (name !== undefined) return { db, key: Slice.of(Buffer.from(name, 'latin1')) };
     }
     return undefined;

@@ -1,4 +1,4 @@
-import { MAX_DEPTH, MAX_MESSAGE_LENGTH } from './limits.ts';
+import { MAX_DEPTH, MAX_MESSAGE_LENGTH, MAX_NOTED_LENGTH } from './limits.ts';
 
 /** What JSON brings back the same. A property that is `undefined` reads the same once it is left out. */
 export type Data = undefined | null | boolean | number | string | Data[] | { [name: string]: Data };
@@ -41,10 +41,7 @@ function copy(value: unknown, depth: number, standIn: StandIn | undefined): Data
     return data;
   }
   if (REFERENCE in value) throw new NotData(`an object with the reserved property ${REFERENCE}`);
-  // Spreading keeps a property named __proto__ an ordinary one.
-  const data: Record<string, unknown> = { ...value };
-  for (const name in data) data[name] = copyPart(data[name], name, depth, standIn);
-  return data as Data;
+  return mapValues(value as Record<string, unknown>, (part, name) => copyPart(part, name, depth, standIn));
 }
 
 function copyPart(part: unknown, name: string | number, depth: number, standIn: StandIn | undefined): Data {
@@ -57,10 +54,11 @@ function copyPart(part: unknown, name: string | number, depth: number, standIn: 
   }
 }
 
-/** `undefined` if `toData` would refuse it. */
-export function tryData(value: unknown): { readonly data: Data } | undefined {
+/** `undefined` if `toData` would refuse it, or if its JSON is longer than this. */
+export function tryData(value: unknown, maxLength = MAX_NOTED_LENGTH): { readonly data: Data } | undefined {
   try {
-    return { data: toData(value, '') };
+    const data = toData(value, '');
+    return JSON.stringify(data ?? null).length <= maxLength ? { data } : undefined;
   } catch {
     return undefined;
   }
@@ -69,7 +67,11 @@ export function tryData(value: unknown): { readonly data: Data } | undefined {
 /** JSON makes `{}` of an error. This keeps its name, its message and those of its own properties that are data. */
 export function errorData(error: Error): { [name: string]: Data } {
   const own = Object.entries(error).map(([name, value]) => [name, tryData(value)?.data]);
-  return { ...Object.fromEntries(own), name: String(error.name), message: String(error.message) };
+  return {
+    ...Object.fromEntries(own),
+    name: String(error.name),
+    message: String(error.message).slice(0, MAX_NOTED_LENGTH),
+  };
 }
 
 /** A copy with each stored reference replaced by what `actor` gives for its number. */
@@ -77,7 +79,17 @@ export function revive(data: Data, actor: (number: number) => unknown): unknown 
   if (typeof data !== 'object' || data === null) return data;
   if (Array.isArray(data)) return data.map((item) => revive(item, actor));
   if (REFERENCE in data) return actor(data.number as number);
-  return Object.fromEntries(Object.entries(data).map(([name, item]) => [name, revive(item, actor)]));
+  return mapValues(data, (item) => revive(item, actor));
+}
+
+export function mapValues<From, To>(
+  record: Readonly<Record<string, From>>,
+  map: (value: From, name: string) => To,
+): Record<string, To> {
+  // Spreading keeps a property named __proto__ an ordinary one.
+  const mapped: Record<string, unknown> = { ...record };
+  for (const name in mapped) mapped[name] = map(mapped[name] as From, name);
+  return mapped as Record<string, To>;
 }
 
 /** One line for whatever user code has thrown. */

@@ -2,6 +2,7 @@ import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { errorData, tryData } from './data.ts';
 import type { Cause, Definition, Outcome } from './definition.ts';
+import { MAX_STEP_BYTES } from './limits.ts';
 import { Flag, packedOf, type Standing } from './packed.ts';
 import { type Backlog, decodeBacklog, decodeState, encodeBacklog, type Result, type State } from './state.ts';
 
@@ -55,7 +56,7 @@ export function firstDue({ state: { timers }, backlog: { results } }: Instance):
 /** The outcome as it is stored, or nothing if JSON cannot hold it: a retry then runs the service again. */
 export function toResults({ number, isRejected, value }: Outcome, timeMs: number): Result[] {
   if (isRejected && value instanceof Error) return [{ number, timeMs, kind: 'error', data: errorData(value) }];
-  const stored = tryData(value);
+  const stored = tryData(value, MAX_STEP_BYTES);
   return stored === undefined ? [] : [{ number, timeMs, kind: isRejected ? 'rejection' : 'output', data: stored.data }];
 }
 

@@ -14,3 +14,6 @@ export const MAX_ROUNDS = 10_000;
 
 /** An error's message is stored with the instance, and goes into the log. */
 export const MAX_MESSAGE_LENGTH = 1000;
+
+/** A longer output of a service reaches its machine but not the history, where it could crowd out the step. */
+export const MAX_NOTED_LENGTH = 64 * 1024;

@@ -62,13 +62,7 @@ export function addStep(db: Keyspace, entry: Entry, standing: Standing, step: St
   tailScratch.length = 0;
   if (long === undefined) writeStep(tailScratch.raw(before.tail), before.current);
   const tailCount = long === undefined ? before.tailCount + 1 : 0;
-  const changed = replace(db, home, before, {
-    ...before,
-    ...standing,
-    current: step,
-    tailCount,
-    tail: written(tailScratch),
-  });
+  const changed = replace(db, home, before, revised(before, standing, step, tailCount, written(tailScratch)));
   db.endChange(changed);
   return changed;
 }
@@ -84,7 +78,7 @@ export function setStanding(db: Keyspace, entry: Entry, standing: Standing, isWr
   if (out !== undefined) writeStanding(out, standing);
   db.beginChange(entry);
   const before = packedOf(db, entry);
-  const changed = replace(db, entry, before, { ...before, ...standing });
+  const changed = replace(db, entry, before, revised(before, standing, before.current, before.tailCount, before.tail));
   if (isWrite) db.endChange(changed);
   else db.reindex(changed);
   return changed;
@@ -145,6 +139,16 @@ function lengthen(db: Keyspace, entry: Entry): Entry {
   const long = new LongInstance(db.engine, bytesOf(db, { ...packed, tailCount: 0, tail: Slice.EMPTY }), saveLong);
   for (const step of tailOf(packed)) long.append(step);
   return db.enlarge(entry, long);
+}
+
+function revised(
+  { maxAgeMs, id, tag }: Packed,
+  { flags, dueMs, backlog }: Standing,
+  current: Step,
+  tailCount: number,
+  tail: Slice,
+): Packed {
+  return { flags, dueMs, backlog, maxAgeMs, id, tag, current, tailCount, tail };
 }
 
 function replace(db: Keyspace, entry: Entry, before: Packed, after: Packed): Entry {

@@ -17,7 +17,7 @@ import { type Plan, Stepper } from './stepper.ts';
 import { show } from './view.ts';
 
 /** 96 bits, so that no two instances anywhere give their services the same keys. */
-const ID_WORDS = 3;
+const ID_BYTES = 12;
 
 /** What happens to instances: clients' events, timers, and the ends of services and actions. */
 export class Machines implements Part, Endings {
@@ -81,8 +81,9 @@ export class Machines implements Part, Endings {
 
   /** This and the next two return the instance as JSON. */
   start(db: Keyspace, key: Slice, definition: Definition, input: Data): string {
-    const words = Uint32Array.from({ length: ID_WORDS }, () => this.engine.host.random.below(2 ** 32));
-    const id = Buffer.from(words.buffer).toString('base64url');
+    const bytes = Buffer.allocUnsafe(ID_BYTES);
+    for (let at = 0; at < ID_BYTES; at += 4) bytes.writeUInt32LE(this.engine.host.random.below(2 ** 32), at);
+    const id = bytes.toString('base64url');
     const plan = this.planOrRefuse({ id, definition }, { is: 'start', input }, this.engine.nowMs);
     return this.shown(db, this.stepper.create(db, key, id, definition, plan), plan);
   }
@@ -134,8 +135,8 @@ export class Machines implements Part, Endings {
   actionsEnded(id: string, numbers: readonly number[]): void {
     this.inBackground(id, numbers, (instance) => {
       const ended = new Set(numbers);
-      const actions = instance.backlog.actions.filter(({ number }) => !ended.has(number));
-      this.stepper.amend(instance, { ...instance.backlog, actions });
+      const { actions, results, failure } = instance.backlog;
+      this.stepper.amend(instance, { actions: actions.filter(({ number }) => !ended.has(number)), results, failure });
     });
   }
 
@@ -190,7 +191,7 @@ export class Machines implements Part, Endings {
     if (engine.stopped !== undefined) return;
     const work = (): void => {
       const earlier = this.census.homeOf(id);
-      if (earlier !== undefined) engine.sweeper.settleKey(earlier.db, earlier.key);
+      if (earlier?.db.hasDue) engine.sweeper.settleKey(earlier.db, earlier.key);
       const isAwaited = ended.every((number) => runner.awaits(id, number));
       for (const number of ended) runner.forget(id, number);
       const home = this.census.homeOf(id);

@@ -65,6 +65,8 @@ export interface Action {
   readonly context: Data;
   readonly event: Data;
   readonly params: Data;
+  /** Why the event lacks what a service has ended with, if it does. */
+  readonly lack?: string;
 }
 
 /** What a service has ended with. An `Error` is stored as its data. */
@@ -98,23 +100,38 @@ type StoredState = [Data, Data, StoredTimer[], Partial<State>];
 /** Between the state and its event. JSON never has it. */
 const SEPARATOR = '\n';
 
+// Properties are spelled out in these two, since spreading them would be a tenth of a step's time.
+
 /** What every instance has goes without names, which would be a fifth of a small one's size. */
-export function encodeState({ event, value, context, timers, ...rest }: State): Slice {
-  const storedTimers = timers.map(({ deadlineMs, id, ...others }): StoredTimer => [deadlineMs, id, others]);
-  const stored: StoredState = [value, context, storedTimers, rest];
-  return Slice.of(JSON.stringify(stored) + SEPARATOR + JSON.stringify(event));
+export function encodeState(state: State): Slice {
+  const { status, output, history, entered, children, last, hasReferences } = state;
+  const timers = state.timers.map(
+    ({ deadlineMs, id, event, from, to, round }): StoredTimer => [deadlineMs, id, { event, from, to, round }],
+  );
+  const stored: StoredState = [
+    state.value,
+    state.context,
+    timers,
+    { status, output, history, entered, children, last, hasReferences },
+  ];
+  return Slice.of(JSON.stringify(stored) + SEPARATOR + JSON.stringify(state.event));
 }
 
 export function decodeState(body: Slice): State {
-  const [stored, event] = body.toString().split(SEPARATOR);
-  const [value, context, timers, rest] = JSON.parse(stored) as StoredState;
-  return {
-    event: JSON.parse(event),
-    value,
-    context,
-    timers: timers.map(([deadlineMs, id, others]) => ({ deadlineMs, id, ...others })),
-    ...rest,
-  };
+  const text = body.toString();
+  const end = text.indexOf(SEPARATOR);
+  const [value, context, stored, { status, output, history, entered, children, last, hasReferences }]: StoredState =
+    JSON.parse(text.slice(0, end));
+  const timers = stored.map(([deadlineMs, id, { event, from, to, round }]) => ({
+    deadlineMs,
+    id,
+    event,
+    from,
+    to,
+    round,
+  }));
+  const event = JSON.parse(text.slice(end + 1));
+  return { event, value, context, status, output, history, entered, timers, children, last, hasReferences };
 }
 
 /** Whether two steps differ in nothing but their events. */

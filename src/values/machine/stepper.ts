@@ -61,8 +61,11 @@ export class Stepper {
   }
 
   create(db: Keyspace, key: Slice, id: string, definition: Definition, plan: Plan): Entry {
+    const { flags, dueMs, backlog } = plan.standing;
     const entry = createInstance(db, key, UNSET, {
-      ...plan.standing,
+      flags,
+      dueMs,
+      backlog,
       maxAgeMs: Infinity,
       id: Slice.of(id),
       tag: Slice.of(definition.tag),
@@ -70,7 +73,7 @@ export class Stepper {
       tailCount: 0,
       tail: Slice.EMPTY,
     });
-    this.stepped({ db, entry, id, definition, ...plan }, plan);
+    this.stepped(db, entry, id, definition, plan);
     return entry;
   }
 
@@ -82,7 +85,7 @@ export class Stepper {
     const entry = addStep(db, instance.entry, plan.standing, step);
     // The keyspace brings policies to bear only on a client's write.
     if (this.engine.isUpkeep && db.governor !== undefined) retention.enforce(db, entry, db.rulesFor(db.nameOf(entry)));
-    this.stepped({ db, entry, id, definition, ...plan }, plan);
+    this.stepped(db, entry, id, definition, plan);
     return entry;
   }
 
@@ -104,7 +107,13 @@ export class Stepper {
     db.announce(EventClass.generic, 'machine-fail', key);
   }
 
-  private stepped({ db, entry, id, definition }: Instance, { state, backlog, lines }: Plan): void {
+  private stepped(
+    db: Keyspace,
+    entry: Entry,
+    id: string,
+    definition: Definition,
+    { state, backlog, lines }: Plan,
+  ): void {
     const key = db.nameOf(entry);
     this.stepCount++;
     for (const text of lines) {

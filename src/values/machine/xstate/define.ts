@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
 import { type Data, messageOf, revive } from '../data.ts';
 import { type Definition, titleOf } from '../definition.ts';
-import type { Child, State } from '../state.ts';
+import type { Action, Child, State } from '../state.ts';
 import { type Blueprint, type Code, isMachine, nodesOf, prepare } from './blueprint.ts';
 import { step } from './step.ts';
 
 /** Every instance stores it. 48 bits leave no real chance that a changed definition passes for the same. */
 const DIGEST_LENGTH = 8;
+
+const NO_SYSTEM = Object.freeze({ get: outOfReach, getAll: outOfReach });
 
 /** The one place where ebbdb meets XState. Throws if the machine cannot be durable. */
 export function define(name: string, machine: unknown): Definition {
@@ -30,14 +32,21 @@ export function define(name: string, machine: unknown): Definition {
     step: (instanceId, state, cause, timeMs) => step(root, instanceId, state, cause, timeMs),
     call(instanceId, state, service, signal) {
       const { config } = blueprintAt(root, pathOf(state, service)).given;
+      const self = reference(instanceId, service.number, service.id);
       const input = afterStep(instanceId, service.call?.input);
-      return (config as Code)({ input, signal, emit() {}, ...surroundings(instanceId, service.number, service.id) });
+      return (config as Code)({ input, signal, emit() {}, self, system: NO_SYSTEM });
     },
-    act(instanceId, { number, path, actorId, name, context, event, params }) {
-      const code = blueprintAt(root, path).actions.get(name);
-      if (code === undefined) throw new Error(`the action '${name}' is unknown`);
-      const given = afterStep(instanceId, { context, event }) as object;
-      return code({ ...given, ...surroundings(instanceId, number, actorId) }, afterStep(instanceId, params));
+    act(instanceId, action) {
+      const code = blueprintAt(root, action.path).actions.get(action.name);
+      if (code === undefined) throw new Error(`the action '${action.name}' is unknown`);
+      const self = reference(instanceId, action.number, action.actorId);
+      const args = {
+        context: afterStep(instanceId, action.context),
+        event: eventOf(instanceId, action),
+        self,
+        system: NO_SYSTEM,
+      };
+      return code(args, afterStep(instanceId, action.params));
     },
   };
 }
@@ -64,8 +73,13 @@ function reference(instanceId: string, number: number, id?: string): object {
   return { id, sessionId: `${instanceId}:${number}`, send: outOfReach, getSnapshot: outOfReach };
 }
 
-function surroundings(instanceId: string, number: number, id: string): object {
-  return { self: reference(instanceId, number, id), system: { get: outOfReach, getAll: outOfReach } };
+function eventOf(instanceId: string, { event, lack }: Action): unknown {
+  const given = afterStep(instanceId, event);
+  if (lack === undefined) return given;
+  const get = (): never => {
+    throw new Error(lack);
+  };
+  return Object.defineProperties(given, { output: { get }, error: { get } });
 }
 
 function afterStep(instanceId: string, data: Data): unknown {

@@ -1,5 +1,5 @@
 import { type AnyEventObject, createActor } from 'xstate';
-import { type Data, errorData, messageOf, revive, tryData } from '../data.ts';
+import { type Data, errorData, mapValues, messageOf, revive, tryData } from '../data.ts';
 import { type Cause, type Outcome, type Stepped, UnhandledRejection } from '../definition.ts';
 import type { ActorState, Child, Event, State } from '../state.ts';
 import type { Blueprint } from './blueprint.ts';
@@ -27,13 +27,11 @@ function restore(system: System, root: Blueprint, state: State): Map<number, Act
   const actors = new Map<number, Actor>();
   const stored: [Actor, ActorState, Child?][] = [];
   const add = (number: number, blueprint: Blueprint, each: ActorState, options: object, child?: Child): Actor => {
-    const { value, status = 'active', output, history = {}, entered } = each;
-    const historyValue = Object.fromEntries(
-      Object.entries(history).map(([id, ids]) => [id, ids.map((id) => ({ id }))]),
-    );
+    const { value, status = 'active', output, history, entered } = each;
+    const historyValue = history && mapValues(history, (ids) => ids.map((id) => ({ id })));
     const snapshot = { status, value, output, historyValue, children: {}, input: child?.call?.input };
     system.restoring = number;
-    const actor = make(blueprint.given, { ...options, snapshot });
+    const actor = make(blueprint.given, Object.assign(options, { snapshot }));
     if (system.fault !== undefined) throw system.fault.thrown;
     if (entered !== undefined)
       actor.getSnapshot()._nodes?.sort((a, b) => entered.indexOf(a.id) - entered.indexOf(b.id));
@@ -48,7 +46,9 @@ function restore(system: System, root: Blueprint, state: State): Map<number, Act
     const blueprint = system.members.get(parent)?.blueprint.actors.get(src);
     if (blueprint === undefined) throw new Error(`the actor '${src}' is unknown`);
     const actor = add(number, blueprint, child, { parent, id, src, systemId, syncSnapshot }, child);
-    if (slot !== undefined) Object.assign(parent.getSnapshot().children as object, { [slot]: actor });
+    // Not by assignment, since an id may come from an event and be __proto__.
+    if (slot !== undefined)
+      Object.defineProperty(parent.getSnapshot().children, slot, { value: actor, enumerable: true });
   }
   for (const [actor, { context, output, status }, child] of stored) {
     const snapshot = actor.getSnapshot();
@@ -134,9 +134,15 @@ function takeDown(system: System, event: Event): State {
     });
   }
   const timers = system.timers.filter(({ from = 0, to = 0 }) => living.has(from) && living.has(to));
+  const { value, context, status, output, history, entered } = stateOf(system, root, rootMember);
   return {
     event,
-    ...stateOf(system, root, rootMember),
+    value,
+    context,
+    status,
+    output,
+    history,
+    entered,
     timers: timers.sort((a, b) => a.deadlineMs - b.deadlineMs),
     children: children.length > 0 ? children : undefined,
     last: system.last || undefined,
@@ -146,13 +152,13 @@ function takeDown(system: System, event: Event): State {
 
 function stateOf(system: System, actor: Actor, { blueprint }: Member): ActorState {
   const { status, value, context, output, historyValue = {}, _nodes } = actor.getSnapshot();
-  const history = Object.entries(historyValue).map(([id, nodes]) => [id, nodes.map((node) => node.id)]);
   return {
     value: value as Data,
     context: system.toData(context, 'context'),
     status: actor._processingStatus === RUNNING ? undefined : status === 'active' ? 'stopped' : status,
     output: blueprint.kind === 'service' ? tryData(output)?.data : system.toData(output, 'output'),
-    history: history.length > 0 ? Object.fromEntries(history) : undefined,
+    history:
+      Object.keys(historyValue).length > 0 ? mapValues(historyValue, (nodes) => nodes.map(({ id }) => id)) : undefined,
     entered: blueprint.needsEntryOrder ? _nodes?.map(({ id }) => id) : undefined,
   };
 }

@@ -1,6 +1,6 @@
 import { format } from 'node:util';
 import type { AnyActorLogic, AnyEventObject } from 'xstate';
-import { type Data, errorData, REFERENCE, toData } from '../data.ts';
+import { type Data, errorData, messageOf, REFERENCE, toData } from '../data.ts';
 import { MAX_ROUNDS } from '../limits.ts';
 import type { Action, Event, Timer } from '../state.ts';
 import type { Blueprint } from './blueprint.ts';
@@ -9,6 +9,7 @@ import type { ActionCall, Actor, Snapshot } from './internals.ts';
 /** The last time that a `Date` has. */
 const MAX_DEADLINE_MS = 8.64e15;
 
+const ACTOR_ENDING = /^xstate\.(done|error)\.actor\./;
 const BUILT_IN = /^xstate\.(raise|sendTo|cancel|spawnChild|stopChild|emit|log)$/;
 
 export interface Member {
@@ -113,7 +114,7 @@ export class System {
       if (++this.messageCount > MAX_ROUNDS)
         throw new Error(`actors have sent each other ${MAX_ROUNDS} events in one step`);
       if (to !== (this.outside as unknown)) this.checked(to)._send(event);
-      else if (!/^xstate\.(done|error)\.actor\./.test(event.type)) this.checked(to);
+      else if (!ACTOR_ENDING.test(event.type)) this.checked(to);
     });
   }
 
@@ -130,7 +131,12 @@ export class System {
       execute(
         BUILT_IN.test(call.type) || call.exec === undefined
           ? call
-          : { ...call, exec: () => this.guarded(() => this.note(actor, member, call)) },
+          : {
+              type: call.type,
+              info: call.info,
+              params: call.params,
+              exec: () => this.guarded(() => this.note(actor, member, call)),
+            },
       );
   }
 
@@ -164,20 +170,33 @@ export class System {
       throw new Error(
         'a function that is made inside enqueueActions cannot be stored: list it under `actions` in setup()',
       );
-    // A machine's snapshot has methods, and its children.
-    const { snapshot } = info.event.type.startsWith('xstate.snapshot.') ? info.event : { snapshot: undefined };
-    const event = snapshot
-      ? { ...info.event, snapshot: { status: snapshot.status, value: snapshot.value, context: snapshot.context } }
-      : info.event;
+    const { event, lack } = this.storedEvent(info.event);
     this.actions.push({
       number: ++this.last,
       path,
       actorId: actor.id,
       name,
       context: this.toData(info.context, 'context'),
-      event: this.toData(event, 'event'),
+      event,
       params: this.toData(params, 'params'),
+      lack,
     });
+  }
+
+  /** Most actions never look at what a service has ended with, so only one that does is held to its being JSON. */
+  private storedEvent(event: AnyEventObject): Pick<Action, 'event' | 'lack'> {
+    const { type, actorId, snapshot } = event;
+    if (type.startsWith('xstate.snapshot.')) {
+      // A machine's snapshot also has methods, and its children.
+      const { status, value, context } = snapshot;
+      return { event: this.toData({ type, snapshot: { status, value, context } }, 'event') };
+    }
+    try {
+      return { event: this.toData(event, 'event') };
+    } catch (error) {
+      if (!ACTOR_ENDING.test(type)) throw error;
+      return { event: { type, actorId }, lack: messageOf(error) };
+    }
   }
 
   private schedule(from: Actor, to: Actor, event: AnyEventObject, delayMs: number, id = ''): void {
