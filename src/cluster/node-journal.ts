@@ -9,14 +9,20 @@ import type { Layout } from './layout.ts';
 import { NatsJournal } from './nats-journal.ts';
 import type { NodeDirectory } from './node-directory.ts';
 
-/** How often the directory learns how far the node has come, if it has come further. */
+/** How often the directory learns how far the node has come, if it has come further, and the checkpointer how many messages that took. */
 const MARK_EVERY_MS = 1000;
+
+/** Reading a message costs about as much as replaying this many bytes, so many small batches call for a checkpoint too. */
+const MESSAGE_COST_BYTES = 1024;
 
 /** The journal on NATS as one node uses it: with its directory as a cache, and the owner's checkpoints in the object store. */
 export class NodeJournal extends NatsJournal {
   private engine: Engine | undefined = undefined;
   private readonly images: Images;
   private savedMark: Mark | undefined = undefined;
+  /** The last message whose cost the checkpointer knows of. */
+  private countedIndex = 0;
+  private holding: Promise<void> | undefined = undefined;
   private cancelMark: Cancel | undefined = undefined;
   /** The newest checkpoint that waits for an upload. */
   private waiting: { readonly held: HeldFiles; readonly sequence: number } | undefined = undefined;
@@ -38,7 +44,8 @@ export class NodeJournal extends NatsJournal {
     // A crash between a checkpoint and its mark leaves one that cannot be compared with the journal.
     if ((await checkpointSequence(directory.disk)) > (applied?.sequence ?? 0)) await directory.clear();
     const sequence = await checkpointSequence(directory.disk);
-    const { mark } = await reader.find(sequence);
+    const { mark, index } = await reader.find(sequence);
+    this.countedIndex = index;
     if (applied !== undefined && mark.sequence === sequence) return;
     // So that the directory is a node's before it holds anything.
     if (applied === undefined) await directory.saveMark({ cluster: mark.cluster, sequence: 0, term: 0 });
@@ -49,7 +56,17 @@ export class NodeJournal extends NatsJournal {
   async attach(engine: Engine): Promise<void> {
     this.engine = engine;
     await this.saveMark();
-    this.markLater();
+    this.takeStock();
+  }
+
+  /** While upkeep holds the owner's appends back, a follower must wait for it too. */
+  get held(): Promise<void> | undefined {
+    return this.holding;
+  }
+
+  override holdUntil(released: Promise<void>): void {
+    super.holdUntil(released);
+    this.holding = released.then(() => (this.holding = undefined));
   }
 
   /** The engine has published a checkpoint. NATS trims the journal once the owner has uploaded one. */
@@ -100,11 +117,14 @@ export class NodeJournal extends NatsJournal {
     this.savedMark = mark;
   }
 
-  private markLater(): void {
+  private takeStock(): void {
     if (this.signal.aborted) return;
+    const { index } = this.reader.position;
+    this.engine?.checkpointer?.noteJournalled((index - this.countedIndex) * MESSAGE_COST_BYTES);
+    this.countedIndex = index;
     // A failure costs nothing yet, and the next checkpoint reports it.
     this.cancelMark = this.layout.link.host.loop.after(MARK_EVERY_MS, () => {
-      void Promise.allSettled([this.saveMark()]).then(() => this.markLater());
+      void Promise.allSettled([this.saveMark()]).then(() => this.takeStock());
     });
   }
 }

@@ -89,7 +89,7 @@ export class Participant implements Membership {
     const { link } = this.layout;
     const apply = (payload: Buffer, sequence: number): Promise<void> | undefined => {
       engine.following?.apply(sequence, payload);
-      return engine.memory.isWithinLimit ? undefined : roomIn(engine);
+      return engine.memory.isWithinLimit ? this.journal.held : roomIn(engine);
     };
     for (;;) {
       const lease = await this.follow(apply);
