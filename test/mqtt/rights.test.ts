@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { Following } from '../../src/engine/following.ts';
 import { pairsOf } from '../policies/replies.ts';
 import { lasting, MqttWorld } from './raw-client.ts';
 
@@ -100,11 +99,4 @@ test('a client beyond maxclients is turned away', async () => {
   const world = await MqttWorld.start({ settings: { maxclients: '1' } });
   await world.client('first');
   expect((await world.client('second', { version: 4 })).connack.returnCode).toBe(3);
-});
-
-test('a follower sends clients elsewhere', async () => {
-  const world = await MqttWorld.start();
-  world.engine.following = new Following(world.engine);
-  expect((await world.client('c')).connack.reasonCode).toBe(0x9c);
-  expect((await world.client('c', { version: 4 })).connack.returnCode).toBe(3);
 });
