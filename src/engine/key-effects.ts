@@ -9,7 +9,7 @@ import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
 
 /** So that a wrong count costs no more than 256 MiB. A larger database grows on from there. */
-const MAX_EXPECTED_KEYS = 2 ** 26;
+const MAX_EXPECTED_KEYS = 2 ** 25;
 
 // The changes that are the same for every kind of value. Each is one mutator, which live commands and replay share.
 

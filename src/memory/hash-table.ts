@@ -59,19 +59,16 @@ export class HashTable {
     return this.buckets.get(hash & this.maskFor(hash));
   }
 
-  /** Grows at once to where it would be with this many records, which is quick while it is empty. */
+  /** Grows to hold this many records. Many at once are quick only while it is empty. */
   expect(count: number): void {
-    while (this.bucketCount < count) this.splitBucket();
+    while (this.bucketCount < count * this.records.bucketsEach) this.splitBucket();
   }
 
   /** The table must not hold the record's name. */
   add(id: RecordId): void {
     const hash = this.records.hash(id);
     this.prepend(hash & this.maskFor(hash), id);
-    if (++this.count <= this.bucketCount) return;
-    if (this.split % AHEAD_BUCKETS === 0 && this.mask >= AHEAD_BUCKETS)
-      this.prefetchChains(this.split, this.split + AHEAD_BUCKETS);
-    this.splitBucket();
+    this.expect(++this.count);
   }
 
   remove(id: RecordId): void {
@@ -148,6 +145,7 @@ export class HashTable {
 
   private splitBucket(): void {
     const bucket = this.split;
+    if (bucket % AHEAD_BUCKETS === 0 && this.count > AHEAD_BUCKETS) this.prefetchChains(bucket, bucket + AHEAD_BUCKETS);
     const twin = this.bucketCount;
     const first = this.buckets.get(bucket);
     this.buckets.reserve(twin + 1);

@@ -27,6 +27,8 @@ const LIFETIME = 6;
 /** The layout of a named value, which keys and the elements of large collections share. */
 export class Records {
   readonly loads: Loads;
+  /** For a table of these. Shorter chains make a lookup among a million keys a twentieth quicker, for four bytes a key. */
+  readonly bucketsEach: 1 | 2;
 
   private constructor(
     readonly arena: Arena,
@@ -35,6 +37,7 @@ export class Records {
     private readonly key1: number,
   ) {
     this.loads = new Loads(arena);
+    this.bucketsEach = headerBytes === 32 ? 2 : 1;
   }
 
   static withLifetimes(arena: Arena, random: Random): Records {

@@ -5,7 +5,8 @@ import { invariant } from '../../memory/invariant.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
 
-const SLOTS = 1024;
+/** So sparse that a name is nearly always in its own slot. */
+const SLOTS_PER_NAME = 4;
 const LONGEST_NAME = 32;
 
 /** A command as one database dispatches it, with its counters. */
@@ -19,6 +20,7 @@ export class CommandEntry {
   readonly isWrite: boolean;
   readonly isReadOnly: boolean;
   readonly isBlocking: boolean;
+  readonly isFast: boolean;
   readonly needsRoom: boolean;
   readonly needsAuth: boolean;
   readonly isAdmin: boolean;
@@ -43,6 +45,7 @@ export class CommandEntry {
     this.isWrite = spec.flags.includes('write');
     this.isReadOnly = spec.flags.includes('readonly');
     this.isBlocking = spec.flags.includes('blocking');
+    this.isFast = spec.isFast ?? spec.flags.includes('fast');
     this.needsRoom = spec.flags.includes('denyoom');
     this.needsAuth = !spec.flags.includes('no_auth');
     this.isAdmin = spec.flags.includes('admin');
@@ -73,13 +76,19 @@ function categoriesOf({ flags, categories = [] }: Command<Client>, group: Comman
 
 /** Finds commands by name in any letter case, without making a string. */
 class CommandIndex {
-  private readonly slots: (CommandEntry | undefined)[] = new Array(SLOTS).fill(undefined);
-  private readonly names: string[] = new Array(SLOTS).fill('');
+  private readonly slots: (CommandEntry | undefined)[];
+  private readonly names: string[];
+  private readonly mask: number;
+  /** A pipeline mostly repeats one command. */
+  private lastSlot = 0;
 
   constructor(readonly entries: readonly CommandEntry[]) {
+    this.mask = -1 >>> Math.clz32(entries.length * SLOTS_PER_NAME);
+    this.slots = new Array(this.mask + 1).fill(undefined);
+    this.names = new Array(this.mask + 1).fill('');
     for (const entry of entries) {
-      let slot = slotOf(Slice.of(entry.spec.name));
-      for (; this.slots[slot] !== undefined; slot = (slot + 1) % SLOTS) {
+      let slot = hashOf(Slice.of(entry.spec.name)) & this.mask;
+      for (; this.slots[slot] !== undefined; slot = (slot + 1) & this.mask) {
         invariant(this.names[slot] !== entry.spec.name, `${entry.name} is declared once`);
       }
       this.slots[slot] = entry;
@@ -88,17 +97,19 @@ class CommandIndex {
   }
 
   find(args: Args, index: number): CommandEntry | undefined {
+    if (args.is(index, this.names[this.lastSlot])) return this.slots[this.lastSlot];
     const name = args.at(index);
     if (name.length > LONGEST_NAME) return undefined;
-    let slot = slotOf(name);
-    while (this.slots[slot] !== undefined && !args.is(index, this.names[slot])) slot = (slot + 1) % SLOTS;
+    let slot = hashOf(name) & this.mask;
+    while (this.slots[slot] !== undefined && !args.is(index, this.names[slot])) slot = (slot + 1) & this.mask;
+    this.lastSlot = slot;
     return this.slots[slot];
   }
 }
 
-function slotOf({ bytes, start, end }: Slice): number {
+function hashOf({ bytes, start, end }: Slice): number {
   let hash = 0;
-  for (let at = start; at < end; at++) hash = (hash * 31 + toLowerCase(bytes[at])) & (SLOTS - 1);
+  for (let at = start; at < end; at++) hash = (hash * 31 + toLowerCase(bytes[at])) & 0xffff;
   return hash;
 }
 

@@ -14,6 +14,14 @@ import { spilledKeys } from './key-uses.ts';
 /** Within one run of commands, the engine's time is read again after this long. */
 const TICK_MS = 0.25;
 
+/**
+ * Reading the clock costs a twentieth of a pipelined GET. So up to this many small, fast commands in a row share one
+ * reading, and its time in equal parts, unless the slow log is set to notice less than they could take together.
+ */
+const MAX_UNTIMED_COMMANDS = 8;
+const MIN_SLOW_MS_FOR_UNTIMED = 1;
+export const MAX_UNTIMED_BYTES = 4096;
+
 /** A smaller database is in the processor's cache anyway. */
 const MIN_PREFETCHED_KEYS = 4096;
 
@@ -28,6 +36,10 @@ export class Dispatcher {
   clockMs = 0;
   readonly errorCounts = new Map<string, number>();
   private tickedAtMs = 0;
+  private mayLeaveUntimed = false;
+  /** The commands since the last reading of the clock, and the last one's arguments. */
+  private readonly untimed: CommandEntry[] = [];
+  private untimedArgs: Args | undefined = undefined;
   private readonly prefetcher = new Prefetcher();
   private readonly engine: Engine;
   private readonly loop: Loop;
@@ -46,16 +58,29 @@ export class Dispatcher {
 
   /** Runs one request and writes its reply. If it parks instead, the client's door hears when it has finished. */
   execute(client: Client, args: Args): void {
-    const command = this.services.commands.find(args);
-    client.start(args, command, this.clockMs);
-    if (command === undefined || !command.accepts(args.count)) {
-      this.reject(client, this.services.commands.complaint(args));
-    } else {
-      const refusal = this.refusalOf(client, command);
-      if (refusal === undefined) this.attempt(client, command, undefined, true);
-      else this.reject(client, refusal);
-    }
+    this.start(client, args, this.services.commands.find(args));
     this.engine.waiting.serve();
+  }
+
+  /** As `execute`, for a door that calls `readClock` after a reply of over `MAX_UNTIMED_BYTES`, and at the end of its run. */
+  executeInRun(client: Client, args: Args): void {
+    const command = this.services.commands.find(args);
+    if (command?.isFast !== true) this.readClock(client);
+    this.mayLeaveUntimed = true;
+    this.start(client, args, command);
+    this.mayLeaveUntimed = false;
+    this.engine.waiting.serve();
+  }
+
+  /** Accounts for the time of the commands that are untimed so far. */
+  readClock(client: Client): void {
+    const { clockMs: startMs, untimed, untimedArgs } = this;
+    if (untimedArgs === undefined) return;
+    const tookMs = this.loop.elapsedMs() - startMs;
+    for (let index = 0; index < untimed.length; index++) untimed[index].elapsedMs += tookMs / untimed.length;
+    untimed.length = 0;
+    this.untimedArgs = undefined;
+    this.endTiming(client, untimedArgs, startMs, tookMs);
   }
 
   /** A hint that these requests are next. Most commands have their key first, and a wrong guess does no harm. */
@@ -124,6 +149,17 @@ export class Dispatcher {
       return err(`Can't execute '${command.name}': only ${allowed} are allowed in this context`);
     }
     return undefined;
+  }
+
+  private start(client: Client, args: Args, command: CommandEntry | undefined): void {
+    client.start(args, command, this.clockMs);
+    if (command === undefined || !command.accepts(args.count)) {
+      this.reject(client, this.services.commands.complaint(args));
+    } else {
+      const refusal = this.refusalOf(client, command);
+      if (refusal === undefined) this.attempt(client, command, undefined, true);
+      else this.reject(client, refusal);
+    }
   }
 
   private denialOf(client: Client, command: CommandEntry, isQueued: boolean): CommandError | undefined {
@@ -197,12 +233,23 @@ export class Dispatcher {
   private account(client: Client, command: CommandEntry, args: Args, startMs: number): void {
     const { monitors, slowLog } = this.services;
     if (monitors.count > 0) monitors.show(client, args);
-    const nowMs = this.loop.elapsedMs();
     command.calls++;
-    command.elapsedMs += nowMs - startMs;
-    if (nowMs - startMs >= slowLog.thresholdMs) slowLog.add(client, args, nowMs - startMs);
-    this.clockMs = nowMs;
-    if (this.current === undefined && nowMs - this.tickedAtMs >= TICK_MS) this.begin();
+    if (this.mayLeaveUntimed && command.isFast && this.current === undefined) {
+      this.untimedArgs = args;
+      const isFull = this.untimed.push(command) === MAX_UNTIMED_COMMANDS || args.sizeBytes > MAX_UNTIMED_BYTES;
+      if (isFull || slowLog.thresholdMs < MIN_SLOW_MS_FOR_UNTIMED) this.readClock(client);
+      return;
+    }
+    const tookMs = this.loop.elapsedMs() - startMs;
+    command.elapsedMs += tookMs;
+    this.endTiming(client, args, startMs, tookMs);
+  }
+
+  private endTiming(client: Client, args: Args, startMs: number, tookMs: number): void {
+    const { slowLog } = this.services;
+    if (tookMs >= slowLog.thresholdMs) slowLog.add(client, args, tookMs);
+    this.clockMs = startMs + tookMs;
+    if (this.current === undefined && this.clockMs - this.tickedAtMs >= TICK_MS) this.begin();
   }
 
   private replyFailure(client: Client, command: CommandEntry, error: CommandError): void {

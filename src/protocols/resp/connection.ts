@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import { err } from '../../engine/errors.ts';
 import type { Client } from '../../features/clients/client.ts';
 import type { Door, Link } from '../../features/clients/door.ts';
+import { MAX_UNTIMED_BYTES } from '../../features/dispatch/dispatcher.ts';
 import type { Services } from '../../features/services.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { formatAddress } from '../address.ts';
@@ -146,8 +147,10 @@ export class Connection implements Door, Link {
       dispatcher.begin();
       const startMs = dispatcher.clockMs;
       this.waitsFor = this.runRequests(startMs + TURN_MS - this.workedMs);
+      dispatcher.readClock(this.client);
       this.workedMs += dispatcher.clockMs - startMs;
     } catch (error) {
+      dispatcher.readClock(this.client);
       if (error instanceof ProtocolError) this.refuse(error);
       else engine.fail(error);
       return;
@@ -163,10 +166,12 @@ export class Connection implements Door, Link {
     const { client, requests } = this;
     const { dispatcher, engine } = this.services;
     while (this.state === 'open' && engine.stopped === undefined) {
-      if (this.outbox.pendingBytes >= OUTPUT_MARK_BYTES) return 'output';
+      const { pendingBytes } = this.outbox;
+      if (pendingBytes >= OUTPUT_MARK_BYTES) return 'output';
       const args = requests.next(client);
       if (args === undefined) break;
-      dispatcher.execute(client, args);
+      dispatcher.executeInRun(client, args);
+      if (this.outbox.pendingBytes - pendingBytes > MAX_UNTIMED_BYTES) dispatcher.readClock(client);
       if (client.parked !== undefined) return 'its command';
       if (dispatcher.clockMs >= untilMs && requests.hasMore) return 'its turn';
     }

@@ -88,6 +88,7 @@ export const wholeCommands: readonly Command[] = [
     arity: -3,
     keys: firstKey('RW access update'),
     flags: ['write', 'denyoom'],
+    isFast: true,
     summary: 'Stores a string, with a lifetime or under a condition if asked.',
     run(context) {
       const { args, db, reply } = context;
