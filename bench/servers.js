@@ -50,7 +50,7 @@ class Server {
   }
 }
 
-async function freePort() {
+export async function freePort() {
   const listener = net.createServer().listen(0, HOST);
   await once(listener, 'listening');
   const { port } = listener.address();

@@ -1,3 +1,4 @@
+import { amqp } from './amqp.js';
 import { bullmq } from './bullmq.js';
 import { churn } from './churn.js';
 import { collectionMemory, largeHash, largeSet } from './collections.js';
@@ -49,4 +50,5 @@ export const families = {
   'job-long-stream': longDrain,
   'queue-delays': queueDelays,
   'queue-backlog': queueBacklog,
+  amqp,
 };
