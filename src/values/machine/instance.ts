@@ -4,7 +4,7 @@ import { errorData, tryData } from './data.ts';
 import type { Cause, Definition, Outcome } from './definition.ts';
 import { MAX_STEP_BYTES } from './limits.ts';
 import { Flag, packedOf, type Standing } from './packed.ts';
-import { type Backlog, decodeBacklog, decodeState, encodeBacklog, type Result, type State } from './state.ts';
+import { type Backlog, decodeBacklog, decodeState, encodeBacklog, INIT, type Result, type State } from './state.ts';
 
 /** An instance, read from its key for one change. */
 export interface Instance {
@@ -63,7 +63,7 @@ export function toResults({ number, isRejected, value }: Outcome, timeMs: number
 /** The type of the event that the machine sees. */
 export function typeOf({ children }: State, cause: Cause): string {
   if (cause.is === 'timer') return cause.timer.event?.type ?? cause.timer.id;
-  if (cause.is !== 'outcome') return cause.is === 'event' ? cause.event.type : 'xstate.init';
+  if (cause.is !== 'outcome') return cause.is === 'event' ? cause.event.type : INIT;
   const { number, isRejected } = cause.outcome;
   return `xstate.${isRejected ? 'error' : 'done'}.actor.${children?.find((child) => child.number === number)?.id}`;
 }

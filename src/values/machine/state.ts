@@ -100,13 +100,22 @@ type StoredState = [Data, Data, StoredTimer[], Partial<State>];
 /** Between the state and its event. JSON never has it. */
 const SEPARATOR = '\n';
 
-// Properties are spelled out in these two, since spreading them would be a tenth of a step's time.
+/** The event of step 0. It is stored as `[input]`, or as `[]` if there is none. */
+export const INIT = 'xstate.init';
 
-/** What every instance has goes without names, which would be a fifth of a small one's size. */
+/** How the id of each `after` timer begins. It is stored without that, and any other id after a colon. */
+const AFTER = 'xstate.after';
+
+const shorten = (id: string): string => (id.startsWith(`${AFTER}.`) ? id.slice(AFTER.length) : `:${id}`);
+const expand = (short: string): string => (short.startsWith(':') ? short.slice(1) : AFTER + short);
+
+// Properties are spelled out in these two, since spreading them is slow.
+
+/** What every instance has goes without names, which would be a third of a small one's size. */
 export function encodeState(state: State): Slice {
-  const { status, output, history, entered, children, last, hasReferences } = state;
+  const { event, status, output, history, entered, children, last, hasReferences } = state;
   const timers = state.timers.map(
-    ({ deadlineMs, id, event, from, to, round }): StoredTimer => [deadlineMs, id, { event, from, to, round }],
+    ({ deadlineMs, id, event, from, to, round }): StoredTimer => [deadlineMs, shorten(id), { event, from, to, round }],
   );
   const stored: StoredState = [
     state.value,
@@ -114,23 +123,25 @@ export function encodeState(state: State): Slice {
     timers,
     { status, output, history, entered, children, last, hasReferences },
   ];
-  return Slice.of(JSON.stringify(stored) + SEPARATOR + JSON.stringify(state.event));
+  const storedEvent = event.type === INIT ? [event.input].filter((input) => input !== undefined) : event;
+  return Slice.of(JSON.stringify(stored) + SEPARATOR + JSON.stringify(storedEvent));
 }
 
 export function decodeState(body: Slice): State {
   const text = body.toString();
   const end = text.indexOf(SEPARATOR);
-  const [value, context, stored, { status, output, history, entered, children, last, hasReferences }]: StoredState =
-    JSON.parse(text.slice(0, end));
+  const [value, context, stored, rest]: StoredState = JSON.parse(text.slice(0, end));
+  const { status, output, history, entered, children, last, hasReferences } = rest;
   const timers = stored.map(([deadlineMs, id, { event, from, to, round }]) => ({
     deadlineMs,
-    id,
+    id: expand(id),
     event,
     from,
     to,
     round,
   }));
-  const event = JSON.parse(text.slice(end + 1));
+  const storedEvent: Event | Data[] = JSON.parse(text.slice(end + 1));
+  const event = Array.isArray(storedEvent) ? { type: INIT, input: storedEvent[0] } : storedEvent;
   return { event, value, context, status, output, history, entered, timers, children, last, hasReferences };
 }
 

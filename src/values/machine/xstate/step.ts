@@ -1,7 +1,7 @@
 import { type AnyEventObject, createActor } from 'xstate';
 import { type Data, errorData, mapValues, messageOf, revive, tryData } from '../data.ts';
 import { type Cause, type Outcome, type Stepped, UnhandledRejection } from '../definition.ts';
-import type { ActorState, Child, Event, State } from '../state.ts';
+import { type ActorState, type Child, type Event, INIT, type State } from '../state.ts';
 import type { Blueprint } from './blueprint.ts';
 import { type Actor, RUNNING } from './internals.ts';
 import { type Member, System } from './system.ts';
@@ -81,7 +81,7 @@ function deliver(system: System, root: Blueprint, actors: Map<number, Actor>, ca
       });
       actors.set(0, actor);
       actor.start();
-      return { type: 'xstate.init', input: cause.input };
+      return { type: INIT, input: cause.input };
     }
     case 'event':
       send(0, system.toData(cause.event, 'event'));
