@@ -7,7 +7,7 @@ import type { TextOf } from './fields.ts';
 import type { Instance } from './instance.ts';
 import { Jobs } from './jobs.ts';
 import { KeyMethods } from './key-methods.ts';
-import { type Argument, type Key, LocalDoor, toArgs } from './local-door.ts';
+import { type Argument, type Key, LocalDoor, type Request, toArgs } from './local-door.ts';
 import { type MachineMap, Machines, type UntypedMachines } from './machines.ts';
 import { checkOptions } from './options.ts';
 import { Policies } from './policies.ts';
@@ -152,11 +152,11 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
     return this.close();
   }
 
-  protected send(request: readonly Argument[]): Promise<Value> {
+  protected send(request: Request): Promise<Value> {
     return this.run(request, false) as Promise<Value>;
   }
 
-  private run(request: readonly Argument[], wantsBuffers: boolean): Promise<AnyValue> {
+  private run(request: Request, wantsBuffers: boolean): Promise<AnyValue> {
     try {
       return this.door.call(this.checked(toArgs(request)), wantsBuffers);
     } catch (error) {

@@ -1,7 +1,8 @@
 import type { Value } from '../features/clients/value-reply.ts';
 import { type Duration, toMilliseconds } from '../host/duration.ts';
+import { Slice } from '../memory/slice.ts';
 import { fromRecord, toRecord } from './fields.ts';
-import type { Argument, Key } from './local-door.ts';
+import type { Argument, Key, Request } from './local-door.ts';
 import { checkOptions } from './options.ts';
 
 /** At most one of these. With none, what is written has no lifetime. */
@@ -17,6 +18,8 @@ export interface SetOptions extends Lifetime {
   /** Writes only if the key, or every one of the fields, is missing or is there. */
   readonly if?: 'missing' | 'exists';
 }
+
+const [GET, SET] = [Slice.of('GET'), Slice.of('SET')];
 
 function setArguments(method: 'set' | 'hset', options: SetOptions): Argument[] {
   checkOptions(method, options, {
@@ -47,7 +50,7 @@ export abstract class KeyMethods {
   abstract callBuffer(...request: Argument[]): Promise<Value<Buffer>>;
 
   get(key: Key): Promise<string | null> {
-    return this.call('GET', key) as Promise<string | null>;
+    return this.send([GET, key]) as Promise<string | null>;
   }
 
   getBuffer(key: Key): Promise<Buffer | null> {
@@ -56,9 +59,8 @@ export abstract class KeyMethods {
 
   /** Resolves to false if `options.if` did not hold. */
   async set(key: Key, value: Argument, options?: SetOptions): Promise<boolean> {
-    return (
-      (await this.call('SET', key, value, ...(options === undefined ? [] : setArguments('set', options)))) !== null
-    );
+    const request = options === undefined ? [SET, key, value] : [SET, key, value, ...setArguments('set', options)];
+    return (await this.send(request)) !== null;
   }
 
   /** Adds to an integer and keeps its lifetime. The sum is a bigint only beyond 2^53. */
@@ -138,7 +140,7 @@ export abstract class KeyMethods {
   }
 
   /** As `call`, for a request that may have more arguments than a function can take. */
-  protected abstract send(request: readonly Argument[]): Promise<Value>;
+  protected abstract send(request: Request): Promise<Value>;
 }
 
 function expiry(prefix: string, key: Key, when: Duration | Date): Argument[] {

@@ -15,6 +15,9 @@ export type Argument = string | Uint8Array | number | bigint;
 
 export type Key = string | Uint8Array;
 
+/** A `Slice` must never change: it is for a word that is encoded once. */
+export type Request = readonly (Argument | Slice)[];
+
 interface Call {
   readonly args: Args;
   readonly wantsBuffers: boolean;
@@ -33,6 +36,7 @@ export class LocalDoor implements Door, Held {
   /** Calls that have not finished, from `next` on. The first may be parked. */
   private readonly calls: Call[] = [];
   private next = 0;
+  private readonly machines: Machines;
   private isShared = false;
   private endReason: Error | undefined = undefined;
   /** Finished calls and pushed messages, which wait at the gate. */
@@ -46,6 +50,7 @@ export class LocalDoor implements Door, Held {
     private readonly onPush?: (message: AnyValue) => void,
   ) {
     this.client = instance.services.clients.connect(this);
+    this.machines = instance.engine.part(Machines);
     instance.closers.add(this.onStop);
   }
 
@@ -68,7 +73,7 @@ export class LocalDoor implements Door, Held {
     return new Promise((resolve, reject) => {
       this.instance.engine.assertRunning();
       if (this.endReason !== undefined) throw this.endReason;
-      if (this.instance.engine.part(Machines).stepper.isInUserCode)
+      if (this.machines.stepper.isInUserCode)
         throw new TypeError("a machine's guard or assign cannot use the database: use a service or an action");
       this.calls.push({ args: request, wantsBuffers, isLong, resolve, reject, value: null });
       if (this.calls.length === 1) this.work();
@@ -148,10 +153,7 @@ export class LocalDoor implements Door, Held {
 
   private takeCall(): Call {
     const call = this.calls[this.next++];
-    if (this.next === this.calls.length) {
-      this.calls.length = 0;
-      this.next = 0;
-    }
+    if (this.next === this.calls.length) for (; this.next > 0; this.next--) this.calls.pop();
     return call;
   }
 
@@ -167,14 +169,15 @@ export class LocalDoor implements Door, Held {
 }
 
 /** Copies the arguments, since a call may have to wait before it runs. */
-export function toArgs(request: readonly Argument[]): Args {
+export function toArgs(request: Request): Args {
   if (request.length === 0) throw new TypeError('a call needs the name of a command');
   const args = new Args(request.map(toSlice));
   if (args.sizeBytes > MAX_REQUEST_BYTES) throw err(`a request is at most ${MAX_REQUEST_BYTES} bytes`);
   return args;
 }
 
-function toSlice(argument: Argument, index: number): Slice {
+function toSlice(argument: Argument | Slice, index: number): Slice {
+  if (argument instanceof Slice) return argument;
   let bytes: Buffer;
   if (typeof argument === 'string' || argument instanceof Uint8Array) bytes = Buffer.from(argument);
   else if (typeof argument === 'number' || typeof argument === 'bigint') bytes = Buffer.from(String(argument));

@@ -1,3 +1,4 @@
+import net from 'node:net';
 import { expect, test } from 'vitest';
 import { eventually, serve } from '../server/wire.ts';
 import { connect } from '../support/resp-client.ts';
@@ -43,4 +44,21 @@ test('the slow log counts work and not waiting', async () => {
   stepMs = 7;
   await world.call('ECHO slow');
   expect(await world.call('SLOWLOG GET')).toEqual([[0, 1_767_225_600, 7000, ['ECHO', 'slow'], '', '']]);
+});
+
+test('in a pipeline of small commands, a slow one with a large reply is the one that SLOWLOG names', async () => {
+  const world = new World({ settings: { 'slowlog-log-slower-than': 5000 } });
+  let costOfLookUps = () => 0;
+  world.loop = { ...world.loop, elapsedMs: () => costOfLookUps() };
+  await world.boot();
+  await world.call('MSET', 'small', 'v', 'large', 'v'.repeat(5000));
+  // Only the third look-up takes any time.
+  costOfLookUps = () => (world.engine.stats.hits < 3 ? 0 : 7);
+  const socket = net.connect((await world.db.listen({ port: 0 })).port, '127.0.0.1');
+  socket.end(['small', 'small', 'large', 'small'].map((key) => `GET ${key}\r\n`).join(''));
+  await socket.toArray();
+  expect((await world.call('SLOWLOG GET')).map(([, , tookUs, words]) => [tookUs, words])).toEqual([
+    [7000, ['GET', 'large']],
+  ]);
+  expect(await world.call('INFO commandstats')).toContain('cmdstat_get:calls=4,usec=7000,');
 });

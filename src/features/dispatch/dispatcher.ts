@@ -78,7 +78,7 @@ export class Dispatcher {
     if (untimedArgs === undefined) return;
     const tookMs = this.loop.elapsedMs() - startMs;
     for (let index = 0; index < untimed.length; index++) untimed[index].elapsedMs += tookMs / untimed.length;
-    untimed.length = 0;
+    while (untimed.length > 0) untimed.pop();
     this.untimedArgs = undefined;
     this.endTiming(client, untimedArgs, startMs, tookMs);
   }
