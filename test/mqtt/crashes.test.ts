@@ -76,6 +76,7 @@ test.each(Array.from({ length: 24 }, (_, seed) => [seed % 4 === 0 ? 1 : 2, seed]
     const isEmpty = ({ queue, outflow }) => !queue?.roster.count && outflow?.released.size === 0;
     await until(() => sender.outgoing.size === 0 && [...world.broker.sessions.byClientId.values()].every(isEmpty));
     for (const { delivered } of readers) expect(qos === 2 ? delivered : [...new Set(delivered)]).toEqual(sent);
+    expect(readers.flatMap(({ unreleased }) => [...unreleased])).toEqual([]);
     expect((await world.stored()).filter((name) => /received|released/.test(name))).toEqual([]);
     world.check();
   },
