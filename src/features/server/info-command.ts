@@ -1,4 +1,5 @@
 import type { Command } from '../../engine/command.ts';
+import { Machines } from '../../values/machine/machines.ts';
 import type { Client } from '../clients/client.ts';
 import { Scripting } from '../scripting/scripting.ts';
 import type { Services } from '../services.ts';
@@ -129,6 +130,17 @@ const usualSections: Record<string, Section> = {
       expiry_lateness_p50_ms: stats.lateness.quantileMs(0.5),
       expiry_lateness_p99_ms: stats.lateness.quantileMs(0.99),
       expiry_lateness_max_ms: stats.lateness.maxMs,
+    };
+  },
+  Machines({ engine }) {
+    const machines = engine.part(Machines);
+    const { unfinished, failed, waiting } = machines.counts();
+    return {
+      machines_unfinished: unfinished,
+      machines_failed: failed,
+      machines_waiting: waiting,
+      total_machine_steps: machines.stepCount,
+      total_machine_failures: machines.failureCount,
     };
   },
   Segments({ engine: { blocks, segments } }) {
