@@ -72,7 +72,7 @@ export class NatsLink {
       noAsyncTraces: true,
     }).catch((cause: Error) => {
       const isRefusal =
-        cause instanceof errors.AuthorizationError || /tls|ssl|certificate|\bcreds\b|nkey|jwt/i.test(cause.message);
+        cause instanceof errors.AuthorizationError || /tls|ssl|certificate|credentials|nkey|jwt/i.test(cause.message);
       if (!isRefusal) throw new UnavailableError(cause.message, { cause });
       throw new Error(`cannot connect to NATS at ${address.servers.join()}: ${cause.message.trim()}`, { cause });
     });

@@ -54,7 +54,7 @@ async function startPair({ settings = {}, ...options } = {}) {
 }
 
 const LIBRARY = (result) =>
-  `#!lua name=lib\nredis.register_function{function_name='f', flags={'no-writes'}, callback=function() return ${result} end}`;
+  `#!lua name=lib\nredis.register_function{function_name='f', description='${result}', flags={'no-writes'}, callback=function() return ${result} end}`;
 
 test.each([1, 2, 3, 4])(
   'a follower that spills, checkpoints and restarts has what its owner has, seed %i',

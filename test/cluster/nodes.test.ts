@@ -1,13 +1,17 @@
-import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { canSync } from '../../deploy/nats/local.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { defaultTuning } from '../../src/engine/tuning.ts';
+import { Settings } from '../../src/features/settings/settings.ts';
+import { systemClock } from '../../src/host/clock.ts';
+import { openSystemDisk } from '../../src/host/system-disk.ts';
+import { ClusterNode } from '../../src/library/cluster-node.ts';
+import { Database } from '../../src/library/database.ts';
 import { eventually } from '../server/wire.ts';
-import { canRun, runEbbdb, scratchDir, startEbbdb } from '../support/programs.ts';
+import { runEbbdb, scratchDir, startEbbdb } from '../support/programs.ts';
 import { connect } from '../support/resp-client.ts';
-import { hasNats, JOURNAL, NAME, PASSWORD, startOneNats } from './nats.ts';
-import { Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
+import { hasNats, JOURNAL, NAME, openLayout, PASSWORD, startOneNats } from './nats.ts';
+import { expectRefusal, Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
 
 const OBJECTS = `OBJ_ebbdb_${NAME}`;
 
@@ -24,13 +28,6 @@ async function storeCheckpoint(owner) {
   await owner.call('INCR checkpoints');
   expect(await owner.call('SAVE')).toBe('OK');
   await eventually(() => expect(count()).toBe(before + 1));
-}
-
-async function expectRefusal(process, pattern) {
-  const { code, stderr } = await process.exited;
-  expect(stderr.trim().split('\n').at(-1)).toMatch(pattern);
-  expect(stderr).not.toContain(PASSWORD);
-  expect(code).toBe(1);
 }
 
 describe.skipIf(!hasNats)('a cluster', () => {
@@ -90,6 +87,24 @@ describe.skipIf(!hasNats)('a cluster', () => {
     }
     await stopped.kill();
     expect((await stopped.start()).output.stderr).not.toContain('fetching');
+  });
+
+  test('writes a checkpoint after many batches, however small they are', async () => {
+    const { link } = await openLayout(await startOneNats());
+    const settings = Object.assign(new Settings(), { values: link.values });
+    const [host, dir] = [{ ...link.host, clock: systemClock }, scratchDir()];
+    const tuning = { ...defaultTuning, minCheckpointBytes: 50_000 };
+    const node = new ClusterNode({ host, tuning, openDisk: () => openSystemDisk(dir) }, settings, link.address);
+    const { instance, takePart, ended } = await node.load();
+    onTestFinished(async () => {
+      instance.shutDown();
+      await ended;
+      await node.close();
+    });
+    takePart('127.0.0.1', 1);
+    const db = new Database(instance);
+    for (let count = 0; count < 60; count++) await eventually(() => db.call('INCR', 'n'));
+    await eventually(async () => expect(await db.call('INFO')).toContain('rdb_saves:1'));
   });
 
   test('is seeded from a single node, and its backup starts as one', async () => {
@@ -204,53 +219,4 @@ describe.skipIf(!hasNats)('a cluster', () => {
     }
     expect(await owner.call('EVAL_RO', left, 0)).toBe(2 * streamCount);
   });
-});
-
-describe.skipIf(!hasNats)('a node refuses to start', () => {
-  const run = async (nats, env, flags) => (await Node.create(nats, { env, flags })).run();
-
-  test.skipIf(hasNats && canSync())('on a NATS that cannot sync each write', async () => {
-    const nats = await startOneNats();
-    await expectRefusal(await run(nats, { EBBDB_JOURNAL_ALLOW_UNSYNCED: 'no' }), /cannot sync each write/);
-  });
-
-  test('with fewer NATS servers than replicas, wrong credentials, or settings that cannot hold', async () => {
-    const nats = await startOneNats();
-    const { EBBDB_JOURNAL: url } = nats.environment();
-    const cases = [
-      [{ EBBDB_JOURNAL_REPLICAS: undefined }, /cannot hold 3 replicas/],
-      [{ EBBDB_JOURNAL: url.replace(PASSWORD, `${PASSWORD}-not`) }, /Authorization Violation/],
-      [{ EBBDB_JOURNAL: url.replace('nats:', 'tls:') }, /does not support 'tls'/],
-      [{ EBBDB_JOURNAL: url.replace(NAME, 'No.Name') }, /the cluster's name must be/],
-      [{ EBBDB_JOURNAL: url.replace('@', '') }, /server 1 is not HOST:PORT/],
-      [{ EBBDB_IN_MEMORY: 'yes' }, /cannot be in-memory/],
-      [{ EBBDB_CLOCK: 'manual' }, /clock cannot be manual/],
-    ];
-    for (const [env, pattern] of cases) await expectRefusal(await run(nats, env), pattern);
-  });
-
-  test.skipIf(!canRun('openssl', 'version'))(
-    'unless it trusts the certificate of NATS, and shows one itself',
-    async () => {
-      const dir = scratchDir();
-      const openssl = (name, more = '') =>
-        execFileSync(
-          'openssl',
-          `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -keyout ${name}.key -out ${name}.crt${more}`.split(
-            ' ',
-          ),
-          { cwd: dir, stdio: 'pipe' },
-        );
-      openssl('ca');
-      openssl('own', ' -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1,DNS:localhost');
-      const [ca, cert, key] = ['ca.crt', 'own.crt', 'own.key'].map((name) => path.join(dir, name));
-      const nats = await startOneNats(
-        `tls { cert_file: "${cert}", key_file: "${key}", ca_file: "${ca}", verify: true }`,
-      );
-      const trust = ['--journal-tls-ca-cert-file', ca];
-      await expectRefusal(await run(nats, {}, []), /certificate/);
-      const flags = [...trust, '--journal-tls-cert-file', cert, '--journal-tls-key-file', key];
-      await told(await Node.start(nats, { flags }), 'SET k v', 'OK');
-    },
-  );
 });

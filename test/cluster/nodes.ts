@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import { eventually } from '../server/wire.ts';
 import { runEbbdb, scratchDir } from '../support/programs.ts';
 import { connect } from '../support/resp-client.ts';
+import { PASSWORD } from './nats.ts';
 import { startProxy } from './proxy.ts';
 
 /** For tests in which a busy machine must not cause a failover. */
@@ -78,3 +79,10 @@ export async function startNodes(nats, count, options = { flags: STEADY }) {
 }
 
 export const told = (node, request, reply) => eventually(async () => expect(await node.call(request)).toEqual(reply));
+
+export async function expectRefusal(process, pattern) {
+  const { code, stderr } = await process.exited;
+  expect(stderr.trim().split('\n').at(-1)).toMatch(pattern);
+  expect(stderr).not.toContain(PASSWORD);
+  expect(code).toBe(1);
+}
