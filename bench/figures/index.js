@@ -9,6 +9,7 @@ import { idle } from './idle.js';
 import { longDrain, manyDrains } from './jobs.js';
 import { lateness, loadedLateness } from './lateness.js';
 import { library, startUp } from './library.js';
+import { machineSteps, machinesWaiting, machineTimeouts } from './machines.js';
 import { massFields, massHashes, massKeys } from './mass-expiry.js';
 import { newPolicy, policyMemory, policySpeed } from './policies.js';
 import { queueBacklog, queueDelays } from './queues.js';
@@ -48,6 +49,9 @@ export const families = {
   spill,
   'job-many-streams': manyDrains,
   'job-long-stream': longDrain,
+  'machine-steps': machineSteps,
+  'machine-timeouts': machineTimeouts,
+  'machines-waiting': machinesWaiting,
   'queue-delays': queueDelays,
   'queue-backlog': queueBacklog,
   amqp,
