@@ -57,7 +57,7 @@ export class Connection implements Speaker, OpenConnection {
   /** On the loop's clock. */
   private closeAtMs: number;
   private readonly heard = { bytes: 0, atMs: 0 };
-  private readonly said = { bytes: 0, atMs: 0 };
+  private beatAtMs = 0;
 
   constructor(
     socket: Socket,
@@ -162,7 +162,7 @@ export class Connection implements Speaker, OpenConnection {
   }
 
   inspect(nowMs: number): void {
-    const { heard, heartbeatMs, said, wire } = this;
+    const { heard, heartbeatMs, wire } = this;
     if (!wire.isOpen) return;
     wire.outbox.shrink();
     if (this.session === undefined || !this.isOpen) {
@@ -172,9 +172,11 @@ export class Connection implements Speaker, OpenConnection {
     // What is not being read cannot be missed.
     if (wire.socket.bytesRead !== heard.bytes || this.waitingBytes >= INPUT_MARK_BYTES)
       Object.assign(heard, { bytes: wire.socket.bytesRead, atMs: nowMs });
-    if (wire.outbox.position === said.bytes && heartbeatMs > 0 && nowMs - said.atMs >= heartbeatMs / 4)
+    if (heartbeatMs > 0 && nowMs >= this.beatAtMs) {
+      // This is looked at only once a second, so a short interval needs the margin.
+      this.beatAtMs = nowMs + heartbeatMs / 4;
       this.frames.heartbeat();
-    if (wire.outbox.position !== said.bytes) Object.assign(said, { bytes: wire.outbox.position, atMs: nowMs });
+    }
     if (heartbeatMs > 0 && nowMs - heard.atMs >= 2 * heartbeatMs) wire.destroy();
     else this.work(() => this.session?.inspect());
   }

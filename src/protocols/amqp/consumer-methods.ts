@@ -51,7 +51,7 @@ function toStream(
 ): StreamSubscription {
   const { session } = channel;
   if (channel.consumerPrefetch === 0 && acknowledges)
-    throw preconditionFailed(`consumer prefetch count is not set for stream ${session.describe('queue', name)}`);
+    throw preconditionFailed(`consumer prefetch count is not set for '${session.describe('queue', name)}'`);
   if (!acknowledges) throw notForStreams(session, 'automatic acknowledgement', name);
   if (isExclusive) throw notForStreams(session, 'exclusive consumers', name);
   return new StreamSubscription(channel, tag, key, stream, firstOffset(stream, table.get('x-stream-offset')));

@@ -32,7 +32,7 @@ export function existingExchange(session: Session, name: string): Exchange {
 
 function parseRouting(given: string, table: FieldTable, of: string) {
   if (given !== DELAYED_TYPE && !Object.hasOwn(matchers, given))
-    throw new AmqpError('COMMAND_INVALID', `unknown exchange type '${given}'`);
+    throw new AmqpError('COMMAND_INVALID', `invalid exchange type '${given}'`);
   checkArguments(table, RULES, of);
   const type = (given === DELAYED_TYPE ? table.get('x-delayed-type') : given) as ExchangeType | undefined;
   if (type === undefined) throw preconditionFailed(`invalid arg 'x-delayed-type' for ${of}: it must be given`);

@@ -40,7 +40,7 @@ const declare: Handler = (channel, fields) => {
   const given = fields.shortString();
   const [isPassive, isDurable, isExclusive, isAutoDelete, isSilent] = fields.bits();
   const table = fields.table();
-  const name = isPassive ? queueName(channel, given) : given || randomName(session, 'amq.gen-');
+  const name = given === '' && !isPassive ? randomName(session, 'amq.gen-') : given;
   let found: Queue | Stream;
   if (isPassive) {
     found = existing(session, lookUp(session, name, Use.inspect, Use.declareStream));
