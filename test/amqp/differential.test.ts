@@ -10,7 +10,7 @@ function blur(key, value) {
   if (key === 'time') return typeof value;
   if (key === 'replyText') return value.replace(/(:|\. |, | It ).*|( - (invalid|the|a) ).*/is, '');
   if (key === 'body' && value.length > 100) return value.length;
-  return typeof value === 'string' ? value.replace(/^(amq\.(gen|ctag)-)[\w-]{22}$/, '$1') : value;
+  return typeof value === 'string' ? value.replace(/^(amq\.(gen-|ctag-|rabbitmq\.reply-to\.)).+/, '$1') : value;
 }
 
 /** A client that records what it is answered, and opens its channel again when the server has closed it. */

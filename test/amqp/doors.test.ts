@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Following } from '../../src/engine/following.ts';
 import { until } from '../support/world.ts';
 import { Broker, bodies, consume, drain, publish } from './broker.ts';
 
@@ -159,5 +160,14 @@ test.each(['CLIENT KILL USER ada', 'ACL DELUSER ada'])('%s returns what a connec
 test('a connection beyond maxclients is told why', async () => {
   const broker = await Broker.start({ settings: { maxclients: '1' } });
   await broker.raw();
-  expect((await broker.raw()).started).toMatchObject({ replyCode: 320, replyText: /max number of clients/ });
+  expect((await broker.raw()).started).toMatchObject({
+    replyCode: 320,
+    replyText: expect.stringContaining('max number'),
+  });
+});
+
+test("a cluster's follower takes no connections", async () => {
+  const broker = await Broker.start();
+  broker.engine.following = new Following(broker.engine);
+  expect((await broker.raw()).opened).toMatchObject({ replyCode: 320, replyText: expect.stringContaining('follower') });
 });

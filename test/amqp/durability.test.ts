@@ -105,3 +105,14 @@ test('under crashes, no message is lost or doubled on its way through exchanges'
   }
   expect([...places].sort()).toEqual(['done', 'left', 'right', 'work']);
 });
+
+test('a transaction that a full queue refuses keeps the message that it acknowledged', async () => {
+  const broker = await Broker.start();
+  const client = await broker.raw();
+  await broker.call('QPUSH from m');
+  await client.call('QueueDeclare', { queue: 'to', arguments: { 'x-max-length': 0, 'x-overflow': 'reject-publish' } });
+  await client.call('TxSelect');
+  client.send('BasicAck', await client.call('BasicGet', { queue: 'from' })).publish('to', 'm');
+  expect(await client.call('TxCommit')).toMatchObject({ name: 'ChannelClose', replyCode: 406 });
+  expect(await broker.counts('from')).toEqual([1, 0, 0]);
+});

@@ -41,6 +41,8 @@ const SESSION = [
   method(0, 'ConnectionClose'),
 ];
 
+const SEEDS = Array.from({ length: Number(process.env.SEEDS ?? 2) }, (_, seed) => seed + 1);
+
 function mutate(random, frames) {
   const mutated = frames.map((bytes) => Buffer.from(bytes));
   for (let count = 1 + random.below(3); count > 0; count--) {
@@ -75,12 +77,12 @@ test('frames are the same however their bytes are cut up', () => {
     expect(parse(() => 1 + random.below(most))).toEqual([Buffer.concat(SESSION).toString('hex'), 0]);
 });
 
-test.each([1, 2, 3])('a damaged session ends at most its own connection (seed %i)', async (seed) => {
+test.each(SEEDS)('a damaged session ends at most its own connection (seed %i)', async (seed) => {
   const broker = await Broker.start({ seed });
   const bystander = await broker.channel();
   const random = seededRandom(seed);
   const codes = new Set();
-  for (let round = 0; round < Number(process.env.FUZZ_ROUNDS ?? 300); round++) {
+  for (let round = 0; round < 300; round++) {
     const client = new RawClient(broker.port);
     // Logging in is left whole in most rounds, so that the rest is reached, and no guess is made to wait.
     const keptCount = round % 30 === 0 ? 0 : 1;

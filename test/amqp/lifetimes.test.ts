@@ -182,3 +182,23 @@ test('a long chain of auto-delete exchanges goes with its queue', async () => {
   }
   expect([await broker.call('DEL 0'), broker.stored]).toEqual([1, []]);
 });
+
+test('retries end after 20 only if a dead letter has somewhere to go, and a closed channel is no retry', async () => {
+  const broker = await Broker.start();
+  const channel = await broker.channel();
+  const retry = { arguments: { 'x-delayed-retry-min': 1000 } };
+  await channel.assertQueue('dead');
+  await channel.assertQueue('ending', { ...retry, ...deadTo('dead') });
+  await channel.assertQueue('endless', retry);
+  for (const queue of ['ending', 'endless']) {
+    await publish(channel, '', queue, queue);
+    for (let deliveries = 1; deliveries <= 21; deliveries++) {
+      expect(await channel.get(queue)).toBeTruthy();
+      await channel.recover();
+    }
+  }
+  expect(bodies([...(await drain(channel, 'dead')), ...(await drain(channel, 'endless'))])).toEqual([
+    'ending',
+    'endless',
+  ]);
+});

@@ -336,7 +336,23 @@ export const scenarios = {
     }
     await s.call('BasicGet', { queue: 'log' });
     const other = await s.another();
+    await other.call('BasicQos', { prefetchCount: 10 });
     await other.call('BasicConsume', { queue: 'log', noAck: true });
+  },
+
+  async 'direct replies'(s) {
+    const queue = 'amq.rabbitmq.reply-to';
+    const server = await s.another();
+    await declare(server, 'rpc');
+    await declare(s, queue);
+    await s.publish('rpc', 'too soon', { replyTo: queue }).next();
+    await s.call('BasicConsume', { queue });
+    await s.call('BasicConsume', { queue, consumerTag: 'k', noAck: true });
+    s.publish('rpc', 'question', { replyTo: queue, correlationId: '7', appId: 'app' });
+    const { properties } = await server.eventually('BasicGet', { queue: 'rpc' }, ({ body }) => body !== undefined);
+    server.publish(properties.replyTo, 'answer', { correlationId: properties.correlationId });
+    await s.next();
+    await s.call('BasicConsume', { queue, noAck: true });
   },
 
   async 'mistakes that end a connection'(s) {

@@ -10,6 +10,7 @@ export const Property = {
   headers: 0x2000,
   deliveryMode: 0x1000,
   priority: 0x0800,
+  replyTo: 0x0200,
   expiration: 0x0100,
   timestamp: 0x0040,
   userId: 0x0010,
@@ -67,6 +68,14 @@ const textAt = (bytes: Buffer, at: number): string => bytes.toString('utf8', at 
 export function textProperty(envelope: Slice, property: number): string | undefined {
   const at = find(envelope, property);
   return at < 0 ? undefined : textAt(envelope.bytes, at);
+}
+
+/** The property must be there. */
+export function withText(envelope: Slice, property: number, text: Slice): Slice {
+  const { bytes, end, start } = envelope;
+  const at = find(envelope, property);
+  const parts = [bytes.subarray(start, at), ...shortString(text), bytes.subarray(at + 1 + bytes[at], end)];
+  return Slice.of(Buffer.concat(parts));
 }
 
 export function priorityOf(envelope: Slice): number {

@@ -65,7 +65,7 @@ const STREAM_RULES: Rules = {
   'x-max-length-bytes': integer(0),
 };
 
-/** These say where and how RabbitMQ keeps a queue, or ask for what always holds here. No client can tell them. */
+/** These say where and how RabbitMQ keeps a queue or moves its dead letters. Here there is one way. */
 const WITHOUT_EFFECT: Readonly<Record<string, Rule>> = {
   'x-dead-letter-strategy': oneOf('at-most-once', 'at-least-once'),
   'x-queue-mode': oneOf('default', 'lazy'),

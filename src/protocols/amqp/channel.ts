@@ -7,6 +7,7 @@ import { type Frame, FrameType } from './frames.ts';
 import { type FrameHandler, Lane } from './lane.ts';
 import { describeMethod, Method } from './methods.ts';
 import { Publisher } from './publisher.ts';
+import type { QueueSubscription } from './queue-subscription.ts';
 import type { Session } from './session.ts';
 import type { Subscription } from './subscription.ts';
 import type { Transaction } from './transaction.ts';
@@ -25,6 +26,8 @@ export class Channel implements FrameHandler {
   readonly unacknowledged = new Unacknowledged(this);
   /** By consumer tag. */
   readonly subscriptions = new Map<string, Subscription>();
+  /** The last that was made for direct replies. */
+  replies: QueueSubscription | undefined = undefined;
   transaction: Transaction | undefined = undefined;
   /** The most unacknowledged deliveries of each consumer, and of all together. 0 is no limit. */
   consumerPrefetch = 0;

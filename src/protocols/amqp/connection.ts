@@ -184,7 +184,9 @@ export class Connection implements Speaker, OpenConnection {
   private get isSwamped(): boolean {
     const { outbox } = this.wire;
     const replyBytes = Math.min(outbox.pendingBytes, outbox.position - this.deliveredThrough);
-    return this.isOpen && (this.waitingBytes >= INPUT_MARK_BYTES || replyBytes >= REPLY_MARK_BYTES);
+    // One that has yet to log in gets no memory to speak of.
+    const markBytes = this.session === undefined ? 1 : INPUT_MARK_BYTES;
+    return this.isOpen && (this.waitingBytes >= markBytes || replyBytes >= REPLY_MARK_BYTES);
   }
 
   private readFrames(): void {

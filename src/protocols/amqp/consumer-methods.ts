@@ -1,16 +1,17 @@
 import { acknowledge } from '../../values/queue/deliveries.ts';
 import type { FieldTable } from '../../values/queue/field-table.ts';
-import type { Queue } from '../../values/queue/queue.ts';
 import { takeMessage } from '../../values/queue/queue-kind.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import { AmqpError, preconditionFailed } from './amqp-error.ts';
 import { anything, checkArguments, integer, oneOf } from './arguments.ts';
 import type { Channel, Handler } from './channel.ts';
+import { REPLY_QUEUE, subscribeToReplies } from './direct-replies.ts';
 import { Method } from './methods.ts';
 import { existing, lookUp, type Named, notForStreams, queueName, randomName } from './named-queue.ts';
 import { asDelivered, type ConsumeOptions, QueueSubscription } from './queue-subscription.ts';
 import { Use } from './rights.ts';
 import { firstOffset, StreamSubscription } from './stream-subscription.ts';
+import type { Subscription } from './subscription.ts';
 
 const RULES = { 'x-priority': integer(Number.MIN_SAFE_INTEGER), 'x-cancel-on-ha-failover': oneOf(true, false) };
 
@@ -23,23 +24,31 @@ const consume: Handler = (channel, fields) => {
   const [, isUnacknowledged, isExclusive, isSilent] = fields.bits();
   const table = fields.table();
   if (subscriptions.has(tag)) throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
-  const named = lookUp(session, name, Use.consume, Use.consumeStream);
-  const found = existing(session, named);
-  const rules = found instanceof Stream ? { ...RULES, 'x-stream-offset': anything } : RULES;
-  checkArguments(table, rules, session.describe('queue', name));
-  const options = { tag, isExclusive, acknowledges: !isUnacknowledged, priority: Number(table.get('x-priority') ?? 0) };
+  const priority = table.get('x-priority');
+  const options = {
+    tag,
+    isExclusive,
+    acknowledges: !isUnacknowledged,
+    priority: typeof priority === 'number' ? priority : 0,
+  };
   const subscription =
-    found instanceof Stream ? toStream(channel, named, found, options, table) : toQueue(channel, name, found, options);
+    name === REPLY_QUEUE ? subscribeToReplies(channel, options) : subscribe(channel, name, options, table);
   if (!isSilent) channel.send(Method.basicConsumeOk).shortString(tag).end();
   subscriptions.set(tag, subscription);
   subscription.begin();
 };
 
-function toQueue(channel: Channel, name: string, queue: Queue, options: ConsumeOptions): QueueSubscription {
-  const first = queue.consumers?.all.at(0);
+function subscribe(channel: Channel, name: string, options: ConsumeOptions, table: FieldTable): Subscription {
+  const { session } = channel;
+  const named = lookUp(session, name, Use.consume, Use.consumeStream);
+  const found = existing(session, named);
+  const rules = found instanceof Stream ? { ...RULES, 'x-stream-offset': anything } : RULES;
+  checkArguments(table, rules, session.describe('queue', name));
+  if (found instanceof Stream) return toStream(channel, named, found, options, table);
+  const first = found.consumers?.all.at(0);
   if (first !== undefined && (options.isExclusive || (first instanceof QueueSubscription && first.isExclusive)))
-    throw new AmqpError('ACCESS_REFUSED', `${channel.session.describe('queue', name)} in exclusive use`);
-  return new QueueSubscription(channel, queue, options);
+    throw new AmqpError('ACCESS_REFUSED', `${session.describe('queue', name)} in exclusive use`);
+  return new QueueSubscription(channel, found, options);
 }
 
 function toStream(
@@ -50,7 +59,7 @@ function toStream(
   table: FieldTable,
 ): StreamSubscription {
   const { session } = channel;
-  if (channel.consumerPrefetch === 0 && acknowledges)
+  if (channel.consumerPrefetch === 0)
     throw preconditionFailed(`consumer prefetch count is not set for '${session.describe('queue', name)}'`);
   if (!acknowledges) throw notForStreams(session, 'automatic acknowledgement', name);
   if (isExclusive) throw notForStreams(session, 'exclusive consumers', name);

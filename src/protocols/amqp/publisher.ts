@@ -7,6 +7,7 @@ import type { FieldTable } from '../../values/queue/field-table.ts';
 import { Origin } from '../../values/queue/message.ts';
 import { AmqpError, preconditionFailed } from './amqp-error.ts';
 import type { Channel } from './channel.ts';
+import { withReplyQueue } from './direct-replies.ts';
 import { FieldReader, readTable } from './field-reader.ts';
 import { type Frame, FrameType } from './frames.ts';
 import { BASIC_CLASS, Method } from './methods.ts';
@@ -148,7 +149,7 @@ export class Publisher {
   private finish(): void {
     const { body, channel, headers, isMandatory, table } = this;
     const { session, transaction } = channel;
-    const envelope = new Slice(this.envelope.bytes, 0, this.envelope.length);
+    const envelope = withReplyQueue(channel, new Slice(this.envelope.bytes, 0, this.envelope.length));
     const publication: Publication = { message: { body, headers, envelope }, table, isMandatory, route: this.route() };
     if (transaction !== undefined) {
       transaction.add(publication);

@@ -9,6 +9,7 @@ import { createStream, limitAge, streamKind } from '../../values/stream/stream-e
 import { AmqpError, preconditionFailed } from './amqp-error.ts';
 import { checkSame, parseInterval, parseQueueArguments } from './arguments.ts';
 import type { Handler } from './channel.ts';
+import { REPLY_QUEUE } from './direct-replies.ts';
 import { Method } from './methods.ts';
 import {
   deleteNamed,
@@ -41,6 +42,10 @@ const declare: Handler = (channel, fields) => {
   const [isPassive, isDurable, isExclusive, isAutoDelete, isSilent] = fields.bits();
   const table = fields.table();
   const name = given === '' && !isPassive ? randomName(session, 'amq.gen-') : given;
+  if (name === REPLY_QUEUE) {
+    if (!isSilent) channel.send(Method.queueDeclareOk).shortString(name).count(0).count(1).end();
+    return;
+  }
   let found: Queue | Stream;
   if (isPassive) {
     found = existing(session, lookUp(session, name, Use.inspect, Use.declareStream));

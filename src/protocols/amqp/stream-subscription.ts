@@ -48,7 +48,7 @@ export class StreamSubscription extends Subscription {
     this.db = channel.session.topology.db;
   }
 
-  /** It is one errand that parks again and again. Deliveries begin in a later turn. */
+  /** It is one errand that parks again and again. */
   begin(): void {
     const { engine } = this.db;
     let isFirst = true;

@@ -18,13 +18,20 @@ export abstract class Subscription {
   constructor(
     protected readonly channel: Channel,
     readonly tag: string,
-    protected readonly key: Slice,
+    readonly key: Slice,
     readonly acknowledges: boolean,
     private readonly use: Use,
   ) {
     this.tagBytes = Slice.of(tag);
     this.rights = channel.session.client.user.rights;
   }
+
+  get isActive(): boolean {
+    return this.channel.subscriptions.get(this.tag) === this;
+  }
+
+  /** Deliveries begin in a later turn. */
+  abstract begin(): void;
 
   /** It may have room again. */
   abstract wake(): void;
