@@ -8,6 +8,9 @@ import type { Excerpt } from './schemas/keys.ts';
 
 // Between JSON and the words and replies of commands.
 
+/** About the longest key that a request can name. */
+const MAX_NAME_BYTES = 16 * 1024;
+
 /** The most bytes of UTF-8 that follow a character's first. */
 const MAX_CONTINUATION_BYTES = 3;
 
@@ -46,6 +49,9 @@ export function toExcerpt(content: Slice, maxBytes: number): Excerpt {
   while (end < whole.length && end > maxBytes - MAX_CONTINUATION_BYTES && (whole[end] & 0xc0) === 0x80) end--;
   return { data: toBytes(whole.subarray(0, end)), length: whole.length, isTruncated: end < whole.length };
 }
+
+/** A key or a group's name. It is made while the engine waits, and no string could hold the longest. */
+export const toName = (name: Slice): Excerpt => toExcerpt(name, MAX_NAME_BYTES);
 
 /** A policy's or a job's settings, as its command takes them. `durations` names those that are. */
 export function settingWords(

@@ -10,7 +10,7 @@ import { listOf } from '../../../values/list/list.ts';
 import { queueOf } from '../../../values/queue/queue.ts';
 import { streamOf } from '../../../values/stream/stream-effects.ts';
 import { stringOf } from '../../../values/string/string.ts';
-import { toBytes, toExcerpt } from '../bytes.ts';
+import { toBytes, toExcerpt, toName } from '../bytes.ts';
 import type { Caller, Word } from '../caller.ts';
 import { notFound } from '../problem.ts';
 import type { Bytes } from '../schemas/common.ts';
@@ -57,8 +57,10 @@ function showLifetime(lifetime: StoredLifetime, policy: { readonly name: string 
 export function summarize(caller: Caller, entry: Entry): KeySummary {
   const { db } = caller;
   const key = db.nameOf(entry);
+  const { data, length, isTruncated } = toName(key);
   return {
-    key: toBytes(key.view()),
+    key: data,
+    keyLength: isTruncated ? length : undefined,
     type: db.kindOf(entry).name as KeyType,
     bytes: bytesOfKey(db, entry),
     lifetime: showLifetime(db.lifetimeOf(entry), winnersFor(caller, key).get('ttl')),

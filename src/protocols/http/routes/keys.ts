@@ -2,9 +2,9 @@ import { NEVER } from '../../../engine/lifetimes.ts';
 import { toMilliseconds } from '../../../host/duration.ts';
 import { fromBytes, option } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
-import { invalid, notFound } from '../problem.ts';
+import { notFound } from '../problem.ts';
 import { json, type Route, raw } from '../route.ts';
-import { Deleted, type Duration, KeyPath, KeyQuery } from '../schemas/common.ts';
+import { Deleted, KeyPath, KeyQuery } from '../schemas/common.ts';
 import {
   Expiring,
   ExpiringQuery,
@@ -24,12 +24,6 @@ import { describeEach, searchKeys, visibleKeys } from './search.ts';
 const MAX_EXPIRING_SEEN = 4096;
 
 const ofKey = { params: KeyPath, query: KeyQuery, faults: [[/expire time/, 'ttl']] } as const;
-
-/** PEXPIRE would take zero as an order to delete. */
-function ttlMs(ttl: Duration): number {
-  if (toMilliseconds(ttl) === 0) throw invalid('ttl', 'it must be more than zero');
-  return toMilliseconds(ttl);
-}
 
 /** The key as a write has left it, or null if it has gone again since. */
 async function summaryNow(caller: Caller, key: Buffer): Promise<KeySummary | null> {
@@ -122,7 +116,7 @@ export const keyRoutes: readonly Route[] = [
       answer: Written,
     },
     async ({ caller, subject, body }) => {
-      await caller.call(['SET', subject, fromBytes(body.value), ...option('PX', body.ttl, ttlMs)]);
+      await caller.call(['SET', subject, fromBytes(body.value), ...option('PX', body.ttl, toMilliseconds)]);
       return summaryNow(caller, subject);
     },
   ),
@@ -137,7 +131,7 @@ export const keyRoutes: readonly Route[] = [
       answer: Written,
     },
     async ({ caller, subject, body: { ttl } }) => {
-      const count = await caller.call(ttl === null ? ['PERSIST', subject] : ['PEXPIRE', subject, ttlMs(ttl)]);
+      const count = await caller.call(ttl === null ? ['PERSIST', subject] : ['PEXPIRE', subject, toMilliseconds(ttl)]);
       const summary = await summaryNow(caller, subject);
       if (count === 0 && summary === null) throw notFound('key');
       return summary;

@@ -1,7 +1,7 @@
 import type { AnyValue } from '../../../features/clients/value-reply.ts';
 import { toBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
-import { notFound } from '../problem.ts';
+import { invalid, notFound } from '../problem.ts';
 import { json, type Route } from '../route.ts';
 import { KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
 import {
@@ -19,6 +19,15 @@ import { describeEach, searchType } from './search.ts';
 function toState(text: AnyValue, missing = notFound('machine')): MachineState {
   if (text === null) throw missing;
   return JSON.parse(String(text));
+}
+
+/** JSON can be read to a greater depth than it can be written. */
+function toJson(value: unknown, field: string): string {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    throw invalid(field, 'it is nested too deeply');
+  }
 }
 
 async function summarizeMachine(caller: Caller, key: Buffer): Promise<MachineSummary> {
@@ -74,7 +83,7 @@ export const machineRoutes: readonly Route[] = [
           'START',
           subject,
           definition,
-          ...(input === undefined ? [] : [JSON.stringify(input)]),
+          ...(input === undefined ? [] : [toJson(input, 'input')]),
         ]),
       ),
   ),
@@ -116,7 +125,7 @@ export const machineRoutes: readonly Route[] = [
       faults: [[/event is an object|events named/, 'type']],
       body: MachineEvent,
     },
-    async ({ caller, subject, body }) => toState(await caller.call(['MACHINE', 'SEND', subject, JSON.stringify(body)])),
+    async ({ caller, subject, body }) => toState(await caller.call(['MACHINE', 'SEND', subject, toJson(body, 'body')])),
   ),
   json(
     {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { type AnyValue, toProperties } from '../../../features/clients/value-reply.ts';
 import { toMilliseconds } from '../../../host/duration.ts';
 import { QueueRegistry } from '../../../values/queue/registry.ts';
@@ -104,13 +105,15 @@ export const queueRoutes: readonly Route[] = [
       answer: Published,
     },
     async ({ caller, subject, body }) => {
+      const headers = fromPairs(body.headers ?? []);
+      if (!headers.every(([name]) => isUtf8(name))) throw invalid('headers', "a header's name must be UTF-8");
       const words = [
         ...['QPUSH', subject, fromBytes(body.body)],
         ...option('DELAY', body.delay, durationWord),
         ...option('AT', body.at),
         ...option('TTL', body.ttl, durationWord),
         ...option('PRIORITY', body.priority),
-        ...fromPairs(body.headers ?? []).flatMap((header) => ['HEADER', ...header]),
+        ...headers.flatMap((header) => ['HEADER', ...header]),
       ];
       return { id: (await caller.call(words)) as number };
     },

@@ -11,7 +11,7 @@ import {
   UINT64_MAX,
 } from '../../../values/entries/stream-id.ts';
 import { streamKind, streamOf } from '../../../values/stream/stream-effects.ts';
-import { fromPairs, toBytePairs, toBytes } from '../bytes.ts';
+import { fromPairs, toBytePairs, toName } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { invalid } from '../problem.ts';
 import { json, lines, type Route } from '../route.ts';
@@ -92,7 +92,7 @@ async function summarizeStream(caller: Caller, key: Buffer): Promise<StreamSumma
       lastId: formatId(lastId),
       isFeed: db.rulesFor(Slice.of(key)).onlyKind === streamKind.id,
       groups: groups.map((group) => ({
-        name: toBytes(group.name.view()),
+        name: toName(group.name).data,
         consumers: group.consumers.length,
         pending: group.pending.count,
         lag: log.countAfter(group.lastId),

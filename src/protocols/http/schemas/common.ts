@@ -28,6 +28,9 @@ export const Duration = z
   });
 export type Duration = z.infer<typeof Duration>;
 
+/** For a lifetime or a visibility, which zero would end before it began. */
+export const Span = Duration.refine((duration) => /[1-9]/.test(String(duration)), 'it must be more than zero');
+
 export const Problem = z
   .object({
     error: z.object({
@@ -51,9 +54,12 @@ export const whole = (min: number, max: number) =>
     .pipe(z.number().min(min).max(max))
     .meta({ type: 'integer', minimum: min, maximum: max });
 
+export const wholeOr = (usual: number, min: number, max: number) =>
+  whole(min, max).default(usual).meta({ default: usual });
+
 export const flag = z.enum(['true', 'false']).transform((text) => text === 'true');
 
-export const InDatabase = z.strictObject({ db: whole(0, 15).default(0).describe('The database.') });
+export const InDatabase = z.strictObject({ db: wholeOr(0, 0, 15).describe('The database.') });
 
 export const KeyPath = z.object({ key: z.string().describe("The key's bytes, percent-encoded.") });
 
@@ -71,8 +77,8 @@ export const Progress = z.number().min(0).max(1).describe('The share of the keys
 
 export const ListQuery = InDatabase.extend({
   match: z.string().optional().describe('A glob, as in SCAN.'),
-  cursor: whole(0, 2 ** 31 - 1).default(0),
-  count: whole(1, 1000).default(100).describe('About how many to return.'),
+  cursor: wholeOr(0, 0, 2 ** 31 - 1),
+  count: wholeOr(100, 1, 1000).describe('About how many to return.'),
 });
 
 /** A page ends when it is full or has taken a quarter of a second, so it may be empty and yet not the last. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, Duration, InDatabase, KeyQuery, ListQuery, Page, Time, whole } from './common.ts';
+import { Bytes, Count, InDatabase, KeyQuery, ListQuery, Page, Span, Time, wholeOr } from './common.ts';
 
 export const KeyType = z.enum(['string', 'hash', 'set', 'zset', 'list', 'stream', 'queue', 'machine']);
 export type KeyType = z.infer<typeof KeyType>;
@@ -16,6 +16,7 @@ export type Lifetime = z.infer<typeof Lifetime>;
 export const KeySummary = z
   .object({
     key: Bytes,
+    keyLength: Count.optional().describe('Only for a key above 16 KiB, of which `key` is then the beginning.'),
     type: KeyType,
     bytes: Count.describe('As MEMORY USAGE gives it.'),
     lifetime: Lifetime,
@@ -47,8 +48,8 @@ export const KeyElement = z.object({
 export type KeyElement = z.infer<typeof KeyElement>;
 
 export const KeyDetailQuery = KeyQuery.extend({
-  cursor: whole(0, Number.MAX_SAFE_INTEGER).default(0),
-  count: whole(1, 1000).default(100).describe('About how many elements to return.'),
+  cursor: wholeOr(0, 0, Number.MAX_SAFE_INTEGER),
+  count: wholeOr(100, 1, 1000).describe('About how many elements to return.'),
 });
 
 export const KeyDetail = KeySummary.extend({
@@ -65,13 +66,13 @@ export type KeyDetail = z.infer<typeof KeyDetail>;
 
 export const Written = z.union([KeySummary, z.null()]).describe('null if the key has gone again since.');
 
-export const NewString = z.strictObject({ value: Bytes, ttl: Duration.optional() });
+export const NewString = z.strictObject({ value: Bytes, ttl: Span.optional() });
 export type NewString = z.infer<typeof NewString>;
 
-export const NewLifetime = z.strictObject({ ttl: Duration.nullable().describe('null takes the lifetime away.') });
+export const NewLifetime = z.strictObject({ ttl: Span.nullable().describe('null takes the lifetime away.') });
 export type NewLifetime = z.infer<typeof NewLifetime>;
 
-export const ExpiringQuery = InDatabase.extend({ count: whole(1, 1000).default(20) });
+export const ExpiringQuery = InDatabase.extend({ count: wholeOr(20, 1, 1000) });
 
 export const Expiring = z.object({ now: Time, keys: z.array(KeySummary).describe('In the order of `nextDeadline`.') });
 export type Expiring = z.infer<typeof Expiring>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, KeyPath, KeyQuery, Page, Time, whole } from './common.ts';
+import { Bytes, Count, KeyPath, KeyQuery, Page, Time, whole, wholeOr } from './common.ts';
 
 export const MachineEvent = z.looseObject({ type: z.string() });
 export type MachineEvent = z.infer<typeof MachineEvent>;
@@ -17,7 +17,7 @@ export const MachineState = z
     output: z.unknown().optional(),
     timers: z.array(z.object({ id: z.string(), deadline: Time })),
     children: z.array(z.looseObject({ id: z.string(), status: z.string() })),
-    error: z.unknown().describe('What it has failed on, or null.'),
+    error: z.object({ message: z.string(), event: z.string() }).loose().nullable().describe('What it has failed on.'),
   })
   .meta({ id: 'MachineState' });
 export type MachineState = z.infer<typeof MachineState>;
@@ -37,7 +37,7 @@ export type MachinePage = z.infer<typeof MachinePage>;
 
 export type MachineStep = MachineState;
 
-export const HistoryQuery = KeyQuery.extend({ count: whole(1, 1000).default(100).describe('The newest so many.') });
+export const HistoryQuery = KeyQuery.extend({ count: wholeOr(100, 1, 1000).describe('The newest so many.') });
 
 export const MachineHistory = z.object({ steps: z.array(MachineState).describe('The oldest first.') });
 export type MachineHistory = z.infer<typeof MachineHistory>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, Duration, KeyQuery, NewPairs, Page, Pairs, Time, whole } from './common.ts';
+import { Bytes, Count, Duration, KeyQuery, NewPairs, Page, Pairs, Span, Time, wholeOr } from './common.ts';
 
 /** The most messages in one request or answer. */
 export const MAX_MESSAGES = 1000;
@@ -37,13 +37,13 @@ export type QueueMessage = z.infer<typeof QueueMessage>;
 export const Messages = z.object({ messages: z.array(QueueMessage) });
 export type Messages = z.infer<typeof Messages>;
 
-export const PeekQuery = KeyQuery.extend({ count: whole(1, MAX_MESSAGES).default(20) });
+export const PeekQuery = KeyQuery.extend({ count: wholeOr(20, 1, MAX_MESSAGES) });
 
 export const NewMessage = z.strictObject({
   body: Bytes,
   delay: Duration.optional(),
   at: Count.optional().describe('When it becomes ready, in Unix milliseconds.'),
-  ttl: Duration.optional(),
+  ttl: Span.optional(),
   priority: z.int().min(0).max(255).optional(),
   headers: NewPairs.optional(),
 });
@@ -54,7 +54,7 @@ export type Published = z.infer<typeof Published>;
 
 export const Pop = z.strictObject({
   count: z.int().min(1).max(MAX_MESSAGES).optional(),
-  visibility: Duration.optional().describe('A message that is not acknowledged within this comes back.'),
+  visibility: Span.optional().describe('A message that is not acknowledged within this comes back.'),
   block: Duration.optional().describe('How long to wait for a message.'),
 });
 export type Pop = z.infer<typeof Pop>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, InDatabase, Progress, Time, whole } from './common.ts';
+import { Bytes, Count, InDatabase, Progress, Time, whole, wholeOr } from './common.ts';
 import { KeyType } from './keys.ts';
 
 /** Each line of a survey replaces the one before. */
@@ -35,7 +35,7 @@ export type Forecast = z.infer<typeof Forecast>;
 
 export const LeaksQuery = SurveyQuery.extend({
   prefix: z.string().optional().describe('Only keys that begin so, by their next part.'),
-  count: whole(1, 1000).default(50),
+  count: wholeOr(50, 1, 1000),
 });
 
 export const Leak = Amount.extend({

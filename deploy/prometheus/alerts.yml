@@ -1,0 +1,89 @@
+# Alert rules for ebbdb, explained in docs/metrics.md. EbbdbDown expects the scrape job to be named ebbdb.
+groups:
+  - name: ebbdb
+    rules:
+      - alert: EbbdbDown
+        expr: up{job="ebbdb"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes, or is still recovering."
+      - alert: EbbdbExpiryLate
+        expr: >-
+          1 - rate(ebbdb_expiry_lateness_seconds_bucket{le="0.1"}[5m])
+          / ignoring (le) rate(ebbdb_expiry_lateness_seconds_count[5m]) > 0.01
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "More than 1% of what expires on {{ $labels.instance }} ends over 100 ms late."
+      - alert: EbbdbExpiryBacklog
+        expr: ebbdb_expiry_backlog_seconds > 5
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Expiry on {{ $labels.instance }} is more than 5 seconds behind."
+      - alert: EbbdbSyncSlow
+        expr: histogram_quantile(0.99, rate(ebbdb_journal_sync_seconds_bucket[5m])) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "More than 1% of the journal's syncs on {{ $labels.instance }} take over 100 ms."
+      - alert: EbbdbDiskLow
+        expr: ebbdb_disk_room_bytes < 2 ^ 30 or ebbdb_disk_room_bytes < ebbdb_checkpoint_size_bytes
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The disk of {{ $labels.instance }} has less room than 1 GiB, or than a checkpoint takes."
+      - alert: EbbdbCheckpointFailing
+        expr: ebbdb_checkpoint_failing == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Checkpoints fail on {{ $labels.instance }}, so its journal grows. Its log says why."
+      - alert: EbbdbMemoryNearLimit
+        expr: ebbdb_memory_used_bytes / (ebbdb_memory_limit_bytes > 0) > 0.95
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is at maxmemory. The console's Leaks page shows what never expires."
+      - alert: EbbdbClientsNearLimit
+        expr: ebbdb_clients / ebbdb_clients_limit > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has over 90% of maxclients."
+      - alert: EbbdbQueueBacklog
+        expr: ebbdb_queue_longest_messages > 10000 and deriv(ebbdb_queue_longest_messages[10m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "A queue in database {{ $labels.db }} of {{ $labels.instance }} is long and growing."
+      - alert: EbbdbDeadLetters
+        expr: delta(ebbdb_dead_letters[15m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Dead letters are collecting in database {{ $labels.db }} of {{ $labels.instance }}."
+      - alert: EbbdbFeedLag
+        expr: ebbdb_feed_lag_entries > 10000
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "A group is over 10,000 entries behind a feed in database {{ $labels.db }} of {{ $labels.instance }}."
+      - alert: EbbdbJobFailing
+        expr: increase(ebbdb_job_runs_total{result="failed"}[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "A job has failed on {{ $labels.instance }}. JOB LIST says why."
+      - alert: EbbdbMachinesFailed
+        expr: ebbdb_machines_failed > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Instances of machines on {{ $labels.instance }} wait for MACHINE RETRY."
+      - alert: EbbdbClusterUnlinked
+        expr: ebbdb_cluster_linked == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has lost its lease, its owner or its journal."

@@ -1,0 +1,156 @@
+import { expect, test } from 'vitest';
+import { Walk } from '../../src/features/survey/walk.ts';
+import { until } from '../support/world.ts';
+import { fill, percent, startApi } from './api.ts';
+
+const total = (counts) => counts.reduce((sum, count) => sum + count, 0);
+
+test('the forecast puts each key in its step, and tells what will never end', async () => {
+  const { call, get } = await startApi();
+  for (const [key, ms] of Object.entries({
+    a: 1000,
+    b: 1001,
+    c: 60_000,
+    d: 60_001,
+    e: 7_200_000,
+    f: 3 * 86_400_000,
+    g: 31 * 86_400_000,
+  }))
+    await call('SET', key, 'v', 'PX', ms);
+  await call('POLICY SET logs log max-age 1d');
+  await call('POLICY SET work work message-ttl 1d');
+  for (const line of ['XADD log * f v', 'QPUSH work m', 'HSETEX timed EX 5 FIELDS 1 f v']) await call(line);
+  for (const line of [
+    'SET plain v',
+    'XADD endless * f v',
+    'QPUSH idle m',
+    'HSET half a 1 b 2',
+    'HEXPIRE half 5 FIELDS 1 a',
+  ])
+    await call(line);
+  const { horizons, later, within, never, isEstimate, progress } = await get('/api/forecast');
+  expect([isEstimate, progress]).toEqual([false, 1]);
+  const steps = ({ keys }) => Object.fromEntries([...keys.entries()].filter(([, count]) => count > 0));
+  expect(Object.values(horizons).map(steps)).toEqual([
+    { 0: 1, 1: 1, 59: 1 },
+    { 0: 3, 1: 1 },
+    { 0: 4, 3: 1 },
+    { 0: 5, 2: 1 },
+  ]);
+  const usage = async (...keys) => total(await Promise.all(keys.map((key) => call('MEMORY', 'USAGE', key))));
+  expect(total(horizons.minute.bytes)).toBe(await usage('a', 'b', 'c'));
+  expect([later.keys, within.keys]).toEqual([1, 3]);
+  expect(never).toEqual({ keys: 4, bytes: (await usage('plain', 'endless', 'idle')) + (await usage('half')) / 2 });
+});
+
+test('leaks are ranked by prefix, and a row leads to the next part and to a policy for just its keys', async () => {
+  const { call, get, ok, world } = await startApi();
+  await fill(world, 300, (index) => [`cache:${index % 3 === 0 ? 'page' : 'user'}:${index}`, 'v'.repeat(100)]);
+  await fill(world, 200, (index) => [`session:${index}`, 'v', ...(index < 180 ? ['EX', 60] : [])]);
+  await fill(world, 50, (index) => [`a*[b${index}`, 'v']);
+  await fill(world, 50, (index) => [`timed:${index}`, 'v', 'EX', 60]);
+  await call('SADD config x');
+  const { rows, never, all, other } = await get('/api/leaks');
+  expect(rows.map((row) => [row.prefix, row.keys, row.all.keys, row.isKey, ...row.types])).toEqual([
+    ['cache:', 300, 300, false, 'string'],
+    ['a*[b', 50, 50, false, 'string'],
+    ['session:', 20, 200, false, 'string'],
+    ['config', 1, 1, true, 'set'],
+  ]);
+  expect([never.keys, all.keys, other.keys]).toEqual([371, 601, 0]);
+  expect((await get('/api/leaks?count=1')).other.keys).toBe(71);
+  const below = await get(`/api/leaks?prefix=${percent('cache:')}`);
+  expect(below.rows.map(({ prefix, keys }) => [prefix, keys])).toEqual([
+    ['cache:user:', 200],
+    ['cache:page:', 100],
+  ]);
+  for (const { pattern, keys } of rows) {
+    expect((await ok('POST', '/api/policies/fix/preview', { pattern, ttl: '1h' })).keys).toBe(keys);
+    await ok('PUT', `/api/policies/${percent(pattern)}`, { pattern, ttl: '1h' });
+  }
+  expect((await get('/api/leaks')).rows).toEqual([]);
+});
+
+test('among more prefixes than it can keep, the heavy ones are found and the answer is labelled', async () => {
+  const { call, get, world } = await startApi({ inMemory: true });
+  await fill(world, 6000, (index) => [`u${index}:x`, 'v']);
+  await call('SET', 'heavy:1', 'v'.repeat(50_000));
+  const { rows, never, isEstimate } = await get('/api/leaks');
+  expect([rows[0].prefix, never.keys, isEstimate]).toEqual(['heavy:', 6001, true]);
+});
+
+test('what is due is never counted, even while the sweep has yet to come', async () => {
+  const { all, call, get, world } = await startApi();
+  await fill(world, 300, (index) => [`k:${index}`, 'v', 'PX', index < 200 ? 1000 : 5000]);
+  for (const line of ['HSETEX gone PX 1000 FIELDS 1 f v', 'HSETEX stays PX 1000 FIELDS 1 f v', 'HSET stays g v'])
+    await call(line);
+  world.engine.sweeper.stop();
+  world.clock.jump(1000);
+  const { horizons, never, within } = await get('/api/forecast');
+  expect([total(horizons.month.keys), never.keys, within.keys]).toEqual([100, 1, 0]);
+  expect(await all('/api/keys', 'keys')).toHaveLength(101);
+  expect(world.engine.database(0).contents.keys.count).toBe(301);
+});
+
+test('a long scan shows progress with labelled estimates, and ends exact', async () => {
+  const { send, get, world } = await startApi({ inMemory: true, msPerLook: 1 });
+  await fill(world, 30_000, (index) => [`k:${index}`, 'v', ...(index % 2 ? ['EX', 30] : [])]);
+  const scans = [
+    [await send('GET', '/api/leaks'), (line) => line.never.keys],
+    [await send('GET', '/api/forecast'), (line) => line.horizons.minute.keys[29]],
+    [await send('POST', '/api/policies/p/preview', { pattern: 'k:*', ttl: '1h' }), (line) => line.keys],
+  ];
+  for (const [{ lines }, countOf] of scans) {
+    expect(lines.length).toBeGreaterThan(2);
+    expect(lines.map(({ progress }) => progress)).toEqual(lines.map(({ progress }) => progress).sort((a, b) => a - b));
+    expect(lines[0]).toMatchObject({ isEstimate: true, isLast: false });
+    expect(Math.abs(countOf(lines[0]) - 15_000)).toBeLessThan(2000);
+    expect([countOf(lines.at(-1)), lines.at(-1).isEstimate, lines.at(-1).isLast]).toEqual([15_000, false, true]);
+  }
+  expect(await get('/api/forecast?sample=1000')).toMatchObject({ isEstimate: true, isLast: true });
+});
+
+test('a scan stops when its reader goes', async () => {
+  const { begin, world } = await startApi({ inMemory: true, msPerLook: 10 });
+  await fill(world, 60_000, (index) => [`k:${index}`, 'v']);
+  const db = world.engine.database(0);
+  const { nameOf } = db;
+  let seenCount = 0;
+  db.nameOf = (entry) => ++seenCount && nameOf.call(db, entry);
+  const scans = [
+    ['GET', '/api/forecast'],
+    ['POST', '/api/policies/p/preview', { pattern: '*', ttl: '1h' }],
+  ];
+  for (const request of scans) {
+    seenCount = 0;
+    (await begin(...request)).abort();
+    await until(() => world.instance.services.clients.linked.size === 0);
+    await world.idle();
+    expect(seenCount).toBeGreaterThan(0);
+    expect(seenCount).toBeLessThan(30_000);
+  }
+});
+
+test('a flush in the middle of a scan leaves nothing of the old keys in its answer', async () => {
+  const { begin, call, world } = await startApi({ inMemory: true, msPerLook: 10 });
+  await fill(world, 30_000, (index) => [`old:${index}`, 'v']);
+  const { lines } = await begin('GET', '/api/leaks');
+  await call('FLUSHDB');
+  let last: unknown;
+  for await (const line of lines()) last = line;
+  expect(last).toMatchObject({ rows: [], all: { keys: 0 }, isLast: true });
+});
+
+test('a walk meets each key that stays exactly once, while the table shrinks and grows under it', async () => {
+  const { world } = await startApi({ inMemory: true });
+  const db = world.engine.database(0);
+  const others = Array.from({ length: 3000 }, (_, index) => `other:${index}`);
+  await fill(world, 60, (index) => [`stays:${index}`, 'v']);
+  const seen = [];
+  const walk = new Walk(db, (entry) => seen.push(db.nameOf(entry).toString()), 0, 40);
+  for (let round = 0; !walk.isDone; round++) {
+    await (round % 2 ? world.db.call('DEL', ...others) : world.db.call('MSET', ...others.flatMap((key) => [key, 'v'])));
+    Array.from(walk.step());
+  }
+  expect(seen.filter((key) => key.startsWith('stays')).sort()).toEqual((await world.call('KEYS stays:*')).sort());
+});
