@@ -1,5 +1,6 @@
-import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import type { Entry } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
+import type { DatabasePolicies } from '../policies/database-policies.ts';
 import { add, bytesOfKey, lastingShare, nothing, scaled } from './weigh.ts';
 
 /** What expires in each of a row of equal steps. */
@@ -41,16 +42,16 @@ export class ForecastTally {
   private readonly within = nothing();
   private readonly never = nothing();
 
-  constructor(private readonly db: Keyspace) {
-    this.fromMs = db.engine.nowMs;
+  constructor(private readonly policies: DatabasePolicies) {
+    this.fromMs = policies.db.engine.nowMs;
   }
 
   add(entry: Entry): void {
-    const { db } = this;
+    const { db } = this.policies;
     const sizeBytes = bytesOfKey(db, entry);
     const afterMs = db.deadlineOf(entry) - this.fromMs;
     if (afterMs === NEVER) {
-      const share = lastingShare(db, entry);
+      const share = lastingShare(this.policies, entry);
       add(this.never, share > 0 ? 1 : 0, sizeBytes * share);
       add(this.within, share > 0 ? 0 : 1, sizeBytes * (1 - share));
     } else if (!this.month.add(afterMs, sizeBytes)) add(this.later, 1, sizeBytes);

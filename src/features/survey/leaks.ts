@@ -1,5 +1,6 @@
-import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import type { Entry } from '../../engine/keyspace.ts';
 import type { Slice } from '../../memory/slice.ts';
+import type { DatabasePolicies } from '../policies/database-policies.ts';
 import { type Amount, add, bytesOfKey, lastingShare, nothing, scaled } from './weigh.ts';
 
 /** Keys with nothing in common must not fill the heap. At this many groups, the lighter half is forgotten. */
@@ -38,19 +39,20 @@ export class LeakTally {
   private readonly all = nothing();
 
   constructor(
-    private readonly db: Keyspace,
+    private readonly policies: DatabasePolicies,
     private readonly prefix: Slice,
     private readonly rowCount: number,
   ) {}
 
   add(entry: Entry): void {
-    const { db, prefix } = this;
+    const { prefix } = this;
+    const { db } = this.policies;
     const key = db.nameOf(entry);
     if (key.length < prefix.length || !prefix.isAt(key.bytes, key.start)) return;
     const rest = key.part(prefix.length, Math.min(key.length, prefix.length + MAX_PART_BYTES));
     const group = this.groupOf(rest, rest.end === key.end);
     const sizeBytes = bytesOfKey(db, entry);
-    const share = lastingShare(db, entry);
+    const share = lastingShare(this.policies, entry);
     add(this.all, 1, sizeBytes);
     add(group.all, 1, sizeBytes);
     if (share === 0) return;
@@ -77,7 +79,7 @@ export class LeakTally {
           pattern: Buffer.from((prefix + part).replace(/[*?[\\]/g, '\\$&') + TAILS[tail], 'latin1'),
           isKey: tail === 'nothing',
           example: Buffer.from(prefix + example, 'latin1'),
-          types: this.db.engine.kinds.filter(({ id }) => kinds & (1 << id)).map(({ name }) => name),
+          types: this.policies.db.engine.kinds.filter(({ id }) => kinds & (1 << id)).map(({ name }) => name),
           ...scaled(never, ownFactor),
           all: scaled(all, ownFactor),
         };

@@ -9,6 +9,7 @@ import { lowerOf } from '../../values/queue/settings.ts';
 import { sets } from '../../values/set/set.ts';
 import { sortedSets } from '../../values/sorted-set/sorted-set.ts';
 import { streamKind } from '../../values/stream/stream-effects.ts';
+import type { DatabasePolicies } from '../policies/database-policies.ts';
 
 export interface Amount {
   keys: number;
@@ -33,16 +34,17 @@ const COLLECTIONS: readonly Collection[] = [hashes, sets, sortedSets];
 
 export const collectionOf = (kind: Kind): Collection | undefined => COLLECTIONS.find((each) => each.kind === kind);
 
-/** The share of a key that no deadline or limit will ever take away. */
-export function lastingShare(db: Keyspace, entry: Entry): number {
+/** The share of a key that no deadline or limit will ever take away. A follower's keyspace has no rules of its own. */
+export function lastingShare(policies: DatabasePolicies, entry: Entry): number {
+  const { db } = policies;
   if (db.deadlineOf(entry) !== NEVER) return 0;
   const kind = db.kindOf(entry);
   if (kind === streamKind) {
-    const { maxAgeMs, maxLength, maxBytes } = db.rulesFor(db.nameOf(entry));
+    const { maxAgeMs, maxLength, maxBytes } = policies.rulesFor(db.nameOf(entry));
     return Math.min(maxAgeMs, maxLength, maxBytes) === Infinity ? 1 : 0;
   }
   if (kind === queueKind) {
-    const { messageTtlMs, maxLength, maxBytes } = db.rulesFor(db.nameOf(entry));
+    const { messageTtlMs, maxLength, maxBytes } = policies.rulesFor(db.nameOf(entry));
     const own = queueOf(db, entry).settings;
     const limits = [
       lowerOf(own.messageTtlMs, messageTtlMs),

@@ -7,6 +7,7 @@ import type { Client } from '../../features/clients/client.ts';
 import type { Door, Link } from '../../features/clients/door.ts';
 import { type AnyValue, ValueReply } from '../../features/clients/value-reply.ts';
 import type { CommandEntry } from '../../features/dispatch/command-table.ts';
+import type { DatabasePolicies } from '../../features/policies/database-policies.ts';
 import type { Services } from '../../features/services.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
@@ -47,6 +48,10 @@ export class Caller implements Door {
 
   get db(): Keyspace {
     return this.client.db;
+  }
+
+  get policies(): DatabasePolicies {
+    return this.services.policies.of(this.db);
   }
 
   /** Runs a command. Its strings come as `Buffer`s, and its error is thrown. */

@@ -30,7 +30,7 @@ export function* takeCensus({ engine, policies }: Services, all: Map<Keyspace, C
       census.messages.delayed += roster.delayedCount;
       census.messages.inflight += roster.count - roster.waitingCount;
       census.longestQueue = Math.max(census.longestQueue, roster.readyCount);
-      if (db.rulesFor(queue.key).onlyKind === queueKind.id) census.deadLetters += roster.count;
+      if (policies.of(db).rulesFor(queue.key).onlyKind === queueKind.id) census.deadLetters += roster.count;
     }
     if (++count % STEP_ITEMS === 0) yield;
   }

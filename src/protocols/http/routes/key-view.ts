@@ -42,7 +42,7 @@ const orNull = (deadlineMs: number): number | null => (deadlineMs === NEVER ? nu
 /** None for a user who may not ask. */
 function winnersFor(caller: Caller, key: Slice): Winners {
   const isTold = caller.client.user.isUnrestricted || caller.lacks(['POLICY', 'EXPLAIN', key.view()]) === undefined;
-  return isTold ? caller.services.policies.of(caller.db).rules.winnersFor(key) : new Map();
+  return isTold ? caller.policies.rules.winnersFor(key) : new Map();
 }
 
 function showLifetime(lifetime: StoredLifetime, policy: { readonly name: string } | undefined): Lifetime {

@@ -48,13 +48,13 @@ async function getPolicy(caller: Caller, name: Buffer): Promise<Policy> {
 
 /** POLICY PREVIEW's own steps, which the command could neither report on nor give up. */
 async function* previewLines(caller: Caller, words: readonly Word[]): AsyncGenerator<PolicyPreview[]> {
-  const { db, engine, services } = caller;
+  const { db, engine } = caller;
   const touched = { keys: 0, entries: 0, bytes: 0 };
   let progress = 0;
   const steps = await caller.errand(() => {
     caller.require(words);
     const policy = parsePolicy(toArgs(words));
-    const own = services.policies.of(db);
+    const own = caller.policies;
     if (own.applied !== undefined) throw Park.until(own.applied);
     engine.sweeper.settleKeyspace(db);
     return preview(

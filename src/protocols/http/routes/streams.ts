@@ -90,7 +90,7 @@ async function summarizeStream(caller: Caller, key: Buffer): Promise<StreamSumma
       ...summarize(caller, entry),
       length: log.length,
       lastId: formatId(lastId),
-      isFeed: db.rulesFor(Slice.of(key)).onlyKind === streamKind.id,
+      isFeed: caller.policies.rulesFor(Slice.of(key)).onlyKind === streamKind.id,
       groups: groups.map((group) => ({
         name: toName(group.name).data,
         consumers: group.consumers.length,
@@ -114,7 +114,7 @@ export const streamRoutes: readonly Route[] = [
       answer: StreamPage,
     },
     async ({ caller, query }) => {
-      const { typedKeys } = caller.services.policies.of(caller.db).rules;
+      const { typedKeys } = caller.policies.rules;
       const isVisible = visibleKeys(caller, query.match);
       const feeds = typedKeys
         .filter(({ key, kind }) => kind === streamKind && isVisible(key))

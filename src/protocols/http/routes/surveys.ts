@@ -57,7 +57,11 @@ export const surveyRoutes: readonly Route[] = [
       answer: Forecast,
     },
     async function* ({ caller, query }) {
-      for await (const { tally, line, factor } of survey(caller, query.sample, () => new ForecastTally(caller.db)))
+      for await (const { tally, line, factor } of survey(
+        caller,
+        query.sample,
+        () => new ForecastTally(caller.policies),
+      ))
         yield [{ ...line, ...tally.show(factor) }];
     },
   ),
@@ -71,7 +75,7 @@ export const surveyRoutes: readonly Route[] = [
       answer: Leaks,
     },
     async function* ({ caller, query: { sample, prefix = '', count } }) {
-      const begin = (): LeakTally => new LeakTally(caller.db, Slice.of(fromUrl(prefix)), count);
+      const begin = (): LeakTally => new LeakTally(caller.policies, Slice.of(fromUrl(prefix)), count);
       for await (const { tally, line, factor } of survey(caller, sample, begin)) {
         const shown = tally.show(factor);
         const rows = shown.rows.map((row) => ({
