@@ -1,0 +1,52 @@
+import { useState } from 'preact/hooks';
+import type { Bytes, KeyPage } from '../api/types.ts';
+import { useApi } from '../shell/session.ts';
+import { toWord } from '../text/bytes.ts';
+import { type Load, POLL_MS, useLoad } from './use-load.ts';
+
+/** The most is what one request gives, and more than anybody reads through. */
+const FIRST_ROWS = 100;
+const MOST_ROWS = 1000;
+
+export interface Found<Row> {
+  /** By key. */
+  readonly rows: readonly Row[];
+  readonly progress: number;
+  readonly state: 'searching' | 'full' | 'whole';
+}
+
+const BY_NAME = new Intl.Collator('en', { numeric: true });
+
+/** Goes through the pages of a list until it has enough rows or there are no more. */
+export function useSearch<Row extends { key: Bytes }>(
+  list: string,
+  filter: Readonly<Record<string, Bytes | undefined>>,
+): { load: Load<Found<Row>>; showMore: (() => void) | undefined } {
+  const api = useApi();
+  const subject = JSON.stringify([list, filter]);
+  const [extended, setExtended] = useState<string>();
+  const wanted = extended === subject ? MOST_ROWS : FIRST_ROWS;
+  const load = useLoad<Found<Row>>(
+    subject,
+    async (signal, report) => {
+      const byKey = new Map<string, Row>();
+      for (let cursor: number | null = 0; ; ) {
+        const query: object = { ...filter, cursor, count: wanted - byKey.size };
+        const page: KeyPage & Record<string, Row[]> = await api.call('GET', list, { query: { ...query }, signal });
+        for (const row of page[list]) byKey.set(toWord(row.key), row);
+        cursor = page.cursor;
+        const rows = [...byKey].sort(([one], [other]) => BY_NAME.compare(one, other)).map(([, row]) => row);
+        const state = cursor === null ? 'whole' : rows.length >= wanted ? 'full' : 'searching';
+        const found = { rows, progress: page.progress, state } as const;
+        if (state !== 'searching') return found;
+        report(found);
+      }
+    },
+    { everyMs: POLL_MS, isWalk: true },
+  );
+  const showMore = (): void => {
+    setExtended(subject);
+    load.reload();
+  };
+  return { load, showMore: wanted < MOST_ROWS ? showMore : undefined };
+}

@@ -1,0 +1,9 @@
+import { render } from 'preact';
+import './styles/base.css';
+import './styles/controls.css';
+import './styles/data.css';
+import './styles/shell.css';
+import './styles/pages.css';
+import { App } from './shell/app.tsx';
+
+render(<App />, document.body.appendChild(document.createElement('div')));

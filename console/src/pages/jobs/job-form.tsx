@@ -1,0 +1,96 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Job, JobChange } from '../../api/types.ts';
+import { Confirm } from '../../parts/dialog.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { useApi } from '../../shell/session.ts';
+import { fromWord, toWord } from '../../text/bytes.ts';
+import { formatDuration } from '../../text/times.ts';
+import { spell } from '../policies/settings.ts';
+
+type Kind = Job['kind'];
+
+interface Setting {
+  readonly name: Exclude<keyof JobChange, 'kind' | 'enabled'>;
+  readonly kinds: readonly Kind[];
+  readonly hint: string;
+  readonly required?: boolean;
+}
+
+const KINDS = ['prune', 'digest', 'push'] as const;
+const THINNING = ['prune', 'digest'] as const;
+
+const SETTINGS: readonly Setting[] = [
+  { name: 'match', kinds: THINNING, hint: 'The pattern of the streams', required: true },
+  { name: 'olderThan', kinds: THINNING, hint: 'Unless set, 30d to prune and 2d to digest' },
+  { name: 'bucket', kinds: THINNING, hint: 'The length of a window. Unless set, 1d' },
+  { name: 'field', kinds: ['digest'], hint: 'The number to read. Unless set, value' },
+  { name: 'queue', kinds: ['push'], hint: 'Where the message goes', required: true },
+  { name: 'body', kinds: ['push'], hint: 'The message' },
+  { name: 'schedule', kinds: KINDS, hint: 'Cron. Unless set, every six hours' },
+  { name: 'timezone', kinds: KINDS, hint: 'Unless set, UTC' },
+];
+
+const KIND_HINTS = {
+  prune: 'Drops old entries that repeat',
+  digest: 'Keeps four old entries in each bucket',
+  push: 'Sends a message to a queue',
+};
+
+export function JobForm({ job, onSaved, onClose }: { job?: Job; onSaved: () => void; onClose: () => void }): VNode {
+  const api = useApi();
+  const [name, setName] = useState(toWord(job?.name ?? ''));
+  const [kind, setKind] = useState<Kind>(job?.kind ?? 'prune');
+  const [edits, setEdits] = useState<Partial<Record<Setting['name'], string>>>({});
+  const settings = SETTINGS.filter(({ kinds }) => kinds.includes(kind));
+  const stored = (setting: Setting['name']): string => {
+    const value = job?.[setting] ?? '';
+    return typeof value === 'number' ? formatDuration(value) : toWord(value);
+  };
+  const save = async (): Promise<void> => {
+    const query = { name: fromWord(name) };
+    // Setting would change the other job, which may be enabled.
+    if (!job && (await api.find('jobs/-', { query }))) throw new Error('There is a job of this name. Choose another.');
+    const given = settings.flatMap(({ name }) => {
+      const text = edits[name];
+      return text === undefined || text === stored(name) ? [] : [[name, fromWord(text)]];
+    });
+    await api.call('PATCH', 'jobs/-', { query, body: { kind, ...Object.fromEntries(given) } });
+    onSaved();
+  };
+  return (
+    <Confirm
+      title={job ? 'Change the job' : 'New job'}
+      verb="Save"
+      isDestructive={false}
+      onSubmit={save}
+      onClose={onClose}
+    >
+      <div class="fields">
+        <Field label="Name" required readOnly={job !== undefined} value={name} onChange={setName} />
+        <Field
+          label="kind"
+          options={KINDS}
+          hint={KIND_HINTS[kind]}
+          value={kind}
+          onChange={(text) => setKind(text as Kind)}
+        />
+        {settings.map(({ name, hint, required }) => (
+          <Field
+            key={name}
+            label={spell(name)}
+            hint={hint}
+            required={required}
+            value={edits[name] ?? stored(name)}
+            onChange={(text) => setEdits((last) => ({ ...last, [name]: text }))}
+          />
+        ))}
+      </div>
+      <p class={job?.enabled ? 'danger' : 'faint'}>
+        {job?.enabled
+          ? 'It is enabled, so its next run follows these settings.'
+          : 'It does nothing until you enable it or run it.'}
+      </p>
+    </Confirm>
+  );
+}

@@ -1,0 +1,167 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Job, JobCounts } from '../../api/types.ts';
+import { useAction } from '../../hooks/use-action.ts';
+import { Confirm, useDialog } from '../../parts/dialog.tsx';
+import { Facts, Panel, Tag } from '../../parts/layout.tsx';
+import { Lifetime } from '../../parts/lifetime.tsx';
+import { Problem } from '../../parts/states.tsx';
+import { Stored } from '../../parts/stored.tsx';
+import { useApi } from '../../shell/session.ts';
+import { formatCount, formatCounted } from '../../text/quantities.ts';
+import { formatDuration, formatMoment } from '../../text/times.ts';
+import { JobForm } from './job-form.tsx';
+
+/** What a pass does, in words. */
+function Work({ job }: { readonly job: Job }): VNode {
+  const { kind, match = '', field = '', queue = '', body = '', olderThan = 0, bucket = 0 } = job;
+  if (kind === 'push')
+    return (
+      <p>
+        It pushes <Stored bytes={body} /> to the queue <Stored bytes={queue} />.
+      </p>
+    );
+  return (
+    <p>
+      In <Stored bytes={match} /> it deletes entries older than {formatDuration(olderThan)}
+      {kind === 'prune' ? (
+        ' that repeat the one before, except the first'
+      ) : (
+        <>
+          , except the first, highest, lowest and last <Stored bytes={field} />
+        </>
+      )}{' '}
+      of each {formatDuration(bucket)}.
+    </p>
+  );
+}
+
+function describe({ streams, scanned, deleted, skipped, failed }: JobCounts): string {
+  return [
+    `${formatCount(deleted)} of ${formatCounted(scanned, 'entry', 'entries')} in ${formatCounted(streams, 'stream')}`,
+    ...(skipped > 0 ? [`${formatCounted(skipped, 'bucket')} left whole for want of a number`] : []),
+    ...(failed > 0 ? [`${formatCounted(failed, 'stream')} unreadable`] : []),
+  ].join(', ');
+}
+
+export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChange: () => void }): VNode {
+  const api = useApi();
+  const { dialog, open, close } = useDialog();
+  // Apart, so that a pass that is under way can be cancelled.
+  const [pass, change] = [useAction(), useAction()];
+  const [dryRun, setDryRun] = useState<JobCounts>();
+  const query = { name: job.name };
+  const isPush = job.kind === 'push';
+  const run = (isDry: boolean): void =>
+    pass.run(async (signal) => {
+      setDryRun(undefined);
+      const call = { query, body: { dryRun: isDry }, signal: isDry ? signal : undefined };
+      const counts = await api.call<JobCounts>('POST', 'jobs/-/run', call);
+      if (isDry) setDryRun(counts);
+      onChange();
+    });
+  const enable = (enabled: boolean): Promise<void> =>
+    api.call('PATCH', 'jobs/-', { query, body: { enabled } }).then(onChange);
+  const ask = (verb: string, submit: () => Promise<unknown>, more: VNode): void =>
+    open(
+      <Confirm
+        title={
+          <>
+            {verb} <Stored bytes={job.name} />?
+          </>
+        }
+        verb={verb}
+        isDestructive={!isPush || verb === 'Delete'}
+        onSubmit={submit}
+        onClose={close}
+      >
+        {more}
+      </Confirm>,
+    );
+  const remove = (): Promise<void> => api.call('DELETE', 'jobs/-', { query }).then(onChange);
+  const error = change.error ?? pass.error;
+  return (
+    <Panel
+      title={<Stored bytes={job.name} />}
+      note={
+        <>
+          <Tag>{job.kind}</Tag>
+          <Tag tone={job.enabled ? 'tide' : undefined}>{job.enabled ? 'enabled' : 'disabled'}</Tag>
+        </>
+      }
+      actions={
+        <>
+          {!isPush && (
+            <button type="button" aria-disabled={pass.isBusy} onClick={() => run(true)}>
+              Dry run
+            </button>
+          )}
+          <button
+            type="button"
+            disabled={pass.isBusy}
+            onClick={() => ask('Run', async () => run(false), <Work job={job} />)}
+          >
+            Run
+          </button>
+          <button
+            type="button"
+            onClick={() =>
+              job.enabled ? change.run(() => enable(false)) : ask('Enable', () => enable(true), <Work job={job} />)
+            }
+          >
+            {job.enabled ? 'Disable' : 'Enable'}
+          </button>
+          <button type="button" onClick={() => open(<JobForm job={job} onSaved={onChange} onClose={close} />)}>
+            Change
+          </button>
+          <button
+            type="button"
+            class="danger"
+            onClick={() =>
+              ask('Delete', remove, <p>A pass that is under way is cancelled. The streams and queues stay.</p>)
+            }
+          >
+            Delete
+          </button>
+        </>
+      }
+    >
+      <div class="inset stack">
+        <Work job={job} />
+        <Facts
+          facts={{
+            Schedule: (
+              <>
+                <span class="mono">{job.schedule}</span> <span class="faint">{job.timezone}</span>
+              </>
+            ),
+            'Next run': job.nextRun === null ? 'not scheduled' : <Lifetime deadline={job.nextRun} />,
+            'Last run': job.lastRun === null ? 'none yet' : `${formatMoment(job.lastRun)}, ${job.lastResult}`,
+            Runs: formatCount(job.runs),
+            Deleted: !isPush && (job.lastRun !== null || job.state === 'running') && describe(job),
+          }}
+        />
+        {(job.state !== 'idle' || pass.isBusy) && (
+          <p class="row">
+            {job.progress === null ? (
+              <progress aria-label="Progress" />
+            ) : (
+              <progress key="known" aria-label="Progress" max={100} value={job.progress} />
+            )}
+            {job.state === 'waiting'
+              ? 'Waiting for another pass to end'
+              : `Running${job.progress === null ? '' : `, ${job.progress}%`}`}
+          </p>
+        )}
+        {dryRun && (
+          <p class="notice" role="status">
+            A run now would delete <strong>{describe(dryRun)}</strong>. Nothing was changed.
+          </p>
+        )}
+        {job.lastError !== null && <Problem error={new Error(job.lastError)} />}
+        {error && <Problem error={error} />}
+      </div>
+      {dialog}
+    </Panel>
+  );
+}

@@ -1,0 +1,140 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Bytes, KeyDetail } from '../../api/types.ts';
+import { useLoad } from '../../hooks/use-load.ts';
+import { Confirm, useDialog } from '../../parts/dialog.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { Facts, Panel, Tag } from '../../parts/layout.tsx';
+import { Giver, Lifetime, PolicyLink } from '../../parts/lifetime.tsx';
+import { Gone, Loaded } from '../../parts/states.tsx';
+import { Stored } from '../../parts/stored.tsx';
+import { type Column, Table } from '../../parts/table.tsx';
+import { useApi, useLinks } from '../../shell/session.ts';
+import { toWord } from '../../text/bytes.ts';
+import { formatCount, formatSize } from '../../text/quantities.ts';
+import { formatMoment } from '../../text/times.ts';
+import { showSetting } from '../policies/settings.ts';
+import { Elements } from './elements.tsx';
+import { Value } from './value.tsx';
+
+const RULE_COLUMNS: Column<KeyDetail['rules'][number]>[] = [
+  { title: 'Setting', look: 'mono', cell: ({ setting }) => setting },
+  { title: 'Value', look: 'fill', cell: ({ setting, value }) => <Stored bytes={showSetting(setting, value)} /> },
+  { title: 'Policy', look: 'name', cell: ({ policy }) => <PolicyLink name={policy} /> },
+];
+
+export function KeyView({ name }: { readonly name: Bytes }): VNode {
+  const api = useApi();
+  const { dialog, open, close } = useDialog();
+  const [cursor, setCursor] = useState(0);
+  const query = { key: name };
+  const load = useLoad('key', (signal) => api.find<KeyDetail>('keys/-', { query: { ...query, cursor }, signal }));
+  const turnTo = (next: number): void => {
+    setCursor(next);
+    load.reload();
+  };
+  const changeLifetime = (): void => open(<LifetimeForm name={name} onSaved={load.reload} onClose={close} />);
+  const remove = (): void =>
+    open(
+      <Confirm
+        title={
+          <>
+            Delete <Stored bytes={name} />?
+          </>
+        }
+        verb="Delete"
+        onSubmit={() => api.call('DELETE', 'keys/-', { query }).then(load.reload)}
+        onClose={close}
+      >
+        <p>The key goes with all that it holds. No feed records it, and it cannot be undone.</p>
+      </Confirm>,
+    );
+  return (
+    <>
+      <Loaded load={load} what="the key">
+        {(key) =>
+          key === null ? (
+            <Gone name={name} />
+          ) : (
+            <>
+              <Summary detail={key} onLifetime={changeLifetime} onDelete={remove} />
+              {(key.elements.length > 0 || cursor > 0) && (
+                <Elements detail={key} isFirst={cursor === 0} onTurn={turnTo} />
+              )}
+              {key.rules.length > 0 && (
+                <Panel title="Policies that hold for it">
+                  <Table rows={key.rules} columns={RULE_COLUMNS} idOf={({ setting }) => setting} />
+                </Panel>
+              )}
+            </>
+          )
+        }
+      </Loaded>
+      {dialog}
+    </>
+  );
+}
+
+function Summary(props: { detail: KeyDetail; onLifetime: () => void; onDelete: () => void }): VNode {
+  const { key, type, lifetime, bytes, length, value } = props.detail;
+  const links = useLinks();
+  const hasOwnPage = type === 'stream' || type === 'queue' || type === 'machine';
+  return (
+    <Panel
+      title={<Stored bytes={key} />}
+      note={<Tag>{type}</Tag>}
+      actions={
+        <>
+          <button type="button" onClick={props.onLifetime}>
+            Set lifetime
+          </button>
+          <button type="button" class="danger" onClick={props.onDelete}>
+            Delete
+          </button>
+        </>
+      }
+    >
+      <div class="inset stack">
+        <Facts
+          facts={{
+            'Ends in': <Lifetime deadline={lifetime.deadline} />,
+            At: lifetime.deadline !== null && formatMoment(lifetime.deadline),
+            'Given by': lifetime.source !== null && <Giver lifetime={lifetime} />,
+            Length: length !== null && formatCount(length),
+            Memory: formatSize(bytes),
+          }}
+        />
+        {value && <Value name={key} value={value} />}
+        {hasOwnPage && <a href={links.to(`${type}s`, { key: toWord(key) })}>Open it as a {type}</a>}
+      </div>
+    </Panel>
+  );
+}
+
+function LifetimeForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => void; onClose: () => void }): VNode {
+  const api = useApi();
+  const [ttl, setTtl] = useState('');
+  const body = { ttl: ttl === 'none' ? null : ttl };
+  return (
+    <Confirm
+      title={
+        <>
+          The lifetime of <Stored bytes={name} />
+        </>
+      }
+      verb="Set lifetime"
+      isDestructive={false}
+      onSubmit={() => api.call('PUT', 'keys/-/lifetime', { query: { key: name }, body }).then(onSaved)}
+      onClose={onClose}
+    >
+      <Field
+        label="Delete it in"
+        required
+        placeholder="such as 90s or 1h30m"
+        hint="Write none to keep it for ever. Either beats every policy, until the key is replaced."
+        value={ttl}
+        onChange={setTtl}
+      />
+    </Confirm>
+  );
+}

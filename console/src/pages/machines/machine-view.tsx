@@ -1,0 +1,129 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Bytes, MachineState } from '../../api/types.ts';
+import { useLoad } from '../../hooks/use-load.ts';
+import { Confirm, useDialog } from '../../parts/dialog.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { KeyLink } from '../../parts/key-link.tsx';
+import { Facts, Panel } from '../../parts/layout.tsx';
+import { Lifetime } from '../../parts/lifetime.tsx';
+import { Gone, Loaded, Problem } from '../../parts/states.tsx';
+import { Stored } from '../../parts/stored.tsx';
+import { type Column, Table } from '../../parts/table.tsx';
+import { useApi } from '../../shell/session.ts';
+import { formatCount } from '../../text/quantities.ts';
+import { formatMoment } from '../../text/times.ts';
+import { History } from './history.tsx';
+import { eventName, StatusTag, stateName } from './state-name.tsx';
+
+const TIMER_COLUMNS: Column<MachineState['timers'][number]>[] = [
+  { title: 'Timer', look: 'fill', cell: ({ id }) => <Stored bytes={eventName(id)} /> },
+  { title: 'At', look: 'faint wide-only', cell: ({ deadline }) => formatMoment(deadline) },
+  { title: 'Fires in', cell: ({ deadline }) => <Lifetime deadline={deadline} /> },
+];
+
+export function MachineView({ name }: { readonly name: Bytes }): VNode {
+  const api = useApi();
+  const { dialog, open, close } = useDialog();
+  const query = { key: name };
+  const load = useLoad('machine', (signal) => api.find<MachineState>('machines/-', { query, signal }));
+  const retry = (): void =>
+    open(
+      <Confirm
+        title={
+          <>
+            Retry <Stored bytes={name} />?
+          </>
+        }
+        verb="Retry"
+        isDestructive={false}
+        onSubmit={() => api.call('POST', 'machines/-/retry', { query }).then(load.reload)}
+        onClose={close}
+      >
+        <p>What it failed on runs again, with its actions and services.</p>
+      </Confirm>,
+    );
+  const send = (): void => open(<EventForm name={name} onSaved={load.reload} onClose={close} />);
+  const show = (machine: MachineState): VNode => (
+    <>
+      <Panel
+        title={<KeyLink name={name} />}
+        note={<StatusTag status={machine.status} />}
+        actions={
+          (machine.status === 'failed' || machine.status === 'active') && (
+            <button type="button" onClick={machine.status === 'failed' ? retry : send}>
+              {machine.status === 'failed' ? 'Retry' : 'Send event'}
+            </button>
+          )
+        }
+      >
+        <div class="inset stack">
+          <p class="state">{stateName(machine.value)}</p>
+          <Facts
+            facts={{
+              Definition: [machine.definition, machine.version].filter(Boolean).join(' '),
+              Step: formatCount(machine.step),
+              Since: formatMoment(machine.time),
+              'Services and children':
+                machine.children.length > 0 &&
+                machine.children.map(({ src, status }) => `${src} (${status})`).join(', '),
+            }}
+          />
+          {machine.error && (
+            <Problem error={new Error(`It failed on ${eventName(machine.error.event)}: ${machine.error.message}`)} />
+          )}
+          {machine.status === 'waiting' && (
+            <Problem
+              error={
+                new Error('This version is not registered. Add it to the machines of the server, and it carries on.')
+              }
+            />
+          )}
+        </div>
+        {machine.timers.length > 0 && (
+          <Table rows={machine.timers} columns={TIMER_COLUMNS} idOf={(_, index) => index} />
+        )}
+      </Panel>
+      <History name={name} current={machine} />
+    </>
+  );
+  return (
+    <>
+      <Loaded load={load} what="the machine">
+        {(machine) => (machine === null ? <Gone name={name} /> : show(machine))}
+      </Loaded>
+      {dialog}
+    </>
+  );
+}
+
+function EventForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => void; onClose: () => void }): VNode {
+  const api = useApi();
+  const [text, setText] = useState('');
+  const submit = async (): Promise<void> => {
+    const body = text.trim().startsWith('{') ? JSON.parse(text) : { type: text.trim() };
+    await api.call('POST', 'machines/-/events', { query: { key: name }, body });
+    onSaved();
+  };
+  return (
+    <Confirm
+      title={
+        <>
+          Send an event to <Stored bytes={name} />
+        </>
+      }
+      verb="Send"
+      isDestructive={false}
+      onSubmit={submit}
+      onClose={onClose}
+    >
+      <Field
+        label="Event"
+        required
+        hint={'Its type, or all of it as JSON: {"type": "PAY", "card": "4242"}'}
+        value={text}
+        onChange={setText}
+      />
+    </Confirm>
+  );
+}

@@ -1,0 +1,31 @@
+import type { VNode } from 'preact';
+import { useContext } from 'preact/hooks';
+import { Facts, Panel } from '../../parts/layout.tsx';
+import { StatusContext } from '../../shell/session.ts';
+import { formatCount, formatCounted, formatSize } from '../../text/quantities.ts';
+import { formatTimeLeft } from '../../text/times.ts';
+
+export function Server(): VNode | null {
+  const status = useContext(StatusContext).at(-1);
+  if (status === undefined) return null;
+  const { memory, cluster, backlog } = status;
+  const limit = memory.limitBytes === null ? '' : ` of ${formatSize(memory.limitBytes)}`;
+  return (
+    <Panel title="Server" actions={<span class="faint">ebbdb {status.version}</span>}>
+      <div class="inset server">
+        <Facts
+          facts={{
+            Memory: formatSize(memory.usedBytes) + limit,
+            Disk: status.isDurable ? formatSize(status.diskBytes) : 'nothing is stored',
+            'Due, not yet ended': formatCounted(backlog.keys, 'key'),
+            Clients: formatCount(status.clients),
+            'Up for': formatTimeLeft(status.uptimeMs),
+            Role: cluster ? `${status.role} in ${cluster.name}` : 'single node',
+            Owner: cluster !== null && (cluster.owner ? `${cluster.owner.host}:${cluster.owner.port}` : 'none now'),
+            Followers: cluster !== null && formatCount(cluster.followers.length),
+          }}
+        />
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,105 @@
+import type { VNode } from 'preact';
+import type { Policy, PolicyList } from '../../api/types.ts';
+import { useLoad } from '../../hooks/use-load.ts';
+import { Confirm, useDialog } from '../../parts/dialog.tsx';
+import { Page } from '../../parts/layout.tsx';
+import { Empty, Loaded } from '../../parts/states.tsx';
+import { Stored, StoredPairs } from '../../parts/stored.tsx';
+import { type Column, Table } from '../../parts/table.tsx';
+import { useApi, useLinks } from '../../shell/session.ts';
+import { toWord } from '../../text/bytes.ts';
+import { PolicyForm } from './policy-form.tsx';
+import { spell, toTexts } from './settings.ts';
+
+export function PoliciesPage(): VNode {
+  const api = useApi();
+  const links = useLinks();
+  const { dialog, open, close } = useDialog();
+  const load = useLoad<PolicyList>('policies', (signal) => api.call('GET', 'policies', { signal }), {});
+  const edit = (policy?: Policy): void => open(<PolicyForm policy={policy} onSaved={load.reload} onClose={close} />);
+  const remove = ({ name, pattern }: Policy): void =>
+    open(
+      <Confirm
+        title={
+          <>
+            Delete the policy <Stored bytes={name} />?
+          </>
+        }
+        verb="Delete"
+        onSubmit={() => api.call('DELETE', 'policies/-', { query: { name } }).then(load.reload)}
+        onClose={close}
+      >
+        <p>
+          The keys that match <Stored bytes={pattern} /> lose the lifetimes and limits that it gave them. Any other
+          policy that matches them takes over.
+        </p>
+      </Confirm>,
+    );
+  const columns: Column<Policy>[] = [
+    {
+      title: 'Name',
+      look: 'name',
+      cell: ({ name }) => (
+        <strong>
+          <Stored bytes={name} />
+        </strong>
+      ),
+    },
+    {
+      title: 'Pattern',
+      look: 'name',
+      cell: ({ pattern }) => (
+        <a href={links.to('keys', { match: toWord(pattern) })}>
+          <Stored bytes={pattern} />
+        </a>
+      ),
+    },
+    {
+      title: 'Settings',
+      look: 'wrap',
+      cell: (policy) => (
+        <StoredPairs pairs={Object.entries(toTexts(policy)).map(([name, text]) => [spell(name), text])} />
+      ),
+    },
+    {
+      title: 'Actions',
+      isUntitled: true,
+      cell: (policy) => (
+        <div class="row">
+          <button type="button" onClick={() => edit(policy)}>
+            Change
+          </button>
+          <button type="button" class="danger" onClick={() => remove(policy)}>
+            Delete
+          </button>
+        </div>
+      ),
+    },
+  ];
+  return (
+    <Page
+      title="Policies"
+      about="Lifetimes and limits for the keys that match a pattern."
+      actions={
+        <button type="button" class="primary" onClick={() => edit()}>
+          New policy
+        </button>
+      }
+    >
+      <section class="panel cards" aria-label="List of policies">
+        <Loaded load={load} what="the policies">
+          {({ policies }) =>
+            policies.length > 0 ? (
+              <Table rows={policies} columns={columns} idOf={({ name }) => toWord(name)} />
+            ) : (
+              <Empty title="No policies in this database">
+                Make one with New policy, or start from what <a href={links.to('leaks')}>leaks</a>.
+              </Empty>
+            )
+          }
+        </Loaded>
+      </section>
+      {dialog}
+    </Page>
+  );
+}

@@ -1,0 +1,112 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Bytes, NewMessage, QueueSummary } from '../../api/types.ts';
+import { useLoad } from '../../hooks/use-load.ts';
+import { Confirm, useDialog } from '../../parts/dialog.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { KeyLink } from '../../parts/key-link.tsx';
+import { Facts, Panel } from '../../parts/layout.tsx';
+import { Lifetime } from '../../parts/lifetime.tsx';
+import { Gone, Loaded } from '../../parts/states.tsx';
+import { Stored } from '../../parts/stored.tsx';
+import { useApi } from '../../shell/session.ts';
+import { toWord } from '../../text/bytes.ts';
+import { formatCount, formatCounted, formatSize } from '../../text/quantities.ts';
+import { MessageList } from './message-list.tsx';
+
+export function QueueView({ name }: { readonly name: Bytes }): VNode {
+  const api = useApi();
+  const { dialog, open, close } = useDialog();
+  const query = { key: name };
+  const load = useLoad('queue', (signal) => api.find<QueueSummary>('queues/-', { query, signal }));
+  const purge = ({ ready, delayed }: QueueSummary): void =>
+    open(
+      <Confirm
+        title={
+          <>
+            Purge <Stored bytes={name} />?
+          </>
+        }
+        verb="Purge"
+        onSubmit={() => api.call('DELETE', 'queues/-/messages', { query }).then(load.reload)}
+        onClose={close}
+      >
+        <p>
+          Everything that is ready or delayed is deleted: {formatCounted(ready + delayed, 'message')} at this moment.
+          None becomes a dead letter, and it cannot be undone.
+        </p>
+      </Confirm>,
+    );
+  const show = (queue: QueueSummary): VNode => (
+    <>
+      <Panel
+        title={<KeyLink name={name} />}
+        actions={
+          <>
+            <button
+              type="button"
+              onClick={() => open(<PublishForm name={name} onSaved={load.reload} onClose={close} />)}
+            >
+              Publish
+            </button>
+            <button type="button" class="danger" onClick={() => purge(queue)}>
+              Purge
+            </button>
+          </>
+        }
+      >
+        <div class="inset">
+          <Facts
+            facts={{
+              Ready: formatCount(queue.ready),
+              Delayed: formatCount(queue.delayed),
+              'In flight': formatCount(queue.inflight),
+              Size: formatSize(queue.bytes),
+              'AMQP consumers': queue.consumers > 0 && formatCount(queue.consumers),
+              'Next deadline': queue.nextDeadline !== null && <Lifetime deadline={queue.nextDeadline} />,
+            }}
+          />
+        </div>
+      </Panel>
+      {queue.deadLetter !== null && (
+        <MessageList key={toWord(queue.deadLetter)} queue={queue.deadLetter} isDeadLetters />
+      )}
+      <MessageList queue={name} />
+    </>
+  );
+  return (
+    <>
+      <Loaded load={load} what="the queue">
+        {(queue) => (queue === null ? <Gone name={name} /> : show(queue))}
+      </Loaded>
+      {dialog}
+    </>
+  );
+}
+
+function PublishForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => void; onClose: () => void }): VNode {
+  const api = useApi();
+  const [text, setText] = useState('');
+  const [delay, setDelay] = useState('');
+  const [ttl, setTtl] = useState('');
+  const body: NewMessage = { body: text, delay: delay || undefined, ttl: ttl || undefined };
+  return (
+    <Confirm
+      title={
+        <>
+          Publish to <Stored bytes={name} />
+        </>
+      }
+      verb="Publish"
+      isDestructive={false}
+      onSubmit={() => api.call('POST', 'queues/-/messages', { query: { key: name }, body }).then(onSaved)}
+      onClose={onClose}
+    >
+      <Field label="Body" lines={4} value={text} onChange={setText} />
+      <div class="fields">
+        <Field label="Delay" placeholder="such as 10s" hint="Until it is ready" value={delay} onChange={setDelay} />
+        <Field label="Lifetime" placeholder="such as 1h" hint="From when it is ready" value={ttl} onChange={setTtl} />
+      </div>
+    </Confirm>
+  );
+}

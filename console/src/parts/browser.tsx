@@ -1,0 +1,140 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { Bytes } from '../api/types.ts';
+import { useSearch } from '../hooks/use-search.ts';
+import { useLinks, useParams } from '../shell/session.ts';
+import { fromWord, toWord } from '../text/bytes.ts';
+import { formatCounted, formatShare } from '../text/quantities.ts';
+import { Empty, Loaded } from './states.tsx';
+import { Stored } from './stored.tsx';
+import { type Column, Table } from './table.tsx';
+
+interface BrowserProps<Row> {
+  /** The route that lists them is this with an s. */
+  readonly noun: 'key' | 'stream' | 'queue' | 'machine';
+  /** Those after the key. */
+  readonly columns: readonly Column<Row>[];
+  /** Parameters of the search besides the pattern, and their controls. */
+  readonly filter?: Readonly<Record<string, string | undefined>>;
+  readonly controls?: ComponentChildren;
+  /** How to make the first one. */
+  readonly whenNone: ComponentChildren;
+  /** What choosing one shows. */
+  readonly promise: string;
+  readonly Detail: (props: { name: Bytes }) => VNode;
+}
+
+/** A list of keys with a search over it, beside the one that is chosen. A narrow screen shows one or the other. */
+export function Browser<Row extends { key: Bytes }>(props: BrowserProps<Row>): VNode {
+  const { noun, columns, filter = {}, controls, whenNone, promise, Detail } = props;
+  const { key, match } = useParams();
+  const links = useLinks();
+  const { load, showMore } = useSearch<Row>(`${noun}s`, { ...filter, match: match && fromWord(match) });
+  const isFiltered = [match, ...Object.values(filter)].some((value) => value !== undefined);
+  // Where the choice has taken the list's place, the focus would be left on what is hidden. Elsewhere this link is.
+  const back = useRef<HTMLAnchorElement>(null);
+  useEffect(() => back.current?.focus(), [key]);
+  const keyColumn: Column<Row> = {
+    title: 'Key',
+    look: 'fill',
+    cell: (row) => (
+      <a href={links.here({ key: toWord(row.key) })} aria-current={toWord(row.key) === key || undefined}>
+        <Stored bytes={row.key} />
+      </a>
+    ),
+  };
+  return (
+    <div class={key === undefined ? 'split' : 'split chosen'}>
+      <section class="panel" aria-label={`List of ${noun}s`}>
+        <Search label={`Search ${noun}s`} match={match} onSame={load.reload}>
+          {controls}
+        </Search>
+        <Loaded load={load} what={`the ${noun}s`}>
+          {({ rows, progress, state }) => (
+            <>
+              <div class="list">
+                {rows.length > 0 && (
+                  <Table rows={rows} columns={[keyColumn, ...columns]} idOf={(row) => toWord(row.key)} />
+                )}
+                {rows.length === 0 && state === 'whole' && (
+                  <Empty title={isFiltered ? `No ${noun} matches` : `No ${noun}s in this database`}>
+                    {isFiltered ? 'A pattern matches the whole key: put a * where anything may stand.' : whenNone}
+                  </Empty>
+                )}
+              </div>
+              <footer class="row">
+                {state === 'searching' && <progress aria-label="Searching" value={progress} />}
+                {formatCounted(rows.length, noun)}
+                {state !== 'whole' && `, from ${formatShare(progress, 1)} of the database`}
+                {state === 'full' && !showMore && '. Narrow the search to see the others.'}
+                {state === 'full' && showMore && (
+                  <button type="button" onClick={showMore}>
+                    Show more
+                  </button>
+                )}
+              </footer>
+            </>
+          )}
+        </Loaded>
+      </section>
+      <div class="stack">
+        <a ref={back} class="back" href={links.here({ key: undefined })}>
+          ← All {noun}s
+        </a>
+        {key === undefined ? (
+          <Empty title={`Choose a ${noun}`}>{promise}</Empty>
+        ) : (
+          <Detail key={key} name={fromWord(key)} />
+        )}
+      </div>
+    </div>
+  );
+}
+
+interface SearchProps {
+  readonly label: string;
+  readonly match: string | undefined;
+  readonly onSame: () => void;
+  readonly children: ComponentChildren;
+}
+
+function Search({ label, match = '', onSame, children }: SearchProps): VNode {
+  const links = useLinks();
+  const input = useRef<HTMLInputElement>(null);
+  const [text, setText] = useState(match);
+  useEffect(() => setText(match), [match]);
+  useEffect(() => {
+    const focusOnSlash = (event: KeyboardEvent): void => {
+      if (event.key !== '/' || (event.target as Element).closest('input, textarea, select, dialog')) return;
+      event.preventDefault();
+      input.current?.select();
+    };
+    addEventListener('keydown', focusOnSlash);
+    return () => removeEventListener('keydown', focusOnSlash);
+  }, []);
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    // Plain text is a prefix.
+    const pattern = /^$|^base64:|[*?[\\]/.test(text) || text === match ? text : `${text}*`;
+    setText(pattern);
+    if (pattern === match) onSame();
+    else location.assign(links.here({ match: pattern || undefined }));
+  };
+  return (
+    <form class="search row" onSubmit={submit}>
+      <input
+        ref={input}
+        type="search"
+        class="mono"
+        aria-label={label}
+        aria-keyshortcuts="/"
+        placeholder="Prefix or pattern"
+        autocapitalize="off"
+        spellcheck={false}
+        value={text}
+        onInput={({ currentTarget }) => setText(currentTarget.value)}
+      />
+      {children}
+    </form>
+  );
+}

@@ -1,0 +1,61 @@
+import type { VNode } from 'preact';
+import type { Bytes, Lifetime as GivenLifetime } from '../api/types.ts';
+import { useTick } from '../hooks/use-tick.ts';
+import { useApi, useLinks } from '../shell/session.ts';
+import { DAY_MS, formatMoment, formatTimeLeft, LAST_MOMENTS_MS, SECOND_MS } from '../text/times.ts';
+import { Stored } from './stored.tsx';
+
+/** Every gauge has one logarithmic scale, which is full at this, so that any two lifetimes compare at a glance. */
+const FULL_GAUGE_MS = 30 * DAY_MS;
+
+const TENTH_MS = 100;
+
+const fullness = (leftMs: number): number => Math.log1p(leftMs / SECOND_MS) / Math.log1p(FULL_GAUGE_MS / SECOND_MS);
+
+export function Gauge({ share, look = '' }: { readonly share: number; readonly look?: string }): VNode {
+  return (
+    <span class={`gauge ${look}`}>
+      <span style={{ width: `max(2px, ${100 * Math.min(share, 1)}%)` }} />
+    </span>
+  );
+}
+
+/** Counts down by the server's clock. `null` never ends. */
+export function Lifetime({ deadline }: { readonly deadline: number | null }): VNode {
+  if (deadline !== null) return <Countdown deadline={deadline} />;
+  return (
+    <span class="lifetime">
+      <Gauge share={1} look="endless" />
+      <span class="never">never</span>
+    </span>
+  );
+}
+
+function Countdown({ deadline }: { readonly deadline: number }): VNode {
+  const leftMs = deadline - useApi().clock.nowMs();
+  useTick(leftMs > 0 && leftMs < LAST_MOMENTS_MS ? TENTH_MS : SECOND_MS);
+  return (
+    <span class="lifetime" title={formatMoment(deadline)}>
+      {leftMs > 0 ? <Gauge share={fullness(leftMs)} /> : <span class="gauge" />}
+      {leftMs > 0 ? <span>{formatTimeLeft(leftMs)}</span> : <span class="faint">ended</span>}
+    </span>
+  );
+}
+
+export function PolicyLink({ name }: { readonly name: Bytes }): VNode {
+  return (
+    <a href={useLinks().to('policies')}>
+      <Stored bytes={name} />
+    </a>
+  );
+}
+
+/** Who gave a lifetime. */
+export function Giver({ lifetime: { source, policy } }: { readonly lifetime: GivenLifetime }): VNode {
+  if (policy === null) return <span class="faint">{source === null ? 'nobody' : `a ${source}`}</span>;
+  return (
+    <span>
+      <span class="faint">policy</span> <PolicyLink name={policy} />
+    </span>
+  );
+}

@@ -1,0 +1,85 @@
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { Api } from '../api/api.ts';
+import { hasStatus } from '../api/failure.ts';
+import { ServerClock } from '../api/server-clock.ts';
+import { PAGES } from '../pages/index.ts';
+import { Empty } from '../parts/states.tsx';
+import { Login } from './login.tsx';
+import { type Route, useRoute } from './route.ts';
+import { ApiContext, RouteContext, StatusContext } from './session.ts';
+import { Side } from './side.tsx';
+import { readStatus, useStatuses } from './use-statuses.ts';
+
+/** Kept for this tab only, and never in a cookie, which the browser would send along for other sites. */
+const STORED_LOGIN = 'ebbdb-authorization';
+
+export function App(): VNode {
+  const route = useRoute();
+  const [authorization, setAuthorization] = useState(sessionStorage.getItem(STORED_LOGIN) ?? undefined);
+  const [wantsLogin, setWantsLogin] = useState(false);
+  const clock = useMemo(() => new ServerClock(), []);
+  const db = Number(route.params.db ?? 0);
+  const api = useMemo(() => new Api(clock, db, authorization), [db, authorization]);
+  const statuses = useStatuses(api, authorization ?? '');
+  const isRefused = hasStatus(statuses.error, 401);
+
+  const logOut = (): void => {
+    sessionStorage.removeItem(STORED_LOGIN);
+    setAuthorization(undefined);
+  };
+  const logIn = async (given: string): Promise<void> => {
+    await readStatus(new Api(clock, db, given)).catch((error) => {
+      // A user who may not see the status may still see keys.
+      if (!hasStatus(error, 403)) throw error;
+    });
+    sessionStorage.setItem(STORED_LOGIN, given);
+    setAuthorization(given);
+    setWantsLogin(false);
+  };
+  // A password that has been changed must not be tried again each second.
+  useEffect(() => {
+    if (isRefused) logOut();
+  }, [isRefused]);
+
+  if (isRefused || wantsLogin)
+    return <Login logIn={logIn} onCancel={isRefused ? undefined : () => setWantsLogin(false)} />;
+  if (!statuses.data && !statuses.error)
+    return <Empty title="Connecting…">The console is waiting for the server.</Empty>;
+  return (
+    <ApiContext.Provider value={api}>
+      <RouteContext.Provider value={route}>
+        <StatusContext.Provider value={statuses.data ?? []}>
+          <Frame route={route}>
+            <Side isLoggedIn={authorization !== undefined} onLogIn={() => setWantsLogin(true)} onLogOut={logOut} />
+          </Frame>
+        </StatusContext.Provider>
+      </RouteContext.Provider>
+    </ApiContext.Provider>
+  );
+}
+
+function Frame({ route, children }: { readonly route: Route; readonly children: VNode }): VNode {
+  const main = useRef<HTMLElement>(null);
+  const page = PAGES.find(({ name }) => name === route.page);
+  const { db = '0' } = route.params;
+  useEffect(() => {
+    document.title = `${page?.title ?? 'No such page'} · ebbdb`;
+    scrollTo(0, 0);
+  }, [page]);
+  const content = useMemo(
+    () => (page ? <page.View key={db} /> : <Empty title="There is no such page">Choose one from the menu.</Empty>),
+    [page, db],
+  );
+  return (
+    <div class="shell">
+      <button type="button" class="skip" onClick={() => main.current?.focus()}>
+        Skip to the page
+      </button>
+      {children}
+      <main ref={main} tabIndex={-1}>
+        {content}
+      </main>
+    </div>
+  );
+}

@@ -1,0 +1,30 @@
+import type { Bytes } from '../api/types.ts';
+
+const BINARY = 'base64:';
+
+/** One character for each byte. */
+export function toLatin1(bytes: Bytes): string {
+  if (typeof bytes !== 'string') return atob(bytes.base64);
+  return Array.from(new TextEncoder().encode(bytes), (byte) => String.fromCharCode(byte)).join('');
+}
+
+export const toHex = (character: string): string => character.charCodeAt(0).toString(16).padStart(2, '0');
+
+export const percentEncode = (bytes: Bytes): string => toLatin1(bytes).replace(/[^\w-]/g, (byte) => `%${toHex(byte)}`);
+
+/** Any bytes as text that fits an address or a field, and that `fromWord` turns back. */
+export function toWord(bytes: Bytes): string {
+  const isPlain = typeof bytes === 'string' && !bytes.startsWith(BINARY) && !/[\r\n]/.test(bytes);
+  return isPlain ? bytes : BINARY + btoa(toLatin1(bytes));
+}
+
+export function fromWord(word: string): Bytes {
+  const isBinary = /^base64:([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/.test(word);
+  return isBinary ? { base64: word.slice(BINARY.length) } : word;
+}
+
+/** The glob that matches this key and no other. */
+export function toGlob(key: Bytes): Bytes {
+  const escaped = (text: string): string => text.replace(/[*?[\]\\]/g, '\\$&');
+  return typeof key === 'string' ? escaped(key) : { base64: btoa(escaped(toLatin1(key))) };
+}
