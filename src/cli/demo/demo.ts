@@ -1,0 +1,58 @@
+import { CommandError, StoppedError } from '../../engine/errors.ts';
+import { systemLoop } from '../../host/loop.ts';
+import { temporaryDirectory } from '../../host/temporary-directory.ts';
+import type { Database } from '../../library/database.ts';
+import { open } from '../../library/open.ts';
+import type { Activity } from './activity.ts';
+import { startEmails } from './emails.ts';
+import { startLeaks } from './leaks.ts';
+import { startOrders } from './orders.ts';
+import { startSeries } from './series.ts';
+import { startVisitors } from './visitors.ts';
+
+/** Runs a throwaway server with living sample data, until a signal or SHUTDOWN ends it. */
+export async function demo(): Promise<void> {
+  const interrupted = new Promise<undefined>((resolve) => {
+    // Not `once`: under npm, Ctrl-C arrives twice.
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => resolve(undefined));
+  });
+  const machines = await importMachines();
+  await using dir = await temporaryDirectory('ebbdb-demo-');
+  await using db = await open({ dir: dir.path, machines });
+  const starts = [startVisitors, startLeaks, startEmails, startSeries, ...(machines ? [startOrders] : [])];
+  for (const start of starts) for (const activity of await start(db)) keepUp(activity);
+  await announce(db);
+  if (!machines) console.log('There are no orders on the Machines page: they need XState. Run: npm install xstate');
+  console.log(`Ctrl-C stops the demo, and removes its data in ${dir.path}`);
+  const failure = await Promise.race([interrupted, db.closed]);
+  if (failure !== undefined) throw failure;
+}
+
+/** `undefined` without XState, which is an optional peer. */
+async function importMachines(): Promise<typeof import('./order-machine.ts') | undefined> {
+  try {
+    return { ...(await import('./order-machine.ts')) };
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_MODULE_NOT_FOUND') return undefined;
+    throw error;
+  }
+}
+
+async function announce(db: Database): Promise<void> {
+  const resp = await db.listen({ port: 0 });
+  const http = await db.listen({ protocol: 'http', port: 0 });
+  console.log(`Console: http://127.0.0.1:${http.port}/\nClients: redis-cli -p ${resp.port}`);
+}
+
+function keepUp(activity: Activity): void {
+  systemLoop.after(activity.everyMs, async () => {
+    try {
+      await activity.act();
+    } catch (error) {
+      if (error instanceof StoppedError) return;
+      // The visitor is free to delete or replace what the shop works on.
+      if (!(error instanceof CommandError)) throw error;
+    }
+    keepUp(activity);
+  });
+}
