@@ -1,0 +1,65 @@
+import { spawnSync } from 'node:child_process';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { ManualClock, open } from '../../src/library/index.ts';
+import { canRun } from '../support/programs.ts';
+
+export const hasChromium = canRun('chromium', '--version');
+
+/** Only a hang should reach it. */
+const PATIENCE_MS = 100_000;
+
+export const PHONE = { viewport: { width: 360, height: 740 } };
+
+/** A server on a manual clock that is far from the browser's, so that a countdown by the wrong one shows. */
+export async function startServer(options = {}) {
+  const clock = new ManualClock(Date.UTC(2031, 0, 1));
+  const db = await open({ inMemory: true, clock, ...options });
+  onTestFinished(() => db.close());
+  const door = await db.listen({ protocol: 'http', port: 0 });
+  return { db, clock, door, origin: `http://127.0.0.1:${door.port}` };
+}
+
+/** One browser for a whole suite. Gives a function that opens a page of the console in a tab of its own. */
+export function useChromium() {
+  let browser;
+  beforeAll(async () => {
+    const executablePath = spawnSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).stdout.trim();
+    browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  });
+  afterAll(() => browser?.close());
+
+  return async ({ origin }, route = '', options = {}) => {
+    const context = await browser.newContext({ timezoneId: 'UTC', ...options });
+    context.setDefaultTimeout(PATIENCE_MS);
+    const page = await context.newPage();
+    // Every test also checks that nothing throws, breaks the content security policy or asks another host.
+    const faults = [];
+    page.on('pageerror', (error) => faults.push(error.stack));
+    page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+    page.on('request', (request) => request.url().startsWith(`${origin}/`) || faults.push(request.url()));
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(`${origin}/#/${route}`);
+    return page;
+  };
+}
+
+/** Waits until the text of a part of the page, with single spaces, holds this. */
+export async function shows(part, expected) {
+  const text = async () => (await part.innerText()).replace(/\s+/g, ' ');
+  await expect.poll(text, { timeout: PATIENCE_MS }).toMatch(expected);
+}
+
+export const panel = (page, name) => page.getByRole('region', { name, exact: true });
+export const row = (part, text) => part.getByRole('row').filter({ hasText: text });
+export const press = (part, name) => part.getByRole('button', { name, exact: true }).click();
+export const field = (part, label) => part.getByLabel(label, { exact: true });
+
+/** Presses a button of the dialog, and waits for it to close. */
+export async function answer(page, name) {
+  await press(page.getByRole('dialog'), name);
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+}

@@ -1,0 +1,104 @@
+import { expect, test } from 'vitest';
+import { hasNats, startOneNats } from '../cluster/nats.ts';
+import { STEADY, startNodes } from '../cluster/nodes.ts';
+import { answer, field, panel, press, row, shows, startServer } from './browser.ts';
+
+export function shellTests(visit) {
+  test('each page of an empty database says what to do next', async () => {
+    const page = await visit(await startServer());
+    const advice = {
+      Overview: 'ebbdb demo',
+      Leaks: 'There are no keys here',
+      Keys: 'SET hello world',
+      Policies: 'Make one with New policy',
+      Streams: 'XADD',
+      Queues: 'QPUSH',
+      Jobs: 'Make one with New job',
+      Machines: '--machines',
+    };
+    for (const [name, text] of Object.entries(advice)) {
+      await page.getByRole('navigation').getByRole('link', { name }).click();
+      await shows(page.getByRole('main'), text);
+      expect(await page.title()).toBe(`${name} · ebbdb`);
+    }
+  });
+
+  test('asks for a password, keeps it over a reload, and forgets it', async () => {
+    const server = await startServer({ settings: { requirepass: 'pässword' } });
+    await server.db.set('secret', 'x');
+    const page = await visit(server, 'keys');
+    await field(page, 'Password').fill('wrong');
+    await page.keyboard.press('Enter');
+    await shows(page.getByRole('alert'), 'Wrong user or password');
+    await field(page, 'Password').fill('pässword');
+    await page.keyboard.press('Enter');
+    await row(page, 'secret').waitFor();
+    await page.reload();
+    await row(page, 'secret').waitFor();
+    expect(await page.context().cookies()).toEqual([]);
+    await press(page, 'Log out');
+    await field(page, 'Password').waitFor();
+    expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
+  });
+
+  test("has a user's rights and no more, and asks again when the user is disabled", async () => {
+    const server = await startServer({ settings: { requirepass: 'root' } });
+    await server.db.call('ACL', 'SETUSER', 'reader', 'on', '>look', '~*', '+@read');
+    await server.db.set('kept', 'x');
+    const page = await visit(server, 'keys?key=kept');
+    await field(page, 'User').fill('reader');
+    await field(page, 'Password').fill('look');
+    await press(page, 'Log in');
+    await press(page, 'Delete');
+    await press(page.getByRole('dialog'), 'Delete');
+    await shows(page.getByRole('dialog'), 'Log in as a user who has that right');
+    expect(await server.db.get('kept')).toBe('x');
+    await server.db.call('ACL', 'SETUSER', 'reader', 'off');
+    await field(page, 'Password').waitFor();
+  });
+
+  test('reads and changes only the chosen database', async () => {
+    const server = await startServer();
+    const { db } = server;
+    await db.set('same', 'in zero');
+    await db.transaction([
+      ['SELECT', 3],
+      ['SET', 'same', 'in three'],
+      ['SELECT', 0],
+    ]);
+    const page = await visit(server, 'keys?key=same');
+    await shows(panel(page, 'same'), 'in zero');
+    await field(page, 'Database').selectOption({ label: 'db 3 · 1 key' });
+    await shows(page.getByRole('main'), 'Choose a key');
+    await page.getByRole('link', { name: 'same' }).click();
+    await shows(panel(page, 'same'), 'in three');
+    await press(page, 'Delete');
+    await answer(page, 'Delete');
+    await shows(page.getByRole('main'), 'same is gone');
+    expect(await db.get('same')).toBe('in zero');
+  });
+
+  test('says when the server does not answer, and carries on when it does', async () => {
+    const server = await startServer();
+    const page = await visit(server, 'jobs');
+    await shows(page.getByRole('main'), 'No jobs');
+    await server.door.close();
+    await shows(page.getByRole('alert').first(), 'The server does not answer. Check that ebbdb is running');
+    await server.db.jobs.set('thin', { kind: 'prune', match: 'a' });
+    await server.db.listen({ protocol: 'http', port: server.door.port });
+    await panel(page, 'thin').waitFor();
+    await page.getByRole('alert').first().waitFor({ state: 'detached' });
+  });
+
+  test.runIf(hasNats)("names a node's role, and sends a follower's changes to the owner", async () => {
+    const nodes = await startNodes(await startOneNats(), 2, { flags: [...STEADY, '--http-port', 'auto'] });
+    const [owner, follower] = nodes.map(({ output }) => ({ origin: `http://${output.stdout.match(/http=(\S+)/)[1]}` }));
+    await nodes[0].call('SET kept x');
+    await shows((await visit(owner)).getByRole('banner'), 'owner');
+    const page = await visit(follower, 'keys?key=kept');
+    await shows(page.getByRole('banner'), 'follower, read-only');
+    await press(page, 'Delete');
+    await press(page.getByRole('dialog'), 'Delete');
+    await shows(page.getByRole('dialog'), "Make the change in the owner's console");
+  });
+}
