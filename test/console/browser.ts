@@ -7,7 +7,7 @@ import { canRun } from '../support/programs.ts';
 export const hasChromium = canRun('chromium', '--version');
 
 /** Only a hang should reach it. */
-const PATIENCE_MS = 100_000;
+export const PATIENCE_MS = 100_000;
 
 export const PHONE = { viewport: { width: 360, height: 740 } };
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { answer, field, panel, press, row, shows, startServer } from './browser.ts';
+import { answer, field, PATIENCE_MS, panel, press, row, shows, startServer } from './browser.ts';
 
 const fill = (db, prefix, count, options) =>
   Promise.all(Array.from({ length: count }, (_, index) => db.set(`${prefix}${index}`, 'x'.repeat(100), options)));
@@ -19,11 +19,11 @@ export function lifetimeTests(visit) {
       await shows(panel(page, 'Forecast'), new RegExp(` ${keys} keys and .* in the next ${horizon}`));
     }
     expect(await page.getByRole('main').innerText()).not.toMatch(/estimate|≈/);
-    await shows(row(panel(page, 'Next to end'), 'a:0'), 'a client 30s');
+    await shows(row(panel(page, 'Next to end'), 'a:'), 'and 1 more in that second string a client 30s');
     await shows(panel(page, 'Lateness'), 'Nothing has expired');
     await server.clock.advance('30s');
     await shows(panel(page, 'Lateness'), /99% ended within \d+ ms/);
-    await shows(row(panel(page, 'Next to end'), 'b:0'), '29m 30s');
+    await shows(row(panel(page, 'Next to end'), 'b:'), '29m 30s');
   });
 
   test('labels an estimate, shows the progress of a scan, and ends it with its page', async () => {
@@ -48,7 +48,7 @@ export function lifetimeTests(visit) {
     await page.getByRole('progressbar', { name: 'Scanning' }).waitFor();
     expect(await page.evaluate(() => window.scan.aborted)).toBe(false);
     await page.getByRole('link', { name: 'Jobs' }).click();
-    await expect.poll(() => page.evaluate(() => window.scan.aborted), { timeout: 60_000 }).toBe(true);
+    await expect.poll(() => page.evaluate(() => window.scan.aborted), { timeout: PATIENCE_MS }).toBe(true);
   });
 
   test('a leak gets a policy, after a preview, and its keys are seen to expire', async () => {

@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { once } from 'node:events';
+import http from 'node:http';
+import { expect, onTestFinished, test } from 'vitest';
 import { hasNats, startOneNats } from '../cluster/nats.ts';
 import { STEADY, startNodes } from '../cluster/nodes.ts';
 import { answer, field, panel, press, row, shows, startServer } from './browser.ts';
@@ -55,6 +57,37 @@ export function shellTests(visit) {
     expect(await server.db.get('kept')).toBe('x');
     await server.db.call('ACL', 'SETUSER', 'reader', 'off');
     await field(page, 'Password').waitFor();
+  });
+
+  test('a page of another site can neither read, change nor frame it', async () => {
+    const server = await startServer();
+    const { db, origin } = server;
+    await db.queue('work').push('secret');
+    const site = http.createServer((_, response) =>
+      response.setHeader('Content-Type', 'text/html').end(`<iframe src="${origin}/"></iframe>`),
+    );
+    await once(site.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => site.close());
+    const attempt = async (url) => {
+      const post = (type) => ({ method: 'POST', headers: { 'Content-Type': type }, body: '{"body": "new"}' });
+      const requests = [{}, post('application/json'), { ...post('text/plain'), mode: 'no-cors' }];
+      return Promise.all(
+        requests.map((request) =>
+          fetch(url, request).then(
+            ({ ok }) => ok,
+            () => false,
+          ),
+        ),
+      );
+    };
+    const own = await visit(server);
+    const other = await own.context().newPage();
+    await other.goto(`http://127.0.0.1:${site.address().port}/`);
+    const url = `${origin}/api/queues/work/messages`;
+    expect(await other.evaluate(attempt, url)).toEqual([false, false, false]);
+    expect(await db.queue('work').info()).toMatchObject({ ready: 1 });
+    expect(other.frames()[1].url()).not.toContain(origin);
+    expect(await own.evaluate(attempt, url)).toEqual([true, true, false]);
   });
 
   test('reads and changes only the chosen database', async () => {

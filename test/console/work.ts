@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { assign, createMachine } from 'xstate';
 import { order } from '../../src/cli/demo/order-machine.ts';
 import { answer, field, panel, press, row, shows, startServer } from './browser.ts';
 
@@ -126,5 +127,35 @@ export function workTests(visit) {
     await shows(step, /State unpaid › waiting .* "reminders": 0/);
     await press(page, 'Step 3');
     await shows(step, 'State packing');
+  });
+
+  test('retries a failed machine, and slides to steps that its table does not list', async () => {
+    let isBroken = true;
+    const ring = () => {
+      if (isBroken) throw new Error('the bell is stuck');
+    };
+    const bell = createMachine({
+      initial: 'quiet',
+      states: {
+        quiet: {
+          on: { TICK: { actions: assign({ count: ({ event }) => event.count }) } },
+          after: { 1000: { target: 'rung', guard: () => !ring() } },
+        },
+        rung: {},
+      },
+    });
+    const server = await startServer({ machines: { bell }, log: { info() {}, warn() {} } });
+    const { db, clock } = server;
+    await db.machines.start('bell', 'bell');
+    for (let count = 0; count < 60; count++) await db.machines.send('bell', { type: 'TICK', count });
+    await clock.advance('1s');
+    const page = await visit(server, 'machines?key=bell');
+    await shows(page.getByRole('alert'), /It failed on after 1s in quiet: .*the bell is stuck/);
+    await page.getByRole('slider').fill('3');
+    await shows(panel(page, 'The chosen step'), 'TICK {"count":2}');
+    isBroken = false;
+    await press(page, 'Retry');
+    await answer(page, 'Retry');
+    await shows(panel(page, 'bell'), /active .* rung/);
   });
 }

@@ -25,7 +25,7 @@ interface BrowserProps<Row> {
 }
 
 /** A list of keys with a search over it, beside the one that is chosen. A narrow screen shows one or the other. */
-export function Browser<Row extends { key: Bytes }>(props: BrowserProps<Row>): VNode {
+export function Browser<Row extends { key: Bytes; keyLength?: number }>(props: BrowserProps<Row>): VNode {
   const { noun, columns, filter = {}, controls, whenNone, promise, Detail } = props;
   const { key, match } = useParams();
   const links = useLinks();
@@ -37,11 +37,15 @@ export function Browser<Row extends { key: Bytes }>(props: BrowserProps<Row>): V
   const keyColumn: Column<Row> = {
     title: 'Key',
     look: 'fill',
-    cell: (row) => (
-      <a href={links.here({ key: toWord(row.key) })} aria-current={toWord(row.key) === key || undefined}>
+    // Of a very long key the server gives only the beginning, which would name another.
+    cell: (row) =>
+      row.keyLength !== undefined ? (
         <Stored bytes={row.key} />
-      </a>
-    ),
+      ) : (
+        <a href={links.here({ key: toWord(row.key) })} aria-current={toWord(row.key) === key || undefined}>
+          <Stored bytes={row.key} />
+        </a>
+      ),
   };
   return (
     <div class={key === undefined ? 'split' : 'split chosen'}>

@@ -29,7 +29,7 @@ export function Login({ logIn, onCancel }: LoginProps): VNode {
       <form ref={form} class="stack" onSubmit={submit}>
         <Brand />
         <h1>Log in</h1>
-        <p class="faint">The users and their rights are the same as on the Redis port.</p>
+        <p class="faint">Users and rights are those of the Redis port.</p>
         <Field label="User" placeholder="default" autocomplete="username" value={user} onChange={setUser} />
         <Field
           label="Password"

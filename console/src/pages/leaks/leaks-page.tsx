@@ -6,11 +6,11 @@ import { Page, Panel } from '../../parts/layout.tsx';
 import { Gauge } from '../../parts/lifetime.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
-import { EstimateTag, roughly } from '../../parts/survey.tsx';
+import { EstimateTag, roughCount, roughly } from '../../parts/survey.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks, useParams } from '../../shell/session.ts';
 import { fromWord, toWord } from '../../text/bytes.ts';
-import { formatCount, formatCounted, formatShare, formatSize } from '../../text/quantities.ts';
+import { formatShare, formatSize } from '../../text/quantities.ts';
 import { PolicyForm } from '../policies/policy-form.tsx';
 
 export function LeaksPage(): VNode {
@@ -100,7 +100,7 @@ function Findings({ leaks, onMend }: { readonly leaks: Leaks; readonly onMend: (
       isUntitled: true,
       cell: ({ bytes }) => <Gauge look="endless long" share={bytes / rows[0].bytes} />,
     },
-    { title: 'Keys', look: 'number wide-only', cell: ({ keys }) => roughly(leaks, formatCount(keys)) },
+    { title: 'Keys', look: 'number wide-only', cell: ({ keys }) => roughCount(leaks, keys) },
     {
       title: 'Of its keys',
       look: 'number wide-only faint',
@@ -127,12 +127,13 @@ function Findings({ leaks, onMend }: { readonly leaks: Leaks; readonly onMend: (
     <>
       <p class="inset headline">
         <strong class="never">{roughly(leaks, formatSize(never.bytes))}</strong> of {formatSize(all.bytes)} never
-        expires<span class="faint">, in {formatCounted(never.keys, 'key')}</span>
+        expires<span class="faint">, in {roughCount(leaks, never.keys, 'key')}</span>
       </p>
       <Table rows={rows} columns={columns} idOf={({ pattern }) => toWord(pattern)} />
       {other.keys > 0 && (
         <footer>
-          Smaller prefixes hold {roughly(leaks, formatSize(other.bytes))} more, in {formatCounted(other.keys, 'key')}.
+          Smaller prefixes hold {roughly(leaks, formatSize(other.bytes))} more, in{' '}
+          {roughCount(leaks, other.keys, 'key')}.
         </footer>
       )}
     </>

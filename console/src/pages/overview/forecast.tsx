@@ -5,9 +5,9 @@ import type { Forecast } from '../../api/types.ts';
 import { axis, Chart, fromZero, type Palette, WHOLE_STEPS } from '../../parts/chart.tsx';
 import { Choice } from '../../parts/fields.tsx';
 import { Panel } from '../../parts/layout.tsx';
-import { EstimateTag, roughly } from '../../parts/survey.tsx';
+import { EstimateTag, roughCount, roughly } from '../../parts/survey.tsx';
 import { useLinks, useParams } from '../../shell/session.ts';
-import { formatCompact, formatCounted, formatSize, sum } from '../../text/quantities.ts';
+import { formatCompact, formatSize, sum } from '../../text/quantities.ts';
 import { DAY_MS, formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../text/times.ts';
 
 const HORIZONS = ['minute', 'hour', 'day', 'month'] as const;
@@ -84,7 +84,7 @@ export function ForecastPanel({ forecast }: { readonly forecast: Forecast | unde
         <div class="row reading">
           {forecast && (
             <p>
-              <strong>{roughly(forecast, formatCounted(keyCount, 'key'))}</strong> and{' '}
+              <strong>{roughCount(forecast, keyCount, 'key')}</strong> and{' '}
               <strong>{roughly(forecast, formatSize(byteCount))}</strong> will expire {when}
             </p>
           )}

@@ -2,9 +2,9 @@ import type { VNode } from 'preact';
 import type { Forecast } from '../../api/types.ts';
 import type { Load } from '../../hooks/use-load.ts';
 import { Empty, Loaded } from '../../parts/states.tsx';
-import { EstimateTag, roughly } from '../../parts/survey.tsx';
+import { EstimateTag, roughCount, roughly } from '../../parts/survey.tsx';
 import { useLinks } from '../../shell/session.ts';
-import { formatCounted, formatShare, formatSize, sum } from '../../text/quantities.ts';
+import { formatShare, formatSize, sum } from '../../text/quantities.ts';
 
 interface Band {
   readonly look: string;
@@ -79,7 +79,7 @@ function Bands({ forecast }: { readonly forecast: Forecast }): VNode {
             </dt>
             <dd>
               <strong>{roughly(forecast, formatSize(bytes))}</strong>
-              <span class="faint">{roughly(forecast, formatCounted(keys, 'key'))}</span>
+              <span class="faint">{roughCount(forecast, keys, 'key')}</span>
             </dd>
           </div>
         ))}

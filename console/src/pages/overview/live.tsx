@@ -6,7 +6,7 @@ import { axis, Chart, fromZero, type Palette, WHOLE_STEPS } from '../../parts/ch
 import { Panel } from '../../parts/layout.tsx';
 import { StatusContext } from '../../shell/session.ts';
 import { LIVE_SPAN_MS } from '../../shell/use-statuses.ts';
-import { formatCompact, formatCount, sum } from '../../text/quantities.ts';
+import { formatCompact, formatCount, formatCounted, sum } from '../../text/quantities.ts';
 import { SECOND_MS } from '../../text/times.ts';
 
 /** Something that happened between two statuses. `null` leaves a gap. */
@@ -92,8 +92,8 @@ export function Throughput(): VNode {
     <Live title="Throughput" unit="Commands a second" measure={commandRate}>
       {(first, last) => (
         <>
-          <strong>{formatCount(commandRate(first, last))}</strong> commands and{' '}
-          <strong>{formatCount(expiryRate(first, last))}</strong> expiries a second
+          <strong>{formatCounted(commandRate(first, last), 'command')}</strong> and{' '}
+          <strong>{formatCounted(expiryRate(first, last), 'expiry', 'expiries')}</strong> a second
         </>
       )}
     </Live>

@@ -6,15 +6,19 @@ import { KeyLink } from '../../parts/key-link.tsx';
 import { Panel } from '../../parts/layout.tsx';
 import { Giver, Lifetime } from '../../parts/lifetime.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
+import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks } from '../../shell/session.ts';
-import { toWord } from '../../text/bytes.ts';
+import { SECOND_MS } from '../../text/times.ts';
 
 const ROWS = 5;
 
 /** More are fetched than shown, so that others move up as the first ones end between two polls. */
-const FETCHED = 100;
-const MOVE_UP_MS = 500;
+const FETCHED = 250;
+const MOVE_UP_MS = 200;
+
+/** The last key to end in one second, and how many end before it. */
+type Second = KeySummary & { readonly second: number; readonly others: number };
 
 const PARTS = {
   hash: 'a field',
@@ -26,7 +30,6 @@ const PARTS = {
 };
 
 const COLUMNS: Column<KeySummary>[] = [
-  { title: 'Key', look: 'fill', cell: ({ key }) => <KeyLink name={key} /> },
   { title: 'Type', look: 'wide-only faint', cell: ({ type }) => type },
   {
     title: 'Given by',
@@ -41,12 +44,40 @@ const COLUMNS: Column<KeySummary>[] = [
   { title: 'Ends in', cell: ({ nextDeadline }) => <Lifetime deadline={nextDeadline} /> },
 ];
 
+/** One row for each second, since the keys of a busy database would go by too fast to be read. */
+function toSeconds(keys: readonly KeySummary[]): Second[] {
+  const seconds = new Map<number, Second>();
+  for (const key of keys) {
+    const second = Math.floor((key.nextDeadline ?? 0) / SECOND_MS);
+    seconds.set(second, { ...key, second, others: (seconds.get(second)?.others ?? -1) + 1 });
+  }
+  return [...seconds.values()];
+}
+
 function Coming({ keys }: { readonly keys: readonly KeySummary[] }): VNode {
   useTick(MOVE_UP_MS);
   const nowMs = useApi().clock.nowMs();
-  const ended = keys.filter(({ nextDeadline }) => nextDeadline !== null && nextDeadline <= nowMs).length;
-  const first = Math.max(0, Math.min(ended, keys.length - ROWS));
-  return <Table rows={keys.slice(first, first + ROWS)} columns={COLUMNS} idOf={({ key }) => toWord(key)} />;
+  const all = toSeconds(keys);
+  const coming = all.filter(({ nextDeadline }) => (nextDeadline ?? 0) > nowMs);
+  const cutOff = keys.length === FETCHED ? all.at(-1) : undefined;
+  const name: Column<Second> = {
+    title: 'Key',
+    look: 'fill',
+    cell: (row) => (
+      <>
+        {row.keyLength === undefined ? <KeyLink name={row.key} /> : <Stored bytes={row.key} />}
+        {row.others > 0 && (
+          <span class="faint">
+            {' '}
+            and {row === cutOff && 'at least '}
+            {row.others} more in that second
+          </span>
+        )}
+      </>
+    ),
+  };
+  const rows = (coming.length > 0 ? coming : all).slice(0, ROWS);
+  return <Table rows={rows} columns={[name, ...COLUMNS]} idOf={({ second }) => second} />;
 }
 
 export function NextToEnd(): VNode {

@@ -5,10 +5,10 @@ import { useAction } from '../../hooks/use-action.ts';
 import { Dialog } from '../../parts/dialog.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { Stored } from '../../parts/stored.tsx';
-import { EstimateTag, roughly } from '../../parts/survey.tsx';
+import { EstimateTag, roughCount, roughly } from '../../parts/survey.tsx';
 import { useApi } from '../../shell/session.ts';
 import { fromWord, toWord } from '../../text/bytes.ts';
-import { formatCounted, formatSize } from '../../text/quantities.ts';
+import { formatSize } from '../../text/quantities.ts';
 import { SETTING_NAMES, SETTINGS, type SettingName, spell, type Texts, toPolicy, toTexts } from './settings.ts';
 
 interface PolicyFormProps {
@@ -109,11 +109,11 @@ function Touched({ preview: { counts, replaced } }: { readonly preview: Preview 
         <p>It would change no key that is there now. It holds for the keys that are written from now on.</p>
       ) : (
         <p>
-          It would change <strong>{roughly(counts, formatCounted(keys, 'key'))}</strong>
+          It would change <strong>{roughCount(counts, keys, 'key')}</strong>
           {entries > 0 && (
             <>
               {' '}
-              and <strong>{roughly(counts, formatCounted(entries, 'element or entry', 'elements or entries'))}</strong>
+              and <strong>{roughCount(counts, entries, 'element or entry', 'elements or entries')}</strong>
             </>
           )}
           , which hold <strong>{roughly(counts, formatSize(bytes))}</strong>. New lifetimes count from when you apply
