@@ -11,6 +11,7 @@ import { lateness, loadedLateness } from './lateness.js';
 import { library, startUp } from './library.js';
 import { machineSteps, machinesWaiting, machineTimeouts } from './machines.js';
 import { massFields, massHashes, massKeys } from './mass-expiry.js';
+import { mqttRates } from './mqtt.js';
 import { newPolicy, policyMemory, policySpeed } from './policies.js';
 import { queueBacklog, queueDelays } from './queues.js';
 import { restart } from './restart.js';
@@ -54,5 +55,6 @@ export const families = {
   'machines-waiting': machinesWaiting,
   'queue-delays': queueDelays,
   'queue-backlog': queueBacklog,
+  mqtt: mqttRates,
   amqp,
 };
