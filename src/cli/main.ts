@@ -30,6 +30,11 @@ program
   )
   .action((words: string[]) => serve(words, process.env));
 
+program
+  .command('demo')
+  .description('run a throwaway server with living sample data, and print the address of its console')
+  .action(async () => (await import('./demo/demo.ts')).demo());
+
 addBackupCommands(program);
 addTransferCommands(program);
 
