@@ -140,3 +140,18 @@ test('instances stay in memory when other values are spilled', async () => {
   await spillAll(world.engine);
   expect(world.engine.spills.count).toBe(1);
 });
+
+test('INFO counts instances, steps and failures', async () => {
+  const broken = createMachine({ after: { 5: { guard: () => JSON.parse('{') } } });
+  const world = await MachineWorld.with({ m, broken });
+  await world.start('k');
+  await world.start('other', 'broken');
+  await world.clock.advance(5);
+  expect((await world.call('INFO machines')).trim().split('\r\n').slice(1)).toEqual([
+    'machines_unfinished:2',
+    'machines_failed:1',
+    'machines_waiting:0',
+    'total_machine_steps:2',
+    'total_machine_failures:1',
+  ]);
+});
