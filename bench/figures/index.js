@@ -1,6 +1,7 @@
 import { amqp } from './amqp.js';
 import { bullmq } from './bullmq.js';
 import { churn } from './churn.js';
+import { cluster } from './cluster.js';
 import { collectionMemory, largeHash, largeSet } from './collections.js';
 import { defaultSet } from './default-set.js';
 import { feed } from './feed.js';
@@ -57,4 +58,5 @@ export const families = {
   'queue-backlog': queueBacklog,
   mqtt: mqttRates,
   amqp,
+  cluster,
 };

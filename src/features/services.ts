@@ -110,6 +110,8 @@ export class Services implements Observer {
 
   /** In place of `load`, until a follower becomes the owner: keeps up with the hidden state that reads need. */
   follow(): void {
+    // Now, and not when the cluster needs this node as its owner.
+    this.engine.part(Machines).registry.assertUnchanged();
     this.access.users.follow();
     this.policies.follow();
     this.jobs.follow();
