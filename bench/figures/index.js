@@ -3,6 +3,7 @@ import { bullmq } from './bullmq.js';
 import { churn } from './churn.js';
 import { cluster } from './cluster.js';
 import { collectionMemory, largeHash, largeSet } from './collections.js';
+import { consolePages } from './console.js';
 import { defaultSet } from './default-set.js';
 import { feed } from './feed.js';
 import { growth } from './growth.js';
@@ -49,6 +50,7 @@ export const families = {
   'collection-memory': collectionMemory,
   'large-set': largeSet,
   spill,
+  console: consolePages,
   'job-many-streams': manyDrains,
   'job-long-stream': longDrain,
   'machine-steps': machineSteps,
