@@ -72,6 +72,11 @@ export function lifetimeTests(visit) {
     await field(dialog, 'ttl').fill('90s');
     await press(dialog, 'Preview');
     await shows(dialog, 'It would change 30 keys');
+    // Nor does the second half of a double click on Preview.
+    await dialog.getByRole('button', { name: 'Apply' }).hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    expect(await dialog.getByRole('progressbar').count()).toBe(0);
     expect(await db.policies.list()).toEqual([]);
     await answer(page, 'Apply');
     expect(await db.policies.list()).toEqual([{ name: 'cache', pattern: 'cache:*', priority: 0, ttl: 90_000 }]);

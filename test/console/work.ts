@@ -87,6 +87,13 @@ export function workTests(visit) {
     await shows(job, /Last run 2031-01-01 02:00:00, done Runs 1 Deleted 8 of/);
     expect(await prices.length()).toBe(2);
 
+    // A real pass over ten entries is too short to be seen.
+    const running = { ...(await db.jobs.get('thin')), state: 'running', progress: 40 };
+    await page.route('**/api/jobs?*', (route) => route.fulfill({ json: { jobs: [running] } }));
+    await shows(job, 'Running, 40%');
+    expect(await job.getByRole('progressbar').evaluate(({ position }) => position)).toBe(0.4);
+    await page.unrouteAll();
+
     await press(job, 'Enable');
     await answer(page, 'Enable');
     await shows(job, 'Next run 4h 00m');

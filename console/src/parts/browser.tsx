@@ -31,7 +31,7 @@ export function Browser<Row extends { key: Bytes; keyLength?: number }>(props: B
   const links = useLinks();
   const { load, showMore } = useSearch<Row>(`${noun}s`, { ...filter, match: match && fromWord(match) });
   const isFiltered = [match, ...Object.values(filter)].some((value) => value !== undefined);
-  // Where the choice has taken the list's place, the focus would be left on what is hidden. Elsewhere this link is.
+  // On a narrow screen a choice hides the list, and the focus with it. On a wide one this link is hidden, and takes none.
   const back = useRef<HTMLAnchorElement>(null);
   useEffect(() => back.current?.focus(), [key]);
   const keyColumn: Column<Row> = {
