@@ -6,6 +6,7 @@ import type { Apply } from './frame-reader.ts';
 import { FrameWriter } from './frame-writer.ts';
 import type { Journal } from './journal.ts';
 import { JOURNAL_MAGIC, journalName, listJournal, readJournal } from './journal-reader.ts';
+import { isOutOfRoom } from './patient-disk.ts';
 
 /** Space comes back a file at a time, and removing a much larger file would hold up the syncs beside it. */
 const FILE_BYTES = 32 * 1024 * 1024;
@@ -102,8 +103,7 @@ export class FileJournal implements Journal {
     try {
       if (outcomes.some(({ status }) => status === 'rejected')) return;
       await this.sync(this.lastSequence);
-      await this.writer.append(FrameType.end, this.lastSequence, this.lastSequence);
-      await this.writer.file.truncate(this.writer.sizeBytes);
+      await this.writer.file.truncate(await this.markEnd());
       await this.writer.file.sync();
     } finally {
       await this.writer.file.close();
@@ -113,6 +113,18 @@ export class FileJournal implements Journal {
   private get current(): FrameWriter {
     invariant(this.writer !== undefined, 'the journal has been recovered');
     return this.writer;
+  }
+
+  /** Returns where the file should end. The mark holds no data, so a stop on a full disk is clean without it. */
+  private async markEnd(): Promise<number> {
+    const { sizeBytes } = this.current;
+    try {
+      await this.current.append(FrameType.end, this.lastSequence, this.lastSequence);
+      return this.current.sizeBytes;
+    } catch (error) {
+      if (isOutOfRoom(error)) return sizeBytes;
+      throw error;
+    }
   }
 
   private pad(batchBytes: number): Promise<void> | undefined {

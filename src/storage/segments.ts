@@ -34,8 +34,10 @@ export class Segments {
   private nextNumber = 0;
   /** Until recovery has ended, no file that it found may go. */
   private isRecovered = false;
-  /** Writes, and removals, take turns. */
+  /** Writes take turns. */
   private turn: Promise<unknown> = Promise.resolve();
+  /** So do removals, but not with writes, which may be waiting for the room that a removal makes. */
+  private removals: Promise<void> = Promise.resolve();
   private onUnleased: (() => void) | undefined = undefined;
 
   constructor(
@@ -146,6 +148,7 @@ export class Segments {
   /** Resolves when the writes and removals so far have ended. */
   async settled(): Promise<void> {
     await this.turn.catch(() => {});
+    await this.removals;
   }
 
   /** Waits for every lease, so that nothing touches the directory afterwards. What no checkpoint names goes. */
@@ -210,9 +213,9 @@ export class Segments {
   private review(segment: Segment): void {
     if (segment.blocks.size > 0 || !this.isRecovered || this.isClosed || !this.all.has(segment.number)) return;
     if (segment === this.active) {
-      this.inBackground(async () =>
+      this.inTurn(async () =>
         segment === this.active && segment.blocks.size === 0 ? this.finishActive() : undefined,
-      );
+      ).catch(() => {});
     } else if (segment.isNamed || segment.isNamedNext) {
       if (!this.retired.has(segment)) this.retiredBytes += segment.sizeBytes;
       this.retired.add(segment);
@@ -226,16 +229,12 @@ export class Segments {
     this.all.delete(segment.number);
     this.opened.delete(segment);
     const closed = segment.close();
-    this.inBackground(async () => {
+    this.removals = this.removals.then(async () => {
       await closed;
       await this.disk
         .remove(segment.name)
         .catch((error) => this.host.log.warn(`cannot remove a segment: ${error.message}`));
     });
-  }
-
-  private inBackground(work: () => Promise<void>): void {
-    this.inTurn(work).catch(() => {});
   }
 
   private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -155,10 +155,12 @@ export class SimulatedDisk {
       read: (position, length) => perform('read', () => Buffer.from(inode.bytes.subarray(position, position + length))),
       write: (position, parts) =>
         perform('write', () => {
-          const content = Buffer.concat(parts);
-          if (position + content.length - inode.bytes.length > this.freeBytes()) throw systemError('ENOSPC');
+          const whole = Buffer.concat(parts);
+          // A disk that fills takes as much as fits.
+          const content = whole.subarray(0, Math.max(inode.bytes.length + Math.max(this.freeBytes(), 0) - position, 0));
           inode.bytes = overwritten(inode.bytes, position, content);
           inode.changes.push({ position, content });
+          if (content.length < whole.length) throw systemError('ENOSPC');
         }),
       truncate: (size) =>
         perform('truncate', () => {

@@ -1,0 +1,112 @@
+import type { Disk, DiskFile } from '../host/disk.ts';
+import type { Host } from '../host/host.ts';
+
+/** Nothing announces that room has come back, and a try that fails costs one system call. */
+const RETRY_MS = 100;
+
+/** Whether a call failed because the disk is full, or its user's share of it. */
+export function isOutOfRoom(error: unknown): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === 'ENOSPC' || code === 'EDQUOT';
+}
+
+/**
+ * The disk for the files that the database cannot go on without. A creation, write or renaming that finds no room
+ * waits and is made again: a write puts the same bytes in the same place, so until then it is only a torn one. A sync
+ * is never made again, since the kernel may have dropped what it could not write.
+ */
+export class PatientDisk implements Disk {
+  private waitingCount = 0;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly host: Pick<Host, 'loop' | 'log'>,
+    /** Once this is false, a call that finds no room fails. */
+    private readonly mayWait: () => boolean,
+  ) {}
+
+  get isWaiting(): boolean {
+    return this.waitingCount > 0;
+  }
+
+  async create(name: string): Promise<DiskFile> {
+    return this.patientFile(name, await this.persist(name, () => this.disk.create(name)));
+  }
+
+  async open(name: string): Promise<DiskFile> {
+    return this.patientFile(name, await this.disk.open(name));
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return this.persist(to, () => this.disk.rename(from, to));
+  }
+
+  pathOf(name: string): string {
+    return this.disk.pathOf(name);
+  }
+
+  list(): Promise<string[]> {
+    return this.disk.list();
+  }
+
+  readNow(name: string, position: number, length: number): Buffer {
+    return this.disk.readNow(name, position, length);
+  }
+
+  remove(name: string): Promise<void> {
+    return this.disk.remove(name);
+  }
+
+  syncNames(): Promise<void> {
+    return this.disk.syncNames();
+  }
+
+  freeBytes(): number {
+    return this.disk.freeBytes();
+  }
+
+  close(): Promise<void> {
+    return this.disk.close();
+  }
+
+  private patientFile(name: string, file: DiskFile): DiskFile {
+    return {
+      write: (position, parts) => this.persist(name, () => file.write(position, parts)),
+      size: () => file.size(),
+      read: (position, length) => file.read(position, length),
+      truncate: (size) => file.truncate(size),
+      sync: (isAwaited) => file.sync(isAwaited),
+      close: () => file.close(),
+    };
+  }
+
+  private persist<Result>(name: string, call: () => Promise<Result>): Promise<Result> {
+    return call().catch((error) => this.retry(name, call, error));
+  }
+
+  private async retry<Result>(name: string, call: () => Promise<Result>, firstError: unknown): Promise<Result> {
+    const { log, loop } = this.host;
+    const rethrowUnlessWaiting = (error: unknown): void => {
+      if (!isOutOfRoom(error) || !this.mayWait()) throw error;
+    };
+    rethrowUnlessWaiting(firstError);
+    if (this.waitingCount++ === 0)
+      log.warn(`the disk has no room for ${this.pathOf(name)}: nothing is lost, and replies may wait until it has`);
+    const cancelHold = loop.hold();
+    try {
+      for (;;) {
+        await new Promise<void>((resolve) => loop.after(RETRY_MS, resolve));
+        try {
+          const result = await call();
+          if (this.waitingCount === 1) log.info('the disk has room again');
+          return result;
+        } catch (error) {
+          rethrowUnlessWaiting(error);
+        }
+      }
+    } finally {
+      this.waitingCount--;
+      cancelHold();
+    }
+  }
+}
