@@ -49,9 +49,10 @@ test('services and actions start only once their step is on disk', async () => {
   journal.sync = (sequence) => held.then(() => sync(sequence));
   const sent = world.send('k', 'GO');
   for (let turn = 0; turn < 50; turn++) await nextTurn();
-  expect([calls, acts]).toEqual([[], []]);
+  const earlyCount = calls.length + acts.length;
   release();
   await sent;
+  expect(earlyCount).toBe(0);
   expect(calls).toMatchObject([{ input: 'mine' }]);
   expect(acts).toMatchObject([{ context: { input: 'mine' }, event: { type: 'GO' } }]);
 });

@@ -63,7 +63,9 @@ export class World {
   clock = new JumpingClock(START_MS);
   logged = [];
 
-  constructor({ seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1, machines } = {}) {
+  constructor(options = {}) {
+    const { seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1, machines } = options;
+    const { atEnd = onTestFinished } = options;
     let elapsedMs = 0;
     this.random = seededRandom(seed);
     this.machines = machines;
@@ -71,7 +73,7 @@ export class World {
     this.tuning = { ...defaultTuning, ...tuning };
     this.settings = inMemory ? { ...settings, 'in-memory': 'yes' } : settings;
     this.disk = inMemory ? undefined : new SimulatedDisk(this.random);
-    onTestFinished(() => this.stop());
+    atEnd(() => this.stop());
   }
 
   static async start(options) {
@@ -80,13 +82,15 @@ export class World {
     return world;
   }
 
-  async boot() {
+  /** `parts` replace those that the instance would be given. */
+  async boot(parts = {}) {
     const { clock, loop, random, disk, tuning } = this;
     const log = { info() {}, warn: (message) => this.logged.push(message) };
     const settings = new Settings();
     settings.set(Object.entries(this.settings));
     const machines = await loadDefinitions(this.machines);
-    this.instance = await Instance.start({ host: { clock, loop, random, log }, disk, settings, tuning, machines });
+    const host = { clock, loop, random, log };
+    this.instance = await Instance.start({ host, disk, settings, tuning, machines, ...parts });
     this.engine = this.instance.engine;
     this.db = new Database(this.instance);
   }
