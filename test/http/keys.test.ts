@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { spillAll } from '../support/spill.ts';
 import { START_MS, tinyTuning } from '../support/world.ts';
 import { fill, percent, startApi } from './api.ts';
 
@@ -93,6 +94,18 @@ test.each([
     (index) => `${type === 'list' ? '' : 'e'}${index} ${type === 'set' ? undefined : index}`,
   );
   expect(shown.sort()).toEqual(expected.sort());
+});
+
+test('a value that has been moved to disk is shown', async () => {
+  const { call, get, world } = await startApi();
+  await call('SET', 's', 'v'.repeat(300));
+  await call('HSETEX', 'h', 'EX', 5, 'FIELDS', 1, 'f', 'v'.repeat(200));
+  await spillAll(world.engine);
+  expect(world.engine.spills.count).toBe(2);
+  expect((await get('/api/forecast')).within.keys).toBe(1);
+  expect((await get('/api/keys/s')).value.data).toBe('v'.repeat(300));
+  expect((await get('/api/keys/h')).elements).toMatchObject([{ lifetime: { deadline: START_MS + 5000 } }]);
+  world.check();
 });
 
 test('long text is cut between characters, and says so', async () => {
