@@ -1,4 +1,4 @@
-import { destination, pino } from 'pino';
+import { pino } from 'pino';
 import { systemClock } from '../host/clock.ts';
 import { ManualClock } from '../host/manual-clock.ts';
 import type { Instance } from '../library/instance.ts';
@@ -25,7 +25,9 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
   const { settings, ignored } = await readSettings(words, environment);
   const { clock, journal, loglevel } = settings.values;
   const tls = wantsTls(settings.values) ? await loadCertificates(settings.values) : undefined;
-  const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, destination({ fd: 2, sync: true }));
+  // The log may be on a full disk, which must cost its lines and not the server.
+  process.stderr.on('error', () => {});
+  const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, process.stderr);
   const machines = await importMachines(settings.values.machines);
   const http: HttpDoors = new Map();
   let isReady = false;

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { globProblem } from '../memory/glob.ts';
 import type { Slice } from '../memory/slice.ts';
 import { err, errors } from './errors.ts';
 import { type Int64, parseInt64 } from './integers.ts';
@@ -59,6 +60,12 @@ export class Args {
     if (item.length > MAX_TEXT_BYTES) throw err(`a name or setting is at most ${MAX_TEXT_BYTES} bytes long`);
     if (!isUtf8(item.view())) throw err('a name or setting must be UTF-8 text');
     return item.toString();
+  }
+
+  glob(index: number): Slice {
+    const problem = globProblem(this.at(index));
+    if (problem !== undefined) throw err(problem);
+    return this.at(index);
   }
 
   /** The argument's beginning, for an error message. */

@@ -7,6 +7,7 @@ import { readCheckpoint } from '../storage/checkpoint.ts';
 import { DiskSpace } from '../storage/disk-space.ts';
 import { removeUnpublished } from '../storage/frame-writer.ts';
 import type { Journal } from '../storage/journal.ts';
+import { PatientDisk } from '../storage/patient-disk.ts';
 import type { StoredBlock } from '../storage/segment.ts';
 import { SegmentCompactor } from '../storage/segment-compactor.ts';
 import { Segments } from '../storage/segments.ts';
@@ -80,6 +81,8 @@ export class Engine {
   readonly segments: Segments;
   readonly segmentCompactor: SegmentCompactor;
   readonly space: DiskSpace;
+  /** For the journal and segments. A start and a stop do not wait for room. */
+  readonly patientDisk: PatientDisk;
   readonly databases: readonly Keyspace[];
   readonly hidden: Keyspace;
   /** The databases, and the hidden one. */
@@ -103,7 +106,9 @@ export class Engine {
       this.segmentCompactor.nudge();
     };
     this.space = new DiskSpace(disk, host.loop, tuning.diskReserveBytes);
-    this.segments = new Segments(disk, host, { fail: (cause) => this.fail(cause), freed }, tuning.segmentBytes);
+    this.patientDisk = new PatientDisk(disk, host, () => this.isStarted && this.stopped === undefined);
+    const owner = { fail: (cause: unknown) => this.fail(cause), freed };
+    this.segments = new Segments(this.patientDisk, host, owner, tuning.segmentBytes);
     this.segmentCompactor = new SegmentCompactor(this.segments, this.space, host.log, tuning.segmentBytes);
     this.arena = new Arena(tuning.pageBytes);
     this.records = Records.withLifetimes(this.arena, host.random);

@@ -37,7 +37,7 @@ export function parseScanOptions(args: Args, from: number, extra?: ExtraScanOpti
   for (let index = from; index < args.count; index++) {
     const option = args.choice(index, ['count', 'match', 'type', 'novalues', 'noscores']);
     if (option === 'count') count = args.integer(++index);
-    else if (option === 'match') pattern = args.at(++index);
+    else if (option === 'match') pattern = args.glob(++index);
     else if (option !== extra)
       throw option === 'novalues' ? err('NOVALUES option can only be used in HSCAN') : errors.syntax();
     else if (option === 'type') type = args.quote(++index).toLowerCase();

@@ -49,7 +49,7 @@ export class Instance implements Owner {
     this.engine = new Engine(host, valueTypes, tuning, disk ?? new MemoryDisk());
     if (journal !== undefined) this.engine.following = new Following(this.engine);
     this.services = new Services(this.engine, settings, this, commandGroups);
-    this.journal = journal ?? (disk && new FileJournal(disk, host, tuning.journalFileBytes));
+    this.journal = journal ?? (disk && new FileJournal(this.engine.patientDisk, host, tuning.journalFileBytes));
     this.closed = new Promise<void>((resolve) => {
       this.beginClosing = resolve;
     }).then(() => this.release());

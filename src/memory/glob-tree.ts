@@ -1,7 +1,6 @@
-import { matchOne } from './glob.ts';
+import { itemEnd, matchOne, STAR } from './glob-items.ts';
 import { Slice } from './slice.ts';
 
-const STAR = 0x2a;
 const SPECIAL_BYTES = new Set(Buffer.from('?[\\'));
 
 /**
@@ -43,8 +42,8 @@ export class GlobBranch {
         this.afterStar ??= new GlobBranch(newId(), true);
         this.afterStar.add(index, new Slice(bytes, at, end));
       } else {
-        const next = itemEnd(rest);
-        if (next !== -1) this.child(new Slice(bytes, start, next), newId).add(index, new Slice(bytes, next, end));
+        const next = itemEnd(rest, start);
+        this.child(new Slice(bytes, start, next), newId).add(index, new Slice(bytes, next, end));
       }
     }
   }
@@ -55,7 +54,7 @@ export class GlobBranch {
     const plain = this.afterByte.get(byte);
     if (plain !== undefined) reached.push(plain);
     for (const [item, branch] of this.afterItem.values())
-      if (matchOne(item, item.start, byte) !== -1) reached.push(branch);
+      if (matchOne(item, item.start, byte) > 0) reached.push(branch);
     return reached;
   }
 
@@ -69,11 +68,4 @@ export class GlobBranch {
     else this.afterItem.set(id, [item, branch]);
     return branch;
   }
-}
-
-/** Where the pattern's first item ends, or -1 if it takes no byte at all. */
-function itemEnd(pattern: Slice): number {
-  let end = matchOne(pattern, pattern.start, pattern.bytes[pattern.start]);
-  for (let byte = 0; end === -1 && byte < 256; byte++) end = matchOne(pattern, pattern.start, byte);
-  return end;
 }

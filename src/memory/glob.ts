@@ -1,13 +1,23 @@
-import type { Slice } from './slice.ts';
+import { matchOne, pieceAt, STAR } from './glob-items.ts';
+import { matchesAfterStar } from './glob-search.ts';
+import { Slice } from './slice.ts';
 
-const [STAR, QUESTION, BACKSLASH, OPEN, CLOSE, CARET, DASH] = Buffer.from('*?\\[]^-');
+/** Going back to the last star needs no tables, and so is quickest until it has gone over the text this many times. */
+const MAX_PASSES = 4;
 
-/** Redis's glob: `*`, `?`, `[a-c]`, `[^a]` and `\` to quote. It never goes back further than the last star. */
+/** Looking for items with `?` or a set among them costs a step for each 32, at each byte of the text. */
+const MAX_SOUGHT_ITEMS = 1024;
+
+/**
+ * Redis's glob: `*`, `?`, `[a-c]`, `[^a]` and `\` to quote. For a pattern that `globProblem` passes, the time is linear
+ * in the two lengths together.
+ */
 export function matchesGlob(pattern: Slice, text: Slice): boolean {
   let at = pattern.start;
   let position = text.start;
   let afterStar = -1;
   let starPosition = 0;
+  let stepsLeft = MAX_PASSES * (text.length + pattern.length);
   while (position < text.end) {
     if (at < pattern.end && pattern.bytes[at] === STAR) {
       afterStar = ++at;
@@ -15,43 +25,33 @@ export function matchesGlob(pattern: Slice, text: Slice): boolean {
       starPosition = position;
       continue;
     }
-    const next = at < pattern.end ? matchOne(pattern, at, text.bytes[position]) : -1;
-    if (next !== -1) {
+    const next = at < pattern.end ? matchOne(pattern, at, text.bytes[position]) : -at;
+    if (next > 0) {
       at = next;
       position++;
-    } else if (afterStar === -1) {
-      return false;
-    } else {
-      at = afterStar;
-      position = ++starPosition;
+      continue;
     }
+    if (afterStar === -1) return false;
+    stepsLeft -= -next - afterStar;
+    at = afterStar;
+    position = ++starPosition;
+    if (stepsLeft < 0)
+      return matchesAfterStar(new Slice(pattern.bytes, at, pattern.end), new Slice(text.bytes, position, text.end));
   }
   while (at < pattern.end && pattern.bytes[at] === STAR) at++;
   return at === pattern.end;
 }
 
-/** Where the pattern goes on if its item at `at` takes `byte`, else -1. */
-export function matchOne(pattern: Slice, at: number, byte: number): number {
-  const item = pattern.bytes[at];
-  if (item === QUESTION) return at + 1;
-  if (item === OPEN) return matchSet(pattern, at + 1, byte);
-  const literal = item === BACKSLASH && at + 1 < pattern.end ? at + 1 : at;
-  return pattern.bytes[literal] === byte ? literal + 1 : -1;
-}
-
-/** A set that is never closed runs to the end of the pattern, as in Redis. */
-function matchSet({ bytes, end }: Slice, start: number, byte: number): number {
-  const isNegated = start < end && bytes[start] === CARET;
-  let isMember = false;
-  let at = isNegated ? start + 1 : start;
-  while (at < end && bytes[at] !== CLOSE) {
-    const isQuoted = bytes[at] === BACKSLASH && at + 1 < end;
-    if (isQuoted) at++;
-    const last = !isQuoted && at + 2 < end && bytes[at + 1] === DASH ? at + 2 : at;
-    isMember ||= byte >= Math.min(bytes[at], bytes[last]) && byte <= Math.max(bytes[at], bytes[last]);
-    at = last + 1;
+/** Why a client's pattern is refused, if it is. */
+export function globProblem(pattern: Slice): string | undefined {
+  if (pattern.length <= MAX_SOUGHT_ITEMS) return undefined;
+  for (let at = pieceAt(pattern, pattern.start).end + 1; at < pattern.end; ) {
+    const { end, itemCount, isLiteral } = pieceAt(pattern, at);
+    if (end < pattern.end && !isLiteral && itemCount > MAX_SOUGHT_ITEMS)
+      return `between two stars, a part of a pattern that has ? or [ stands for at most ${MAX_SOUGHT_ITEMS} bytes`;
+    at = end + 1;
   }
-  return isMember === isNegated ? -1 : Math.min(at + 1, end);
+  return undefined;
 }
 
 /** Whether its sets are closed and not empty, and no backslash comes last. As in Redis, any byte may end a range, even `]`. */

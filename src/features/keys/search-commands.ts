@@ -36,10 +36,11 @@ export const searchCommands: readonly Command[] = [
     categories: ['dangerous'],
     summary: 'Lists all keys that match a pattern, in one go.',
     run({ args, db, engine, reply }) {
+      const pattern = args.glob(1);
       engine.sweeper.settleKeyspace(db);
       const found: Slice[] = [];
       db.contents.keys.forEach((entry) => {
-        if (matchesGlob(args.at(1), db.nameOf(entry))) found.push(db.nameOf(entry));
+        if (matchesGlob(pattern, db.nameOf(entry))) found.push(db.nameOf(entry));
       });
       replyData(reply, found);
     },

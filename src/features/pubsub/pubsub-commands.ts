@@ -22,7 +22,9 @@ function subscriptionCommands(prefix: string, sort: Sort, what: string): Command
       arity: -2,
       summary: `Listens to ${what}.`,
       run(client) {
-        for (const name of client.args.from(1)) {
+        const { args } = client;
+        const names = args.from(1).map((name, index) => (sort === 'patterns' ? args.glob(index + 1) : name));
+        for (const name of names) {
           client.services.pubsub[sort].add(client, name);
           confirm(client, sort, `${prefix}subscribe`, name);
         }
@@ -56,7 +58,8 @@ function inspections(prefix: string, sort: Sort, what: string): Command<Client>[
       run({ args, reply, services }) {
         if (args.count > 3) throw errors.subcommandSyntax(args.quote(0), args.quote(1));
         const names = [...services.pubsub[sort].all()].map((topic) => topic.name);
-        replyData(reply, args.count === 2 ? names : names.filter((name) => matchesGlob(args.at(2), name)));
+        const pattern = args.count === 2 ? undefined : args.glob(2);
+        replyData(reply, pattern === undefined ? names : names.filter((name) => matchesGlob(pattern, name)));
       },
     },
     {

@@ -40,7 +40,7 @@ const list: Handler = ({ args, reply }, store) => {
     else if (pattern !== undefined || !args.is(index, 'libraryname'))
       throw err(`Unknown argument ${args.quote(index)}`);
     else if (++index === args.count) throw err('library name argument was not given');
-    else pattern = lowerCase(args.at(index));
+    else pattern = lowerCase(args.glob(index));
   }
   const matches = ({ name }: Library) => pattern === undefined || matchesGlob(pattern, Slice.of(name.toLowerCase()));
   replyData(
