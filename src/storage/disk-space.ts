@@ -33,6 +33,11 @@ export class DiskSpace {
     return this.room() + this.reserveBytes * 0.75;
   }
 
+  /** A dead letter is written again before its old bytes go. It may use some of the reserve, so that a few never wait. */
+  rewriteRoom(): number {
+    return this.room() + this.reserveBytes * 0.25;
+  }
+
   spend(sizeBytes: number): void {
     this.roomBytes -= sizeBytes;
   }
