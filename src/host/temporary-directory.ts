@@ -2,8 +2,12 @@ import fs from 'node:fs/promises';
 import os from 'node:os';
 import path from 'node:path';
 
-/** A new directory for its owner only, which is removed with all in it when it is disposed of. */
-export async function temporaryDirectory(prefix: string): Promise<{ readonly path: string } & AsyncDisposable> {
-  const made = await fs.mkdtemp(path.join(os.tmpdir(), prefix));
-  return { path: made, [Symbol.asyncDispose]: () => fs.rm(made, { recursive: true, force: true }) };
+/** Runs `use` on a new directory for its owner only, and then removes that with all in it. */
+export async function inTemporaryDirectory(prefix: string, use: (dir: string) => Promise<void>): Promise<void> {
+  const dir = await fs.mkdtemp(path.join(os.tmpdir(), prefix));
+  try {
+    await use(dir);
+  } finally {
+    await fs.rm(dir, { recursive: true, force: true });
+  }
 }

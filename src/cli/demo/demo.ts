@@ -1,6 +1,6 @@
 import { CommandError, StoppedError } from '../../engine/errors.ts';
 import { systemLoop } from '../../host/loop.ts';
-import { temporaryDirectory } from '../../host/temporary-directory.ts';
+import { inTemporaryDirectory } from '../../host/temporary-directory.ts';
 import type { Database } from '../../library/database.ts';
 import { open } from '../../library/open.ts';
 import type { Activity } from './activity.ts';
@@ -17,15 +17,20 @@ export async function demo(): Promise<void> {
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => resolve(undefined));
   });
   const machines = await importMachines();
-  await using dir = await temporaryDirectory('ebbdb-demo-');
-  await using db = await open({ dir: dir.path, machines });
-  const starts = [startVisitors, startLeaks, startEmails, startSeries, ...(machines ? [startOrders] : [])];
-  for (const start of starts) for (const activity of await start(db)) keepUp(activity);
-  await announce(db);
-  if (!machines) console.log('There are no orders on the Machines page: they need XState. Run: npm install xstate');
-  console.log(`Ctrl-C stops the demo, and removes its data in ${dir.path}`);
-  const failure = await Promise.race([interrupted, db.closed]);
-  if (failure !== undefined) throw failure;
+  await inTemporaryDirectory('ebbdb-demo-', async (dir) => {
+    const db = await open({ dir, machines });
+    try {
+      const starts = [startVisitors, startLeaks, startEmails, startSeries, ...(machines ? [startOrders] : [])];
+      for (const start of starts) for (const activity of await start(db)) keepUp(activity);
+      await announce(db);
+      if (!machines) console.log('There are no orders on the Machines page: they need XState. Run: npm install xstate');
+      console.log(`Ctrl-C stops the demo, and removes its data in ${dir}`);
+      const failure = await Promise.race([interrupted, db.closed]);
+      if (failure !== undefined) throw failure;
+    } finally {
+      await db.close();
+    }
+  });
 }
 
 /** `undefined` without XState, which is an optional peer. */
