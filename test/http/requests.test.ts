@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { MAX_BODY_BYTES } from '../../src/protocols/http/request.ts';
 import { routes } from '../../src/protocols/http/routes/index.ts';
 import { nextTurn, until, World } from '../support/world.ts';
@@ -96,6 +96,7 @@ test('no answer leaves before what it shows is on disk', async () => {
   await world.call('SET gone v');
   let release = () => {};
   world.instance.journal.holdUntil(new Promise((resolve) => (release = resolve)));
+  onTestFinished(release);
   const written = world.db.transaction([
     ['SET', 'k', 'v'],
     ['DEL', 'gone'],
