@@ -4,6 +4,7 @@ import { defineConfig } from 'rolldown';
 export default defineConfig({
   input: { 'library/index': 'src/library/index.ts', 'cli/main': 'src/cli/main.ts' },
   platform: 'node',
+  transform: { target: 'node20.19' },
   external: /^[^./]/,
   output: {
     dir: 'dist',
