@@ -55,9 +55,9 @@ test('a change of the prefetch applies at once to a consumer that is there', asy
   await channel.prefetch(1);
   const messages = await consume(channel, 'q');
   const expectHeld = async (count) => {
-    await until(() => messages.length >= count);
     await broker.idle();
     expect(await broker.counts('q')).toEqual([9 - count, 0, count]);
+    await until(() => messages.length === count);
   };
   await expectHeld(1);
   await channel.prefetch(3);

@@ -122,6 +122,12 @@ test.each([
     'ConnectionClose',
     501,
   ],
+  [
+    'a property that is cut short',
+    [frame(2, 1, Buffer.from(`003c${'00'.repeat(10)}00080961`, 'hex'))],
+    'ConnectionClose',
+    501,
+  ],
   ['a frame of 4 GB, before it has come', [Buffer.from('030001ffffffff', 'hex')], 'ConnectionClose', 501],
   ['a body over 128 MiB, before it has come', [headerFrame(Buffer.alloc(0), 2 ** 27 + 1)], 'ChannelClose', 406],
   ['headers over 64 KiB', [headerFrame(encodeTable([['a', 'x'.repeat(70_000)]]))], 'ChannelClose', 406],
