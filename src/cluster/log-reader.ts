@@ -1,4 +1,3 @@
-import type { Cancel } from '../host/loop.ts';
 import { decodeEntry, type Entry, EntryKind, isSameMark, type Mark, markAfter } from './entry.ts';
 import { DivergedError, OutdatedError, UnavailableError } from './failures.ts';
 import type { Layout } from './layout.ts';
@@ -81,7 +80,7 @@ export class LogReader {
     const { loop } = this.layout.link.host;
     const tail = this.tail as LogTail;
     return new Promise((resolve) => {
-      const cancel: Cancel = loop.after(QUIET_MS, () => resolve(false));
+      const cancel = loop.after(QUIET_MS, () => resolve(false));
       tail.onMessage = () => {
         cancel();
         resolve(tail.knownIndex > this.position.index);

@@ -1,4 +1,4 @@
-import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
+import { type JetStreamClient, type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
 import { connect, credsAuthenticator, errors, type NatsConnection } from '@nats-io/transport-node';
 import type { JournalAddress } from '../features/settings/journal-address.ts';
 import type { SettingValues } from '../features/settings/setting-table.ts';
@@ -22,14 +22,19 @@ const STAY_MS = 3000;
 
 const WARN_EVERY_MS = 10_000;
 
+interface Connected {
+  readonly connection: NatsConnection;
+  readonly streams: JetStreamManager['streams'];
+  readonly client: JetStreamClient;
+}
+
 /** One node's connection to NATS, which comes back by itself. */
 export class NatsLink {
   /** Why NATS was last found unavailable. */
   trouble: string | undefined = undefined;
-  private connected: { readonly connection: NatsConnection; readonly manager: JetStreamManager } | undefined =
-    undefined;
+  private connected: Connected | undefined = undefined;
   private warnedAtMs = -Infinity;
-  private failing: { sinceMs: number; lastMs: number } = { sinceMs: 0, lastMs: -Infinity };
+  private readonly failing = { sinceMs: 0, lastMs: -Infinity };
 
   constructor(
     readonly host: Pick<Host, 'log' | 'loop' | 'random'>,
@@ -76,17 +81,15 @@ export class NatsLink {
       if (!isRefusal) throw new UnavailableError(cause.message, { cause });
       throw new Error(`cannot connect to NATS at ${address.servers.join()}: ${cause.message.trim()}`, { cause });
     });
-    this.connected = {
-      connection,
-      manager: await jetstreamManager(connection, { checkAPI: false, timeout: REQUEST_MS }),
-    };
+    const manager = await jetstreamManager(connection, { checkAPI: false, timeout: REQUEST_MS });
+    this.connected = { connection, streams: manager.streams, client: manager.jetstream() };
   }
 
   /** Whatever makes the request fail is thrown as an `UnavailableError`. */
-  async ask<Result>(request: (manager: JetStreamManager) => Promise<Result>): Promise<Result> {
+  async ask<Result>(request: (connected: Connected) => Promise<Result>): Promise<Result> {
     this.checkVersion();
     try {
-      return await request(this.connected?.manager as JetStreamManager);
+      return await request(this.connected as Connected);
     } catch (cause) {
       // The client reports in these words whatever nobody is there to answer, such as a stream without a leader.
       const reason = (cause as Error).message.replace('jetstream is not enabled', 'no JetStream leader answers');

@@ -41,7 +41,7 @@ export function unlessMissing(error: unknown): undefined {
  * One JetStream stream, whose messages are numbered from 1. A message that a read finds is committed, but a read
  * may miss the latest, so only an append proves where the stream ends.
  *
- * Nothing here purges: before 2.9.18, a server that restarts repeats a partial purge as a whole one.
+ * Nothing here purges: up to 2.9.17, a server that restarts repeats a partial purge as a whole one.
  */
 export class NatsStream {
   constructor(
@@ -81,9 +81,7 @@ export class NatsStream {
   publish({ subject, bytes, replacesSubject }: Message, expect?: { readonly lastSequence: number }): Promise<number> {
     const fields = headers();
     if (replacesSubject) fields.set(JsHeaders.RollupHdr, JsHeaders.RollupValueSubject);
-    return this.link.ask(
-      async (manager) => (await manager.jetstream().publish(subject, bytes, { expect, headers: fields })).seq,
-    );
+    return this.link.ask(async ({ client }) => (await client.publish(subject, bytes, { expect, headers: fields })).seq);
   }
 
   async read(index: number): Promise<Buffer | undefined> {

@@ -89,6 +89,19 @@ describe.skipIf(!hasNats)('a cluster', () => {
     expect((await stopped.start()).output.stderr).not.toContain('fetching');
   });
 
+  test('has followers that spill what does not fit in their memory', async () => {
+    const nats = await startOneNats();
+    const [owner] = await startNodes(nats, 1);
+    const follower = await Node.start(nats, { flags: [...STEADY, '--maxmemory', '2mb'] });
+    const client = await connect(owner);
+    const valueAt = (index) => `${index} `.repeat(2000);
+    for (let index = 0; index < 1000; index += 50)
+      await client.call('MSET', ...Array.from({ length: 50 }, (_, at) => [index + at, valueAt(index + at)]).flat());
+    await client.call('WAIT', 1, 0);
+    await eventually(async () => expect(Number(await follower.info('used_memory'))).toBeLessThan(2 * 1024 * 1024));
+    expect(await follower.call('MGET 0 500 999')).toEqual([0, 500, 999].map(valueAt));
+  });
+
   test('writes a checkpoint after many batches, however small they are', async () => {
     const { link } = await openLayout(await startOneNats());
     const settings = Object.assign(new Settings(), { values: link.values });
