@@ -1,0 +1,53 @@
+/** A connection that holds less is not counted, which keeps ordinary requests off this path. */
+const MIN_COUNTED_BYTES = 16 * 1024;
+
+/** One connection has limits of its own, and counts for at most this share, so that one huge value closes nobody. */
+const MAX_SHARE = 1 / 2;
+
+/** Closing goes on down to this share, so that the next message need not begin it again. */
+const RELIEVED_SHARE = 3 / 4;
+
+export interface BufferHolder {
+  /** Its command is running. That may be a message for all the others, and is no reason to close the sender. */
+  readonly isRunning: boolean;
+  /** Closes it now, and lets go of its memory. */
+  shed(heldBytes: number): void;
+}
+
+/** Bounds the sum of all connections' waiting input and unread output, by closing those that hold most. */
+export class BufferBudget {
+  private readonly heldBytes = new Map<BufferHolder, number>();
+  private countedBytes = 0;
+  private limitBytes = Infinity;
+
+  setLimit(limitBytes: number): void {
+    this.limitBytes = limitBytes;
+    this.countedBytes = [...this.heldBytes.values()].reduce((sum, sizeBytes) => sum + this.weightOf(sizeBytes), 0);
+  }
+
+  /** What a connection holds now, which is 0 once it is closed. */
+  note(holder: BufferHolder, sizeBytes: number): void {
+    if (sizeBytes < MIN_COUNTED_BYTES && this.heldBytes.size === 0) return;
+    this.countedBytes -= this.weightOf(this.heldBytes.get(holder) ?? 0);
+    if (sizeBytes < MIN_COUNTED_BYTES) {
+      this.heldBytes.delete(holder);
+      return;
+    }
+    this.heldBytes.set(holder, sizeBytes);
+    this.countedBytes += this.weightOf(sizeBytes);
+  }
+
+  enforce(): void {
+    if (this.countedBytes <= this.limitBytes) return;
+    for (const [holder, sizeBytes] of [...this.heldBytes].sort(([, a], [, b]) => b - a)) {
+      if (this.countedBytes <= this.limitBytes * RELIEVED_SHARE) break;
+      if (holder.isRunning) continue;
+      this.note(holder, 0);
+      holder.shed(sizeBytes);
+    }
+  }
+
+  private weightOf(sizeBytes: number): number {
+    return Math.min(sizeBytes, Math.floor(this.limitBytes * MAX_SHARE));
+  }
+}
