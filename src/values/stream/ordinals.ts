@@ -17,13 +17,18 @@ export function chunkIndexOf({ chunks }: EntryLog, ordinal: number): number {
   return searchFirst(chunks.length, (index) => chunks[index].last.ordinal >= ordinal);
 }
 
-/** The ordinal that parts the entries before this time from the others. */
+/**
+ * The ordinal of the first entry from this time on, or else one past the newest. Replay works out marks with it, so it
+ * must not depend on where chunks end, which is not journalled.
+ */
 export function ordinalAt(log: EntryLog, ms: number): number {
   const id = { ms, seq: 0 };
-  const chunk = log.chunks.at(log.indexFor(id));
-  if (chunk === undefined) return (log.chunks.at(-1)?.last.ordinal ?? -1) + 1;
-  const rows = chunk.rows();
-  return rows.seek(id) ? rows.ordinal : chunk.last.ordinal + 1;
+  for (let index = log.indexFor(id); index < log.chunks.length; index++) {
+    const rows = log.chunks[index].rows();
+    if (rows.seek(id)) return rows.ordinal;
+  }
+  const newest = log.chunks.at(-1);
+  return newest === undefined ? 0 : lastRowOf(newest).ordinal + 1;
 }
 
 /** Goes to the next entry that is in the span. */
