@@ -1,0 +1,109 @@
+import { formatReceipt } from '../../src/values/queue/arguments.ts';
+import { kinds } from '../simulation/kinds/index.ts';
+import { randomSteps, withSpills } from '../simulation/workload.ts';
+
+// What the simulation's workload lacks, in its form. An argument that is a function gets the last commit's keys.
+
+const messagesIn = ({ keys }, key) => keys.get(key)?.value.messages ?? [];
+
+const queues = {
+  prefix: 'q',
+  makers({ below, chance, key, pick, some, text, ttl }) {
+    const maybe = (...words) => (chance(0.3) ? words : []);
+    const duration = () => `${ttl()}ms`;
+    const receipt = (name) => (view) => {
+      const row = pick(messagesIn(view, name).filter(({ deliveries }) => deliveries > 0));
+      return row === undefined ? 'none' : formatReceipt(view.keys.get(name).value, row);
+    };
+    const id = (name) => (view) => pick(messagesIn(view, name))?.id ?? 1;
+    const options = () => [...maybe('DELAY', duration()), ...maybe('TTL', duration()), ...maybe('PRIORITY', below(3))];
+    const push = (name) => ['QPUSH', name, text(), ...options(), ...maybe('HEADER', 'h', text())];
+    return [
+      [10, push],
+      [6, (name) => ({ transaction: some(() => push(name)) })],
+      [8, (name) => ['QPOP', name, 'COUNT', pick([1, 3, 20]), 'VISIBILITY', duration(), ...maybe('BLOCK', 300)]],
+      [3, (name) => ['QACK', name, ...some(() => receipt(name))]],
+      [4, (name) => ['QNACK', name, receipt(name), ...pick([[], ['REJECT'], ['DELAY', duration()]])]],
+      [1, (name) => ['QEXTEND', name, receipt(name), duration()]],
+      [1, (name) => ['QPEEK', name, 'COUNT', 20]],
+      [1, (name) => ['QPURGE', name, 'COUNT', 1 + below(5)]],
+      [2, (name) => ['QMOVE', name, key(3), ...some(() => id(name))]],
+    ].map(([weight, make]) => [weight, () => make(key(3))]);
+  },
+};
+
+const machines = {
+  prefix: 'i',
+  makers({ below, key, pick, some, text }) {
+    const event = () => JSON.stringify({ type: pick(['NOTE', 'NOTE', 'PAY', 'CANCEL', 'POKE']), text: text() });
+    const send = (name) => ['MACHINE', 'SEND', name, event()];
+    const start = (name) => ['MACHINE', 'START', name, pick(['order', 'order', 'ticker'])];
+    return [
+      [6, start],
+      [2, (name) => ({ transaction: [['DEL', name], start(name)] })],
+      [8, send],
+      [5, (name) => ({ transaction: [...some(() => send(name)), ...some(() => send(name))] })],
+      [3, (name) => ['MACHINE', 'RETRY', name]],
+      [1, (name) => ['MACHINE', 'HISTORY', name]],
+      [1, (name) => ['MACHINE', 'AT', name, 'STEP', below(9)]],
+    ].map(([weight, make]) => [weight, () => make(key(3))]);
+  },
+};
+
+/** Policies, jobs, users, and commands that wait. Its keys are the feeds. */
+const rules = {
+  prefix: 'f',
+  makers({ anyKey, below, chance, key, pick, some, ttl }) {
+    const duration = () => (chance(0.1) ? 'none' : `${ttl() + below(200)}ms`);
+    const queue = () => `q${below(3)}`;
+    const stream = () => `x${below(3)}`;
+    const SETTINGS = {
+      ttl: duration,
+      'element-ttl': duration,
+      refresh: () => pick(['write', 'access', 'never']),
+      feed: () => (chance(0.7) ? key(2) : anyKey()),
+      'max-age': duration,
+      'max-length': () => 1 + below(12),
+      'max-bytes': () => 50 + below(600),
+      'message-ttl': duration,
+      'dead-letter': () => (chance(0.9) ? queue() : anyKey()),
+      'delivery-limit': () => 1 + below(3),
+      overflow: () => pick(['drop-head', 'reject-publish']),
+      'retry-min': () => `${ttl()}ms`,
+    };
+    const settings = () =>
+      Object.entries(SETTINGS).flatMap(([name, draw]) => (chance(name === 'feed' ? 0.5 : 0.3) ? [name, draw()] : []));
+    const policy = () => ['POLICY', 'SET', pick([...'abc']), pick(['*', '*0', 'q*', '[hmz]*', '[ix]*']), ...settings()];
+    const job = () => pick(['j', 'k']);
+    const thinning = () => ['match', '[xf]*', 'older-than', `${ttl()}ms`, 'bucket', pick(['20ms', '1s']), 'field', 'f'];
+    const work = () =>
+      chance(0.3) ? ['push', 'queue', anyKey(), 'body', 'pushed'] : [pick(['prune', 'digest']), ...thinning()];
+    return [
+      [6, policy],
+      [1, () => ({ transaction: [policy(), ['RENAME', anyKey(), anyKey()], policy()] })],
+      [2, () => ['POLICY', 'DEL', pick([...'abc'])]],
+      [3, () => ['JOB', 'SET', job(), 'kind', ...work(), 'schedule', '* * * * * *', 'enabled', pick(['yes', 'no'])]],
+      [4, () => ['JOB', 'RUN', job()]],
+      [1, () => ['JOB', 'DEL', job()]],
+      [4, (name = stream()) => ({ transaction: some(() => ['XADD', name, '*', 'f', below(2)]) })],
+      [
+        1,
+        () => [
+          'ACL',
+          ...pick([
+            ['SETUSER', 'ada', 'on', `~${anyKey()}`],
+            ['DELUSER', 'ada'],
+          ]),
+        ],
+      ],
+      [1, () => ['BLMOVE', `l${below(6)}`, `l${below(6)}`, 'LEFT', 'RIGHT', 0.3]],
+      [1, () => ['XREADGROUP', 'GROUP', 'g', 'eve', 'BLOCK', 300, 'STREAMS', stream(), '>']],
+    ];
+  },
+};
+
+/** Anything on any key, in databases 0 to 2. Each call leaves some kinds out, so that the rest meet more often. */
+export function freeSteps(random, count) {
+  const chosen = [...kinds, queues, machines].filter(() => random.chance(0.6));
+  return withSpills(random, randomSteps(random, count, [...chosen, rules]));
+}

@@ -1,0 +1,120 @@
+import { formatReceipt } from '../../src/values/queue/arguments.ts';
+import { State } from '../../src/values/queue/page.ts';
+
+// The workload of one database that the free workload never touches. Each thing in it has a name of its own, which
+// the same transaction writes into a ledger, so that every commit can be audited, whatever a crash has taken back.
+
+export const AUDITED_INDEX = 3;
+
+const POLICY_TTL_MS = 120;
+
+export const SETUP = [
+  ['POLICY', 'SET', 'keys', 'key:*', 'ttl', `${POLICY_TTL_MS}ms`, 'feed', 'feed'],
+  ['POLICY', 'SET', 'elements', 'holder:*', 'element-ttl', `${POLICY_TTL_MS}ms`, 'feed', 'feed'],
+  ['POLICY', 'SET', 'letters', 'work', 'dead-letter', 'dead'],
+  ['JOB', 'SET', 'push', 'kind', 'push', 'queue', 'pushed', 'schedule', '* * * * * *', 'enabled', 'yes'],
+];
+
+const FILLER = 'filler'.repeat(8);
+
+const KEY_MAKERS = [
+  (key) => ['SET', key, FILLER],
+  (key) => ['HSET', key, 'f', FILLER],
+  (key) => ['SADD', key, FILLER],
+  (key) => ['ZADD', key, 1, FILLER],
+  (key) => ['RPUSH', key, FILLER],
+  (key) => ['XADD', key, '*', 'f', FILLER],
+  (key) => ['QPUSH', key, FILLER],
+  (key) => ['MACHINE', 'START', key, 'order'],
+];
+
+/** By the letter that their commands begin with. */
+export const HOLDERS = {
+  H: { add: (name) => ['HSET', 'holder:H', name, FILLER], noun: 'FIELDS', asking: 'HEXISTS' },
+  S: { add: (name) => ['SADD', 'holder:S', name], noun: 'MEMBERS', asking: 'SISMEMBER' },
+  Z: { add: (name) => ['ZADD', 'holder:Z', 1, name], noun: 'MEMBERS', asking: 'ZSCORE' },
+};
+
+/** A thing's name ends with the lifetime that it was given. */
+export const ttlOf = (name) => Number(name.split(':').at(-1));
+
+export class Ledger {
+  serial = 0;
+  /** The bodies for which a QACK has been sent. */
+  acknowledged = new Set();
+
+  constructor(random) {
+    this.random = random;
+  }
+
+  /** A transaction, given the database's keys at the last commit. */
+  draw(keys) {
+    const { pick } = this.random;
+    return pick([
+      this.key,
+      this.element,
+      this.element,
+      this.push,
+      this.push,
+      this.consume,
+      this.consume,
+      this.tick,
+    ]).call(this, keys);
+  }
+
+  key() {
+    return this.mortal('key', this.random.pick(KEY_MAKERS), (name, ttlMs) => ['PEXPIRE', name, ttlMs]);
+  }
+
+  element() {
+    const [letter, { add, noun }] = this.random.pick(Object.entries(HOLDERS));
+    return this.mortal(letter, add, (name, ttlMs) => [`${letter}PEXPIRE`, `holder:${letter}`, ttlMs, noun, 1, name]);
+  }
+
+  mortal(prefix, create, expire) {
+    const { below, chance, pick } = this.random;
+    const ttlMs = chance(0.5) ? 1 + below(pick([40, 900])) : undefined;
+    const name = `${prefix}:${this.serial++}:${ttlMs ?? POLICY_TTL_MS}`;
+    return [create(name), ...(ttlMs === undefined ? [] : [expire(name, ttlMs)]), ['RPUSH', 'ledger:mortals', name]];
+  }
+
+  push() {
+    const { below, chance } = this.random;
+    const body = `${this.serial++}:${'b'.repeat(below(40))}`;
+    const options = ['DELAY', 'TTL'].flatMap((option) => (chance(0.3) ? [option, `${1 + below(300)}ms`] : []));
+    return [
+      ['QPUSH', 'work', body, 'PRIORITY', below(2), ...options],
+      ['RPUSH', 'ledger:messages', body],
+    ];
+  }
+
+  consume(keys) {
+    const { below, chance, pick } = this.random;
+    const duration = () => `${1 + below(300)}ms`;
+    const work = keys.get('work')?.value;
+    const popped = pick(work?.messages.filter(({ state }) => state === State.popped) ?? []);
+    const letter = pick(keys.get('dead')?.value.messages ?? []);
+    if (chance(0.1)) {
+      const limits = {
+        'message-ttl': duration(),
+        'max-length': 1 + below(6),
+        'delivery-limit': 2,
+        'retry-min': '20ms',
+      };
+      return [[...SETUP[2], ...Object.entries(limits).flatMap((setting) => (chance(0.5) ? setting : []))]];
+    }
+    if (letter !== undefined && chance(0.2)) return [['QMOVE', 'dead', 'work', letter.id]];
+    if (popped === undefined || chance(0.3)) return [['QPOP', 'work', 'COUNT', 1 + below(4), 'VISIBILITY', duration()]];
+    const receipt = formatReceipt(work, popped);
+    if (chance(0.6)) return [['QNACK', 'work', receipt, ...pick([[], ['REJECT'], ['DELAY', duration()]])]];
+    this.acknowledged.add(popped.body);
+    return [['QACK', 'work', receipt]];
+  }
+
+  tick(keys) {
+    const { chance, pick } = this.random;
+    const key = pick([...keys.keys()].filter((each) => each.startsWith('ticker:') && keys.get(each).value.flags === 0));
+    if (key !== undefined && chance(0.85)) return [['MACHINE', 'SEND', key, '{"type":"POKE"}']];
+    return [['MACHINE', 'START', `ticker:${this.serial++}`, 'ticker']];
+  }
+}

@@ -1,0 +1,61 @@
+import { setImmediate } from 'node:timers';
+import { vi } from 'vitest';
+import { Engine } from '../../src/engine/engine.ts';
+import { CommandError } from '../../src/engine/errors.ts';
+import { LocalDoor, toArgs } from '../../src/library/local-door.ts';
+import { World } from '../support/world.ts';
+
+const MS_PER_TURN = 10;
+
+/** Every timer is a count of turns, so that it comes at the same point of every run. */
+function afterTurns(delayMs, task) {
+  let turnsLeft = 2 + Math.ceil(Math.max(delayMs, 1) / MS_PER_TURN);
+  const count = () => (--turnsLeft === 0 ? task() : turnsLeft > 0 && setImmediate(count));
+  setImmediate(count);
+  return () => (turnsLeft = 0);
+}
+
+/** A world that a witness watches. */
+export class SoakWorld extends World {
+  loop = { ...this.loop, after: afterTurns };
+
+  async bootWatched(witness, parts) {
+    const { recover } = Engine.prototype;
+    // A start goes on to change things, and this is the one moment before it does.
+    const spy = vi.spyOn(Engine.prototype, 'recover').mockImplementation(async function (journal) {
+      await recover.call(this, journal);
+      witness.recovered(this, journal);
+    });
+    this.witness = witness;
+    await this.boot(parts).finally(() => spy.mockRestore());
+  }
+
+  jump(durationMs) {
+    this.witness.noteTime();
+    this.clock.jump(durationMs);
+    this.witness.noteTime();
+  }
+
+  /**
+   * Runs requests on a connection of their own, so that others overtake them while they are parked. Resolves with the
+   * last reply or refusal, or with `undefined` if the database stops first.
+   */
+  async send(index, requests) {
+    const { engine, witness } = this;
+    const door = new LocalDoor(this.instance);
+    let seen;
+    const noteSeen = () => (seen = engine.gate.sequence + Math.sign(engine.gate.pendingBytes));
+    door.client.db = engine.databases[index];
+    door.resumed = () => {
+      noteSeen();
+      LocalDoor.prototype.resumed.call(door);
+    };
+    const replies = requests.map((request) => door.call(toArgs(request), false).catch((error) => error));
+    noteSeen();
+    const reply = await replies.at(-1);
+    door.end(new Error('done'));
+    if (reply instanceof Error && !(reply instanceof CommandError)) return undefined;
+    witness.acknowledged = Math.max(witness.acknowledged, seen);
+    return reply;
+  }
+}
