@@ -89,6 +89,7 @@ export class Services implements Observer {
     this.startTimeMs = engine.nowMs;
     settings.follow((values) => {
       engine.gate.syncPolicy = values.appendfsync;
+      this.clients.buffers.setLimit(values['total-client-buffer-limit'] || Infinity);
       engine.memory.configure(
         values.maxmemory || Infinity,
         values['maxmemory-policy'],

@@ -1,4 +1,5 @@
 import type { Services } from '../services.ts';
+import { BufferBudget } from './buffer-budget.ts';
 import { Client } from './client.ts';
 import type { Door } from './door.ts';
 
@@ -15,6 +16,7 @@ export class Traffic {
 /** Everyone who is connected. */
 export class Clients {
   traffic = new Traffic();
+  readonly buffers = new BufferBudget();
   /** Those that are other programs, by id. */
   readonly linked = new Map<number, Client>();
   /** Connections that are no clients yet. */

@@ -126,6 +126,14 @@ export const settingTable = {
     'normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60',
     'For each class: unread output that closes a connection at once, and that closes it after so many seconds.',
   ),
+  'total-client-buffer-limit': live(
+    {
+      ...types.size(0, Number.MAX_SAFE_INTEGER),
+      parse: (text) => (text === 'auto' ? Math.floor(allowedMemoryBytes() / 16) : parseSize(text)),
+    },
+    'auto',
+    "The most waiting input and unread output of all the Redis protocol's connections together. `auto` is a sixteenth of what the machine or container allows, and `0` is no limit.",
+  ),
   'slowlog-log-slower-than': live(
     types.integer(-1, Number.MAX_SAFE_INTEGER),
     '10000',

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { err } from '../../engine/errors.ts';
+import type { BufferHolder } from '../../features/clients/buffer-budget.ts';
 import type { Client } from '../../features/clients/client.ts';
 import type { Door, Link } from '../../features/clients/door.ts';
 import { MAX_UNTIMED_BYTES } from '../../features/dispatch/dispatcher.ts';
@@ -32,7 +33,7 @@ const TURN_MS = 1;
 const LINGER_MS = 5000;
 
 /** One client of the Redis protocol: runs its requests in order, as fast as it reads the replies. */
-export class Connection implements Door, Link {
+export class Connection implements Door, Link, BufferHolder {
   readonly reply = new ReplyWriter();
   readonly link = this;
   readonly host: string;
@@ -80,9 +81,14 @@ export class Connection implements Door, Link {
     return this.outbox.pendingBytes;
   }
 
+  get isRunning(): boolean {
+    return this.services.dispatcher.current === this.client;
+  }
+
   pushed(): void {
     this.services.engine.gate.hold(this.outbox);
     this.checkOutput('pubsub');
+    this.checkTotal();
   }
 
   resumed(): void {
@@ -102,6 +108,19 @@ export class Connection implements Door, Link {
     if (this.state === 'closed') return;
     this.socket.destroy();
     this.leave();
+  }
+
+  shed(heldBytes: number): void {
+    const { clients, engine } = this.services;
+    const { out } = this.reply;
+    if (this.inputBytes > this.outputBytes) clients.traffic.inputLimitClosings++;
+    else clients.traffic.outputLimitClosings++;
+    engine.host.log.warn(
+      `closing the connection from ${this.address}: it holds ${heldBytes} bytes, and total-client-buffer-limit is reached`,
+    );
+    this.destroy();
+    // The gate keeps its output until the turn is over, and one turn can write to thousands of connections.
+    out.consume(out.length, 0);
   }
 
   /** Called now and then, for the limits that are times. */
@@ -192,6 +211,7 @@ export class Connection implements Door, Link {
     const { pendingBytes } = this.outbox;
     if (this.state === 'closing' && pendingBytes === 0) this.finishClosing();
     else if (this.waitsFor === 'output' && pendingBytes < OUTPUT_MARK_BYTES) this.workSoon();
+    this.noteBuffers();
   }
 
   private regulateInput(): void {
@@ -210,6 +230,16 @@ export class Connection implements Door, Link {
       this.socket.pause();
       this.watchForStall();
     }
+    this.checkTotal();
+  }
+
+  private noteBuffers(): void {
+    this.services.clients.buffers.note(this, this.state === 'closed' ? 0 : this.inputBytes + this.outputBytes);
+  }
+
+  private checkTotal(): void {
+    this.noteBuffers();
+    this.services.clients.buffers.enforce();
   }
 
   private watchForStall(): void {
@@ -268,6 +298,7 @@ export class Connection implements Door, Link {
   private leave(): void {
     this.state = 'closed';
     this.cancelStall?.();
+    this.noteBuffers();
     this.services.clients.disconnect(this.client);
   }
 }
