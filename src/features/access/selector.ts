@@ -1,6 +1,6 @@
 import type { Args } from '../../engine/args.ts';
 import type { KeyUse } from '../../engine/command.ts';
-import { matchesGlob } from '../../memory/glob.ts';
+import { globProblem, matchesGlob } from '../../memory/glob.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { CommandEntry, CommandTable } from '../dispatch/command-table.ts';
 import { forEachKeyUse } from '../dispatch/key-uses.ts';
@@ -135,15 +135,22 @@ export class Selector {
     const access = added | (this.keys.get(pattern)?.access ?? 0);
     this.hasAllKeys = pattern === '*' && access === BOTH;
     if (this.hasAllKeys) this.keys.clear();
-    this.keys.set(pattern, { pattern: Slice.of(pattern), access });
+    this.keys.set(pattern, { pattern: globOf(pattern), access });
   }
 
   private addChannels(pattern: string): void {
     if (pattern === '*') this.channels.clear();
     if (this.channels.has('*')) throw afterStar('allchannels', 'resetchannels', 'channels');
     if (hasSpaces(pattern)) throw syntaxError();
-    this.channels.set(pattern, Slice.of(pattern));
+    this.channels.set(pattern, globOf(pattern));
   }
+}
+
+function globOf(text: string): Slice {
+  const pattern = Slice.of(text);
+  const problem = globProblem(pattern);
+  if (problem !== undefined) throw new RuleError(problem);
+  return pattern;
 }
 
 function afterStar(flag: string, reset: string, what: string): RuleError {

@@ -18,6 +18,7 @@ function readinessOf(services: Services | undefined, wanted: string | null): Rea
   if (services === undefined) return { status: 'loading', role: null };
   const role = roleOf(services);
   if (services.engine.stopped !== undefined) return { status: 'stopping', role };
+  if (services.engine.patientDisk.isWaiting) return { status: 'disk-full', role };
   if (services.owner.cluster?.isLinked === false) return { status: 'unlinked', role };
   return {
     status: wanted === null || (wanted === 'follower') === (role === 'follower') ? 'ready' : 'other-role',

@@ -1,3 +1,4 @@
+import { Args } from '../../../engine/args.ts';
 import type { Entry } from '../../../engine/keyspace.ts';
 import { Walk } from '../../../features/survey/walk.ts';
 import { matchesGlob } from '../../../memory/glob.ts';
@@ -19,7 +20,7 @@ export interface Search {
 /** Needs the right to SCAN. It picks the keys that the user may read, and that match the glob if there is one. */
 export function visibleKeys(caller: Caller, match?: string): (key: Slice) => boolean {
   const { user } = caller.client;
-  const pattern = match === undefined ? undefined : Slice.of(fromUrl(match));
+  const pattern = match === undefined ? undefined : new Args([Slice.of(fromUrl(match))]).glob(0);
   caller.require(['SCAN', 0]);
   return (key) =>
     (pattern === undefined || matchesGlob(pattern, key)) && (user.isUnrestricted || user.rights.readsKey(key));

@@ -44,7 +44,7 @@ export const Status = z
 export type Status = z.infer<typeof Status>;
 
 export const Readiness = z.object({
-  status: z.enum(['ready', 'loading', 'stopping', 'unlinked', 'other-role']),
+  status: z.enum(['ready', 'loading', 'stopping', 'disk-full', 'unlinked', 'other-role']),
   role: Role.nullable(),
 });
 export type Readiness = z.infer<typeof Readiness>;
