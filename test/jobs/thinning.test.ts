@@ -160,7 +160,10 @@ test('a run stops inside a stream, and goes on from there after a crash', async 
 });
 
 test('a step looks at one chunk at most, even if it deletes nothing', async () => {
-  const world = await withJob('prune', rising(10_000), { tuning: { blockBytes: 32_768, unsealedBytes: 1e9 } });
+  const world = await withJob('prune', rising(10_000), {
+    tuning: { blockBytes: 32_768, unsealedBytes: 1e9 },
+    msPerLook: 10,
+  });
   const job = world.instance.services.jobs.find(world.engine.databases[0], 'job');
   const seen = [0];
   const running = world.run();
