@@ -51,13 +51,13 @@ export async function serveNode(
 }
 
 async function loadBehindDoor(node: ClusterNode, tls: TlsOptions | undefined): Promise<Life> {
-  const { bind, port, 'tls-port': tlsPort } = node.settings.values;
-  const door = new WaitingDoor(() =>
+  const { port, 'tls-port': tlsPort } = node.settings.values;
+  const door = new WaitingDoor(node.settings, node.link.host.log, () =>
     node.link.trouble === undefined ? 'this node is loading its data' : 'this node cannot reach its journal on NATS',
   );
   try {
-    if (port !== 'auto' && port !== 0) await door.open(bind, port);
-    if (tlsPort !== 'auto' && tlsPort !== 0) await door.open(bind, tlsPort, tls);
+    if (port !== 'auto' && port !== 0) await door.open(port);
+    if (tlsPort !== 'auto' && tlsPort !== 0) await door.open(tlsPort, tls);
     return await node.load();
   } finally {
     await door.close();

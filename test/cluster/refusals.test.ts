@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
-import { describe, test } from 'vitest';
+import tls from 'node:tls';
+import { describe, expect, test } from 'vitest';
 import { canSync } from '../../deploy/nats/local.js';
-import { canRun, scratchDir } from '../support/programs.ts';
+import { eventually, readAll } from '../server/wire.ts';
+import { canRun, freePort, scratchDir } from '../support/programs.ts';
 import { hasNats, NAME, PASSWORD, startOneNats } from './nats.ts';
 import { expectRefusal, Node, told } from './nodes.ts';
 
@@ -61,7 +63,19 @@ describe.skipIf(!hasNats)('a node refuses to start', () => {
       const trust = ['--journal-tls-ca-cert-file', ca];
       await expectRefusal(await run(nats, {}, []), /certificate/);
       const flags = [...trust, '--journal-tls-cert-file', cert, '--journal-tls-key-file', key];
-      await told(await Node.start(nats, { flags }), 'SET k v', 'OK');
+      const [port, own] = [await freePort(), ['--tls-cert-file', cert, '--tls-key-file', key]];
+      const node = await Node.create(nats, {
+        flags: [...flags, ...own, '--tls-port', port, '--tls-auth-clients', 'no'],
+      });
+      node.cut();
+      const started = node.start();
+      await eventually(async () => {
+        const socket = tls.connect({ host: '127.0.0.1', port, ca: fs.readFileSync(ca) });
+        socket.write('PING\r\n');
+        expect(await readAll(socket)).toBe('-LOADING this node cannot reach its journal on NATS\r\n');
+      });
+      node.heal();
+      await told(await started, 'SET k v', 'OK');
     },
   );
 });
