@@ -33,6 +33,8 @@ export class Sweeper implements Sleeper {
   private sweeping: Promise<void> | undefined = undefined;
   /** Parked commands, which go on once nothing that was due at `untilMs` is left. */
   private parked: { readonly untilMs: number; readonly wakes: (() => void)[] } | undefined = undefined;
+  /** Commands that are parked for one key. Those keys take turns with the sweep, which may be far behind. */
+  private readonly awaited: { readonly db: Keyspace; readonly key: Slice; readonly wake: () => void }[] = [];
   /** By the beginning of a hidden key's name. */
   private readonly hiddenEndings = new Map<string, (name: string) => void>();
 
@@ -114,17 +116,20 @@ export class Sweeper implements Sleeper {
 
   /** Leaves nothing due in the key, or parks the command until the sweep has ended its backlog. */
   settleKey(db: Keyspace, key: Slice): void {
-    this.endOrPark(() => {
-      const entry = db.stored(key);
-      return entry !== MISSING && db.isDue(entry) ? this.endDue(db, entry) : 0;
-    });
+    if (this.endSome(() => this.endIn(db, key))) return;
+    const own = key.clone();
+    throw this.park((wake) => this.awaited.push({ db, key: own, wake }));
   }
 
   /** The same for a whole database. */
   settleKeyspace(db: Keyspace): void {
     const { following } = this.engine;
     if (following !== undefined && db.hasDue) throw following.wait(() => earliestIn(db));
-    this.endOrPark(() => this.endFirst(db));
+    if (this.endSome(() => this.endFirst(db))) return;
+    throw this.park((wake) => {
+      this.parked ??= { untilMs: this.engine.nowMs, wakes: [] };
+      this.parked.wakes.push(wake);
+    });
   }
 
   private end(db: Keyspace, entry: Entry): number {
@@ -153,17 +158,37 @@ export class Sweeper implements Sleeper {
     return STEP_ITEMS;
   }
 
-  private endOrPark(endSome: () => number): void {
+  /** Returns whether nothing is left, and false if the command should park instead. */
+  private endSome(endNext: () => number): boolean {
     let total = 0;
-    for (let count = endSome(); count > 0; count = endSome()) {
+    for (let count = endNext(); count > 0; count = endNext()) {
       total += count;
-      if (total < SETTLE_ITEMS || !this.engine.mayPark) continue;
-      throw new Park((wake) => {
-        this.parked ??= { untilMs: this.engine.nowMs, wakes: [] };
-        this.parked.wakes.push(wake);
-        void this.wake();
-        return undefined;
-      });
+      if (total >= SETTLE_ITEMS && this.engine.mayPark) return false;
+    }
+    return true;
+  }
+
+  private park(enlist: (wake: () => void) => void): Park {
+    return new Park((wake) => {
+      enlist(wake);
+      void this.wake();
+      return undefined;
+    });
+  }
+
+  private endIn(db: Keyspace, key: Slice): number {
+    const entry = db.stored(key);
+    return entry !== MISSING && db.isDue(entry) ? this.endDue(db, entry) : 0;
+  }
+
+  private serveAwaited(): void {
+    for (let count = 0; count < STEP_ITEMS; ) {
+      const first = this.awaited.shift();
+      if (first === undefined) return;
+      const ended = this.endIn(first.db, first.key);
+      if (ended === 0) first.wake();
+      else this.awaited.push(first);
+      count += ended || 1;
     }
   }
 
@@ -172,10 +197,12 @@ export class Sweeper implements Sleeper {
     for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
       for (let count = 0; count < STEP_ITEMS && db.hasDue; count += this.endFirst(db))
         if (count % PREFETCH_COUNT === 1) this.prefetcher.fetchDoomed(db.contents.keys);
+      this.serveAwaited();
       if (this.parked !== undefined && earliestIn(this.earliestKeyspace()) > this.parked.untilMs) this.wakeParked();
       yield engine.gate.isCongested ? engine.gate.committed() : undefined;
     }
     this.wakeParked();
+    for (const { wake } of this.awaited.splice(0)) wake();
     this.sweeping = undefined;
     this.alarmMs = NEVER;
     this.expect(earliestIn(this.earliestKeyspace()));
