@@ -31,17 +31,51 @@ class Outside {
   }
 }
 
-/** XState's own interpreter. Its clock is stopped at each deadline, as real time would be. */
+/**
+ * XState's own interpreter. Its clock is stopped at each deadline, as real time would be. It is changed in the one way
+ * that the guide names: a state that is entered without being left gets no second timer, and its earlier actor stops.
+ */
 class Reference {
   outside = new Outside();
   clock = new SimulatedClock();
+  actors = [];
+  /** By the clock's id of a timer. */
+  targets = new Map();
 
   constructor(seed) {
-    this.actor = createActor(randomMachine(seededRandom(seed), this.outside), { clock: this.clock }).start();
+    let target;
+    const clock = {
+      clearTimeout: (id) => this.clock.clearTimeout(id),
+      setTimeout: (fire, delayMs) => {
+        const id = this.clock.setTimeout(() => [fire(), this.stopOrphans()], delayMs);
+        this.targets.set(id, target);
+        return id;
+      },
+    };
+    const inspect = ({ type, actorRef }) => type === '@xstate.actor' && this.actors.push(actorRef);
+    this.actor = createActor(randomMachine(seededRandom(seed), this.outside), { clock, inspect });
+    const { system } = this.actor;
+    const { schedule } = system.scheduler;
+    system.scheduler.schedule = (from, to, event, delayMs, id) => {
+      const isSet = `${from.sessionId}.${id}` in system.getSnapshot()._scheduledEvents;
+      target = to;
+      if (!isSet || !id.startsWith('xstate.after.')) schedule(from, to, event, delayMs, id);
+    };
+    this.actor.start();
+    this.stopOrphans();
   }
 
+  stopOrphans() {
+    for (const actor of this.actors)
+      if (actor._parent && actor._parent.getSnapshot().children[actor.id] !== actor) actor._stop();
+  }
+
+  /** Timers for an actor that has stopped are still on XState's clock, and do nothing. */
   get deadlines() {
-    return [...this.clock.timeouts.values()].map(({ start, timeout }) => start + timeout).sort((a, b) => a - b);
+    return [...this.clock.timeouts]
+      .filter(([id]) => this.targets.get(id).getSnapshot().status === 'active')
+      .map(([, { start, timeout }]) => start + timeout)
+      .sort((a, b) => a - b);
   }
 
   advance(durationMs) {
@@ -57,11 +91,8 @@ class Reference {
         ? Object.values(actor.getSnapshot().children ?? {}).flatMap((child) => [child, ...childrenOf(child)])
         : [];
     const children = childrenOf(this.actor).map((child) => ({ id: child.id, ...child.getSnapshot() }));
-    // Timers for an actor that has stopped are still on XState's clock, and do nothing.
-    const { _scheduledEvents: scheduled } = this.actor.system.getSnapshot();
-    const isVoid = Object.values(scheduled).some(({ target }) => target.getSnapshot().status !== 'active');
-    const deadlines = isVoid ? undefined : this.deadlines.map((deadlineMs) => START_MS + deadlineMs);
-    return { value, context, status, output, children: summarise(children), ...(deadlines && { deadlines }) };
+    const deadlines = this.deadlines.map((deadlineMs) => START_MS + deadlineMs);
+    return { value, context, status, output, children: summarise(children), deadlines };
   }
 }
 
@@ -69,7 +100,7 @@ const summarise = (children) =>
   children.map(({ id, status, value, context }) => JSON.stringify([id, status, value, context])).sort();
 
 function expectSame({ value, context, status, output, children, timers }, expected) {
-  const deadlines = expected.deadlines && timers.map(({ deadline }) => deadline);
+  const deadlines = timers.map(({ deadline }) => deadline);
   expect({ value, context, status, output, children: summarise(children), deadlines }).toEqual(expected);
 }
 
@@ -86,6 +117,7 @@ test.each(Array.from({ length: SEED_COUNT }, (_, seed) => seed + 1))(
     const send = async (type) => {
       if (reference.state.status === 'done') return;
       reference.actor.send({ type });
+      reference.stopOrphans();
       await world.db.machines.send('m', { type });
     };
     const moves = [
@@ -102,6 +134,7 @@ test.each(Array.from({ length: SEED_COUNT }, (_, seed) => seed + 1))(
         if (input === undefined || all.indexOf(input) !== all.lastIndexOf(input)) return;
         for (const each of [reference.outside, outside]) each.end(input, isRejected);
         await nextTurn();
+        reference.stopOrphans();
       }),
       async () => {
         const keys = outside.running.map(({ key }) => key).sort();

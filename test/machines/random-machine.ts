@@ -39,6 +39,7 @@ export function randomMachine(random, world, depth = 0) {
       { type: 'named', params: ({ context }) => `${name} ${context.trace}` },
       fuelled((enqueue) => enqueue(raise({ type, isRaised: true }))),
       fuelled((enqueue) => [cancel(id), raise({ type, isLate: true }, { delay, id })].forEach(enqueue)),
+      fuelled((enqueue) => enqueue(raise({ type, isLate: true }, { delay, id }))),
       cancel(id),
       depth === 0
         ? mark()
@@ -64,11 +65,8 @@ export function randomMachine(random, world, depth = 0) {
   };
   const root = node(0, undefined, chance(30) ? 'parallel' : 'compound');
 
-  const isWithin = (made, outer) =>
-    made !== undefined && (made === outer || isWithin(nodes.find((each) => each.made === made).parent, outer));
   const transition = (source, parent) => {
-    // Sent to a history state from inside its parent, XState enters states that it has not left.
-    const far = nodes.slice(1).filter((each) => each.made.type !== 'history' || !isWithin(source, each.parent));
+    const far = nodes.slice(1);
     const near = far.filter((each) => each.parent === parent && parent?.type === 'compound');
     const target = pick(chance(60) && near.length > 0 ? near : far).made;
     const modulus = 2 + random.below(3);

@@ -66,12 +66,21 @@ export function tryData(value: unknown, maxLength = MAX_NOTED_LENGTH): { readonl
 
 /** JSON makes `{}` of an error. This keeps its name, its message and those of its own properties that are data. */
 export function errorData(error: Error): { [name: string]: Data } {
-  const own = Object.entries(error).map(([name, value]) => [name, tryData(value)?.data]);
+  const own = Object.keys(error).map((name) => [name, tryData(tryRead(() => Reflect.get(error, name)))?.data]);
   return {
     ...Object.fromEntries(own),
-    name: String(error.name),
-    message: String(error.message).slice(0, MAX_NOTED_LENGTH),
+    name: tryRead(() => String(error.name)),
+    message: tryRead(() => String(error.message).slice(0, MAX_NOTED_LENGTH)),
   };
+}
+
+/** A getter is user code too, and its throw must not stop the database. */
+function tryRead<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }
 
 /** A copy with each stored reference replaced by what `actor` gives for its number. */
@@ -94,7 +103,7 @@ export function mapValues<From, To>(
 
 /** One line for whatever user code has thrown. */
 export function messageOf(thrown: unknown): string {
-  const text = thrown instanceof Error ? thrown.message : thrown;
+  const text = tryRead(() => (thrown instanceof Error ? thrown.message : thrown));
   const line = typeof text === 'string' ? text : (JSON.stringify(tryData(text)?.data) ?? 'an error with no message');
   return line.slice(0, MAX_MESSAGE_LENGTH).replace(/[\p{Cc}\s]+/gu, ' ');
 }

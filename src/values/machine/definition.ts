@@ -30,8 +30,6 @@ export interface Definition {
   readonly version: string | null;
   /** What an instance stores of it: the name, the version and a digest of the states and transitions, as JSON. */
   readonly tag: string;
-  /** Whether an event of this type could change an instance in any state. */
-  mayTake(type: string): boolean;
   /** Has no side effects. Timers count from `timeMs`. */
   step(instanceId: string, state: State | undefined, cause: Cause, timeMs: number): Stepped;
   call(instanceId: string, state: State, service: Child, signal: AbortSignal): unknown;

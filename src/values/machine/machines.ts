@@ -92,11 +92,9 @@ export class Machines implements Part, Endings {
     const packed = packedOf(db, entry);
     if (packed.flags === Flag.done) throw err('the instance has finished');
     const instance = readInstance(db, entry, this.registry.require(packed));
-    const { state, backlog, definition } = instance;
+    const { state, backlog } = instance;
     if (backlog.failure) throw err(`the instance has failed, and waits for MACHINE RETRY: ${backlog.failure.message}`);
     if (state.status === 'done') throw err('the instance has finished');
-    // XState remembers each type of event that it has seen, for good.
-    if (!definition.mayTake(event.type)) return show(packed, true);
     const plan = this.planOrRefuse(instance, { is: 'event', event }, this.engine.nowMs);
     if (isSame(packed, instance, plan)) return show(packed, true);
     return this.shown(db, this.stepper.take(instance, plan), plan);

@@ -25,6 +25,8 @@ const isAction = (task: Action | Child): task is Action => 'name' in task;
 export class Runner implements Held {
   /** What has started or is about to, by instance and number. */
   private readonly runs = new Map<string, Map<number, Run>>();
+  /** By instance: the action that has thrown, until that is recorded. What comes after it may count on it, and waits. */
+  private readonly throwers = new Map<string, number>();
   /** What waits at the gate. */
   private readonly jobs: (() => void)[] = [];
   private releasedCount = 0;
@@ -61,7 +63,13 @@ export class Runner implements Held {
 
   forget(id: string, number: number): void {
     const runs = this.runs.get(id);
-    if (runs?.delete(number) && runs.size === 0) this.runs.delete(id);
+    if (runs === undefined) return;
+    runs.delete(number);
+    if (this.throwers.get(id) === number) {
+      this.throwers.delete(id);
+      for (const [each, { isStarted }] of runs) if (!isStarted) runs.delete(each);
+    }
+    if (runs.size === 0) this.runs.delete(id);
   }
 
   doubt(id: string): void {
@@ -128,7 +136,7 @@ export class Runner implements Held {
     const ended: number[] = [];
     for (const run of added) {
       const { task } = run;
-      if (this.runs.get(id)?.get(task.number) !== run) continue;
+      if (this.runs.get(id)?.get(task.number) !== run || this.throwers.has(id)) continue;
       run.isStarted = true;
       if (isAction(task)) {
         if (this.act(id, definition, task)) ended.push(task.number);
@@ -145,14 +153,15 @@ export class Runner implements Held {
 
   /** Returns whether it has ended well already. */
   private act(id: string, definition: Definition, action: Action): boolean {
-    const threw = (thrown: unknown): void => this.endings.actionThrew(id, action, thrown);
+    const threw = (thrown: unknown): void => {
+      if (!this.throwers.has(id)) this.throwers.set(id, action.number);
+      this.endings.actionThrew(id, action, thrown);
+    };
     try {
       const returned = definition.act(id, action) as PromiseLike<unknown> | undefined;
       if (typeof returned?.then !== 'function') return true;
       Promise.resolve(returned).then(() => this.endings.actionsEnded(id, [action.number]), threw);
     } catch (thrown) {
-      // What comes after it may count on it, and waits for the retry too.
-      for (const [number, { isStarted }] of this.runs.get(id) ?? []) if (!isStarted) this.forget(id, number);
       threw(thrown);
     }
     return false;

@@ -15,6 +15,8 @@ export interface Timer {
   readonly to?: number;
   /** How many timers with no delay have led to it, if it has none either. */
   readonly round?: number;
+  /** If `cancel` no longer reaches it, since another timer has had its id. */
+  readonly isLoose?: true;
 }
 
 export interface ActorState {
@@ -25,7 +27,7 @@ export interface ActorState {
   readonly output?: Data;
   /** The ids of the states that each history state remembers. */
   readonly history?: Record<string, string[]>;
-  /** The ids of its states in the order of their entry, where that decides the order of transitions. */
+  /** The ids of its states in the order of their entry, where its value says too little. */
   readonly entered?: string[];
 }
 
@@ -106,7 +108,9 @@ export const INIT = 'xstate.init';
 /** How the id of each `after` timer begins. It is stored without that, and any other id after a colon. */
 const AFTER = 'xstate.after';
 
-const shorten = (id: string): string => (id.startsWith(`${AFTER}.`) ? id.slice(AFTER.length) : `:${id}`);
+export const isAfterId = (id: string): boolean => id.startsWith(`${AFTER}.`);
+
+const shorten = (id: string): string => (isAfterId(id) ? id.slice(AFTER.length) : `:${id}`);
 const expand = (short: string): string => (short.startsWith(':') ? short.slice(1) : AFTER + short);
 
 // Properties are spelled out in these two, since spreading them is slow.
@@ -115,7 +119,11 @@ const expand = (short: string): string => (short.startsWith(':') ? short.slice(1
 export function encodeState(state: State): Slice {
   const { event, status, output, history, entered, children, last, hasReferences } = state;
   const timers = state.timers.map(
-    ({ deadlineMs, id, event, from, to, round }): StoredTimer => [deadlineMs, shorten(id), { event, from, to, round }],
+    ({ deadlineMs, id, event, from, to, round, isLoose }): StoredTimer => [
+      deadlineMs,
+      shorten(id),
+      { event, from, to, round, isLoose },
+    ],
   );
   const stored: StoredState = [
     state.value,
@@ -132,13 +140,14 @@ export function decodeState(body: Slice): State {
   const end = text.indexOf(SEPARATOR);
   const [value, context, stored, rest]: StoredState = JSON.parse(text.slice(0, end));
   const { status, output, history, entered, children, last, hasReferences } = rest;
-  const timers = stored.map(([deadlineMs, id, { event, from, to, round }]) => ({
+  const timers = stored.map(([deadlineMs, id, { event, from, to, round, isLoose }]) => ({
     deadlineMs,
     id: expand(id),
     event,
     from,
     to,
     round,
+    isLoose,
   }));
   const storedEvent: Event | Data[] = JSON.parse(text.slice(end + 1));
   const event = Array.isArray(storedEvent) ? { type: INIT, input: storedEvent[0] } : storedEvent;

@@ -1,5 +1,7 @@
 import type { AnyActorLogic, AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { MAX_ROUNDS } from '../limits.ts';
+import type { Selecting } from './internals.ts';
+import { Snapshots } from './snapshots.ts';
 
 export type Code = (...args: unknown[]) => unknown;
 
@@ -16,8 +18,12 @@ export interface Blueprint {
   readonly actions: Map<string, Code>;
   /** Its states and transitions, in no order of the source's. */
   readonly shape: unknown[];
-  /** Whether regions can have `always` transitions at the same time, which XState takes in the order of entry. */
+  /** The ids of the actors that its states invoke. */
+  readonly invokedIds: Set<string>;
+  /** Whether its state value says too little, so that its states must be stored in the order of their entry. */
   readonly needsEntryOrder: boolean;
+  /** Only a machine has them. */
+  readonly snapshots?: Snapshots;
 }
 
 /** What XState's built-in actions and guards say of themselves. */
@@ -32,7 +38,7 @@ export function isMachine(logic: unknown): logic is AnyStateMachine {
   return typeof logic === 'object' && logic !== null && '__xstatenode' in logic && 'implementations' in logic;
 }
 
-export function nodesOf(node: AnyStateNode): AnyStateNode[] {
+function nodesOf(node: AnyStateNode): AnyStateNode[] {
   return [node, ...Object.values(node.states).flatMap(nodesOf)];
 }
 
@@ -40,18 +46,55 @@ export function nodesOf(node: AnyStateNode): AnyStateNode[] {
 export function prepare(given: AnyActorLogic, src: string, known: Map<unknown, Blueprint>): Blueprint {
   const earlier = known.get(given);
   if (earlier !== undefined) return earlier;
-  const empty = { given, actors: new Map(), actions: new Map(), shape: [], needsEntryOrder: false };
+  const empty = {
+    given,
+    actors: new Map(),
+    actions: new Map(),
+    shape: [],
+    invokedIds: new Set<string>(),
+    needsEntryOrder: false,
+  };
   if (!isMachine(given)) return { ...empty, kind: kindOf(given, src), logic: { ...given, start: undefined } };
-  // A copy, so that the limit is not set on the user's own.
+  // A copy, so that the user's own is not changed.
   const logic = given.provide({});
   if (!Number.isFinite(logic.options.maxIterations)) logic.options = { ...logic.options, maxIterations: MAX_ROUNDS };
   const nodes = nodesOf(logic.root).sort((a, b) => (a.id < b.id ? -1 : 1));
-  const needsEntryOrder = nodes.some(({ type }) => type === 'parallel') && nodes.some(({ always }) => always);
-  const blueprint: Blueprint = { ...empty, kind: 'machine', logic, needsEntryOrder };
+  for (const node of nodes) forgetUnnamedEvents(node);
+  const snapshots = new Snapshots(logic, nodes);
+  const blueprint: Blueprint = { ...empty, kind: 'machine', logic, needsEntryOrder: needsEntryOrder(nodes), snapshots };
   known.set(given, blueprint);
   const survey = new Survey(logic, blueprint, known);
   for (const node of nodes) blueprint.shape.push(survey.node(node));
   return blueprint;
+}
+
+/**
+ * XState takes the `always` transitions of parallel regions in the order of entry. And a transition to a history state
+ * from inside its parent enters states without leaving their siblings, which no state value can express.
+ */
+function needsEntryOrder(nodes: readonly AnyStateNode[]): boolean {
+  const isWithin = (node: AnyStateNode | undefined, outer: unknown): boolean =>
+    node !== undefined && (node === outer || isWithin(node.parent, outer));
+  const returnsFromInside = (node: AnyStateNode): boolean =>
+    [...node.transitions.values(), node.always ?? []]
+      .flat()
+      .some(({ target }) => target?.some(({ type, parent }) => type === 'history' && isWithin(node, parent)));
+  const hasRegions = nodes.some(({ type }) => type === 'parallel');
+  return (hasRegions && nodes.some(({ always }) => always)) || nodes.some(returnsFromInside);
+}
+
+/**
+ * XState remembers, by state and for good, each type of event that it was given. Types have no end: a client may make
+ * them up, and a spawned actor's id is in that of its last event. So those that a state does not name go to a passing copy.
+ */
+function forgetUnnamedEvents(node: AnyStateNode): void {
+  const own = node as unknown as Selecting;
+  const { next } = own;
+  const hasWildcard = [...node.transitions.keys()].some((type) => type.endsWith('*'));
+  own.next = (snapshot, event) => {
+    if (node.transitions.has(event.type)) return next.call(node, snapshot, event);
+    return hasWildcard ? next.call(Object.create(node), snapshot, event) : undefined;
+  };
 }
 
 /** XState's logics carry no name, so they are told apart by what they do, which runs none of the user's code. */
@@ -85,7 +128,8 @@ class Survey {
   /** Returns the node's shape. */
   node(node: AnyStateNode): unknown {
     const { id, type, history, config, initial, invoke, always = [] } = node;
-    for (const [index, { src }] of invoke.entries()) {
+    for (const [index, { src, id: actorId }] of invoke.entries()) {
+      this.blueprint.invokedIds.add(actorId);
       const given = [config.invoke].flat()[index]?.src;
       if (typeof given === 'string') this.needActor(given);
       else this.addActor(src as string, given);

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { type Data, messageOf, revive } from '../data.ts';
 import { type Definition, titleOf } from '../definition.ts';
 import type { Action, Child, State } from '../state.ts';
-import { type Blueprint, type Code, isMachine, nodesOf, prepare } from './blueprint.ts';
+import { type Blueprint, type Code, isMachine, prepare } from './blueprint.ts';
 import { step } from './step.ts';
+import { tryXState } from './trial.ts';
 
 /** Every instance stores it. 48 bits leave no real chance that a changed definition passes for the same. */
 const DIGEST_LENGTH = 8;
@@ -13,6 +14,7 @@ const NO_SYSTEM = Object.freeze({ get: outOfReach, getAll: outOfReach });
 /** The one place where ebbdb meets XState. Throws if the machine cannot be durable. */
 export function define(name: string, machine: unknown): Definition {
   if (!isMachine(machine)) throw new TypeError(`machine '${name}' is not an XState 5 machine`);
+  tryXState(machine);
   const version = machine.version === undefined ? null : String(machine.version);
   let root: Blueprint;
   try {
@@ -21,14 +23,10 @@ export function define(name: string, machine: unknown): Definition {
     throw new TypeError(`${titleOf({ name, version })} is refused: ${messageOf(error)}`, { cause: error });
   }
   const digest = createHash('sha256').update(JSON.stringify(root.shape)).digest('base64url').slice(0, DIGEST_LENGTH);
-  const nodes = nodesOf(machine.root);
-  const types = new Set(nodes.flatMap(({ transitions }) => [...transitions.keys()]));
-  const takesAny = nodes.some(({ always }) => always) || [...types].some((type) => type.endsWith('*'));
   return {
     name,
     version,
     tag: JSON.stringify([name, version, digest]),
-    mayTake: (type) => takesAny || types.has(type),
     step: (instanceId, state, cause, timeMs) => step(root, instanceId, state, cause, timeMs),
     call(instanceId, state, service, signal) {
       const { config } = blueprintAt(root, pathOf(state, service)).given;

@@ -1,6 +1,7 @@
 import type { AnyActorLogic, AnyEventObject, AnyStateNode } from 'xstate';
 
-// What the adapter uses of XState beyond its published types. The property test holds it to XState's own interpreter.
+// What the adapter uses of XState beyond its published types. The property test holds it to XState's own interpreter,
+// and trial.ts tries it on the XState that is installed.
 
 export const RUNNING = 1;
 
@@ -14,6 +15,11 @@ export interface Snapshot {
   readonly children?: Record<string, Actor | undefined>;
   readonly historyValue?: Record<string, readonly AnyStateNode[]>;
   readonly _nodes?: AnyStateNode[];
+}
+
+/** A state, as XState asks it for the transition that an event takes. */
+export interface Selecting {
+  next(snapshot: Snapshot, event: AnyEventObject): unknown;
 }
 
 export interface ActionCall {

@@ -27,14 +27,11 @@ function restore(system: System, root: Blueprint, state: State): Map<number, Act
   const actors = new Map<number, Actor>();
   const stored: [Actor, ActorState, Child?][] = [];
   const add = (number: number, blueprint: Blueprint, each: ActorState, options: object, child?: Child): Actor => {
-    const { value, status = 'active', output, history, entered } = each;
-    const historyValue = history && mapValues(history, (ids) => ids.map((id) => ({ id })));
-    const snapshot = { status, value, output, historyValue, children: {}, input: child?.call?.input };
+    const { status = 'active', output, context } = each;
+    const snapshot = blueprint.snapshots?.restore(each) ?? { status, output, context, input: child?.call?.input };
     system.restoring = number;
     const actor = make(blueprint.given, Object.assign(options, { snapshot }));
     if (system.fault !== undefined) throw system.fault.thrown;
-    if (entered !== undefined)
-      actor.getSnapshot()._nodes?.sort((a, b) => entered.indexOf(a.id) - entered.indexOf(b.id));
     actors.set(number, actor);
     stored.push([actor, each, child]);
     return actor;
@@ -51,16 +48,14 @@ function restore(system: System, root: Blueprint, state: State): Map<number, Act
       Object.defineProperty(parent.getSnapshot().children, slot, { value: actor, enumerable: true });
   }
   for (const [actor, { context, output, status }, child] of stored) {
-    const snapshot = actor.getSnapshot();
-    snapshot.context = context;
     if (state.hasReferences)
-      Object.assign(snapshot, withActors(system, actors, { context, output, input: child?.call?.input }));
+      Object.assign(actor.getSnapshot(), withActors(system, actors, { context, output, input: child?.call?.input }));
     if (status !== undefined) actor._stop();
   }
   for (const [actor, { status }] of stored) if (status === undefined) actor.start();
   system.restoring = undefined;
   system.last = state.last ?? 0;
-  system.timers = [...state.timers];
+  system.timers.pending = [...state.timers];
   return actors;
 }
 
@@ -88,7 +83,7 @@ function deliver(system: System, root: Blueprint, actors: Map<number, Actor>, ca
       return cause.event;
     case 'timer': {
       const { id, event = { type: id }, to = 0, round = 0 } = cause.timer;
-      system.timers = system.timers.filter((timer) => timer !== cause.timer);
+      system.timers.fired(cause.timer);
       system.round = round;
       send(to, withActors(system, actors, event));
       return event;
@@ -113,12 +108,13 @@ function takeDown(system: System, event: Event): State {
   const living = new Set(root._processingStatus === RUNNING ? [0] : []);
   const children: Child[] = [];
   for (const [actor, member] of others) {
-    const parent = system.members.get(actor._parent)?.number as number;
+    const { number: parent, blueprint: above } = system.members.get(actor._parent) as Member;
     const siblings = actor._parent.getSnapshot().children ?? {};
     const slot =
       siblings[actor.id] === actor ? actor.id : Object.keys(siblings).find((name) => siblings[name] === actor);
     const isRunning = actor._processingStatus === RUNNING;
-    if (!living.has(parent) || (!isRunning && slot === undefined)) continue;
+    // An invoked actor whose place another has taken would outlive its state.
+    if (!living.has(parent) || (slot === undefined && (!isRunning || above.invokedIds.has(actor.id)))) continue;
     if (isRunning) living.add(member.number);
     const isCalling = isRunning && member.blueprint.kind === 'service';
     children.push({
@@ -133,7 +129,9 @@ function takeDown(system: System, event: Event): State {
       ...stateOf(system, actor, member),
     });
   }
-  const timers = system.timers.filter(({ from = 0, to = 0 }) => living.has(from) && living.has(to));
+  const timers = system.timers.pending.filter(
+    ({ from = 0, to = 0, isLoose }) => (isLoose || living.has(from)) && living.has(to),
+  );
   const { value, context, status, output, history, entered } = stateOf(system, root, rootMember);
   return {
     event,

@@ -2,9 +2,10 @@ import { format } from 'node:util';
 import type { AnyActorLogic, AnyEventObject } from 'xstate';
 import { type Data, errorData, messageOf, REFERENCE, toData } from '../data.ts';
 import { MAX_ROUNDS } from '../limits.ts';
-import type { Action, Event, Timer } from '../state.ts';
+import type { Action, Event } from '../state.ts';
 import type { Blueprint } from './blueprint.ts';
 import type { ActionCall, Actor, Snapshot } from './internals.ts';
+import { Timers } from './timers.ts';
 
 /** The last time that a `Date` has. */
 const MAX_DEADLINE_MS = 8.64e15;
@@ -40,8 +41,7 @@ export class System {
   /** The root's parent. With one, XState reports no error to the process. */
   readonly outside: { readonly system: System } = { system: this };
   readonly nobody = new Nobody(this);
-  /** In the order in which they were set. */
-  timers: Timer[] = [];
+  readonly timers = new Timers();
   /** The last number given. */
   last = -1;
   /** While actors are restored: the number of the next one. */
@@ -56,11 +56,14 @@ export class System {
   private messageCount = 0;
   private readonly bySystemId = new Map<string, Actor>();
 
+  /** An id that a function gives may be anything, and XState makes text of it. */
   readonly scheduler = {
-    schedule: (from: Actor, to: Actor, event: AnyEventObject, delayMs: number, id?: string): void =>
-      this.guarded(() => this.schedule(from, to, event, delayMs, id)),
-    cancel: (from: Actor, id: string): void => this.cancel(from, id),
-    cancelAll: (from: Actor): void => this.cancel(from, undefined),
+    schedule: (from: Actor, to: Actor, event: AnyEventObject, delayMs: number, id: unknown = ''): void =>
+      this.guarded(() => this.schedule(from, to, event, delayMs, `${id}`)),
+    cancel: (from: Actor, id: unknown): void =>
+      this.guarded(() => this.timers.cancel(this.members.get(from)?.number || undefined, `${id}`)),
+    // The timers of actors that have stopped go when the step is taken down.
+    cancelAll(): void {},
   };
 
   constructor(
@@ -152,7 +155,6 @@ export class System {
     return {
       start: logic.start,
       getPersistedSnapshot: logic.getPersistedSnapshot,
-      restoreSnapshot: (snapshot, scope) => watch(() => logic.restoreSnapshot?.(snapshot, scope)),
       transition: (snapshot, event, scope) => watch(() => logic.transition(snapshot, event, scope)),
       getInitialSnapshot: (scope, input) =>
         watch(() => {
@@ -199,26 +201,22 @@ export class System {
     }
   }
 
-  private schedule(from: Actor, to: Actor, event: AnyEventObject, delayMs: number, id = ''): void {
+  private schedule(from: Actor, to: Actor, event: AnyEventObject, delayMs: number, id: string): void {
     const deadlineMs = this.timeMs + Math.max(Math.ceil(delayMs), 0);
     if (Number.isNaN(deadlineMs)) throw new RangeError(`the delay of '${event.type}' is NaN`);
     if (deadlineMs > MAX_DEADLINE_MS) return;
     if (deadlineMs === this.timeMs && this.round >= MAX_ROUNDS)
       throw new Error(`${MAX_ROUNDS} timers with no delay have followed each other`);
     const isPlain = event.type === id && Object.keys(event).length === 1;
-    this.timers.push({
+    this.timers.add({
       deadlineMs,
       id,
       event: isPlain ? undefined : (this.toData(event, 'event') as Event),
       from: this.members.get(from)?.number || undefined,
       to: (this.members.get(this.checked(to))?.number ?? -1) || undefined,
       round: deadlineMs === this.timeMs ? this.round + 1 : undefined,
+      isLoose: undefined,
     });
-  }
-
-  private cancel(actor: Actor, id: string | undefined): void {
-    const number = this.members.get(actor)?.number;
-    this.timers = this.timers.filter((timer) => (timer.from ?? 0) !== number || (id ?? timer.id) !== timer.id);
   }
 
   private checked(to: Actor): Actor {

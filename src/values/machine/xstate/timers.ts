@@ -1,0 +1,36 @@
+import { isAfterId, type Timer } from '../state.ts';
+
+/**
+ * An instance's timers during one step. XState keeps one handle for each id of an actor: setting the id again replaces
+ * it, and any firing with the id drops it. A timer that has lost its handle is loose, and can no longer be cancelled.
+ */
+export class Timers {
+  /** In the order in which they were set. */
+  pending: Timer[] = [];
+
+  /** A state that is entered again without being left keeps its timer. A second would outlive the state. */
+  add(timer: Timer): void {
+    const index = this.indexOf(timer.from, timer.id);
+    if (index >= 0 && isAfterId(timer.id)) return;
+    this.loosen(index);
+    this.pending.push(timer);
+  }
+
+  fired(timer: Timer): void {
+    this.pending.splice(this.pending.indexOf(timer), 1);
+    this.loosen(this.indexOf(timer.from, timer.id));
+  }
+
+  cancel(from: number | undefined, id: string): void {
+    const index = this.indexOf(from, id);
+    if (index >= 0) this.pending.splice(index, 1);
+  }
+
+  private indexOf(from: number | undefined, id: string): number {
+    return id === '' ? -1 : this.pending.findIndex((each) => each.id === id && each.from === from && !each.isLoose);
+  }
+
+  private loosen(index: number): void {
+    if (index >= 0) this.pending[index] = { ...this.pending[index], isLoose: true };
+  }
+}
