@@ -19,6 +19,9 @@ const MAX_INLINE_BYTES = 40 * 1024;
 /** The output comes in pieces of this size, each with a trip of its own. */
 const MAX_OUTPUT_BYTES = 256 * 1024;
 
+/** A block's header is believed for no larger an allocation. Longer content is put together from pieces. */
+const MAX_CLAIMED_BYTES = 16 * 1024 * 1024;
+
 const { BROTLI_PARAM_LGWIN, BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants;
 
 /** `content` need stay valid only during the call. */
@@ -66,5 +69,7 @@ export async function decodeBlock(block: Buffer): Promise<Buffer> {
 
 /** With a byte to spare, the output is one buffer and is not copied. */
 function outputOf(block: Buffer): zlib.BrotliOptions {
-  return { chunkSize: Math.max(block.readUInt32LE(1) + 1, Z_MIN_CHUNK) };
+  const contentBytes = block.readUInt32LE(1);
+  const chunkSize = Math.max(Math.min(contentBytes, MAX_CLAIMED_BYTES) + 1, Z_MIN_CHUNK);
+  return { chunkSize, maxOutputLength: contentBytes };
 }

@@ -1,5 +1,7 @@
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
+import { MAX_STRING_BYTES } from '../../engine/limits.ts';
 import type { Arena, Block } from '../../memory/arena.ts';
+import { invariant } from '../../memory/invariant.ts';
 import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
@@ -18,6 +20,12 @@ interface Saving {
   readonly unsaved: Set<number>;
 }
 
+/** Commands check this themselves. A length in a file is only claimed. */
+function withinLimit(length: number): number {
+  invariant(length <= MAX_STRING_BYTES, 'no string is longer than the limit');
+  return length;
+}
+
 /** A string in a block of its own, which a checkpoint saves piece by piece. */
 export class LargeString implements LargeValue {
   private block: Block;
@@ -30,7 +38,7 @@ export class LargeString implements LargeValue {
     private readonly saver: StringSaver,
     private length: number,
   ) {
-    this.block = arena.allocate(length);
+    this.block = arena.allocate(withinLimit(length));
   }
 
   get contentBytes(): number {
@@ -53,7 +61,7 @@ export class LargeString implements LargeValue {
         this.savePiece(this.saving, piece);
     }
     if (to <= this.length) return;
-    this.block = this.arena.resize(this.block, this.length, to);
+    this.block = this.arena.resize(this.block, this.length, withinLimit(to));
     this.length = to;
   }
 
