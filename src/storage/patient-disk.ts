@@ -10,6 +10,14 @@ export function isOutOfRoom(error: unknown): boolean {
   return code === 'ENOSPC' || code === 'EDQUOT';
 }
 
+/** A flood of connections that are being turned away can hold every descriptor for a moment. */
+function isOutOfDescriptors(error: unknown): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === 'EMFILE' || code === 'ENFILE';
+}
+
+const isShortage = (error: unknown): boolean => isOutOfRoom(error) || isOutOfDescriptors(error);
+
 /**
  * The disk for the files that the database cannot go on without. A creation, write or renaming that finds no room
  * waits and is made again: a write puts the same bytes in the same place, so until then it is only a torn one. A sync
@@ -58,7 +66,8 @@ export class PatientDisk implements Disk {
   }
 
   syncNames(): Promise<void> {
-    return this.disk.syncNames();
+    // Without a descriptor for the directory, no sync has begun.
+    return this.persist('', () => this.disk.syncNames(), isOutOfDescriptors);
   }
 
   freeBytes(): number {
@@ -80,25 +89,32 @@ export class PatientDisk implements Disk {
     };
   }
 
-  private persist<Result>(name: string, call: () => Promise<Result>): Promise<Result> {
-    return call().catch((error) => this.retry(name, call, error));
+  private persist<Result>(name: string, call: () => Promise<Result>, mayPass = isShortage): Promise<Result> {
+    return call().catch((error) => this.retry(name, call, mayPass, error));
   }
 
-  private async retry<Result>(name: string, call: () => Promise<Result>, firstError: unknown): Promise<Result> {
+  private async retry<Result>(
+    name: string,
+    call: () => Promise<Result>,
+    mayPass: typeof isShortage,
+    firstError: unknown,
+  ): Promise<Result> {
     const { log, loop } = this.host;
     const rethrowUnlessWaiting = (error: unknown): void => {
-      if (!isOutOfRoom(error) || !this.mayWait()) throw error;
+      if (!mayPass(error) || !this.mayWait()) throw error;
     };
     rethrowUnlessWaiting(firstError);
     if (this.waitingCount++ === 0)
-      log.warn(`the disk has no room for ${this.pathOf(name)}: nothing is lost, and replies may wait until it has`);
+      log.warn(
+        `nothing is lost, but replies may wait until ${this.pathOf(name)} can be written: ${(firstError as Error).message}`,
+      );
     const cancelHold = loop.hold();
     try {
       for (;;) {
         await new Promise<void>((resolve) => loop.after(RETRY_MS, resolve));
         try {
           const result = await call();
-          if (this.waitingCount === 1) log.info('the disk has room again');
+          if (this.waitingCount === 1) log.info('the disk takes writes again');
           return result;
         } catch (error) {
           rethrowUnlessWaiting(error);

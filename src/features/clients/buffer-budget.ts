@@ -37,6 +37,11 @@ export class BufferBudget {
     this.countedBytes += this.weightOf(sizeBytes);
   }
 
+  /** How many connections could hold this much at one time. */
+  copiesOf(sizeBytes: number): number {
+    return sizeBytes < MIN_COUNTED_BYTES ? Infinity : Math.floor(this.limitBytes / this.weightOf(sizeBytes));
+  }
+
   enforce(): void {
     if (this.countedBytes <= this.limitBytes) return;
     for (const [holder, sizeBytes] of [...this.heldBytes].sort(([, a], [, b]) => b - a)) {

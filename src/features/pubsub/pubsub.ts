@@ -1,4 +1,3 @@
-import type { Data } from '../../engine/reply.ts';
 import { matchesGlob } from '../../memory/glob.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
@@ -23,7 +22,8 @@ export class PubSub {
     let count = deliver(this.channels.named(channel), [MESSAGE, channel, body]);
     if (this.patterns.count === 0) return count;
     for (const topic of this.patterns.all()) {
-      if (matchesGlob(topic.name, channel)) count += deliver(topic, [PATTERN_MESSAGE, topic.name, channel, body]);
+      if (matchesGlob(topic.name, channel))
+        count += deliver(topic, [PATTERN_MESSAGE, topic.name, channel, body], count);
     }
     return count;
   }
@@ -39,9 +39,28 @@ export class PubSub {
   }
 }
 
-function deliver(topic: Topic | undefined, message: Data[]): number {
+/** A message ends with its body. `earlierCount` subscriptions have had it already. */
+function deliver(topic: Topic | undefined, message: Slice[], earlierCount = 0): number {
   if (topic === undefined) return 0;
   const count = topic.clients.size;
-  for (const client of topic.clients) client.deliver(message);
+  const bodyBytes = message[message.length - 1].length;
+  let copyCount = earlierCount;
+  for (const client of topic.clients) {
+    if (++copyCount <= client.services.clients.buffers.copiesOf(bodyBytes) || !turnAway(client))
+      client.deliver(message);
+  }
   return count;
+}
+
+/** Closes a subscriber whose copy would only close another: thousands of such copies would hold up the server for minutes. */
+function turnAway(client: Client): boolean {
+  const { clients, dispatcher, engine } = client.services;
+  const { link } = client.door;
+  if (link === undefined || dispatcher.current === client) return false;
+  clients.traffic.outputLimitClosings++;
+  engine.host.log.warn(
+    `closing the connection from ${link.address}: a message for it is over total-client-buffer-limit`,
+  );
+  client.door.destroy();
+  return true;
 }
