@@ -1,6 +1,5 @@
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { countedKeys, parseMultiPop } from '../../engine/counted-keys.ts';
-import { MISSING } from '../../engine/keyspace.ts';
 import { parseTimeoutSeconds } from '../../engine/park.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
@@ -35,10 +34,9 @@ function pop({ reply }: Context, edit: Edit, end: End, count: number, inPairs: b
   edit.announce(end === 'min' ? 'zpopmin' : 'zpopmax');
 }
 
-/** With `untilMs`, waits for one of the keys if none exists. */
-function popFirst(context: Context, request: PopRequest, untilMs?: number): void {
-  const { db, engine, reply } = context;
-  const { keys, end, wanted: count } = request;
+/** Returns whether any of the keys exists. */
+function popFirst(context: Context, { keys, end, wanted: count }: PopRequest): boolean {
+  const { reply } = context;
   for (const key of keys) {
     const edit = new CollectionEdit(sortedSets, context, key);
     const length = Math.min(count ?? 1, edit.count);
@@ -47,27 +45,15 @@ function popFirst(context: Context, request: PopRequest, untilMs?: number): void
     reply.bulk(key);
     if (count !== undefined) reply.array(length);
     pop(context, edit, end, length, count !== undefined);
-    return;
+    return true;
   }
-  if (untilMs === undefined || !engine.mayPark) {
-    reply.nilArray();
-    return;
-  }
-  const isSortedSet = (key: Slice): boolean => {
-    const entry = db.locate(key);
-    return entry !== MISSING && db.kindOf(entry) === sortedSets.kind;
-  };
-  throw engine.waiting.forKeys({
-    keys,
-    untilMs,
-    isReady: isSortedSet,
-    retry: () => popFirst(context, request, untilMs),
-    giveUp: () => context.reply.nilArray(),
-  });
+  return false;
 }
 
-function parseUntil({ args, engine }: Context, index: number): number {
-  return engine.waiting.until(parseTimeoutSeconds(args, index));
+function popOrWait(context: Context, request: PopRequest, timeoutMs: number): void {
+  const attempt = (): boolean => popFirst(context, request);
+  if (!context.engine.waiting.attemptOrPark(context, sortedSets.kind, request.keys, timeoutMs, attempt))
+    context.reply.nilArray();
 }
 
 function popping(end: End, which: string): Command[] {
@@ -95,7 +81,7 @@ function popping(end: End, which: string): Command[] {
       summary: `Pops the member with the ${which} score from the first of several keys, and waits if none exists.`,
       run(context) {
         const { args } = context;
-        popFirst(context, { keys: args.items.slice(1, -1), end }, parseUntil(context, args.count - 1));
+        popOrWait(context, { keys: args.items.slice(1, -1), end }, parseTimeoutSeconds(args, args.count - 1));
       },
     },
   ];
@@ -110,7 +96,9 @@ export const popCommands: readonly Command[] = [
     keys: [countedKeys(1, 'RW access delete')],
     flags: ['write'],
     summary: 'Pops members from the first of several keys that exists.',
-    run: (context) => popFirst(context, parseMultiPop(context.args, 1, ENDS)),
+    run(context) {
+      if (!popFirst(context, parseMultiPop(context.args, 1, ENDS))) context.reply.nilArray();
+    },
   },
   {
     name: 'bzmpop',
@@ -118,6 +106,6 @@ export const popCommands: readonly Command[] = [
     keys: [countedKeys(2, 'RW access delete')],
     flags: ['write', 'blocking'],
     summary: 'Pops members from the first of several keys, and waits if none exists.',
-    run: (context) => popFirst(context, parseMultiPop(context.args, 2, ENDS), parseUntil(context, 1)),
+    run: (context) => popOrWait(context, parseMultiPop(context.args, 2, ENDS), parseTimeoutSeconds(context.args, 1)),
   },
 ];
