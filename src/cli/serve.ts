@@ -5,6 +5,7 @@ import type { Instance } from '../library/instance.ts';
 import { startInstance } from '../library/open.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
 import { type HttpDoors, openDoors, openHttpDoors, wantsTls } from './doors.ts';
+import { fitMaxclients } from './fit-maxclients.ts';
 import { importMachines } from './machines-module.ts';
 import { readSettings } from './read-settings.ts';
 
@@ -28,6 +29,7 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
   // The log may be on a full disk, which must cost its lines and not the server.
   process.stderr.on('error', () => {});
   const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, process.stderr);
+  fitMaxclients(settings, log);
   const machines = await importMachines(settings.values.machines);
   const http: HttpDoors = new Map();
   let isReady = false;

@@ -145,6 +145,10 @@ export class Services implements Observer {
     return this.features.get(Class) as Instance;
   }
 
+  featureInUse<Instance>(Class: new (services: Services) => Instance): Instance | undefined {
+    return this.features.get(Class) as Instance | undefined;
+  }
+
   resetStats(): void {
     this.engine.stats = new Stats();
     this.clients.traffic = new Traffic();

@@ -113,7 +113,7 @@ export class Instance implements Owner {
     await engine.segments.close();
     await engine.disk.close().catch((error) => engine.fail(error));
     await doorsClosed;
-    this.services.feature(Scripting).close();
+    this.services.featureInUse(Scripting)?.close();
     cancelHold();
     return engine.failure;
   }

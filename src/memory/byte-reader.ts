@@ -61,6 +61,13 @@ export class ByteReader {
     return new Slice(this.bytes, start, this.position);
   }
 
+  /** A count, and then that many items. Nothing is allocated for a count that the data does not bear out. */
+  list<Item>(read: () => Item): Item[] {
+    const items: Item[] = [];
+    for (let left = this.varint(); left > 0; left--) items.push(read());
+    return items;
+  }
+
   /** Returns the position before the step. */
   skip(count: number): number {
     const { position } = this;

@@ -40,7 +40,7 @@ export function appendToStream({ db, streams }: Topology, key: Slice, { body, en
 /** Any entry as a message. One that XADD has made is its `body` if it has no other field, and else a JSON object. */
 export function toMessage(key: Slice, fields: Slice): Message {
   const input = new ByteReader(fields);
-  const items = Array.from({ length: input.varint() }, () => input.slice());
+  const items = input.list(() => input.slice());
   const hasFields = (...names: Slice[]): boolean =>
     items.length === 2 * names.length && names.every((name, index) => name.equals(items[2 * index]));
   const [, body, , envelope, , headers] = items;

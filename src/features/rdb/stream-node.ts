@@ -100,5 +100,5 @@ export function writeNode(entries: readonly EntryPart[]): Slice {
 
 function itemsOf({ fields }: EntryPart): Slice[] {
   const input = new ByteReader(fields);
-  return Array.from({ length: input.varint() }, () => input.slice());
+  return input.list(() => input.slice());
 }

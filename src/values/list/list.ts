@@ -72,7 +72,7 @@ const PAGE: Effect = {
     (db.large(db.existing(key, listKind)) as PagedList).load(input.varint(), input.slice(), input.varint()),
 };
 
-const readItems = (input: ByteReader): Slice[] => Array.from({ length: input.varint() }, () => input.slice());
+const readItems = (input: ByteReader): Slice[] => input.list(() => input.slice());
 
 const PUSH_LEFT: Effect = {
   code: 131,

@@ -117,7 +117,7 @@ export type Delivery = Omit<Pending, 'consumer'>;
 const DELIVER = groupEffect(112, (at, input) => {
   const consumer = readConsumer(at, input);
   const read = (): Delivery => ({ id: readId(input), deliveredMs: input.time(), deliveries: input.varint() });
-  deliver(at, consumer, Array.from({ length: input.varint() }, read));
+  deliver(at, consumer, input.list(read));
 });
 
 /** Makes entries pending for one consumer, whoever had them before. */
@@ -143,7 +143,7 @@ function writeDeliveries(out: ByteWriter, consumer: Consumer, all: readonly Deli
 const ACKNOWLEDGE = groupEffect(113, (at, input) =>
   acknowledge(
     at,
-    Array.from({ length: input.varint() }, () => readId(input)),
+    input.list(() => readId(input)),
   ),
 );
 
