@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
 import { families } from './figures/index.js';
-import { describeRun, table } from './report.js';
+import { describeRun, TABLE_HEAD, tableLine } from './report.js';
 import { Scratch } from './scratch.js';
 import { startServers } from './servers.js';
 
@@ -31,17 +31,15 @@ async function measure(name, scratch, { scale, rounds }) {
 async function run(names, options, program) {
   const unknown = names.find((name) => !Object.hasOwn(families, name));
   if (unknown !== undefined) program.error(`error: there is no benchmark '${unknown}'`);
-  console.log(`${describeRun(options)}\n`);
+  console.log(`${describeRun(options)}\n\n${TABLE_HEAD}`);
   const scratch = new Scratch();
   process.on('exit', () => scratch.clear());
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
   }
-  const rows = [];
   for (const name of names.length > 0 ? names : Object.keys(families)) {
-    rows.push(...(await measure(name, scratch, options)));
+    for (const row of await measure(name, scratch, options)) console.log(tableLine(row));
   }
-  console.log(table(rows));
 }
 
 await new Command('npm run bench --')

@@ -36,14 +36,14 @@ export function row(what, [ours, theirs], show, target) {
   };
 }
 
-export function table(rows) {
-  const heads = ['what', 'ebbdb', 'Redis', 'ratio', 'target', 'result'];
-  const lines = rows.map(({ what, ebbdb, redis, ratio, target, isMet }) => {
-    return [what, ebbdb, redis, ratio, target, target && (isMet ? 'met' : 'missed')];
-  });
-  return [heads, heads.map(() => '---'), ...lines]
-    .map((cells) => `| ${cells.map((cell) => cell ?? NONE).join(' | ')} |`)
-    .join('\n');
+const line = (cells) => `| ${cells.map((cell) => cell ?? NONE).join(' | ')} |`;
+
+const HEADS = ['what', 'ebbdb', 'peer', 'ratio', 'target', 'result'];
+
+export const TABLE_HEAD = `${line(HEADS)}\n${line(HEADS.map(() => '---'))}`;
+
+export function tableLine({ what, ebbdb, redis, ratio, target, isMet }) {
+  return line([what, ebbdb, redis, ratio, target, target && (isMet ? 'met' : 'missed')]);
 }
 
 export function describeRun({ scale, rounds }) {
