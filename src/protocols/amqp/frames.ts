@@ -1,4 +1,5 @@
 import { Slice } from '../../memory/slice.ts';
+import { Inbox } from '../inbox.ts';
 import { AmqpError } from './amqp-error.ts';
 
 export const FrameType = { method: 1, header: 2, body: 3, heartbeat: 8 } as const;
@@ -31,21 +32,11 @@ export interface Frame {
 export class WrongProtocol extends Error {}
 
 /** Cuts what a connection receives into frames. */
-export class FrameParser {
+export class FrameParser extends Inbox {
   /** With the overhead. */
   maxFrameBytes = FIRST_FRAME_BYTES;
   /** Whether the protocol header has come. */
   hasBegun = false;
-  heldBytes = 0;
-  private bytes: Buffer = Slice.EMPTY.bytes;
-  private at = 0;
-  /** Joined only once they complete a frame, so that one which trickles in is not copied again for each byte. */
-  private readonly later: Buffer[] = [];
-
-  feed(chunk: Buffer): void {
-    this.later.push(chunk);
-    this.heldBytes += chunk.length;
-  }
 
   /** Takes the protocol header, if it has all come. Throws `WrongProtocol`. */
   begin(): boolean {
@@ -78,20 +69,5 @@ export class FrameParser {
       method: type === FrameType.method ? bytes.readInt32BE(start) : 0,
       payload: new Slice(bytes, start, start + sizeBytes),
     };
-  }
-
-  /** Whether this many bytes have come. They are then in `bytes`. */
-  private has(count: number): boolean {
-    if (this.bytes.length - this.at >= count) return true;
-    if (this.heldBytes < count) return false;
-    const isAlone = this.at === this.bytes.length && this.later.length === 1;
-    this.bytes = isAlone ? this.later[0] : Buffer.concat([this.bytes.subarray(this.at), ...this.later]);
-    this.at = this.later.length = 0;
-    return true;
-  }
-
-  private pass(count: number): void {
-    this.at += count;
-    this.heldBytes -= count;
   }
 }
