@@ -1,29 +1,8 @@
 import { expect, test } from 'vitest';
-import { Slice } from '../../src/memory/slice.ts';
 import { Consumers } from '../../src/values/queue/consumers.ts';
 import { acknowledge, reject, release } from '../../src/values/queue/deliveries.ts';
-import { declareQueue } from '../../src/values/queue/queue-kind.ts';
 import { nextTurn, tinyTuning, until, World } from '../support/world.ts';
-
-function subscribe(queue, { prefetch = Infinity, priority = 0, acknowledges = true } = {}) {
-  const consumer = {
-    got: [],
-    prefetch,
-    priority,
-    acknowledges,
-    hasRoom: () => consumer.got.length < consumer.prefetch,
-    deliver: (delivery) => consumer.got.push({ ...delivery, body: String(delivery.message.body) }),
-    cancelled: () => (consumer.isCancelled = true),
-    bodies: () => consumer.got.map(({ body }) => body),
-  };
-  Consumers.add(queue, consumer);
-  return consumer;
-}
-
-async function start(settings, options) {
-  const world = await World.start(options);
-  return { world, queue: declareQueue(world.engine.database(0), Slice.of('q'), settings) };
-}
+import { start, subscribe } from './subscribe.ts';
 
 test('a backlog on disk reaches its consumers in order and in turn, the higher priority first', async () => {
   const { world, queue } = await start({}, { tuning: tinyTuning });
@@ -47,6 +26,29 @@ test('a waiting consumer gets what a queue with no room and no time could not ke
   await world.idle();
   expect([consumer.bodies(), queue.roster.count]).toEqual([['taken'], 0]);
 });
+
+test('a waiting consumer makes no room for a delayed message', async () => {
+  const { world, queue } = await start({ maxLength: 1, overflow: 'reject-publish' });
+  const consumer = subscribe(queue);
+  expect(await world.call('QPUSH q first DELAY 1h')).toBe(1);
+  expect(await world.call('QPUSH q second DELAY 1h')).toMatchObject({ code: 'QUEUEFULL' });
+  expect([await world.call('QPUSH q third'), consumer.bodies()]).toEqual([2, ['third']]);
+});
+
+test.each([
+  [600_000, 3_000_000],
+  [7_200_000, -2],
+])(
+  'returning held messages after %i ms of downtime does not extend the lifetime of their queue',
+  async (downMs, leftMs) => {
+    const { world, queue } = await start();
+    await world.call('POLICY SET p q ttl 1h');
+    subscribe(queue);
+    await world.call('QPUSH q a');
+    await world.restart(downMs);
+    expect(await world.call('PTTL q')).toBe(leftMs);
+  },
+);
 
 test('a held message has no timeout, and is returned by a restart with its count', async () => {
   const { world, queue } = await start({ deliveryLimit: 2 });

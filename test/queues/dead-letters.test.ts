@@ -123,24 +123,33 @@ test('queues that end at the same time as their messages, in a ring, end cleanly
   expect([world.engine.failure, world.engine.sweeper.earliestMs]).toEqual([undefined, Infinity]);
 });
 
-test('a dead letter whose block is damaged stays, and goes on once the block can be read', async () => {
-  const world = await World.start({ tuning: { ...tinyTuning, blockCacheBytes: 0, segmentBytes: 1e6 } });
-  await world.call('POLICY SET p work dead-letter dead');
-  const body = noise(1, 500);
-  await world.db.queue('work').push(body, { ttl: '1s' });
-  await world.idle();
-  await world.call('SAVE');
-  const [name] = segmentFiles(world);
-  const flip = () => {
-    const bytes = world.disk.get(name);
-    bytes[FILE_HEADER_BYTES + FRAME_HEADER_BYTES + 9] ^= 1;
-    world.disk.put(name, bytes);
-  };
-  flip();
-  await world.clock.advance('2s');
-  expect(world.logged).toEqual([expect.stringMatching(/a dead letter stays in the queue "work" for now: .*damaged/)]);
-  expect(await world.db.queue('work').info()).toMatchObject({ ready: 0, inflight: 1 });
-  flip();
-  await world.clock.advance('1m');
-  expect(await bodies(world, 'dead')).toEqual([String(body)]);
-});
+test.each(['expired', 'rejected'])(
+  'a message in a damaged block that is %s goes on once that can be read',
+  async (reason) => {
+    const world = await World.start({ tuning: { ...tinyTuning, blockCacheBytes: 0, segmentBytes: 1e6 } });
+    await world.call('POLICY SET p work dead-letter dead');
+    const body = noise(1, 500);
+    await world.db.queue('work').push(body, { ttl: '1s' });
+    await world.idle();
+    await world.call('SAVE');
+    const [name] = segmentFiles(world);
+    const flip = () => {
+      const bytes = world.disk.get(name);
+      bytes[FILE_HEADER_BYTES + FRAME_HEADER_BYTES + 9] ^= 1;
+      world.disk.put(name, bytes);
+    };
+    const [popped] = reason === 'rejected' ? await world.db.queue('work').pop() : [];
+    await world.idle();
+    flip();
+    await popped?.reject();
+    await world.clock.advance('2s');
+    expect(await popped?.ack()).toBeFalsy();
+    expect(world.logged).toEqual([expect.stringMatching(/a dead letter stays in the queue "work" for now: .*damaged/)]);
+    expect(await world.db.queue('work').info()).toMatchObject({ ready: 0, inflight: 1 });
+    flip();
+    await world.clock.advance('1m');
+    expect(await world.db.queue('dead').peek()).toMatchObject([
+      { body: String(body), headers: { 'x-first-death-reason': reason } },
+    ]);
+  },
+);

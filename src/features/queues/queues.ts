@@ -2,7 +2,7 @@ import type { Engine } from '../../engine/engine.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { markUsed, release } from '../../values/queue/deliveries.ts';
-import { State } from '../../values/queue/page.ts';
+import { isHeld } from '../../values/queue/page.ts';
 import { Queue } from '../../values/queue/queue.ts';
 import { QueueRegistry } from '../../values/queue/registry.ts';
 import type { Departures } from '../services.ts';
@@ -23,10 +23,13 @@ export class Queues implements Departures {
       // An MQTT session keeps what is in flight for its next connection.
       if (queue.db === this.engine.hidden) return [];
       if (queue.db.deadlineOf(queue.entry) === NEVER) markUsed(queue);
-      const rows = queue.roster.inFlight().filter(({ state }) => state === State.held);
+      const rows = queue.roster.inFlight().filter(isHeld);
       return rows.map(({ id, deliveries }) => ({ queue, id, deliveries }));
     });
+    // It is no client's write, which would start a policy's `ttl` again.
+    this.engine.isUpkeep = true;
     for (const receipt of held) release(receipt);
+    this.engine.isUpkeep = false;
   }
 
   leaving(db: Keyspace, entry: Entry): void {

@@ -1,8 +1,7 @@
-import { runErrand } from '../../engine/errand.ts';
 import type { CommandError } from '../../engine/errors.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
-import type { Cancel } from '../../host/loop.ts';
 import { loadMessages, withinBytes } from './bodies.ts';
+import { Chore } from './chore.ts';
 import { type Delivery, deliver, markUsed, toDelivery } from './deliveries.ts';
 import type { Message } from './message.ts';
 import type { Row } from './page.ts';
@@ -34,10 +33,16 @@ const FIRST_BATCH = 8;
 export class Consumers {
   /** The highest priority first, and among equals the one that has waited longest. */
   readonly all: Consumer[] = [];
-  private isScheduled = false;
-  private cancelWait: Cancel | undefined = undefined;
+  private readonly chore: Chore;
 
-  private constructor(private readonly queue: Queue) {}
+  private constructor(private readonly queue: Queue) {
+    this.chore = new Chore(queue.engine, () => this.deliverSome(), {
+      refused: (error) => this.cancel(error),
+      resumed: () => {
+        if (this.all.some((consumer) => consumer.hasRoom())) this.wake();
+      },
+    });
+  }
 
   /** The queue must be live. Deliveries begin in a later turn, or with the next push. */
   static add(queue: Queue, consumer: Consumer): void {
@@ -72,16 +77,14 @@ export class Consumers {
 
   /** A message has become ready, or a consumer has room again. */
   wake(): void {
-    if (this.isScheduled || this.cancelWait !== undefined || this.queue.roster.readyCount === 0) return;
-    this.isScheduled = true;
-    this.queue.engine.host.loop.soon(this.work);
+    if (this.queue.roster.readyCount > 0) this.chore.request();
   }
 
   /** Ends every subscription. */
   cancel(error?: CommandError): void {
     const { queue } = this;
     const { engine } = queue;
-    this.cancelWait?.();
+    this.chore.end();
     queue.consumers = undefined;
     // Its key may be in the middle of a change.
     engine.waiting.resume(() => {
@@ -90,21 +93,6 @@ export class Consumers {
     });
     for (const consumer of this.all.splice(0)) consumer.cancelled(error);
   }
-
-  private readonly work = (): void => {
-    const { engine } = this.queue;
-    this.isScheduled = false;
-    if (this.all.length === 0 || engine.stopped !== undefined) return;
-    engine.tick();
-    this.cancelWait = runErrand(engine, () => this.deliverSome(), {
-      refused: (error) => this.cancel(error),
-      resumed: () => {
-        this.cancelWait = undefined;
-        if (this.all.some((consumer) => consumer.hasRoom())) this.wake();
-      },
-    });
-    engine.waiting.serve();
-  };
 
   /** It may park between two batches, each of which is whole. */
   private deliverSome(): void {

@@ -2,7 +2,7 @@ import { giveDeadline } from '../../engine/key-effects.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { bury, giveBack } from './flow.ts';
 import type { Message } from './message.ts';
-import { MAX_DELIVERIES, type Row, State } from './page.ts';
+import { isDoomed, MAX_DELIVERIES, type Row, State } from './page.ts';
 import type { Queue } from './queue.ts';
 import { removeMessage, setState } from './queue-effects.ts';
 
@@ -36,7 +36,7 @@ export function deliver(queue: Queue, row: Row, untilMs: number): void {
 /** The message, if the receipt still holds. */
 export function rowOf({ queue, id, deliveries }: Receipt, state: State = State.held): Row | undefined {
   const row = queue.isLive ? queue.roster.get(id) : undefined;
-  return row?.state === state && row.deliveries === deliveries ? row : undefined;
+  return row?.state === state && row.deliveries === deliveries && !isDoomed(row) ? row : undefined;
 }
 
 // These three end a delivery that a connection holds. Each returns false, and does nothing, if its receipt is void.

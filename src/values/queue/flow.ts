@@ -1,3 +1,4 @@
+import type { Engine } from '../../engine/engine.ts';
 import { CommandError, errors } from '../../engine/errors.ts';
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
@@ -6,10 +7,10 @@ import { Sealer } from '../entries/sealer.ts';
 import { copyMessage } from './bodies.ts';
 import { headersAfterDeath, isCircling } from './deaths.ts';
 import { type Message, writeMessage } from './message.ts';
-import { ID_LIMIT, isWaiting, Order, type Row, State } from './page.ts';
+import { ID_LIMIT, isDoomed, isHeld, isWaiting, Order, type Row, State } from './page.ts';
 import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
 import { appendMessage, createQueue, removeMessage, setState } from './queue-effects.ts';
-import { type DeadLetter, type DeathReason, QueueRegistry, type Router } from './registry.ts';
+import { DEATH_REASONS, type DeadLetter, type DeathReason, QueueRegistry, type Router } from './registry.ts';
 import { backOffMs, dropsHead, lowerOf } from './settings.ts';
 
 // How messages enter a queue, come back to it and leave it as dead letters, which enter another. Each step leaves
@@ -24,18 +25,22 @@ export interface PushOptions {
   readonly ttlMs?: number;
 }
 
-/** A push drops this many of the oldest by itself, and through this many queues. The sweep does the rest. */
-const MAX_SHED_MESSAGES = 64;
+/** In the sweep's items. A dead letter may cost a read of the disk, and its body is written again. */
+const ITEMS_PER_MESSAGE = 8;
+const BYTES_PER_ITEM = 8192;
+
+/** A push drops this much of the oldest by itself, and through this many queues. The sweep does the rest. */
+const MAX_SHED_ITEMS = 64 * ITEMS_PER_MESSAGE;
 const MAX_SHEDDING_QUEUES = 16;
 
-/** A dead letter that cannot be read or routed stays in flight in its queue, and is tried again after this long. */
+/** A dead letter that cannot be read, routed or stored stays in flight in its queue, and is tried again after this long. */
 const RETRY_DEAD_LETTER_MS = 60_000;
 
 /** A buffer that a large message grew beyond this is not kept. */
 const KEPT_SCRATCH_BYTES = 1024 * 1024;
 
 /** Whether the queue, under `reject-publish`, has no room for a body of this size. */
-export function isFull(queue: Queue, bodyBytes: number): boolean {
+export function isFull(queue: Queue, bodyBytes: number, atMs = 0): boolean {
   const { roster, settings } = queue;
   const rules = queue.db.rulesFor(queue.key);
   if (queue.lastId + 1 >= ID_LIMIT) return true;
@@ -43,7 +48,7 @@ export function isFull(queue: Queue, bodyBytes: number): boolean {
   const isOver =
     roster.waitingCount >= lowerOf(settings.maxLength, rules.maxLength) ||
     roster.waitingBytes + bodyBytes > lowerOf(settings.maxBytes, rules.maxBytes);
-  return isOver && !queue.consumers?.canTakeAtOnce;
+  return isOver && (atMs > queue.engine.nowMs || !queue.consumers?.canTakeAtOnce);
 }
 
 /**
@@ -75,7 +80,7 @@ export function push(queue: Queue, message: Message, { priority = 0, atMs = 0, t
   appendMessage(queue, row, new Slice(scratch.bytes, 0, scratch.length));
   scratch.consume(scratch.length, KEPT_SCRATCH_BYTES);
   if (consumer !== undefined) queue.consumers?.hand(consumer, row, message);
-  else if (queue.isOverLimit && mayShed(queue)) endDue(queue, nowMs, MAX_SHED_MESSAGES);
+  else if (queue.isOverLimit && mayShed(queue)) endDue(queue, nowMs, MAX_SHED_ITEMS);
   return row.id;
 }
 
@@ -90,23 +95,27 @@ export function giveBack(queue: Queue, row: Row, fromMs: number, delayMs?: numbe
   else setState(queue, row, State.ready, NEVER);
 }
 
-/** Deals with up to `limit` messages: those whose time has come by `untilMs`, in order, then any beyond the limits. */
+/** Deals with the messages whose time has come by `untilMs`, in order, then any beyond the limits. It counts in items. */
 export function endDue(queue: Queue, untilMs: number, limit: number): number {
   const { engine, roster } = queue;
   const { shedding } = engine.part(QueueRegistry);
   shedding.add(queue);
   let count = 0;
-  for (; count < limit && queue.isLive; count++) {
+  while (count < limit && queue.isLive) {
     const ownMs = roster.earliestMs(Order.ownTime);
     const deadlineMs = Math.min(ownMs, queue.nextTtlMs);
+    let row: Row;
     if (deadlineMs <= untilMs) {
       engine.stats.lateness.record(engine.nowMs - deadlineMs);
-      endTime(queue, roster.earliest(ownMs === deadlineMs ? Order.ownTime : Order.readyTime), deadlineMs);
+      row = roster.earliest(ownMs === deadlineMs ? Order.ownTime : Order.readyTime);
+      endTime(queue, row, deadlineMs);
     } else if (queue.isOverLimit) {
-      bury(queue, roster.get(roster.waitingId(0)) as Row, 'maxlen');
+      row = roster.get(roster.waitingId(0)) as Row;
+      bury(queue, row, 'maxlen');
     } else {
       break;
     }
+    count += ITEMS_PER_MESSAGE + Math.floor(row.bodyBytes / BYTES_PER_ITEM);
   }
   shedding.delete(queue);
   return count;
@@ -118,7 +127,8 @@ function mayShed(queue: Queue): boolean {
 }
 
 function endTime(queue: Queue, row: Row, deadlineMs: number): void {
-  if (!isWaiting(row)) giveBack(queue, row, deadlineMs);
+  if (isDoomed(row)) bury(queue, row, DEATH_REASONS[row.deliveries]);
+  else if (!isWaiting(row)) giveBack(queue, row, deadlineMs);
   else if (queue.expiryOf(row) <= deadlineMs) bury(queue, row, 'expired');
   else setState(queue, row, State.ready, NEVER);
 }
@@ -128,13 +138,18 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   const { db, engine, key } = queue;
   let route: Router | undefined;
   let message: Message | undefined;
+  let waitMs: number | undefined;
   try {
     route = routerOf(queue);
-    message = route && copyMessage(queue, row);
+    waitMs = route && waitBeforeLeaving(engine, row);
+    if (route !== undefined && waitMs === undefined) message = copyMessage(queue, row);
   } catch (error) {
     if (!(error instanceof CommandError)) throw error;
     engine.host.log.warn(`a dead letter stays in the queue ${JSON.stringify(String(key))} for now: ${error.message}`);
-    setState(queue, row, State.popped, engine.nowMs + RETRY_DEAD_LETTER_MS);
+    waitMs = RETRY_DEAD_LETTER_MS;
+  }
+  if (waitMs !== undefined) {
+    setState(queue, row, State.held, engine.nowMs + waitMs, DEATH_REASONS.indexOf(reason));
     return;
   }
   if (reason === 'expired' && db !== engine.hidden) engine.stats.expiredMessages++;
@@ -146,6 +161,18 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   route({ queue, db, key, message, priority: row.priority, reason });
   engine.isUpkeep = isUpkeep;
   engine.mayPark = mayPark;
+}
+
+/** Whether the disk has room for a copy of something that it already holds, which no publisher could be refused. */
+export function mayRewrite({ gate, space }: Engine, sizeBytes: number): boolean {
+  return gate.hasRoom(sizeBytes) || gate.pendingBytes + sizeBytes <= space.rewriteRoom();
+}
+
+/** `undefined` if the journal can take the dead letter now. */
+function waitBeforeLeaving(engine: Engine, row: Row): number | undefined {
+  if (!mayRewrite(engine, row.bodyBytes)) return RETRY_DEAD_LETTER_MS;
+  // A connection may give up more at once than one commit can hold. The sweep takes the rest at the journal's pace.
+  return engine.gate.isCongested && isHeld(row) ? 0 : undefined;
 }
 
 function routerOf({ db, engine, key, settings }: Queue): Router | undefined {

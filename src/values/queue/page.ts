@@ -253,6 +253,11 @@ export class Page implements Part {
 
 export const isWaiting = (row: Row): boolean => row.state <= State.delayed;
 
+/** A `held` row that has a time is a dead letter which waits to leave then. Its `deliveries` give the reason. */
+export const isDoomed = (row: Row): boolean => row.state === State.held && row.dueMs !== Infinity;
+
+export const isHeld = (row: Row): boolean => row.state === State.held && row.dueMs === Infinity;
+
 /** A message in flight does not expire. */
 const ownTimeOf = (row: Row): number => (isWaiting(row) ? Math.min(row.dueMs, row.expiresMs) : row.dueMs);
 

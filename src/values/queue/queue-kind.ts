@@ -12,17 +12,13 @@ import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
 import { createQueue, removeWaiting, setLimits, setSettings } from './queue-effects.ts';
 import { type QueueSettings, revisedLimits } from './settings.ts';
 
-/** A dead letter may cost a read of the disk, so a step of the sweep takes fewer messages than it would keys. */
-const ITEMS_PER_MESSAGE = 8;
-
 export const queueKind: Kind = {
   id: QUEUE_KIND_ID,
   name: 'queue',
   encoding: () => 'queue',
   elements: {
     nextDeadline: (db, entry) => queueOf(db, entry).nextDeadlineMs,
-    endDue: (db, entry, untilMs, limit) =>
-      endDue(queueOf(db, entry), untilMs, Math.ceil(limit / ITEMS_PER_MESSAGE)) * ITEMS_PER_MESSAGE,
+    endDue: (db, entry, untilMs, limit) => endDue(queueOf(db, entry), untilMs, limit),
   },
   retention: {
     enforce: (db, entry, rules) => follow(queueOf(db, entry), rules),
@@ -67,7 +63,8 @@ export function configureQueue(queue: Queue, settings: QueueSettings): void {
 export function pushTo(db: Keyspace, key: Slice, message: Message, options: PushOptions): number {
   const found = findQueue(db, key);
   const { maxBytes, overflow } = db.rulesFor(key);
-  if (found ? isFull(found, message.body.length) : overflow === 'reject-publish' && message.body.length > maxBytes)
+  const { length } = message.body;
+  if (found ? isFull(found, length, options.atMs) : overflow === 'reject-publish' && length > maxBytes)
     throw new CommandError('QUEUEFULL the queue is at its limit, and its overflow is reject-publish');
   return push(found ?? declareQueue(db, key), message, options);
 }

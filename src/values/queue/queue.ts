@@ -7,7 +7,7 @@ import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { EntryLog } from '../entries/entry-log.ts';
 import type { Consumers } from './consumers.ts';
-import { Order, type Row, State } from './page.ts';
+import { isHeld, Order, type Row, State } from './page.ts';
 import { QueueRegistry } from './registry.ts';
 import { Roster } from './roster.ts';
 import { NO_LIMITS, type QueueSettings } from './settings.ts';
@@ -113,7 +113,7 @@ export class Queue implements LargeValue {
     const copy = Object.assign(new Queue(this.engine, this.nonce, this.saveQueue), { lastId, settings, limits });
     for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));
     for (const rows of this.roster.pageRows())
-      copy.roster.insert(rows.map((row) => (row.state === State.held ? { ...row, state: State.ready } : row)));
+      copy.roster.insert(rows.map((row) => (isHeld(row) ? { ...row, state: State.ready } : row)));
     return copy;
   }
 

@@ -17,7 +17,7 @@ const DEFAULT_VISIBILITY_MS = 30_000;
 
 /** One reply has no more than this, whatever its COUNT, so that it is no stall. It has at least one message. */
 export const MAX_BATCH_MESSAGES = 10_000;
-const MAX_BATCH_BYTES = 64 * 1024 * 1024;
+export const MAX_BATCH_BYTES = 64 * 1024 * 1024;
 
 /** It may park. */
 function nextMessages(queue: Queue | undefined, count: number): [Row[], Message[]] {

@@ -4,7 +4,10 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Message } from './message.ts';
 import type { Queue } from './queue.ts';
 
-export type DeathReason = 'rejected' | 'expired' | 'maxlen' | 'delivery_limit';
+/** The index is stored, so the order never changes. */
+export const DEATH_REASONS = ['rejected', 'expired', 'maxlen', 'delivery_limit'] as const;
+
+export type DeathReason = (typeof DEATH_REASONS)[number];
 
 /** A message that has just left its queue for good, as it was there. Its bytes are its own. */
 export interface DeadLetter {

@@ -1,14 +1,14 @@
 import { type Command, type Context, firstKey, keyAt } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { countAt, durationAt, parsePush, parseReceipt, readOptions } from './arguments.ts';
-import { copyMessage, loadMessages } from './bodies.ts';
+import { copyMessage, loadMessages, withinBytes } from './bodies.ts';
 import { rowOf } from './deliveries.ts';
 import { bury, giveBack, isFull, push } from './flow.ts';
 import { isWaiting, type Row, State } from './page.ts';
 import type { Queue } from './queue.ts';
 import { removeMessage, setState } from './queue-effects.ts';
 import { declareQueue, findQueue, purge, pushTo } from './queue-kind.ts';
-import { MAX_BATCH_MESSAGES } from './read-commands.ts';
+import { MAX_BATCH_BYTES, MAX_BATCH_MESSAGES } from './read-commands.ts';
 
 /** The popped message that argument `index` is the receipt of, if that still holds. */
 function popped({ args }: Context, index: number, queue: Queue | undefined): Row | undefined {
@@ -16,7 +16,7 @@ function popped({ args }: Context, index: number, queue: Queue | undefined): Row
   return receipt && rowOf(receipt, State.popped);
 }
 
-function move({ args, db, reply }: Context): void {
+function move({ args, db, engine, reply }: Context): void {
   if (args.count - 3 > MAX_BATCH_MESSAGES) throw err(`QMOVE takes at most ${MAX_BATCH_MESSAGES} ids`);
   if (args.at(1).equals(args.at(2))) throw err('source and destination objects are the same');
   const ids = new Set(
@@ -25,16 +25,17 @@ function move({ args, db, reply }: Context): void {
   let target = findQueue(db, args.at(2));
   const source = findQueue(db, args.at(1));
   const waiting = (id: number): Row[] => [source?.roster.get(id)].filter((row) => row !== undefined).filter(isWaiting);
-  const rows = [...ids].flatMap(waiting);
+  const rows = withinBytes([...ids].flatMap(waiting), MAX_BATCH_BYTES);
   if (source === undefined || rows.length === 0) {
     reply.integer(0);
     return;
   }
-  loadMessages(source, rows);
+  const messages = loadMessages(source, rows);
+  engine.admit(messages.reduce((sum, each) => sum + each.body.length + each.headers.length + each.envelope.length, 0));
   target ??= declareQueue(db, args.at(2));
   let count = 0;
   // The target may send dead letters to the source meanwhile, and so push others out of it.
-  for (const id of ids) {
+  for (const { id } of rows) {
     const [row] = waiting(id);
     if (row === undefined) continue;
     if (isFull(target, row.bodyBytes)) break;
