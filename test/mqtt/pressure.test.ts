@@ -207,3 +207,43 @@ test('filters and retained topics stop at a share of maxmemory, however little t
   client.send({ cmd: 'unsubscribe', messageId: 1, unsubscriptions: deep });
   expect((await client.publish('a', 'x', { retain: true })).reasonCode).toBe(0x10);
 });
+
+describe('copies that no publisher is waiting for', () => {
+  const diskReserveBytes = 200_000;
+  const start = () => MqttWorld.start({ tuning: { diskReserveBytes, journalFileBytes: 65_536 } });
+
+  async function fill(world, isFull) {
+    await world.idle();
+    world.disk.capacityBytes = isFull ? world.disk.usedBytes + diskReserveBytes : 2 ** 40;
+    world.engine.space.measuredAtMs = -Infinity;
+  }
+
+  test('wait for room on the disk if they are of retained messages', async () => {
+    const world = await start();
+    const client = await world.client('c');
+    const topics = Array.from({ length: 10 }, (_, index) => `r/${index}`);
+    for (const topic of topics) await client.publish(topic, randomBytes(30_000), { retain: true });
+    await fill(world, true);
+    expect(await client.subscribe('r/#')).toEqual([1]);
+    const first = await client.drain();
+    expect(first).toHaveLength(1);
+    await fill(world, false);
+    expect([...first, ...(await client.take(9))].map(({ topic }) => topic)).toEqual(topics);
+  });
+
+  test('wait for room on the disk if they are of wills', async () => {
+    const world = await start();
+    const watcher = await world.client('watcher');
+    await watcher.subscribe('wills');
+    const will = { topic: 'wills', payload: randomBytes(30_000), qos: 1 };
+    const doomed = await Promise.all(Array.from({ length: 10 }, (_, index) => world.client(`d${index}`, { will })));
+    await fill(world, true);
+    await Promise.all(doomed.map((each) => each.hangUp()));
+    await world.idle();
+    expect(world.engine.failure).toBeUndefined();
+    const { length } = await watcher.drain();
+    await fill(world, false);
+    await world.clock.advance('1m');
+    expect(length + (await watcher.drain()).length).toBe(10);
+  });
+});

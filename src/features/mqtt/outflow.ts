@@ -1,9 +1,10 @@
-import { runErrand } from '../../engine/errand.ts';
 import type { CommandError } from '../../engine/errors.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { loadMessages } from '../../values/queue/bodies.ts';
+import { Chore } from '../../values/queue/chore.ts';
 import { type Consumer, Consumers } from '../../values/queue/consumers.ts';
 import type { Delivery } from '../../values/queue/deliveries.ts';
+import { mayRewrite } from '../../values/queue/flow.ts';
 import type { Row } from '../../values/queue/page.ts';
 import type { Queue } from '../../values/queue/queue.ts';
 import { removeMessage } from '../../values/queue/queue-effects.ts';
@@ -23,6 +24,9 @@ const DROP_MARK_BYTES = 16 * 1024 * 1024;
 
 /** How many of the retained topics are looked at in one turn of the event loop: about a millisecond's work. */
 const TURN_STEPS = 256;
+
+/** How often retained messages look for room in the journal again. */
+const RETRY_MS = 100;
 
 /** A session's connection. None of these may work on any key, apart from `dismiss`. */
 export interface Peer {
@@ -52,8 +56,8 @@ export class Outflow implements Consumer {
   private readonly unsent = new Set<number>();
   private readonly unwanted: number[] = [];
   private readonly released = new Set<number>();
-  private isScheduled = false;
-  private cancelWait: Cancel | undefined = undefined;
+  private readonly chore: Chore;
+  private cancelRetry: Cancel | undefined = undefined;
 
   constructor(
     private readonly broker: Broker,
@@ -61,6 +65,10 @@ export class Outflow implements Consumer {
     readonly peer: Peer,
   ) {
     this.window = Math.min(peer.receiveMaximum, MAX_WINDOW);
+    this.chore = new Chore(broker.engine, () => this.catchUp(), {
+      refused: (error) => this.cancelled(error),
+      resumed: () => this.wake(),
+    });
   }
 
   /** Right after CONNACK: goes on where the last connection ended. */
@@ -83,7 +91,8 @@ export class Outflow implements Consumer {
   }
 
   stop(): void {
-    this.cancelWait?.();
+    this.chore.end();
+    this.cancelRetry?.();
     if (this.session.queue !== undefined) Consumers.remove(this.queue, this);
   }
 
@@ -151,10 +160,7 @@ export class Outflow implements Consumer {
   wake(): void {
     const { backlogs, queue } = this.session;
     if (this.unwanted.length + this.unsent.size === 0 && backlogs === undefined) queue?.consumers?.wake();
-    else if (!this.isScheduled && this.cancelWait === undefined) {
-      this.isScheduled = true;
-      this.broker.engine.host.loop.soon(this.work);
-    }
+    else this.chore.request();
   }
 
   /** Passes on some of the retained messages that new subscriptions are owed, and the rest in later turns. */
@@ -169,10 +175,14 @@ export class Outflow implements Consumer {
           this.wake();
           return;
         }
-        const { done, value } = backlog.next();
+        const { done, value } = backlog.peek();
         if (done) break;
-        if (value !== undefined && session.mayRead(value.topic))
-          session.take({ ...value, qos: Math.min(value.qos, options.qos), subscriptionIds: options.ids });
+        if (value !== undefined && session.mayRead(value.topic)) {
+          const copy = { ...value, qos: Math.min(value.qos, options.qos), subscriptionIds: options.ids };
+          if (copy.qos > 0 && this.awaitsRoom(copy)) return;
+          session.take(copy);
+        }
+        backlog.pass();
       }
       broker.closeBacklog(session, name);
     }
@@ -192,20 +202,16 @@ export class Outflow implements Consumer {
     return Math.max(this.peer.unreadBytes, waitingBytes) < OUTPUT_MARK_BYTES && readyCount < MAX_WINDOW;
   }
 
-  private readonly work = (): void => {
+  /** Whether the journal cannot take the copy now. If so, it wakes later. */
+  private awaitsRoom({ payload }: Publication): boolean {
     const { engine } = this.broker;
-    this.isScheduled = false;
-    if (this.session.outflow !== this || engine.stopped !== undefined) return;
-    engine.tick();
-    this.cancelWait = runErrand(engine, () => this.catchUp(), {
-      refused: (error) => this.cancelled(error),
-      resumed: () => {
-        this.cancelWait = undefined;
-        this.wake();
-      },
+    if (!engine.gate.isCongested && mayRewrite(engine, payload.length)) return false;
+    this.cancelRetry ??= engine.host.loop.after(RETRY_MS, () => {
+      this.cancelRetry = undefined;
+      this.wake();
     });
-    engine.waiting.serve();
-  };
+    return true;
+  }
 
   /** It may park between two messages. */
   private catchUp(): void {

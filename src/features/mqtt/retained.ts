@@ -15,8 +15,12 @@ interface Kept {
   readonly order: number;
 }
 
-/** The retained messages that one subscription has yet to get, with `undefined` for each step that finds none. */
-export type Backlog = Iterator<Publication | undefined>;
+/** The retained messages that one subscription has yet to get. */
+export interface Backlog {
+  /** `undefined` for a step that finds none. It stays the next until `pass`. */
+  peek(): IteratorResult<Publication | undefined>;
+  pass(): void;
+}
 
 /** Each is a hidden string, whose deadline is the message's expiry. */
 export class Retained {
@@ -62,11 +66,17 @@ export class Retained {
   backlogOf(filter: string): Backlog {
     const { lastOrder } = this;
     const walk = this.tree.matchedBy(filter);
+    let step: IteratorResult<Kept | undefined> | undefined;
     return {
-      next: () => {
-        const { done, value } = walk.next();
+      peek: () => {
+        step ??= walk.next();
+        const { done, value } = step;
         if (done) return { done, value: undefined };
-        return { value: value !== undefined && value.order <= lastOrder ? this.read(value.topic) : undefined };
+        const isOwed = value !== undefined && value.order <= lastOrder && this.tree.get(value.topic) === value;
+        return { value: isOwed ? this.read(value.topic) : undefined };
+      },
+      pass() {
+        step = undefined;
       },
     };
   }

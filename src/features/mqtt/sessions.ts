@@ -2,6 +2,7 @@ import { deleteKey } from '../../engine/key-effects.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
+import { mayRewrite } from '../../values/queue/flow.ts';
 import { queueOf } from '../../values/queue/queue.ts';
 import { setString, stringOf } from '../../values/string/string.ts';
 import type { Client } from '../clients/client.ts';
@@ -17,6 +18,9 @@ import { QUEUE_PREFIX, Session, type SessionRecord } from './session.ts';
 
 /** About what one with a queue takes of the heap, apart from its client id. */
 const SESSION_BYTES = 2560;
+
+/** How often a will that is due looks for room on the disk again. */
+const RETRY_WILL_MS = 10_000;
 
 /** What a CONNECT asks of its session. */
 export interface Opening {
@@ -39,8 +43,10 @@ export class Sessions {
     const { engine } = broker;
     this.records = new HiddenState(engine, 'mqtt:session:');
     this.timers = new Timers(engine, 'mqtt:timer:', (number) => {
-      const { clientId } = this.records.get(number) as SessionRecord;
-      this.catchUp(this.byClientId.get(clientId) as Session);
+      const { clientId, willDelaySeconds } = this.records.get(number) as SessionRecord;
+      if (willDelaySeconds !== undefined && !mayRewrite(engine, 0))
+        this.timers.set(number, engine.nowMs + RETRY_WILL_MS);
+      else this.catchUp(this.byClientId.get(clientId) as Session);
     });
   }
 
