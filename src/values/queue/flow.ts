@@ -165,7 +165,10 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
 
 /** Whether the disk has room for a copy of something that it already holds, which no publisher could be refused. */
 export function mayRewrite({ gate, space }: Engine, sizeBytes: number): boolean {
-  return gate.hasRoom(sizeBytes) || gate.pendingBytes + sizeBytes <= space.rewriteRoom();
+  const hasRoom = gate.pendingBytes + sizeBytes <= space.rewriteRoom();
+  // It starts the checkpoint that gives the journal's space back.
+  if (!hasRoom) gate.isShortOfRoom = true;
+  return hasRoom;
 }
 
 /** `undefined` if the journal can take the dead letter now. */
