@@ -3,7 +3,7 @@ import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { assign, createMachine, fromPromise, raise } from 'xstate';
 import { loadDefinitions } from '../../src/values/machine/load-definitions.ts';
-import { MachineWorld } from './machine-world.ts';
+import { MachineWorld, manualService } from './machine-world.ts';
 
 function heapBytes() {
   setFlagsFromString('--expose-gc');
@@ -68,4 +68,30 @@ test('what follows an action that throws waits for the retry, though a timer fir
   await world.db.machines.retry('k');
   await world.settle();
   expect(ran).toEqual(['first', 'first', 'second', 'third']);
+});
+
+test('a result that is held stays when an action ends, though the clock was set back', async () => {
+  const [slow, first, second] = [manualService(), manualService(), manualService()];
+  const bug = { isThere: true };
+  const world = await MachineWorld.with({
+    m: createMachine({
+      context: { count: 0 },
+      entry: () => new Promise((resolve) => slow.calls.push(resolve)),
+      invoke: [
+        { src: first.service, onDone: { guard: () => !bug.isThere || refuse(), actions: count } },
+        { src: second.service, onDone: { actions: count } },
+      ],
+    }),
+  });
+  await world.start('k');
+  await world.settle();
+  for (const { calls } of [first, second]) calls[0].resolve();
+  expect((await world.get('k')).status).toBe('failed');
+  bug.isThere = false;
+  world.clock.jump(-10);
+  await world.db.machines.retry('k');
+  slow.calls[0]();
+  await world.settle();
+  await world.clock.advance(10);
+  expect(await world.get('k')).toMatchObject({ status: 'active', context: { count: 2 } });
 });

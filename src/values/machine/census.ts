@@ -4,6 +4,7 @@ import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { Flag, isUnfinished, type Packed } from './packed.ts';
+import { Tags } from './tags.ts';
 
 export interface Usage {
   unfinished: number;
@@ -30,6 +31,7 @@ export class Census implements Part {
   /** For building one instance's bytes, and its tail. */
   readonly scratch = new ByteWriter();
   readonly tailScratch = new ByteWriter();
+  readonly tags = new Tags();
   private readonly rolls = new WeakMap<Contents, Roll>();
 
   constructor(private readonly engine: Engine) {}
@@ -40,7 +42,7 @@ export class Census implements Part {
   tally(db: Keyspace, entry: Entry, packed: Packed, sign: 1 | -1): void {
     if (!isUnfinished(packed)) return;
     const { usages, busy } = this.rollOf(db);
-    const tag = packed.tag.toString();
+    const tag = this.tags.textOf(packed.tag);
     const usage = usages.get(tag) ?? { unfinished: 0, failed: 0 };
     usage.unfinished += sign;
     if (packed.flags & Flag.failed) usage.failed += sign;

@@ -3,7 +3,7 @@ import { NEVER } from '../../engine/lifetimes.ts';
 import { errorData, tryData } from './data.ts';
 import type { Cause, Definition, Outcome } from './definition.ts';
 import { MAX_STEP_BYTES } from './limits.ts';
-import { Flag, packedOf, type Standing } from './packed.ts';
+import { Flag, type Packed, type Standing } from './packed.ts';
 import { type Backlog, decodeBacklog, decodeState, encodeBacklog, INIT, type Result, type State } from './state.ts';
 
 /** An instance, read from its key for one change. */
@@ -11,17 +11,22 @@ export interface Instance {
   readonly db: Keyspace;
   readonly entry: Entry;
   readonly id: string;
+  /** The number and the time of its current step. */
+  readonly number: number;
+  readonly timeMs: number;
   readonly definition: Definition;
   readonly state: State;
   readonly backlog: Backlog;
 }
 
-export function readInstance(db: Keyspace, entry: Entry, definition: Definition): Instance {
-  const { id, current, backlog } = packedOf(db, entry);
+export function readInstance(db: Keyspace, entry: Entry, packed: Packed, definition: Definition): Instance {
+  const { id, current, backlog } = packed;
   return {
     db,
     entry,
     id: id.toString(),
+    number: current.number,
+    timeMs: current.timeMs,
     definition,
     state: decodeState(current.body),
     backlog: decodeBacklog(backlog),

@@ -37,8 +37,8 @@ function existing({ args, db }: Context): Entry {
 
 function showSteps({ db, engine }: Context, entry: Entry, steps: readonly Step[]): string[] {
   const packed = packedOf(db, entry);
-  const isRegistered = engine.part(Machines).registry.of(packed) !== undefined;
-  return steps.map((step) => show(packed, isRegistered, step));
+  const definition = engine.part(Machines).registry.of(packed);
+  return steps.map((step) => show(packed, definition, step));
 }
 
 const subcommands: readonly Command[] = [

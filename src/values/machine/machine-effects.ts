@@ -53,10 +53,10 @@ export function addStep(db: Keyspace, entry: Entry, standing: Standing, step: St
   const out = db.record(STEP, entry);
   if (out !== undefined) writeStep(writeStanding(out, standing).varint(step.number), step);
   db.beginChange(entry);
-  const { tail, current } = packedOf(db, entry);
-  const fits = tail.length + current.body.length <= Math.min(MAX_TAIL_BYTES, db.engine.tuning.blockBytes);
+  const found = packedOf(db, entry);
+  const fits = found.tail.length + found.current.body.length <= Math.min(MAX_TAIL_BYTES, db.engine.tuning.blockBytes);
   const home = fits ? entry : lengthen(db, entry);
-  const [before, long] = [packedOf(db, home), longOf(db, home)];
+  const [before, long] = [fits ? found : packedOf(db, home), longOf(db, home)];
   long?.append(before.current);
   const { tailScratch } = db.engine.part(Census);
   tailScratch.length = 0;

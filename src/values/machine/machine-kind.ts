@@ -26,7 +26,7 @@ export const machineKind: Kind = {
   },
   describe(db, entry, add) {
     const packed = packedOf(db, entry);
-    add(undefined, Slice.of(show(packed, db.engine.part(Machines).registry.of(packed) !== undefined)));
+    add(undefined, Slice.of(show(packed, db.engine.part(Machines).registry.of(packed))));
   },
   elements: {
     nextDeadline(db, entry) {

@@ -3,16 +3,17 @@ import { runErrand } from '../../engine/errand.ts';
 import { err } from '../../engine/errors.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
-import type { Slice } from '../../memory/slice.ts';
+import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { Census } from './census.ts';
 import { type Data, messageOf } from './data.ts';
 import { type Cause, type Definition, type Outcome, UnhandledRejection } from './definition.ts';
 import { firstDue, type Instance, readInstance, toResults, typeOf } from './instance.ts';
+import { setStanding } from './machine-effects.ts';
 import { Flag, type Packed, packedOf } from './packed.ts';
 import { Registry } from './registry.ts';
 import { type Endings, Runner } from './runner.ts';
-import { type Action, type Event, hasSameState } from './state.ts';
+import { type Action, decodeBacklog, type Event, hasSameState } from './state.ts';
 import { type Plan, Stepper } from './stepper.ts';
 import { show } from './view.ts';
 
@@ -91,21 +92,24 @@ export class Machines implements Part, Endings {
   send(db: Keyspace, entry: Entry, event: Event): string {
     const packed = packedOf(db, entry);
     if (packed.flags === Flag.done) throw err('the instance has finished');
-    const instance = readInstance(db, entry, this.registry.require(packed));
+    const instance = readInstance(db, entry, packed, this.registry.require(packed));
     const { state, backlog } = instance;
     if (backlog.failure) throw err(`the instance has failed, and waits for MACHINE RETRY: ${backlog.failure.message}`);
     if (state.status === 'done') throw err('the instance has finished');
     const plan = this.planOrRefuse(instance, { is: 'event', event }, this.engine.nowMs);
-    if (isSame(packed, instance, plan)) return show(packed, true);
+    if (isSame(packed, instance, plan)) return show(packed, instance.definition);
     return this.shown(db, this.stepper.take(instance, plan), plan);
   }
 
   retry(db: Keyspace, entry: Entry): string {
     const packed = packedOf(db, entry);
     if ((packed.flags & Flag.failed) === 0) throw err('the instance has not failed');
-    const instance = readInstance(db, entry, this.registry.require(packed));
+    const instance = readInstance(db, entry, packed, this.registry.require(packed));
     if (packed.dueMs > this.engine.nowMs)
-      return show(packedOf(db, this.stepper.amend(instance, { ...instance.backlog, failure: undefined })), true);
+      return show(
+        packedOf(db, this.stepper.amend(instance, { ...instance.backlog, failure: undefined })),
+        instance.definition,
+      );
     const { cause, timeMs } = firstDue(instance);
     const plan = this.planOrRefuse(instance, cause, timeMs);
     return this.shown(db, this.stepper.take(instance, plan), plan);
@@ -113,7 +117,7 @@ export class Machines implements Part, Endings {
 
   /** Delivers the first of what is due, as of its deadline. */
   fire(db: Keyspace, entry: Entry, packed: Packed): void {
-    const instance = readInstance(db, entry, this.registry.require(packed));
+    const instance = readInstance(db, entry, packed, this.registry.require(packed));
     const { cause, timeMs } = firstDue(instance);
     if (cause.is === 'timer') this.engine.stats.lateness.record(this.engine.nowMs - timeMs);
     this.deliver(instance, cause, timeMs);
@@ -131,7 +135,14 @@ export class Machines implements Part, Endings {
   }
 
   actionsEnded(id: string, numbers: readonly number[]): void {
-    this.inBackground(id, numbers, (instance) => {
+    this.atHome(id, numbers, (db, entry, packed, definition) => {
+      // Mostly they were all that it had to do, and then its state need not be read.
+      const isAll = !this.runner.isBusy(id) && (packed.flags & Flag.failed) === 0;
+      if (isAll && (packed.dueMs === NEVER || decodeBacklog(packed.backlog).results.length === 0)) {
+        setStanding(db, entry, { flags: packed.flags & ~Flag.busy, dueMs: packed.dueMs, backlog: Slice.EMPTY }, false);
+        return;
+      }
+      const instance = readInstance(db, entry, packed, definition);
       const ended = new Set(numbers);
       const { actions, results, failure } = instance.backlog;
       this.stepper.amend(instance, { actions: actions.filter(({ number }) => !ended.has(number)), results, failure });
@@ -170,7 +181,7 @@ export class Machines implements Part, Endings {
 
   private shown(db: Keyspace, entry: Entry, { state }: Plan): string {
     const packed = packedOf(db, entry);
-    return show(packed, true, packed.current, state);
+    return show(packed, this.registry.of(packed), packed.current, state);
   }
 
   private *resume(ids: readonly string[]): Steps {
@@ -180,25 +191,36 @@ export class Machines implements Part, Endings {
     }
   }
 
+  private inBackground(id: string, ended: readonly number[], change: (instance: Instance) => void): void {
+    this.atHome(id, ended, (db, entry, packed, definition) => change(readInstance(db, entry, packed, definition)));
+  }
+
   /**
    * Changes a busy instance, wherever it is by now, once all that was due in it has ended. `ended` are the services
    * or actions whose end this is. If they are no longer awaited, or the instance is gone, nothing changes.
    */
-  private inBackground(id: string, ended: readonly number[], change: (instance: Instance) => void): void {
+  private atHome(
+    id: string,
+    ended: readonly number[],
+    change: (...found: Parameters<typeof readInstance>) => void,
+  ): void {
     const { engine, runner } = this;
     if (engine.stopped !== undefined) return;
     const work = (): void => {
-      const earlier = this.census.homeOf(id);
-      if (earlier?.db.hasDue) engine.sweeper.settleKey(earlier.db, earlier.key);
+      let home = this.census.homeOf(id);
+      if (home?.db.hasDue) {
+        engine.sweeper.settleKey(home.db, home.key);
+        home = this.census.homeOf(id);
+      }
       const isAwaited = ended.every((number) => runner.awaits(id, number));
       for (const number of ended) runner.forget(id, number);
-      const home = this.census.homeOf(id);
       if (!isAwaited || home === undefined) return;
       const entry = home.db.stored(home.key);
-      const definition = this.registry.of(packedOf(home.db, entry));
+      const packed = packedOf(home.db, entry);
+      const definition = this.registry.of(packed);
       if (definition === undefined) return;
       engine.isUpkeep = true;
-      change(readInstance(home.db, entry, definition));
+      change(home.db, entry, packed, definition);
       engine.isUpkeep = false;
     };
     engine.tick();

@@ -25,7 +25,7 @@ export class Registry {
 
   /** `undefined` if the instance must wait for it. */
   of({ tag }: Packed): Definition | undefined {
-    return this.byTag.get(tag.toString());
+    return this.byTag.get(this.census.tags.textOf(tag));
   }
 
   /** The version that a new instance takes. */

@@ -61,6 +61,10 @@ export class Runner implements Held {
     return this.runs.get(id)?.has(number) === true;
   }
 
+  isBusy(id: string): boolean {
+    return this.runs.has(id);
+  }
+
   forget(id: string, number: number): void {
     const runs = this.runs.get(id);
     if (runs === undefined) return;

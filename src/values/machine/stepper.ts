@@ -8,7 +8,7 @@ import type { Cause, Definition } from './definition.ts';
 import { type Instance, standingOf } from './instance.ts';
 import { MAX_BACKLOG_BYTES, MAX_STEP_BYTES } from './limits.ts';
 import { addStep, createInstance, setStanding } from './machine-effects.ts';
-import { packedOf, type Standing } from './packed.ts';
+import type { Standing } from './packed.ts';
 import { retention } from './retention.ts';
 import type { Runner } from './runner.ts';
 import { type Backlog, encodeState, NO_BACKLOG, type State } from './state.ts';
@@ -78,8 +78,7 @@ export class Stepper {
   }
 
   take(instance: Instance, plan: Plan): Entry {
-    const { db, id, definition } = instance;
-    const { number, timeMs } = packedOf(db, instance.entry).current;
+    const { db, id, definition, number, timeMs } = instance;
     // The history stays in order when a wall clock is set back.
     const step = { number: number + 1, timeMs: Math.max(timeMs, plan.timeMs), body: plan.body };
     const entry = addStep(db, instance.entry, plan.standing, step);

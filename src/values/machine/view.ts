@@ -1,19 +1,19 @@
-import { parseTag } from './definition.ts';
+import { type Definition, parseTag } from './definition.ts';
 import { Flag, isUnfinished, type Packed, type Step } from './packed.ts';
 import { decodeBacklog, decodeState, type State } from './state.ts';
 
-/** A step as the commands answer it. Only the current one can be failed or waiting. */
+/** A step as the commands answer it. Only the current one can be failed, or waiting for a `definition` that is not registered. */
 export function show(
   packed: Packed,
-  isRegistered: boolean,
+  definition: Definition | undefined,
   step: Step = packed.current,
   state: State = decodeState(step.body),
 ): string {
-  const { name, version } = parseTag(packed.tag.toString());
+  const { name, version } = definition ?? parseTag(packed.tag.toString());
   const { event, value, context, output, timers, children = [] } = state;
   const isCurrent = step.number === packed.current.number;
   const error = isCurrent && packed.flags & Flag.failed ? decodeBacklog(packed.backlog).failure : null;
-  const isWaiting = isCurrent && !isRegistered && isUnfinished(packed);
+  const isWaiting = isCurrent && definition === undefined && isUnfinished(packed);
   return JSON.stringify({
     definition: name,
     version,

@@ -31,7 +31,7 @@ export interface ActionCall {
 
 export interface Actor {
   logic: AnyActorLogic;
-  readonly id: string;
+  id: string;
   readonly src: unknown;
   readonly systemId?: string;
   readonly _parent: Actor;

@@ -6,8 +6,6 @@ import type { Blueprint } from './blueprint.ts';
 import { type Actor, RUNNING } from './internals.ts';
 import { type Member, System } from './system.ts';
 
-const ROOT_ID = 'instance';
-
 /** Brings an instance's actors to life, gives them one event, and takes down what they have become. */
 export function step(root: Blueprint, id: string, before: State | undefined, cause: Cause, timeMs: number): Stepped {
   const system = new System(id, root, timeMs);
@@ -19,6 +17,7 @@ export function step(root: Blueprint, id: string, before: State | undefined, cau
   return { state: takeDown(system, event), actions: system.actions, lines: system.lines };
 }
 
+/** Each option costs XState about a microsecond to copy, so the system supplies what it can by itself. */
 function make(logic: Blueprint['given'], options: object): Actor {
   return createActor(logic, options) as unknown as Actor;
 }
@@ -29,14 +28,14 @@ function restore(system: System, root: Blueprint, state: State): Map<number, Act
   const add = (number: number, blueprint: Blueprint, each: ActorState, options: object, child?: Child): Actor => {
     const { status = 'active', output, context } = each;
     const snapshot = blueprint.snapshots?.restore(each) ?? { status, output, context, input: child?.call?.input };
-    system.restoring = number;
-    const actor = make(blueprint.given, Object.assign(options, { snapshot }));
+    system.restoring = { number, snapshot };
+    const actor = make(blueprint.given, options);
     if (system.fault !== undefined) throw system.fault.thrown;
     actors.set(number, actor);
     stored.push([actor, each, child]);
     return actor;
   };
-  add(0, root, state, { parent: system.outside, id: ROOT_ID });
+  add(0, root, state, { parent: system.outside });
   for (const child of state.children ?? []) {
     const { number, id, src, slot, systemId, sendsSnapshots: syncSnapshot } = child;
     const parent = actors.get(child.parent) as Actor;
@@ -71,7 +70,6 @@ function deliver(system: System, root: Blueprint, actors: Map<number, Actor>, ca
     case 'start': {
       const actor = make(root.given, {
         parent: system.outside,
-        id: ROOT_ID,
         input: system.toData(cause.input, 'input'),
       });
       actors.set(0, actor);

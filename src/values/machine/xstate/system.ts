@@ -10,6 +10,8 @@ import { Timers } from './timers.ts';
 /** The last time that a `Date` has. */
 const MAX_DEADLINE_MS = 8.64e15;
 
+const ROOT_ID = 'instance';
+
 const ACTOR_ENDING = /^xstate\.(done|error)\.actor\./;
 const BUILT_IN = /^xstate\.(raise|sendTo|cancel|spawnChild|stopChild|emit|log)$/;
 
@@ -44,8 +46,8 @@ export class System {
   readonly timers = new Timers();
   /** The last number given. */
   last = -1;
-  /** While actors are restored: the number of the next one. */
-  restoring: number | undefined = undefined;
+  /** While actors are restored: the next one. */
+  restoring: { readonly number: number; readonly snapshot: Snapshot } | undefined = undefined;
   /** The `round` of the timer that has caused the step. */
   round = 0;
   /** What a service has rejected with, which is the one `Error` that may be stored. */
@@ -84,7 +86,7 @@ export class System {
   readonly _logger = (...values: unknown[]): void => void this.lines.push(format('%s', ...values));
 
   _bookId(): string {
-    return `${this.instanceId}:${this.restoring ?? ++this.last}`;
+    return `${this.instanceId}:${this.restoring?.number ?? ++this.last}`;
   }
 
   _register(): void {}
@@ -124,10 +126,15 @@ export class System {
   private adopt(actor: Actor): void {
     const parent = this.members.get(actor._parent);
     const [src, blueprint] = parent === undefined ? ['', this.root] : childOf(parent.blueprint, actor.src);
-    const member = { number: this.restoring ?? this.last, blueprint, path: parent ? [...parent.path, src] : [] };
+    const member = {
+      number: this.restoring?.number ?? this.last,
+      blueprint,
+      path: parent ? [...parent.path, src] : [],
+    };
     this.members.set(actor, member);
     actor.logic = this.watched(blueprint.logic);
     const scope = actor._actorScope;
+    if (parent === undefined) actor.id = ROOT_ID;
     const { actionExecutor: execute, stopChild } = scope;
     scope.stopChild = (child) => child === (this.nobody as unknown) || stopChild(child);
     scope.actionExecutor = (call) =>
@@ -158,6 +165,7 @@ export class System {
       transition: (snapshot, event, scope) => watch(() => logic.transition(snapshot, event, scope)),
       getInitialSnapshot: (scope, input) =>
         watch(() => {
+          if (this.restoring !== undefined) return this.restoring.snapshot;
           const snapshot = logic.getInitialSnapshot(scope, input);
           if (snapshot.status === 'error') throw snapshot.error;
           return snapshot;
