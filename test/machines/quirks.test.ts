@@ -16,7 +16,7 @@ const remindingWith = (id) =>
   reminding.provide({ actions: { delay: raise({ type: 'REMIND' }, { id, delay: ({ event }) => event.delayMs }) } });
 const set = (delayMs) => ({ type: 'SET', delayMs });
 
-/** `outer.inner.back` is sent to the deep history of `outer`, which XState answers by entering `inner` a second time. */
+/** BACK goes to the deep history of `outer`, which XState answers by entering `inner` a second time. */
 const returning = (inner) =>
   createMachine({
     context: { count: 0 },
@@ -97,5 +97,19 @@ describe.each(Object.entries(interruptions))('%s', (_, interrupt) => {
     expect((await play(world, ['NEXT', 'BACK'])).children).toHaveLength(1);
     expect((await play(world, ['LEAVE'])).children).toEqual([]);
     expect(calls.filter(({ signal }) => !signal.aborted)).toEqual([]);
+  });
+
+  test('as in XState, a state that a history state has entered beside its sibling is left with their parent', async () => {
+    const left = { initial: 'a', states: { a: { on: { BACK: '#past' } }, b: {} } };
+    const right = { initial: 'x', states: { x: { on: { NEXT: 'y' }, exit: count, after: { 100: {} } }, y: {} } };
+    const both = { type: 'parallel', states: { left, right } };
+    const past = { id: 'past', type: 'history', target: 'both.left.b' };
+    const outer = { initial: 'both', on: { LEAVE: 'away' }, states: { both, past } };
+    const m = createMachine({ context: { count: 0 }, initial: 'outer', states: { outer, away: {} } });
+    const moves = ['NEXT', 'BACK', 'LEAVE'];
+    const actor = createActor(m, { clock: new SimulatedClock() }).start();
+    for (const type of moves) actor.send({ type });
+    expect(actor.getSnapshot().context).toEqual({ count: 2 });
+    expect(await play(await started(m), moves)).toMatchObject({ context: { count: 2 }, timers: [] });
   });
 });
