@@ -106,13 +106,26 @@ test('under crashes, no message is lost or doubled on its way through exchanges'
   expect([...places].sort()).toEqual(['done', 'left', 'right', 'work']);
 });
 
-test('a transaction that a full queue refuses keeps the message that it acknowledged', async () => {
+test.each([
+  { 'x-max-length': 1, 'x-overflow': 'reject-publish' },
+  { 'x-max-length-bytes': 1, 'x-overflow': 'reject-publish' },
+  { 'x-max-length': 1, 'x-overflow': 'reject-publish-dlx', 'x-dead-letter-exchange': 'amq.fanout' },
+])('a transaction that does not fit under %o changes nothing', async (limits) => {
   const broker = await Broker.start();
   const client = await broker.raw();
   await broker.call('QPUSH from m');
-  await client.call('QueueDeclare', { queue: 'to', arguments: { 'x-max-length': 0, 'x-overflow': 'reject-publish' } });
-  await client.call('TxSelect');
-  client.send('BasicAck', await client.call('BasicGet', { queue: 'from' })).publish('to', 'm');
-  expect(await client.call('TxCommit')).toMatchObject({ name: 'ChannelClose', replyCode: 406 });
-  expect(await broker.counts('from')).toEqual([1, 0, 0]);
+  await client.call('QueueDeclare', { queue: 'other' });
+  await client.call('QueueBind', { queue: 'other', exchange: 'amq.fanout' });
+  await client.call('QueueDeclare', { queue: 'to', arguments: limits });
+  const move = async (...queues) => {
+    await client.call('TxSelect');
+    client.send('BasicAck', await client.call('BasicGet', { queue: 'from' }));
+    for (const queue of queues) client.publish(queue, 'm');
+    const { name, replyCode } = await client.call('TxCommit');
+    const counts = await Promise.all(['from', 'other', 'to'].map((queue) => broker.counts(queue)));
+    return [replyCode ?? name, ...counts.map(([ready]) => ready)];
+  };
+  expect(await move('other', 'to', 'to')).toEqual([406, 1, 0, 0]);
+  await client.send('ChannelCloseOk').call('ChannelOpen');
+  expect(await move('other', 'to')).toEqual(['TxCommitOk', 0, 1, 1]);
 });

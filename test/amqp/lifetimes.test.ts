@@ -167,6 +167,8 @@ test.each(['DEL q', 'RENAME q other', 'MOVE q 1', 'SET q text', 'FLUSHALL', 'SWA
     expect([messages[1], broker.stored]).toEqual([null, []]);
     channel.ack(messages[0]);
     await channel.checkExchange('amq.direct');
+    await broker.restart();
+    expect(broker.stored).toEqual([]);
     broker.check();
   },
 );

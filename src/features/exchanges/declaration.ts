@@ -19,6 +19,7 @@ export interface QueueArguments {
   readonly 'x-delivery-limit'?: number;
   readonly 'x-dead-letter-exchange'?: string;
   readonly 'x-dead-letter-routing-key'?: string;
+  readonly 'x-dead-letter-strategy'?: 'at-least-once';
   readonly 'x-delayed-retry-min'?: number;
   readonly 'x-delayed-retry-max'?: number;
   readonly 'x-delayed-retry-multiplier'?: number;

@@ -6,7 +6,7 @@ import { QueueRegistry } from '../../values/queue/registry.ts';
 import { HiddenState } from '../hidden-state.ts';
 import type { Departures } from '../services.ts';
 import { DEAD_LETTER_ROUTER, declarationOf, endsAtRestart } from './declaration.ts';
-import { DELAY_ROUTER, type DelayNotes, endDelay, routeDeadLetter } from './forwarding.ts';
+import { DELAY_ROUTER, type DelayNotes, endDelay, routeOrKeep } from './forwarding.ts';
 import { STORED_PREFIX, Topology } from './topology.ts';
 
 /** The exchanges of every database. Dead letters and delayed messages need them whether or not the AMQP door is open. */
@@ -16,10 +16,10 @@ export class Exchanges implements Departures {
 
   constructor(private readonly engine: Engine) {
     const { routers } = engine.part(QueueRegistry);
-    routers.set(DEAD_LETTER_ROUTER, (letter) => routeDeadLetter(this.of(letter.db), letter));
+    routers.set(DEAD_LETTER_ROUTER, (letter) => routeOrKeep(this.of(letter.db), letter));
     routers.set(DELAY_ROUTER, ({ queue, message }) => {
       const { database, exchange } = queue.settings.notes as DelayNotes;
-      endDelay(this.of(engine.database(database)), exchange, message);
+      return endDelay(this.of(engine.database(database)), exchange, message);
     });
   }
 

@@ -1,12 +1,15 @@
+import { err } from '../../engine/errors.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { Slice } from '../../memory/slice.ts';
-import { headersAfterDeath } from '../../values/queue/deaths.ts';
+import { headersAfterDeath, isCircling } from '../../values/queue/deaths.ts';
 import { decodeTable, type FieldTable, type FieldValue, withFields } from '../../values/queue/field-table.ts';
 import { deadLetterQueue, push, pushDeadLetter } from '../../values/queue/flow.ts';
 import type { Message } from '../../values/queue/message.ts';
-import type { Queue } from '../../values/queue/queue.ts';
+import { Queue } from '../../values/queue/queue.ts';
 import { createQueue, setSettings } from '../../values/queue/queue-effects.ts';
-import type { DeadLetter } from '../../values/queue/registry.ts';
+import type { DeadLetter, Passage } from '../../values/queue/registry.ts';
+import { Stream } from '../../values/stream/stream.ts';
 import { declarationOf, priorityIn } from './declaration.ts';
 import { type Address, addressOf, envelopeOf, Property, priorityOf, readdressed, textProperty } from './envelope.ts';
 import { copiesIn, delayOf, type Route, route, withoutBlindCopies } from './route.ts';
@@ -14,7 +17,7 @@ import { appendToStream, isStream } from './stream-messages.ts';
 import type { Topology } from './topology.ts';
 
 // How a message that no publisher is waiting for goes through exchanges: a dead letter, or one whose delay is over.
-// None of this parks or refuses.
+// None of this parks.
 
 export const DELAY_ROUTER = 'delay';
 
@@ -22,6 +25,11 @@ export const DELAY_ROUTER = 'delay';
 export interface DelayNotes {
   readonly database: number;
   readonly exchange: string;
+}
+
+interface Forwarding extends Passage {
+  readonly route: Route;
+  readonly headers: Slice;
 }
 
 /** Pushes with the priority and the lifetime that the message's properties ask for. */
@@ -45,14 +53,35 @@ export function beginDelays(topology: Topology, { delaying, delayMs }: Route, me
 }
 
 /** As RabbitMQ's plugin does, it negates `x-delay`, so the message is not delayed again. */
-export function endDelay(topology: Topology, exchange: string, message: Message): void {
+export function endDelay(topology: Topology, exchange: string, message: Message): Passage {
   const bytes = message.headers.view();
   const headers = Slice.of(withFields(bytes, new Map([['x-delay', -delayOf(decodeTable(bytes))]])));
-  forward(topology, { ...addressOf(message.envelope), exchange }, { ...message, headers }, enqueue);
+  return forward(topology, { ...addressOf(message.envelope), exchange }, { ...message, headers }, enqueue);
 }
 
-/** Sends a dead letter to the exchange that its queue was declared with. */
-export function routeDeadLetter(topology: Topology, letter: DeadLetter): void {
+/** Under `at-least-once`, one that no queue would take stays. What overflows does not, or the limit would bound nothing. */
+export function routeOrKeep(topology: Topology, letter: DeadLetter): Passage {
+  const passage = routeDeadLetter(topology, letter);
+  const isKept = declarationOf(letter.queue)?.arguments['x-dead-letter-strategy'] === 'at-least-once';
+  if (isKept && letter.reason !== 'maxlen' && !arrives(topology.db, passage))
+    throw err('its dead-letter exchange routes it to no queue that takes it');
+  return passage;
+}
+
+/** Unlike a lookup, it ends nothing that is due. */
+function arrives(db: Keyspace, { headers, route: { delaying, keys } }: Forwarding): boolean {
+  const takes = (key: Slice): boolean => {
+    const entry = db.stored(key);
+    if (entry === MISSING || db.deadlineOf(entry) <= db.engine.nowMs) return false;
+    const value = db.large(entry);
+    if (value instanceof Stream) return value.nextId(db.engine.nowMs) !== undefined;
+    return value instanceof Queue && !isCircling(headers, key);
+  };
+  return delaying.length > 0 || keys.some(takes);
+}
+
+/** A dead letter's way through the exchange that its queue was declared with. */
+export function routeDeadLetter(topology: Topology, letter: DeadLetter): Forwarding {
   const given = declarationOf(letter.queue)?.arguments;
   const newKey = given?.['x-dead-letter-routing-key'];
   const before = envelopeOf(letter.message, letter.key, letter.priority);
@@ -67,19 +96,27 @@ export function routeDeadLetter(topology: Topology, letter: DeadLetter): void {
   if (newKey !== undefined) headers = Slice.of(withFields(headers.view(), new Map([['CC', undefined]])));
   const address = { exchange: given?.['x-dead-letter-exchange'] ?? '', routingKey: newKey ?? routingKey };
   const envelope = readdressed(before, address);
-  forward(topology, address, { body: letter.message.body, headers, envelope }, (queue, message) =>
+  return forward(topology, address, { body: letter.message.body, headers, envelope }, (queue, message) =>
     pushDeadLetter({ ...letter, priority: priorityIn(queue, priorityOf(envelope)) }, queue, message),
   );
 }
 
-function forward(topology: Topology, to: Address, whole: Message, put: (queue: Queue, message: Message) => void): void {
-  const headers: FieldTable = decodeTable(whole.headers.view());
-  const found = route(topology, to, headers);
-  const message = withoutBlindCopies(whole, headers);
-  beginDelays(topology, found, whole);
-  for (const key of found.keys) {
-    const queue = deadLetterQueue(topology.db, key);
-    if (queue !== undefined) put(queue, message);
-    else if (isStream(topology.db, key)) appendToStream(topology, key, message);
-  }
+function forward(
+  topology: Topology,
+  to: Address,
+  whole: Message,
+  put: (queue: Queue, message: Message) => void,
+): Forwarding {
+  const table: FieldTable = decodeTable(whole.headers.view());
+  const found = route(topology, to, table);
+  const message = withoutBlindCopies(whole, table);
+  const send = (): void => {
+    beginDelays(topology, found, whole);
+    for (const key of found.keys) {
+      const queue = deadLetterQueue(topology.db, key);
+      if (queue !== undefined) put(queue, message);
+      else if (isStream(topology.db, key)) appendToStream(topology, key, message);
+    }
+  };
+  return { route: found, headers: message.headers, copies: found.keys.length + found.delaying.length, send };
 }

@@ -50,6 +50,7 @@ const QUEUE_RULES: Rules = {
   'x-delivery-limit': integer(-1, 2 ** 31 - 1),
   'x-dead-letter-exchange': shortText,
   'x-dead-letter-routing-key': shortText,
+  'x-dead-letter-strategy': oneOf('at-most-once', 'at-least-once'),
   'x-delayed-retry-min': integer(1, LONGEST_MS),
   'x-delayed-retry-max': integer(1, LONGEST_MS),
   'x-delayed-retry-multiplier': integer(1, 2 ** 31 - 1),
@@ -65,9 +66,8 @@ const STREAM_RULES: Rules = {
   'x-max-length-bytes': integer(0),
 };
 
-/** These say where and how RabbitMQ keeps a queue or moves its dead letters. Here there is one way. */
+/** These say where and how RabbitMQ keeps a queue. Here there is one way. */
 const WITHOUT_EFFECT: Readonly<Record<string, Rule>> = {
-  'x-dead-letter-strategy': oneOf('at-most-once', 'at-least-once'),
   'x-queue-mode': oneOf('default', 'lazy'),
   'x-queue-version': oneOf(1, 2),
   'x-queue-master-locator': shortText,
@@ -78,6 +78,14 @@ const WITHOUT_EFFECT: Readonly<Record<string, Rule>> = {
   'x-max-in-memory-length': integer(0),
   'x-max-in-memory-bytes': integer(0),
   'x-stream-max-segment-size-bytes': integer(0),
+};
+
+/** The values that are the same as none. */
+const DEFAULTS: Readonly<Record<string, FieldValue | undefined>> = {
+  'x-queue-type': 'classic',
+  'x-dead-letter-strategy': 'at-most-once',
+  'x-delivery-limit': -1,
+  'x-single-active-consumer': false,
 };
 
 /** Refuses a wrong value, and any `x-` argument without a rule. Other names are the client's own, and mean nothing. */
@@ -91,16 +99,14 @@ export function checkArguments(table: FieldTable, rules: Readonly<Record<string,
   }
 }
 
-/** Those that matter, less the values that are the same as none. */
+/** Those that matter, less their defaults. */
 export function parseQueueArguments(table: FieldTable, of: string): QueueArguments {
   const rules = table.get('x-queue-type') === 'stream' ? STREAM_RULES : QUEUE_RULES;
   checkArguments(table, { ...rules, ...WITHOUT_EFFECT }, of);
   if (table.has('x-dead-letter-routing-key') && !table.has('x-dead-letter-exchange'))
     throw preconditionFailed(`invalid arg 'x-dead-letter-routing-key' for ${of}: there is no x-dead-letter-exchange`);
-  const isDefault = (name: string, value: FieldValue): boolean =>
-    name === 'x-queue-type' ? value === 'classic' : value === false || value === -1;
   return Object.fromEntries(
-    [...table].filter(([name, value]) => Object.hasOwn(rules, name) && !isDefault(name, value)),
+    [...table].filter(([name, value]) => Object.hasOwn(rules, name) && value !== DEFAULTS[name]),
   );
 }
 

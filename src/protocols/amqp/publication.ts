@@ -10,6 +10,7 @@ import { isFull } from '../../values/queue/flow.ts';
 import type { Message } from '../../values/queue/message.ts';
 import { Queue } from '../../values/queue/queue.ts';
 import { Stream } from '../../values/stream/stream.ts';
+import { streamOf } from '../../values/stream/stream-effects.ts';
 import { preconditionFailed } from './amqp-error.ts';
 import type { Channel } from './channel.ts';
 import { Method } from './methods.ts';
@@ -63,6 +64,22 @@ export function findQueues({ client, engine, topology }: Session, { delaying, ke
   return targets;
 }
 
+/** Whether every target has room for all that these would give it. `targets` has those of each publication. */
+export function haveRoom({ engine, topology }: Session, all: readonly Publication[], targets: Target[][]): boolean {
+  const loads = new Map<Queue, { count: number; bodyBytes: number }>();
+  for (const [index, { message }] of all.entries()) {
+    for (const target of targets[index]) {
+      if (target instanceof Queue) {
+        const { count = 0, bodyBytes = 0 } = loads.get(target) ?? {};
+        loads.set(target, { count: count + 1, bodyBytes: bodyBytes + message.body.length });
+      } else if (streamOf(topology.db, topology.db.stored(target)).nextId(engine.nowMs) === undefined) {
+        return false;
+      }
+    }
+  }
+  return [...loads].every(([queue, { bodyBytes, count }]) => !isFull(queue, bodyBytes, 0, count));
+}
+
 /** Gives the message to the targets that were just found. It cannot park. Returns false if any was full. */
 export function publish(channel: Channel, publication: Publication, targets: readonly Target[]): boolean {
   const { engine, topology } = channel.session;
@@ -79,14 +96,15 @@ export function publish(channel: Channel, publication: Publication, targets: rea
   for (const target of targets) {
     if (target instanceof Slice) {
       if (isStream(topology.db, target) && !appendToStream(topology, target, message)) isTaken = false;
-    } else if (!isFull(target, message.body.length)) {
+    } else if (channel.transaction !== undefined || !isFull(target, message.body.length)) {
+      // A transaction has looked for room beforehand, and goes through whole.
       enqueue(target, message);
     } else {
       isTaken = false;
       const given = declarationOf(target)?.arguments;
       if (given?.['x-overflow'] !== 'reject-publish-dlx' || given['x-dead-letter-exchange'] === undefined) continue;
       const { db, key } = target;
-      routeDeadLetter(topology, { queue: target, db, key, message, priority: 0, reason: 'maxlen' });
+      routeDeadLetter(topology, { queue: target, db, key, message, priority: 0, reason: 'maxlen' }).send();
     }
   }
   return isTaken;

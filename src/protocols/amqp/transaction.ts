@@ -1,6 +1,6 @@
 import { preconditionFailed } from './amqp-error.ts';
 import type { Channel } from './channel.ts';
-import { checkCommitSize, findQueues, type Publication, publish, sizeOf, weigh } from './publication.ts';
+import { checkCommitSize, findQueues, haveRoom, type Publication, publish, sizeOf, weigh } from './publication.ts';
 
 /** The messages that a channel has published since its last commit. `Unacknowledged` has its acknowledgements. */
 export class Transaction {
@@ -25,9 +25,11 @@ export class Transaction {
     const { session } = channel;
     const targets = publications.map(({ route }) => findQueues(session, route));
     if (publications.length > 0) session.admit(channel, this.weightBytes);
+    if (!haveRoom(session, publications, targets))
+      throw preconditionFailed('partial tx completion: a queue is full, so nothing was committed');
     this.discard();
     const taken = publications.map((publication, index) => publish(channel, publication, targets[index]));
-    // What was acknowledged may be the only other copy of what a full queue has refused, so it stays.
+    // A stream has used its last id on the way. What was acknowledged may be the only other copy, so it stays.
     if (taken.includes(false)) throw preconditionFailed('partial tx completion');
     channel.unacknowledged.commit();
   }

@@ -1,7 +1,8 @@
 import type { Engine } from '../../engine/engine.ts';
-import { CommandError, errors } from '../../engine/errors.ts';
+import { CommandError, err, errors } from '../../engine/errors.ts';
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
+import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
 import { Slice } from '../../memory/slice.ts';
 import { Sealer } from '../entries/sealer.ts';
 import { copyMessage } from './bodies.ts';
@@ -10,7 +11,14 @@ import { type Message, writeMessage } from './message.ts';
 import { ID_LIMIT, isDoomed, isHeld, isWaiting, Order, type Row, State } from './page.ts';
 import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
 import { appendMessage, createQueue, removeMessage, setState } from './queue-effects.ts';
-import { DEATH_REASONS, type DeadLetter, type DeathReason, QueueRegistry, type Router } from './registry.ts';
+import {
+  DEATH_REASONS,
+  type DeadLetter,
+  type DeathReason,
+  type Passage,
+  QueueRegistry,
+  type Router,
+} from './registry.ts';
 import { backOffMs, dropsHead, lowerOf } from './settings.ts';
 
 // How messages enter a queue, come back to it and leave it as dead letters, which enter another. Each step leaves
@@ -39,14 +47,14 @@ const RETRY_DEAD_LETTER_MS = 60_000;
 /** A buffer that a large message grew beyond this is not kept. */
 const KEPT_SCRATCH_BYTES = 1024 * 1024;
 
-/** Whether the queue, under `reject-publish`, has no room for a body of this size. */
-export function isFull(queue: Queue, bodyBytes: number, atMs = 0): boolean {
+/** Whether the queue, under `reject-publish`, has no room for this many messages with bodies of this size in all. */
+export function isFull(queue: Queue, bodyBytes: number, atMs = 0, count = 1): boolean {
   const { roster, settings } = queue;
   const rules = queue.db.rulesFor(queue.key);
-  if (queue.lastId + 1 >= ID_LIMIT) return true;
+  if (queue.lastId + count >= ID_LIMIT) return true;
   if (dropsHead(settings, rules)) return false;
   const isOver =
-    roster.waitingCount >= lowerOf(settings.maxLength, rules.maxLength) ||
+    roster.waitingCount + count > lowerOf(settings.maxLength, rules.maxLength) ||
     roster.waitingBytes + bodyBytes > lowerOf(settings.maxBytes, rules.maxBytes);
   return isOver && (atMs > queue.engine.nowMs || !queue.consumers?.canTakeAtOnce);
 }
@@ -136,16 +144,19 @@ function endTime(queue: Queue, row: Row, deadlineMs: number): void {
 /** Removes a message, and sends it on as a dead letter if the queue has anywhere to send those. */
 export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   const { db, engine, key } = queue;
-  let route: Router | undefined;
-  let message: Message | undefined;
+  let passage: Passage | undefined;
   let waitMs: number | undefined;
   try {
-    route = routerOf(queue);
+    const route = routerOf(queue);
     waitMs = route && waitBeforeLeaving(engine, row);
-    if (route !== undefined && waitMs === undefined) message = copyMessage(queue, row);
+    if (route !== undefined && waitMs === undefined) {
+      const message = copyMessage(queue, row);
+      passage = route({ queue, db, key, message, priority: row.priority, reason });
+      waitMs = waitBeforeCopying(engine, message, passage.copies);
+    }
   } catch (error) {
     if (!(error instanceof CommandError)) throw error;
-    engine.host.log.warn(`a dead letter stays in the queue ${JSON.stringify(String(key))} for now: ${error.message}`);
+    warnOfStaying(queue, error);
     waitMs = RETRY_DEAD_LETTER_MS;
   }
   if (waitMs !== undefined) {
@@ -154,11 +165,11 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   }
   if (reason === 'expired' && db !== engine.hidden) engine.stats.expiredMessages++;
   removeMessage(queue, row.id);
-  if (route === undefined || message === undefined) return;
+  if (passage === undefined) return;
   // For the queues that take it, this is a write, which their policies must see.
   const { isUpkeep, mayPark } = engine;
   engine.isUpkeep = engine.mayPark = false;
-  route({ queue, db, key, message, priority: row.priority, reason });
+  passage.send();
   engine.isUpkeep = isUpkeep;
   engine.mayPark = mayPark;
 }
@@ -178,6 +189,24 @@ function waitBeforeLeaving(engine: Engine, row: Row): number | undefined {
   return engine.gate.isCongested && isHeld(row) ? 0 : undefined;
 }
 
+/** The same for one that goes to several queues. */
+function waitBeforeCopying(engine: Engine, { body, envelope, headers }: Message, copies: number): number | undefined {
+  if (copies <= 1) return undefined;
+  const sizeBytes = copies * (body.length + envelope.length + headers.length);
+  if (sizeBytes > MAX_REQUEST_BYTES) throw err(`its ${copies} copies come to over ${MAX_REQUEST_BYTES} bytes`);
+  if (!mayRewrite(engine, sizeBytes)) return RETRY_DEAD_LETTER_MS;
+  return engine.gate.pendingBytes + sizeBytes > MAX_REQUEST_BYTES ? 1 : undefined;
+}
+
+/** Once for each round of tries, however many stay. */
+function warnOfStaying(queue: Queue, { message }: CommandError): void {
+  const { engine, key } = queue;
+  const { warnedAtMs } = engine.part(QueueRegistry);
+  if (engine.nowMs < (warnedAtMs.get(queue) ?? -Infinity) + RETRY_DEAD_LETTER_MS) return;
+  warnedAtMs.set(queue, engine.nowMs);
+  engine.host.log.warn(`a dead letter stays in the queue ${JSON.stringify(String(key))} for now: ${message}`);
+}
+
 function routerOf({ db, engine, key, settings }: Queue): Router | undefined {
   if (settings.router !== undefined) {
     const router = engine.part(QueueRegistry).routers.get(settings.router);
@@ -188,10 +217,13 @@ function routerOf({ db, engine, key, settings }: Queue): Router | undefined {
   if (target === undefined) return undefined;
   const entry = db.stored(target);
   if (entry !== MISSING && db.kindOf(entry).id !== QUEUE_KIND_ID) throw errors.wrongType();
-  return (letter) => {
-    const message = { ...letter.message, headers: headersAfterDeath(letter) };
-    pushDeadLetter(letter, deadLetterQueue(db, target) ?? createQueue(db, target), message);
-  };
+  return (letter) => ({
+    copies: 1,
+    send() {
+      const message = { ...letter.message, headers: headersAfterDeath(letter) };
+      pushDeadLetter(letter, deadLetterQueue(db, target) ?? createQueue(db, target), message);
+    },
+  });
 }
 
 /** The queue that is to take a dead letter, if the key is one. Unlike a lookup, it ends no backlog of its messages. */

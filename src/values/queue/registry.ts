@@ -9,7 +9,7 @@ export const DEATH_REASONS = ['rejected', 'expired', 'maxlen', 'delivery_limit']
 
 export type DeathReason = (typeof DEATH_REASONS)[number];
 
-/** A message that has just left its queue for good, as it was there. Its bytes are its own. */
+/** A message that is leaving its queue for good, as it is there. Its bytes are its own. */
 export interface DeadLetter {
   readonly queue: Queue;
   /** Where that queue is. */
@@ -20,8 +20,16 @@ export interface DeadLetter {
   readonly reason: DeathReason;
 }
 
-/** Takes a dead letter on, in the same commit, with `pushDeadLetter`. It cannot park or fail. */
-export type Router = (letter: DeadLetter) => void;
+/** How a dead letter goes on. */
+export interface Passage {
+  /** How often it is written. */
+  readonly copies: number;
+  /** Once it has left its queue, in the same commit, with `pushDeadLetter`. It cannot park or fail. */
+  send(): void;
+}
+
+/** Finds a dead letter's way, and changes nothing. A `CommandError` keeps the letter in its queue for now. */
+export type Router = (letter: DeadLetter) => Passage;
 
 /** What one engine's queues have in common. */
 export class QueueRegistry implements Part {
@@ -31,6 +39,8 @@ export class QueueRegistry implements Part {
   readonly shedding = new Set<Queue>();
   /** Every queue that has yet to be freed. Those that are not live have been deleted or flushed. */
   readonly all = new Set<Queue>();
+  /** When the log last said that a queue's dead letters stay. */
+  readonly warnedAtMs = new WeakMap<Queue, number>();
 
   tidy(): void {}
 }
