@@ -11,7 +11,7 @@ import type { QueueSubscription } from './queue-subscription.ts';
 import type { Session } from './session.ts';
 import type { Subscription } from './subscription.ts';
 import type { Transaction } from './transaction.ts';
-import { Unacknowledged } from './unacknowledged.ts';
+import { type Rest, Unacknowledged, waitFor } from './unacknowledged.ts';
 
 /** What a method does. It may park before its first change, and is then called again. */
 export type Handler = (channel: Channel, fields: FieldReader) => void;
@@ -55,7 +55,9 @@ export class Channel implements FrameHandler {
   handle(frame: Frame): void {
     const { method } = frame;
     if (!this.isOpen) {
-      if (method === Method.channelClose) this.send(Method.channelCloseOk).end();
+      // Its number is free again, and what asks for that may have been waiting behind the last frame.
+      if (this.session.channels.get(this.id) !== this) this.session.receive(frame);
+      else if (method === Method.channelClose) this.send(Method.channelCloseOk).end();
       else if (method === Method.channelCloseOk) this.forget();
     } else if (frame.type !== FrameType.method) {
       this.publisher.takeContent(frame);
@@ -65,9 +67,10 @@ export class Channel implements FrameHandler {
       this.publisher.begin(frame.payload);
     } else if (method === Method.channelClose) {
       this.stop();
-      this.letGo();
-      this.send(Method.channelCloseOk).end();
-      this.forget();
+      waitFor(this.letGo(), () => {
+        this.send(Method.channelCloseOk).end();
+        this.forget();
+      });
     } else {
       const handler = channelMethods.get(method);
       if (handler === undefined) throw complaintAbout(method);
@@ -107,14 +110,14 @@ export class Channel implements FrameHandler {
   }
 
   /** After `stop`: ends its subscriptions, and returns the messages that it holds. */
-  letGo(): void {
+  letGo(): Rest {
     for (const subscription of this.subscriptions.values()) subscription.end();
     this.unacknowledged.restore();
-    this.unacknowledged.recover();
+    return this.unacknowledged.recover();
   }
 
   private forget(): void {
-    if (this.session.channels.get(this.id) === this) this.session.channels.delete(this.id);
+    this.session.channels.delete(this.id);
   }
 }
 

@@ -12,6 +12,7 @@ import { asDelivered, type ConsumeOptions, QueueSubscription } from './queue-sub
 import { Use } from './rights.ts';
 import { firstOffset, StreamSubscription } from './stream-subscription.ts';
 import type { Subscription } from './subscription.ts';
+import { MAX_HELD_DELIVERIES, waitFor } from './unacknowledged.ts';
 
 const RULES = { 'x-priority': integer(Number.MIN_SAFE_INTEGER), 'x-cancel-on-ha-failover': oneOf(true, false) };
 
@@ -80,6 +81,8 @@ const get: Handler = (channel, fields) => {
   const [isUnacknowledged] = fields.bits();
   const queue = existing(session, lookUp(session, name, Use.consume, Use.consumeStream));
   if (queue instanceof Stream) throw notForStreams(session, 'basic.get', name);
+  if (!isUnacknowledged && unacknowledged.isFull)
+    throw preconditionFailed(`a channel holds at most ${MAX_HELD_DELIVERIES} unacknowledged messages`);
   if (!connection.hasRoom()) throw connection.wait();
   const delivery = takeMessage(queue);
   if (delivery === undefined) {
@@ -113,16 +116,16 @@ const recover =
   (channel, fields) => {
     if (!fields.bits()[0]) throw new AmqpError('NOT_IMPLEMENTED', 'requeue=false');
     if (isAnswered) channel.send(Method.basicRecoverOk).end();
-    channel.unacknowledged.recover();
+    waitFor(channel.unacknowledged.recover());
   };
 
 const ack: Handler = ({ unacknowledged }, fields) =>
-  unacknowledged.settle(fields.longLong(), (fields.octet() & 1) !== 0, 'acknowledged');
+  waitFor(unacknowledged.settle(fields.longLong(), (fields.octet() & 1) !== 0, 'acknowledged'));
 
 const nack: Handler = ({ unacknowledged }, fields) => {
   const tag = fields.longLong();
   const [isMultiple, isReturned] = fields.bits();
-  unacknowledged.settle(tag, isMultiple, isReturned ? 'returned' : 'rejected');
+  waitFor(unacknowledged.settle(tag, isMultiple, isReturned ? 'returned' : 'rejected'));
 };
 
 const reject: Handler = ({ unacknowledged }, fields) =>

@@ -49,6 +49,7 @@ export abstract class Subscription {
     const { connection, consumerPrefetch, isOpen, sharedPrefetch, unacknowledged } = this.channel;
     if (this.acknowledges && consumerPrefetch > 0 && this.heldCount >= consumerPrefetch) return false;
     if (this.acknowledges && sharedPrefetch > 0 && unacknowledged.consumedCount >= sharedPrefetch) return false;
+    if (this.acknowledges && unacknowledged.isFull) return false;
     return isOpen && connection.hasRoom() && this.isAllowed();
   }
 

@@ -1,3 +1,5 @@
+import { Park } from '../../engine/park.ts';
+import { STEP_ITEMS, type Steps } from '../../memory/steps.ts';
 import { acknowledge, type Receipt, reject, release } from '../../values/queue/deliveries.ts';
 import type { Queue } from '../../values/queue/queue.ts';
 import { preconditionFailed } from './amqp-error.ts';
@@ -5,6 +7,21 @@ import type { Channel } from './channel.ts';
 import type { Subscription } from './subscription.ts';
 
 export type Outcome = 'acknowledged' | 'returned' | 'rejected' | 'recovered';
+
+/** Many deliveries end in later turns, and this resolves when they have. `undefined` if all have ended already. */
+export type Rest = Promise<void> | undefined;
+
+/** Makes the channel's later frames wait for it. The frame is not run again: `finish` is what is left of it. */
+export function waitFor(rest: Rest, finish?: () => void): void {
+  if (rest !== undefined) throw Park.until(rest, () => finish?.());
+  finish?.();
+}
+
+/** A few milliseconds' work, and above a usual prefetch. */
+const AT_ONCE_DELIVERIES = 1024;
+
+/** Each takes about 100 bytes of the heap, and a consumer without a prefetch may never acknowledge. */
+export const MAX_HELD_DELIVERIES = 1_000_000;
 
 /** One delivery. A stream's has no queue, and only counts toward the prefetch. One by `basic.get` has no subscription. */
 class Held {
@@ -21,6 +38,8 @@ class Held {
 export class Unacknowledged {
   /** Those of consumers, which the shared prefetch limits. */
   consumedCount = 0;
+  /** With those of `basic.get`. */
+  heldCount = 0;
   private lastTag = 0;
   /** In the order of their tags. */
   private byTag = new Map<number, Held>();
@@ -28,6 +47,10 @@ export class Unacknowledged {
   private uncommitted: [Held, Outcome][] = [];
 
   constructor(private readonly channel: Channel) {}
+
+  get isFull(): boolean {
+    return this.heldCount >= MAX_HELD_DELIVERIES;
+  }
 
   /** The tag of a delivery that needs no acknowledgement. */
   nextTag(): number {
@@ -38,6 +61,7 @@ export class Unacknowledged {
   add(subscription: Subscription | undefined, receipt: Receipt | undefined): number {
     const tag = this.nextTag();
     this.byTag.set(tag, new Held(tag, subscription, receipt?.queue, receipt?.id ?? 0, receipt?.deliveries ?? 0));
+    this.heldCount++;
     if (subscription !== undefined) {
       subscription.heldCount++;
       this.consumedCount++;
@@ -46,26 +70,22 @@ export class Unacknowledged {
   }
 
   /** With `isMultiple`, also all before it, and tag 0 is all. */
-  settle(tag: number, isMultiple: boolean, outcome: Outcome): void {
+  settle(tag: number, isMultiple: boolean, outcome: Outcome): Rest {
     const named = this.byTag.get(tag);
     if (named === undefined && !(isMultiple && tag === 0)) throw preconditionFailed(`unknown delivery tag ${tag}`);
-    // A message that is returned or rejected may come straight back to this channel, under a later tag.
-    const lastTag = tag === 0 ? this.lastTag : tag;
-    if (!isMultiple) {
-      this.take(named as Held, outcome);
-      return;
-    }
-    for (const held of this.byTag.values()) {
-      if (held.tag > lastTag) break;
-      this.take(held, outcome);
-    }
+    const all = isMultiple ? this.heldThrough(tag || this.lastTag) : [named as Held];
+    if (all.length === this.byTag.size && isMultiple) this.byTag.clear();
+    else for (const held of all) this.byTag.delete(held.tag);
+    if (this.channel.transaction === undefined) return this.endAll(all, outcome);
+    for (const held of all) this.uncommitted.push([held, outcome]);
+    return undefined;
   }
 
   /** Returns all that it holds. */
-  recover(): void {
+  recover(): Rest {
     const all = [...this.byTag.values()];
     this.byTag.clear();
-    for (const held of all) this.end(held, 'recovered');
+    return this.endAll(all, 'recovered');
   }
 
   commit(): void {
@@ -79,10 +99,29 @@ export class Unacknowledged {
     this.byTag = new Map(all.sort((a, b) => a.tag - b.tag).map((held) => [held.tag, held]));
   }
 
-  private take(held: Held, outcome: Outcome): void {
-    this.byTag.delete(held.tag);
-    if (this.channel.transaction === undefined) this.end(held, outcome);
-    else this.uncommitted.push([held, outcome]);
+  private heldThrough(lastTag: number): Held[] {
+    const all: Held[] = [];
+    for (const held of this.byTag.values()) {
+      if (held.tag > lastTag) break;
+      all.push(held);
+    }
+    return all;
+  }
+
+  private endAll(all: readonly Held[], outcome: Outcome): Rest {
+    if (all.length > AT_ONCE_DELIVERIES)
+      return this.channel.session.engine.scheduler.run(this.endInSteps(all, outcome));
+    for (const held of all) this.end(held, outcome);
+    return undefined;
+  }
+
+  private *endInSteps(all: readonly Held[], outcome: Outcome): Steps {
+    const { gate } = this.channel.session.engine;
+    for (const [index, held] of all.entries()) {
+      this.end(held, outcome);
+      if (gate.isCongested) yield gate.committed();
+      else if (index % STEP_ITEMS === 0) yield;
+    }
   }
 
   private end(held: Held, outcome: Outcome): void {
@@ -96,6 +135,7 @@ export class Unacknowledged {
       // As in LavinMQ, a queue's own back-off is for what a consumer returns, and not for what it leaves behind.
       else release(receipt, outcome === 'recovered' && queue.settings.retryMinMs !== undefined ? 0 : undefined);
     }
+    if (this.heldCount-- === MAX_HELD_DELIVERIES) channel.wake();
     if (subscription === undefined) return;
     subscription.heldCount--;
     if (this.consumedCount-- === channel.sharedPrefetch) channel.wake();
