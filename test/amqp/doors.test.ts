@@ -133,6 +133,24 @@ test('a user reaches only its own queues, by whatever way', async () => {
   expect((await broker.call('ACL LOG')).flat()).toContain('other');
 });
 
+test('dead letters and delays let no user read what it may only write, or write what it may only read', async () => {
+  const broker = await Broker.start();
+  await broker.call('ACL', 'SETUSER', 'ada', 'on', '>secret', '~ada:*', '+@all', '(~in* +qpush +del)', '(~out* +qpop)');
+  const ada = () => broker.channel({ user: 'ada', password: 'secret' });
+  await broker.call('QPUSH in secret');
+  const allowed = await ada();
+  await allowed.assertExchange('ada:later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'fanout' } });
+  await allowed.assertExchange('out:events', 'fanout');
+  await allowed.assertQueue('out');
+  await allowed.bindQueue('out', 'out:events', '');
+  const attempts = [
+    (c) => c.assertQueue('in', { maxLength: 0, deadLetterExchange: 'ada:later' }),
+    (c) => c.assertExchange('in:events', 'direct', { alternateExchange: 'ada:later' }),
+    (c) => c.bindQueue('out', 'ada:later', ''),
+  ];
+  for (const attempt of attempts) await expect.soft(attempt(await ada()), String(attempt)).rejects.toThrow('403');
+});
+
 test('a consumer whose user loses the right gets nothing more, and is cancelled', async () => {
   const broker = await Broker.start();
   await broker.call('ACL SETUSER ada on >secret ~* +@all');

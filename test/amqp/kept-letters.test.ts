@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { Broker, bodies, drain, publish } from './broker.ts';
 
 const RETRY_MS = 60_000;
+const RESERVE_BYTES = 1_000_000;
 const keeping = (more) => ({
   arguments: { 'x-dead-letter-strategy': 'at-least-once', 'x-dead-letter-exchange': 'dlx', ...more },
 });
@@ -48,7 +49,7 @@ test('at-least-once keeps a letter that would go round, and not one that overflo
 });
 
 async function fanningOut(queueCount) {
-  const broker = await Broker.start();
+  const broker = await Broker.start({ tuning: { diskReserveBytes: RESERVE_BYTES } });
   const channel = await broker.channel();
   await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'fanout' } });
   const names = Array.from({ length: queueCount }, (_, index) => `q${index}`);
@@ -60,7 +61,7 @@ async function fanningOut(queueCount) {
 test('a delayed message whose copies the disk has no room for waits', async () => {
   const { broker, channel } = await fanningOut(40);
   await publish(channel, 'later', '', 'x'.repeat(500_000), { headers: { 'x-delay': 1000 } });
-  broker.disk.capacityBytes = 10_000_000;
+  broker.disk.capacityBytes = broker.disk.usedBytes + RESERVE_BYTES + 2_000_000;
   broker.skip(10_000);
   await broker.clock.advance(1000);
   expect([broker.engine.stopped, await broker.counts('q0')]).toEqual([undefined, [0, 0, 0]]);

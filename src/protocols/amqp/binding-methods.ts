@@ -1,6 +1,7 @@
 import type { Binding } from '../../features/exchanges/exchange.ts';
 import { MATCH_MODES } from '../../features/exchanges/matchers.ts';
 import { Slice } from '../../memory/slice.ts';
+import { Stream } from '../../values/stream/stream.ts';
 import { preconditionFailed } from './amqp-error.ts';
 import type { Channel, Handler } from './channel.ts';
 import { existingExchange, refuseDefault } from './exchange-methods.ts';
@@ -8,7 +9,7 @@ import type { FieldReader } from './field-reader.ts';
 import { Method } from './methods.ts';
 import { existing, lookUp, type Named, queueName } from './named-queue.ts';
 import { DECLARATION_BYTES } from './queue-methods.ts';
-import { demand, Use } from './rights.ts';
+import { demand, isAllowed, Use } from './rights.ts';
 import type { Session } from './session.ts';
 
 /** The four methods have the same fields, except that `queue.unbind` cannot go unanswered. */
@@ -31,6 +32,12 @@ function checkEnds(session: Session, { destination, source, to }: Binding): Name
   return undefined;
 }
 
+/** Dead letters and delayed messages arrive with nobody's rights, so who may send them must not open the way too. */
+function checkInlet(session: Session, { source }: Binding, queue: Named): void {
+  const use = existing(session, queue) instanceof Stream ? Use.publishToStream : Use.publish;
+  if (isAllowed(session.client, Use.publish[0], Slice.of(source))) demand(session.client, use, 'queue', queue.key);
+}
+
 const bind =
   (to: Binding['to'], reply: number): Handler =>
   (channel, fields) => {
@@ -39,7 +46,7 @@ const bind =
     const queue = checkEnds(session, binding);
     const source = existingExchange(session, binding.source);
     if (queue === undefined) existingExchange(session, binding.destination);
-    else existing(session, queue);
+    else checkInlet(session, binding, queue);
     if (source.definition.type === 'headers' && !MATCH_MODES.includes(binding.arguments.get('x-match') ?? 'all'))
       throw preconditionFailed(`invalid arg 'x-match': it must be ${MATCH_MODES.join(' or ')}`);
     if (!session.topology.has(binding)) session.engine.admit(DECLARATION_BYTES);

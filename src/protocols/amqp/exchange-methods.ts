@@ -70,7 +70,10 @@ const declare: Handler = (channel, fields) => {
       if (name.startsWith('amq.'))
         throw new AmqpError('ACCESS_REFUSED', `exchange name '${name}' contains reserved prefix 'amq.*'`);
       demand(client, Use.declare, 'exchange', Slice.of(name));
-      if (wanted.alternate !== undefined) demand(client, Use.publish, 'exchange', Slice.of(wanted.alternate));
+      if (wanted.alternate !== undefined) {
+        demand(client, Use.listen, 'exchange', Slice.of(name));
+        demand(client, Use.publish, 'exchange', Slice.of(wanted.alternate));
+      }
       engine.admit(DECLARATION_BYTES);
       topology.declareExchange(name, wanted);
     }

@@ -85,6 +85,8 @@ function ensure(session: Session, name: string, wanted: Declaration): Queue | St
       `invalid property for ${of}: a ${type} queue is durable, and not exclusive or auto-delete`,
     );
   const { 'x-dead-letter-exchange': exchange, 'x-dead-letter-routing-key': routingKey } = wanted.arguments;
+  // A dead letter can be read where it arrives.
+  if (exchange !== undefined) demand(client, Use.listen, 'queue', key);
   if (exchange === '' && routingKey !== undefined) demand(client, Use.publish, 'queue', Slice.of(routingKey));
   else if (exchange !== undefined) demand(client, Use.publish, 'exchange', Slice.of(exchange));
   if (found === undefined) engine.admit(DECLARATION_BYTES);
