@@ -106,7 +106,10 @@ export class LogReader {
   private take(entry: Entry): Buffer | undefined {
     const { index, mark } = this.position;
     if (entry.part === 0) this.parts = [];
-    const follows = index === 0 ? entry.after.sequence === mark.sequence : isSameMark(entry.after, mark);
+    const isEmpty = mark.cluster === 0;
+    // Another node has seeded the cluster since this one found it empty.
+    if (isEmpty && entry.after.sequence > 0) throw new OutdatedError(1);
+    const follows = isEmpty || isSameMark(entry.after, mark);
     if (!follows || entry.part !== this.parts.length) throw differs(mark);
     this.position = positionAfter(index + 1, entry);
     if (entry.kind === EntryKind.part) this.parts.push(entry.payload);

@@ -4,7 +4,7 @@ import { invariant } from '../memory/invariant.ts';
 import type { Apply } from '../storage/frame-reader.ts';
 import type { Journal } from '../storage/journal.ts';
 import { type Entry, EntryKind, encodeEntry } from './entry.ts';
-import { DeposedError } from './failures.ts';
+import { DeposedError, OutdatedError } from './failures.ts';
 import { GENERATIONS, type Layout } from './layout.ts';
 import { type ApplyBatch, LogReader } from './log-reader.ts';
 import { positionAfter, START } from './log-search.ts';
@@ -90,6 +90,8 @@ export class NatsJournal implements Journal {
    */
   async trim(throughSequence: number, image?: Buffer): Promise<void> {
     const kept = await this.layout.link.persist(() => this.reader.find(throughSequence), this.signal);
+    // A checkpoint begun as a follower may be older than what the last owner trimmed, and no node could go on from it.
+    if (image !== undefined && kept.mark.sequence > throughSequence) throw new OutdatedError(throughSequence + 1);
     await this.inTurn(() => {
       const { index, generation } = this.reader.position;
       const next = kept.generation > generation + 1 - GENERATIONS ? generation + 1 : generation;

@@ -23,6 +23,8 @@ export interface Extent {
   readonly lastIndex: number;
   /** Changes when the last message does. */
   readonly lastStamp: string;
+  /** Whether messages after the first have been removed. The journal's never are. */
+  readonly hasHoles: boolean;
   /** Whether the server that answered has a majority behind it. */
   readonly isCertain: boolean;
 }
@@ -59,20 +61,21 @@ export class NatsStream {
 
   /**
    * The same, with a certain answer: the message is sent until it is stored or its place is taken, and then what is
-   * there tells by whom. No other message may have the same bytes. Only the signal ends the trying.
+   * there tells by whom. No other message may have the same subject and bytes. Only the signal ends the trying.
    */
   append(index: number, message: Message, signal: AbortSignal): Promise<boolean> {
     let [isFirstTry, isTaken] = [true, false];
     return this.link.persist(async () => {
-      let stored = isFirstTry ? undefined : await this.read(index);
+      let stored = isFirstTry ? undefined : await this.readMessage(index);
       isFirstTry = false;
       if (stored === undefined && !isTaken) {
         if (await this.tryAppend(index, message)) return true;
         isTaken = true;
-        stored = await this.read(index);
+        stored = await this.readMessage(index);
       }
-      if (stored !== undefined) return stored.equals(message.bytes);
-      if ((await this.extent()).firstIndex > index) return false;
+      if (stored !== undefined) return stored.subject === message.subject && stored.bytes.equals(message.bytes);
+      const { firstIndex, lastIndex, hasHoles } = await this.extent();
+      if (firstIndex > index || (hasHoles && lastIndex >= index)) return false;
       throw new UnavailableError(`${this.name} neither takes nor holds message ${index}`);
     }, signal);
   }
@@ -85,10 +88,7 @@ export class NatsStream {
   }
 
   async read(index: number): Promise<Buffer | undefined> {
-    const stored = await this.link.ask(({ streams }) =>
-      streams.getMessage(this.name, { seq: index }).catch(unlessMissing),
-    );
-    return stored ? asBuffer(stored.data) : undefined;
+    return (await this.readMessage(index))?.bytes;
   }
 
   async readLast(subject: string): Promise<{ readonly index: number; readonly bytes: Buffer } | undefined> {
@@ -99,12 +99,13 @@ export class NatsStream {
   /** A stream that is not there counts as empty. */
   async extent(): Promise<Extent> {
     const info = await this.link.ask(({ streams }) => streams.info(this.name).catch(unlessMissing));
-    if (info === undefined) return { firstIndex: 1, lastIndex: 0, lastStamp: '', isCertain: true };
-    const { first_seq, last_seq, last_ts } = info.state;
+    if (info === undefined) return { firstIndex: 1, lastIndex: 0, lastStamp: '', hasHoles: false, isCertain: true };
+    const { first_seq, last_seq, last_ts, messages } = info.state;
     return {
       firstIndex: Math.max(first_seq, 1),
       lastIndex: last_seq,
       lastStamp: last_ts,
+      hasHoles: messages > 0 && messages <= last_seq - first_seq,
       isCertain: hasMajority(info),
     };
   }
@@ -117,6 +118,13 @@ export class NatsStream {
   async removeSubject(subject: string): Promise<void> {
     const index = await this.publish({ subject, bytes: Buffer.alloc(0), replacesSubject: true });
     await this.link.ask(({ streams }) => streams.deleteMessage(this.name, index, false));
+  }
+
+  private async readMessage(index: number): Promise<Message | undefined> {
+    const stored = await this.link.ask(({ streams }) =>
+      streams.getMessage(this.name, { seq: index }).catch(unlessMissing),
+    );
+    return stored ? { subject: stored.subject, bytes: asBuffer(stored.data) } : undefined;
   }
 }
 

@@ -56,6 +56,38 @@ describe.skipIf(!hasNats)('the journal on NATS', () => {
     expect([next.batches, (await openJournal(near)).batches]).toEqual([['a'], ['a', 'c']]);
   });
 
+  test('names no checkpoint that the journal no longer goes on from', async () => {
+    const { near, far } = await twoNodes();
+    const [old, next] = [await openJournal(near), await openJournal(far)];
+    for (let sequence = 1; sequence <= 5; sequence++) {
+      await old.append(sequence, 'a');
+      await next.catchUp();
+      await old.journal.trim(sequence, Buffer.from('newer'));
+    }
+    await next.claim();
+    const { position } = next.journal.reader;
+    // As a follower it began a checkpoint after batch 1, which is finished only now.
+    await expect(next.journal.trim(1, Buffer.from('older'))).rejects.toThrow(OutdatedError);
+    await next.append(6, 'b');
+    expect(next.journal.reader.position.imageIndex).toBe(position.imageIndex);
+  });
+
+  test('an empty node that sees a seed arrive has fallen behind, and has not diverged', async () => {
+    const { near, far } = await twoNodes();
+    const empty = await openJournal(far);
+    await new NatsJournal(near).seed(7, Buffer.from('image'));
+    await expect(empty.catchUp()).rejects.toThrow(OutdatedError);
+  });
+
+  test("a chunk's place is not its own if another upload has the same bytes there, or has left a hole", async () => {
+    const { objects, bucket } = (await twoNodes()).near;
+    const chunk = (id) => ({ subject: `$O.${bucket}.C.${id}`, bytes: Buffer.from('one segment on two nodes') });
+    expect(await objects.append(1, chunk('old'), never)).toBe(true);
+    expect(await objects.append(1, chunk('new'), never)).toBe(false);
+    await objects.removeSubject(chunk('garbage').subject);
+    expect(await objects.append(2, chunk('new'), never)).toBe(false);
+  });
+
   test('an append whose answer was lost is found in the log, and is there once', async () => {
     const { proxy, near, far, holds } = await twoNodes();
     const writer = await openJournal(far);
