@@ -59,6 +59,17 @@ export function shellTests(visit) {
     await field(page, 'Password').waitFor();
   });
 
+  test('does not ask again by itself for what the user has no right to', async () => {
+    const server = await startServer();
+    const { db } = server;
+    await db.call('ACL', 'SETUSER', 'default', '-info');
+    const page = await visit(server, 'jobs');
+    for (let count = 0; count < 3; count++) await page.waitForResponse(/api\/jobs/);
+    expect(await db.call('INFO', 'stats')).toContain('acl_access_denied_cmd:1\r');
+    await db.call('ACL', 'SETUSER', 'default', 'resetpass', '>now');
+    await field(page, 'Password').waitFor();
+  });
+
   test('a page of another site can neither read, change nor frame it', async () => {
     const server = await startServer();
     const { db, origin } = server;

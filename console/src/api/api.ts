@@ -20,6 +20,8 @@ export class Api {
     readonly clock: ServerClock,
     readonly db: number,
     private readonly authorization: string | undefined,
+    /** Called when the server does not take the login. */
+    private readonly onRefused?: () => void,
   ) {}
 
   async call<Answer>(method: Method, path: string, call: Call = {}): Promise<Answer> {
@@ -89,6 +91,7 @@ export class Api {
       },
     }).catch(unreachable);
     if (response.ok) return response;
+    if (response.status === 401) this.onRefused?.();
     // What answers may be a proxy, with a page of its own.
     const problem: Partial<Problem> = await response.json().catch(() => ({}));
     const message = `The answer was HTTP status ${response.status}.`;

@@ -17,6 +17,8 @@ export class Failure extends Error {
 export const hasStatus = (error: unknown, status: number): boolean =>
   error instanceof Failure && error.status === status;
 
+export const lacksRight = (error: unknown): boolean => error instanceof Failure && error.code === 'NOPERM';
+
 const ADVICE: Readonly<Record<string, string>> = {
   UNREACHABLE: 'Check that ebbdb is running, and that this address leads to it.',
   NOPERM: 'Log in as a user who has that right.',

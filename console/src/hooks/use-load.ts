@@ -1,4 +1,5 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
+import { lacksRight } from '../api/failure.ts';
 
 export interface Load<Data> {
   /** The last answer. It stays while a newer one is awaited or fails. */
@@ -47,6 +48,8 @@ export function useLoad<Data>(
       } catch (error) {
         if (signal.aborted) return;
         setState((last) => ({ ...(last.subject === subject && last), subject, error: error as Error }));
+        // Each refusal is counted in ACL LOG and the metrics, where it would hide those that matter.
+        if (lacksRight(error)) return;
       }
       if (everyMs !== undefined && !signal.aborted) timer = window.setTimeout(runInView, Math.max(everyMs, restMs));
     };

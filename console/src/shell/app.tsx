@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Api } from '../api/api.ts';
-import { hasStatus } from '../api/failure.ts';
+import { hasStatus, lacksRight } from '../api/failure.ts';
 import { ServerClock } from '../api/server-clock.ts';
 import { PAGES } from '../pages/index.ts';
 import { Empty } from '../parts/states.tsx';
@@ -20,8 +20,9 @@ export function App(): VNode {
   const [wantsLogin, setWantsLogin] = useState(false);
   const clock = useMemo(() => new ServerClock(), []);
   const db = Number(route.params.db ?? 0);
-  const api = useMemo(() => new Api(clock, db, authorization), [db, authorization]);
-  const statuses = useStatuses(api, authorization ?? '');
+  const statuses = useStatuses(new Api(clock, db, authorization), authorization ?? '');
+  // The status is not polled for a user who may not see it, so any request can be the first to find the login gone.
+  const api = useMemo(() => new Api(clock, db, authorization, statuses.reload), [db, authorization]);
   const isRefused = hasStatus(statuses.error, 401);
 
   const logOut = (): void => {
@@ -49,7 +50,7 @@ export function App(): VNode {
   return (
     <ApiContext.Provider value={api}>
       <RouteContext.Provider value={route}>
-        <StatusContext.Provider value={statuses.data ?? []}>
+        <StatusContext.Provider value={lacksRight(statuses.error) ? [] : (statuses.data ?? [])}>
           <Frame route={route}>
             <Side isLoggedIn={authorization !== undefined} onLogIn={() => setWantsLogin(true)} onLogOut={logOut} />
           </Frame>
