@@ -144,13 +144,17 @@ test('a flush in the middle of a scan leaves nothing of the old keys in its answ
 test('a walk meets each key that stays exactly once, while the table shrinks and grows under it', async () => {
   const { world } = await startApi({ inMemory: true });
   const db = world.engine.database(0);
-  const others = Array.from({ length: 3000 }, (_, index) => `other:${index}`);
+  const others = Array.from({ length: 1000 }, (_, index) => `other:${index}`);
   await fill(world, 60, (index) => [`stays:${index}`, 'v']);
   const seen = [];
-  const walk = new Walk(db, (entry) => seen.push(db.nameOf(entry).toString()), 0, 40);
-  for (let round = 0; !walk.isDone; round++) {
-    await (round % 2 ? world.db.call('DEL', ...others) : world.db.call('MSET', ...others.flatMap((key) => [key, 'v'])));
-    Array.from(walk.step());
+  const see = (key) => key.startsWith('stays') && seen.push(key);
+  const walk = new Walk(db, (entry) => see(db.nameOf(entry).toString()), 0, 1);
+  while (!walk.isDone) {
+    await world.db.call('MSET', ...others.flatMap((key) => [key, 'v']));
+    // It stops just past a key that stays, whose bucket then merges with the one at the cursor.
+    for (const { length } = seen; seen.length === length && !walk.isDone; ) Array.from(walk.step());
+    await world.db.call('DEL', ...others);
+    if (!walk.isDone) Array.from(walk.step());
   }
-  expect(seen.filter((key) => key.startsWith('stays')).sort()).toEqual((await world.call('KEYS stays:*')).sort());
+  expect(seen.sort()).toEqual((await world.call('KEYS stays:*')).sort());
 });
