@@ -1,5 +1,6 @@
 import type { Keyspace } from '../../../engine/keyspace.ts';
 import type { CommandEntry } from '../../../features/dispatch/command-table.ts';
+import { backlogOf, diskBytesOf, sum } from '../../../features/server/readings.ts';
 import { VERSION } from '../../../features/server/version.ts';
 import type { Services } from '../../../features/services.ts';
 import { Census as MachineCensus } from '../../../values/machine/census.ts';
@@ -7,7 +8,6 @@ import type { Caller } from '../caller.ts';
 import { roleOf } from '../probes.ts';
 import { type Census, takeCensus } from './census.ts';
 import { by, counter, type Family, format, gauge, histogram } from './families.ts';
-import { backlogOf, diskBytesOf, sum } from './readings.ts';
 
 // No label's value comes from a user: each is a command's name, a database's number or one of a few words.
 

@@ -1,6 +1,6 @@
+import { backlogOf, diskBytesOf, sum } from '../../../features/server/readings.ts';
 import { VERSION } from '../../../features/server/version.ts';
 import type { Caller } from '../caller.ts';
-import { backlogOf, diskBytesOf, sum } from '../metrics/readings.ts';
 import { scrape } from '../metrics/scrape.ts';
 import { roleOf } from '../probes.ts';
 import { json, type Route, raw } from '../route.ts';

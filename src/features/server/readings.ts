@@ -1,4 +1,6 @@
-import type { Engine } from '../../../engine/engine.ts';
+import type { Engine } from '../../engine/engine.ts';
+
+// What INFO, the status and the metrics all report.
 
 /** Counting the backlog grows with the data, so it stops at this. */
 const MAX_COUNTED_BACKLOG = 100_000;
