@@ -78,6 +78,26 @@ test('a user sees only the keys that they may read, in every list and sum', asyn
   expect(await ada.refusal('PUT', '/api/policies/p', BODIES.setPolicy)).toBe('403 NOPERM');
 });
 
+test.each(['pttl', 'memory|usage'])('a user without %s is shown no deadline and no size', async (command) => {
+  const { call, port } = await startApi();
+  await call(`ACL SETUSER ada on >p ~* +@all -${command}`);
+  await call('XADD s * f v');
+  const ada = clientOf(port, basic('ada', 'p'));
+  for (const path of ['keys', 'keys/s', 'expiring', 'forecast', 'leaks', 'streams', 'streams/s'])
+    expect([path, await ada.refusal('GET', `/api/${path}`)]).toEqual([path, '403 NOPERM']);
+  expect(await ada.ok('PUT', '/api/keys/s/lifetime', { ttl: '1h' })).toBe(null);
+  expect(await call('TTL s')).toBe(3600);
+});
+
+test('a write shows nothing of a key that its user may not read', async () => {
+  const { call, port } = await startApi();
+  await call('ACL SETUSER ada on >p %W~* +@all');
+  await call('HSETEX h EX 5 FIELDS 1 f v');
+  const ada = clientOf(port, basic('ada', 'p'));
+  expect(await ada.ok('PUT', '/api/keys/h/lifetime', { ttl: null })).toBe(null);
+  expect(await ada.ok('PUT', '/api/keys/k', { value: 'v' })).toBe(null);
+});
+
 test('a tail ends when its user loses the right, or is deleted', async () => {
   const { begin, call, world } = await startApi();
   const follow = async () => {

@@ -16,6 +16,12 @@ test('a bad request is told the field and the reason, and changes nothing', asyn
     ['GET /api/keys?db=16', undefined, '400 INVALID db'],
     ['GET /api/keys?db=1&db=2', undefined, '400 INVALID db'],
     ['GET /api/keys?mach=a', undefined, '400 INVALID mach'],
+    ['GET /api/status?db=1', undefined, '400 INVALID db'],
+    ...['keys', 'streams', 'queues', 'machines'].map((list) => [
+      `GET /api/${list}?match=*${'%3F'.repeat(1100)}*a`,
+      undefined,
+      '400 INVALID match',
+    ]),
     ['GET /api/keys?type=tree', undefined, '400 INVALID type'],
     ['GET /api/keys/100%', undefined, '400 INVALID key'],
     ['GET /api/machines/m/steps/-1', undefined, '400 INVALID step'],
@@ -38,6 +44,11 @@ test('a bad request is told the field and the reason, and changes nothing', asyn
     ['POST /api/streams/s/entries', Buffer.from('{"fields":{"a":"b","__proto__":"c"}}'), '400 INVALID __proto__'],
     ['POST /api/queues/q/messages', { body: 'm', priority: 256 }, '400 INVALID priority'],
     ['POST /api/queues/q/messages', { body: 'm', at: 1, delay: 1 }, '400 INVALID at'],
+    ['POST /api/queues/q/messages', { body: 'm', delay: 2 ** 52 }, '400 INVALID delay'],
+    ['POST /api/queues/q/messages', { body: 'm', ttl: 2 ** 52 }, '400 INVALID ttl'],
+    ['POST /api/queues/q/messages', { body: 'm', ttl: 'soon' }, '400 INVALID ttl'],
+    ['POST /api/queues/q/pop', { visibility: 2 ** 52 }, '400 INVALID visibility'],
+    ['POST /api/queues/q/nack', { receipt: '1-1-1', delay: 2 ** 52 }, '400 INVALID delay'],
     [
       'PUT /api/machines/m',
       Buffer.from(`{"definition":"d","input":${'['.repeat(50_000)}${']'.repeat(50_000)}}`),
@@ -48,6 +59,13 @@ test('a bad request is told the field and the reason, and changes nothing', asyn
     expect(`${line}: ${await refusal(...line.split(' '), body)}`).toBe(`${line}: ${expected}`);
   expect((await send('PUT', '/api/keys/k', { value: 'v', ttl: '1M' })).body.error.message).toMatch(/minutes or months/);
   expect([await call('DBSIZE'), world.logged]).toEqual([0, []]);
+});
+
+test('dead letters that are sent to a key of another type blame that key', async () => {
+  const { call, refusal } = await startApi();
+  for (const line of ['QPUSH dead m', 'SET plain v']) await call(line);
+  expect(await refusal('POST', '/api/queues/dead/send-back', { to: 'plain' })).toBe('409 WRONGTYPE to');
+  expect(await refusal('POST', '/api/queues/plain/send-back', { to: 'dead' })).toBe('409 WRONGTYPE key');
 });
 
 test('a body of the largest size is taken, and a larger one is refused before it has been sent', async () => {

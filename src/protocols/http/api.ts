@@ -10,6 +10,7 @@ import { decodePart, parseQuery, readJson, validate } from './request.ts';
 import { send, sendJson, sendLines } from './respond.ts';
 import type { Input, Route } from './route.ts';
 import { routes } from './routes/index.ts';
+import { NoQuery } from './schemas/common.ts';
 
 const METHODS = ['get', 'put', 'post', 'patch', 'delete'];
 
@@ -56,9 +57,9 @@ export class Api {
     await admit(caller, request.headers);
     const params = Object.fromEntries(Object.entries(encoded).map(([name, text]) => [name, decodePart(text, name)]));
     const path = route.params && validate(route.params, params, 'path');
-    const query = route.query === undefined ? {} : validate(route.query, parseQuery(search), 'query');
+    const query = validate(route.query ?? NoQuery, parseQuery(search), 'query');
     const { db = 0, key = params.key, name = params.name } = query as { db?: number; key?: string; name?: string };
-    const body = route.body && validate(route.body, await readJson(request, response), 'body');
+    const body = route.body && validate(route.body, await readJson(request, response, caller.link), 'body');
     if (db !== 0) caller.require(['SELECT', db]);
     caller.client.db = caller.engine.database(db);
     return { route, input: { caller, subject: fromUrl(key ?? name ?? ''), path, query, body } };

@@ -4,13 +4,14 @@ import { runErrand } from '../../engine/errand.ts';
 import { CommandError, StoppedError } from '../../engine/errors.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
 import type { Client } from '../../features/clients/client.ts';
-import type { Door, Link } from '../../features/clients/door.ts';
+import type { Door } from '../../features/clients/door.ts';
 import { type AnyValue, ValueReply } from '../../features/clients/value-reply.ts';
 import type { CommandEntry } from '../../features/dispatch/command-table.ts';
 import type { DatabasePolicies } from '../../features/policies/database-policies.ts';
 import type { Services } from '../../features/services.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
+import type { HttpLink } from './link.ts';
 
 export type Word = string | number | Buffer;
 
@@ -36,7 +37,7 @@ export class Caller implements Door {
 
   constructor(
     readonly services: Services,
-    readonly link: Link,
+    readonly link: HttpLink,
     private readonly connection: Pick<Door, 'close' | 'destroy'>,
   ) {
     this.engine = services.engine;
@@ -78,13 +79,21 @@ export class Caller implements Door {
     if (refusal !== undefined) throw refusal;
   }
 
+  /** As `require`, for work on keys that the request does not name. */
+  requireCommand(words: readonly Word[]): void {
+    if (this.lacks(words) === 'command') this.require(words);
+  }
+
   /** What the user lacks for this command, with no entry in ACL LOG. */
   lacks(words: readonly Word[]): 'command' | 'key' | 'channel' | undefined {
     const args = toArgs(words);
     return this.client.user.rights.denialOf(this.commandOf(args), args)?.reason;
   }
 
-  /** Runs work on the engine as a command runs: at one moment, and again if it parks. */
+  /**
+   * Runs work on the engine as a command runs: at one moment, and again if it parks. It may only refuse with a
+   * `CommandError`, since any other error stops the engine.
+   */
   async errand<Result>(work: () => Result): Promise<Result> {
     const { engine } = this;
     let result: Result | undefined;

@@ -1,10 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Link } from '../../features/clients/door.ts';
 import type { Services } from '../../features/services.ts';
-import { formatAddress } from '../address.ts';
 import type { OpenConnection } from '../listener.ts';
 import { Caller } from './caller.ts';
+import { HttpLink } from './link.ts';
 
 /** Between requests, and for one to arrive whole. It outlasts the minute for which load balancers keep a connection. */
 export const PATIENCE_MS = 75_000;
@@ -15,6 +14,7 @@ const MAX_PIPELINED = 64;
 /** One HTTP connection. It is a client like any other: it counts, is listed and can be killed. */
 export class HttpConnection implements OpenConnection {
   readonly caller: Caller;
+  private readonly link: HttpLink;
   /** Those that have yet to be answered, in order. */
   private readonly requests: IncomingMessage[] = [];
   private answered: Promise<void> = Promise.resolve();
@@ -28,10 +28,12 @@ export class HttpConnection implements OpenConnection {
     private readonly services: Services,
     unixPath: string | undefined,
   ) {
-    this.caller = new Caller(services, linkOf(socket, unixPath), this);
+    this.link = new HttpLink(socket, services, unixPath, () => this.destroy());
+    this.caller = new Caller(services, this.link, this);
     this.waitingSinceMs = this.passedAtMs = services.engine.host.loop.elapsedMs();
     socket.on('close', () => {
       this.caller.end();
+      this.link.account();
       services.clients.disconnect(this.caller.client);
     });
   }
@@ -46,7 +48,10 @@ export class HttpConnection implements OpenConnection {
       if (!this.socket.destroyed) {
         // A reader that does not read holds one answer, and no more are made for it.
         const left = new Promise((resolve) => response.once('close', resolve));
-        await Promise.all([answer(), left]);
+        await answer();
+        this.link.holdBody(0);
+        await left;
+        this.link.account();
       }
       this.requests.shift();
       this.waitingSinceMs = this.services.engine.host.loop.elapsedMs();
@@ -55,7 +60,8 @@ export class HttpConnection implements OpenConnection {
 
   inspect(nowMs: number): void {
     const { socket } = this;
-    const passedBytes = socket.bytesRead + socket.bytesWritten - socket.writableLength;
+    this.link.account();
+    const { passedBytes } = this.link;
     const isWaiting = this.requests.at(0)?.complete !== true;
     if (passedBytes !== this.passedBytes || !(isWaiting || socket.writableLength > 0)) this.passedAtMs = nowMs;
     this.passedBytes = passedBytes;
@@ -73,17 +79,4 @@ export class HttpConnection implements OpenConnection {
     this.caller.end();
     this.socket.destroy();
   }
-}
-
-function linkOf(socket: Socket, unixPath: string | undefined): Link {
-  return {
-    host: unixPath ?? socket.remoteAddress ?? '',
-    address: formatAddress(unixPath ?? socket.remoteAddress, socket.remotePort),
-    localAddress: formatAddress(unixPath ?? socket.localAddress, socket.localPort),
-    isUnix: unixPath !== undefined,
-    inputBytes: 0,
-    get outputBytes() {
-      return socket.writableLength;
-    },
-  };
 }

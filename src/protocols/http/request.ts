@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
+import type { HttpLink } from './link.ts';
 import { HttpError, invalid } from './problem.ts';
 
 /** A body is parsed in one go, while other clients wait. Larger values go by the Redis protocol. */
@@ -34,7 +35,7 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
 }
 
 /** Refuses a body that is too large by its stated length, before any of it is read, or else as it passes the limit. */
-export async function readJson(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+export async function readJson(request: IncomingMessage, response: ServerResponse, link: HttpLink): Promise<unknown> {
   const { 'content-length': length, 'content-type': type = '', expect } = request.headers;
   const tooLarge = (): HttpError => new HttpError(413, 'TOOLARGE', `a body is at most ${MAX_BODY_BYTES} bytes`, 'body');
   if (Number(length) > MAX_BODY_BYTES) throw tooLarge();
@@ -48,6 +49,7 @@ export async function readJson(request: IncomingMessage, response: ServerRespons
       sizeBytes += chunk.length;
       if (sizeBytes > MAX_BODY_BYTES) break;
       chunks.push(chunk);
+      link.holdBody(sizeBytes);
     }
   } catch {
     throw invalid('body', 'it was cut off');

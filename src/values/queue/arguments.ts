@@ -13,7 +13,7 @@ import type { Queue } from './queue.ts';
 export const MAX_HEADER_BYTES = 64 * 1024;
 
 /** About a thousand years, so that a sum of a few is still a whole number of milliseconds. */
-const LONGEST_MS = 2 ** 45;
+export const LONGEST_MS = 2 ** 45;
 
 /** Goes through the options from `first` on. `read` returns how many arguments the option took. Only HEADER repeats. */
 export function readOptions<const Word extends string>(

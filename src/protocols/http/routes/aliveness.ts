@@ -16,11 +16,8 @@ export async function probeAliveness(caller: Caller): Promise<Aliveness> {
   const key = Slice.of(`aliveness:${services.runId}:${client.id}`);
   const body = Slice.of(`${key} ${startMs}`);
   // It names no user's key, so the rights to the commands are enough.
-  for (const words of [
-    ['QPUSH', '', ''],
-    ['QPOP', ''],
-  ])
-    if (caller.lacks(words) === 'command') caller.require(words);
+  caller.requireCommand(['QPUSH', '', '']);
+  caller.requireCommand(['QPOP', '']);
   await caller.errand(() => {
     engine.assertOwner();
     engine.admit(body.length);

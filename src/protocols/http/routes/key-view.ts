@@ -35,6 +35,12 @@ const READS: Readonly<Record<KeyType, (key: Buffer) => Word[]>> = {
   machine: (key) => ['MACHINE', 'GET', key],
 };
 
+/** The commands whose rights it takes to see a key's deadlines and size. */
+export const measuresOf = (key: Word): Word[][] => [
+  ['PTTL', key],
+  ['MEMORY', 'USAGE', key],
+];
+
 const fromLatin1 = (text: string): Bytes => toBytes(bytesOf(text).bytes);
 
 const orNull = (deadlineMs: number): number | null => (deadlineMs === NEVER ? null : deadlineMs);

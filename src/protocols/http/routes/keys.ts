@@ -17,8 +17,8 @@ import {
   NewString,
   Written,
 } from '../schemas/keys.ts';
-import { detail, lookAt, summarize } from './key-view.ts';
-import { describeEach, searchKeys, visibleKeys } from './search.ts';
+import { detail, lookAt, measuresOf, summarize } from './key-view.ts';
+import { describeEach, requireMeasures, searchKeys, visibleKeys } from './search.ts';
 
 /** The deadlines are gone through in one go, so a user who may read few keys is shown those among the first so many. */
 const MAX_EXPIRING_SEEN = 4096;
@@ -30,6 +30,10 @@ async function summaryNow(caller: Caller, key: Buffer): Promise<KeySummary | nul
   const [summary = null] = await describeEach([key], () => lookAt(caller, key, (entry) => summarize(caller, entry)));
   return summary;
 }
+
+/** The right to write a key is no right to see it. */
+const ifShown = (caller: Caller, key: Buffer, summary: KeySummary | null): KeySummary | null =>
+  [['TYPE', key], ...measuresOf(key)].some((words) => caller.lacks(words)) ? null : summary;
 
 export const keyRoutes: readonly Route[] = [
   json(
@@ -43,6 +47,7 @@ export const keyRoutes: readonly Route[] = [
     },
     async ({ caller, query }) => {
       const { db } = caller;
+      requireMeasures(caller);
       const { items, page } = await searchKeys(caller, query, (entry) => {
         if (query.type !== undefined && query.type !== db.kindOf(entry).name) return undefined;
         if (query.lifetime === (db.deadlineOf(entry) === NEVER ? 'some' : 'none')) return undefined;
@@ -64,6 +69,7 @@ export const keyRoutes: readonly Route[] = [
       caller.errand(() => {
         const { db, engine } = caller;
         const isVisible = visibleKeys(caller);
+        requireMeasures(caller);
         const keys: KeySummary[] = [];
         let seen = 0;
         engine.sweeper.settleKeyspace(db);
@@ -86,7 +92,7 @@ export const keyRoutes: readonly Route[] = [
     },
     async ({ caller, subject, query }) => {
       caller.require(['TYPE', subject]);
-      caller.require(['PTTL', subject]);
+      for (const words of measuresOf(subject)) caller.require(words);
       return lookAt(caller, subject, (entry) => detail(caller, subject, entry, query.cursor, query.count));
     },
   ),
@@ -117,7 +123,7 @@ export const keyRoutes: readonly Route[] = [
     },
     async ({ caller, subject, body }) => {
       await caller.call(['SET', subject, fromBytes(body.value), ...option('PX', body.ttl, toMilliseconds)]);
-      return summaryNow(caller, subject);
+      return ifShown(caller, subject, await summaryNow(caller, subject));
     },
   ),
   json(
@@ -134,7 +140,7 @@ export const keyRoutes: readonly Route[] = [
       const count = await caller.call(ttl === null ? ['PERSIST', subject] : ['PEXPIRE', subject, toMilliseconds(ttl)]);
       const summary = await summaryNow(caller, subject);
       if (count === 0 && summary === null) throw notFound('key');
-      return summary;
+      return ifShown(caller, subject, summary);
     },
   ),
   json(

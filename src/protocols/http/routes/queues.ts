@@ -1,12 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { type AnyValue, toProperties } from '../../../features/clients/value-reply.ts';
 import { toMilliseconds } from '../../../host/duration.ts';
+import { LONGEST_MS } from '../../../values/queue/arguments.ts';
 import { QueueRegistry } from '../../../values/queue/registry.ts';
 import { durationWord, fromBytes, fromPairs, option, toBytePairs, toBytes, toObject } from '../bytes.ts';
-import type { Caller } from '../caller.ts';
+import type { Caller, Word } from '../caller.ts';
 import { invalid, notFound } from '../problem.ts';
 import { json, type Route } from '../route.ts';
-import { Counted, KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import { Counted, type Duration, KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
 import {
   Ack,
   Messages,
@@ -37,9 +38,10 @@ function findQueues(caller: Caller, search: Search): Promise<Awaited<ReturnType<
   const { db, engine, services } = caller;
   if (search.cursor !== 0 || engine.part(QueueRegistry).all.size > MAX_LISTED_AT_ONCE)
     return searchType(caller, search, 'queue');
+  const isVisible = visibleKeys(caller, search.match);
   return caller.errand(() => {
     const keys = services.queues.all(db).map(({ key }) => key);
-    const items = keys.filter(visibleKeys(caller, search.match)).map((key) => key.view());
+    const items = keys.filter(isVisible).map((key) => key.view());
     return { items: items.sort(Buffer.compare), page: { now: engine.nowMs, cursor: null, progress: 1 } };
   });
 }
@@ -48,6 +50,12 @@ function toMessages(maps: AnyValue): Messages {
   const toMessage = (map: AnyValue): QueueMessage =>
     ({ ...toObject(map), headers: toBytePairs(toProperties(map as AnyValue[]).headers) }) as QueueMessage;
   return { messages: (maps as AnyValue[]).map(toMessage) };
+}
+
+/** The command would refuse one that is too long too, but without saying which it means. */
+function durationOption(field: string, duration: Duration | undefined): Word[] {
+  if (toMilliseconds(duration ?? 0) > LONGEST_MS) throw invalid(field, `it must be at most ${LONGEST_MS} ms`);
+  return option(field.toUpperCase(), duration, durationWord);
 }
 
 const ofKey = { params: KeyPath, query: KeyQuery };
@@ -109,9 +117,9 @@ export const queueRoutes: readonly Route[] = [
       if (!headers.every(([name]) => isUtf8(name))) throw invalid('headers', "a header's name must be UTF-8");
       const words = [
         ...['QPUSH', subject, fromBytes(body.body)],
-        ...option('DELAY', body.delay, durationWord),
+        ...durationOption('delay', body.delay),
         ...option('AT', body.at),
-        ...option('TTL', body.ttl, durationWord),
+        ...durationOption('ttl', body.ttl),
         ...option('PRIORITY', body.priority),
         ...headers.flatMap((header) => ['HEADER', ...header]),
       ];
@@ -142,7 +150,7 @@ export const queueRoutes: readonly Route[] = [
     async ({ caller, subject, body }) => {
       const options = [
         ...option('COUNT', body.count),
-        ...option('VISIBILITY', body.visibility, durationWord),
+        ...durationOption('visibility', body.visibility),
         // To the command, zero means for ever.
         ...option('BLOCK', toMilliseconds(body.block ?? 0) || undefined),
       ];
@@ -177,7 +185,7 @@ export const queueRoutes: readonly Route[] = [
     },
     async ({ caller, subject, body: { receipt, delay, reject } }) => {
       if (reject && delay !== undefined) throw invalid('delay', 'it cannot be given with reject');
-      const how = reject ? ['REJECT'] : option('DELAY', delay, durationWord);
+      const how = reject ? ['REJECT'] : durationOption('delay', delay);
       return { count: (await caller.call(['QNACK', subject, receipt, ...how])) as number };
     },
   ),

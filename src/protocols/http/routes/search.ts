@@ -1,12 +1,12 @@
-import { Args } from '../../../engine/args.ts';
 import type { Entry } from '../../../engine/keyspace.ts';
 import { Walk } from '../../../features/survey/walk.ts';
-import { matchesGlob } from '../../../memory/glob.ts';
+import { globProblem, matchesGlob } from '../../../memory/glob.ts';
 import { Slice } from '../../../memory/slice.ts';
 import { STEP_ITEMS, type Steps } from '../../../memory/steps.ts';
 import { fromUrl } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
-import { toHttpError } from '../problem.ts';
+import { invalid, toHttpError } from '../problem.ts';
+import { measuresOf } from './key-view.ts';
 
 /** A page of a search, or a line of a survey, comes at least this often. */
 export const PAGE_MS = 250;
@@ -20,10 +20,17 @@ export interface Search {
 /** Needs the right to SCAN. It picks the keys that the user may read, and that match the glob if there is one. */
 export function visibleKeys(caller: Caller, match?: string): (key: Slice) => boolean {
   const { user } = caller.client;
-  const pattern = match === undefined ? undefined : new Args([Slice.of(fromUrl(match))]).glob(0);
+  const pattern = match === undefined ? undefined : Slice.of(fromUrl(match));
+  const problem = pattern && globProblem(pattern);
+  if (problem !== undefined) throw invalid('match', problem);
   caller.require(['SCAN', 0]);
   return (key) =>
     (pattern === undefined || matchesGlob(pattern, key)) && (user.isUnrestricted || user.rights.readsKey(key));
+}
+
+/** For a list or a sum that shows deadlines and sizes, which SCAN does not. */
+export function requireMeasures(caller: Caller): void {
+  for (const words of measuresOf('')) caller.requireCommand(words);
 }
 
 /** One page of what `pick` makes of the visible keys. It must copy what it keeps of an entry. */

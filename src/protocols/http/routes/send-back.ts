@@ -7,7 +7,7 @@ import { type Queue, queueOf } from '../../../values/queue/queue.ts';
 import { queueKind } from '../../../values/queue/queue-kind.ts';
 import { fromBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
-import { invalid } from '../problem.ts';
+import { HttpError, invalid } from '../problem.ts';
 import type { SendBack, SentBack } from '../schemas/queues.ts';
 import { lookAt } from './key-view.ts';
 
@@ -75,7 +75,8 @@ async function move(caller: Caller, from: Buffer, to: Buffer, ids: number[], isF
   try {
     return (await caller.call(['QMOVE', from, to, ...ids])) as number;
   } catch (error) {
-    if (isFromHeader && error instanceof CommandError && ['NOPERM', 'WRONGTYPE'].includes(error.code)) return 0;
-    throw error;
+    if (!(error instanceof CommandError)) throw error;
+    if (isFromHeader && ['NOPERM', 'WRONGTYPE'].includes(error.code)) return 0;
+    throw error.code === 'WRONGTYPE' ? new HttpError(409, error.code, 'that key cannot be a queue', 'to') : error;
   }
 }

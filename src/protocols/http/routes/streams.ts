@@ -17,7 +17,7 @@ import { invalid } from '../problem.ts';
 import { json, lines, type Route } from '../route.ts';
 import { KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
 import { AddedEntry, EntriesQuery, NewEntry, StreamEntry, StreamPage, StreamSummary } from '../schemas/streams.ts';
-import { lookAt, summarize } from './key-view.ts';
+import { lookAt, measuresOf, summarize } from './key-view.ts';
 import { describeEach, searchType, visibleKeys } from './search.ts';
 
 /** A batch is copied and written in one go, and is all that a slow reader holds. It grows to these from one entry. */
@@ -82,7 +82,7 @@ async function* readEntries(caller: Caller, key: Buffer, query: EntriesQuery): A
 
 async function summarizeStream(caller: Caller, key: Buffer): Promise<StreamSummary> {
   const { db } = caller;
-  caller.require(['XINFO', 'GROUPS', key]);
+  for (const words of [['XINFO', 'GROUPS', key], ...measuresOf(key)]) caller.require(words);
   return lookAt(caller, key, (entry) => {
     if (db.kindOf(entry) !== streamKind) throw errors.wrongType();
     const { log, lastId, groups } = streamOf(db, entry);

@@ -9,7 +9,7 @@ import type { Caller } from '../caller.ts';
 import { lines, type Route } from '../route.ts';
 import type { KeyType } from '../schemas/keys.ts';
 import { Forecast, Leaks, LeaksQuery, SurveyQuery } from '../schemas/surveys.ts';
-import { PAGE_MS, visibleKeys } from './search.ts';
+import { PAGE_MS, requireMeasures, visibleKeys } from './search.ts';
 
 /** Long enough for a sample of many thousand keys, and too short to be noticed. */
 export const FIRST_LINE_MS = 100;
@@ -27,6 +27,7 @@ async function* survey<Tally extends { add(entry: Entry): void }>(
 ) {
   const { db } = caller;
   const isVisible = visibleKeys(caller);
+  requireMeasures(caller);
   let tally!: Tally;
   let walk!: Walk;
   function* steps(): Steps {
@@ -42,6 +43,7 @@ async function* survey<Tally extends { add(entry: Entry): void }>(
   for (let isLast = false, limitMs = FIRST_LINE_MS; !isLast; limitMs = PAGE_MS) {
     isLast = await caller.advance(running, limitMs);
     caller.require(['SCAN', 0]);
+    requireMeasures(caller);
     yield { tally, ...standing(walk.progress, isLast) };
   }
 }

@@ -59,6 +59,8 @@ export const wholeOr = (usual: number, min: number, max: number) =>
 
 export const flag = z.enum(['true', 'false']).transform((text) => text === 'true');
 
+export const NoQuery = z.strictObject({});
+
 export const InDatabase = z.strictObject({ db: wholeOr(0, 0, 15).describe('The database.') });
 
 export const KeyPath = z.object({ key: z.string().describe("The key's bytes, percent-encoded.") });

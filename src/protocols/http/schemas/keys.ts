@@ -64,7 +64,9 @@ export const KeyDetail = KeySummary.extend({
 }).meta({ id: 'KeyDetail' });
 export type KeyDetail = z.infer<typeof KeyDetail>;
 
-export const Written = z.union([KeySummary, z.null()]).describe('null if the key has gone again since.');
+export const Written = z
+  .union([KeySummary, z.null()])
+  .describe('null if the key has gone again since, or the user may not see it.');
 
 export const NewString = z.strictObject({ value: Bytes, ttl: Span.optional() });
 export type NewString = z.infer<typeof NewString>;
