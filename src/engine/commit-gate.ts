@@ -49,7 +49,8 @@ export class CommitGate {
   private writing = new EffectLog();
   private isWriting = false;
   private isScheduled = false;
-  private roomBytes = Infinity;
+  /** As of this turn's first question. */
+  private roomBytes: number | undefined = undefined;
   /** Output of this turn, and output that waits for each of the two batches. */
   private fresh = new Set<Held>();
   private afterFilling = new Map<Held, number>();
@@ -85,7 +86,7 @@ export class CommitGate {
 
   /** Whether the disk has room for this much more, apart from its reserve. */
   hasRoom(sizeBytes: number): boolean {
-    if (this.journal !== undefined && this.filling.sizeBytes === 0) this.roomBytes = this.engine.space.room();
+    this.roomBytes ??= this.journal === undefined ? Infinity : this.engine.space.room();
     this.isShortOfRoom = this.filling.sizeBytes + sizeBytes > this.roomBytes;
     return !this.isShortOfRoom;
   }
@@ -165,6 +166,7 @@ export class CommitGate {
 
   private readonly endTurn = (): void => {
     this.isScheduled = false;
+    this.roomBytes = undefined;
     try {
       if (this.engine.failure === undefined) this.advance();
     } catch (error) {

@@ -185,11 +185,21 @@ describe('a follower', () => {
 
   test('shows the policies, jobs, users and functions of now, also after a restart', async () => {
     const { owner, follower, boot, write } = await startPair();
-    const questions = ['POLICY LIST', 'POLICY EXPLAIN k', 'JOB LIST', 'ACL LIST', 'FUNCTION LIST', 'FCALL_RO f 0'];
+    const questions = [
+      'POLICY LIST',
+      'POLICY EXPLAIN k',
+      'JOB LIST',
+      'ACL LIST',
+      'FUNCTION LIST',
+      'FCALL_RO f 0',
+      'QINFO q',
+    ];
     const answers = async ({ call }) => Promise.all(questions.map((question) => call(question)));
     const changes = [
       [
         'POLICY SET a * ttl 1h',
+        'POLICY SET letters q dead-letter dead',
+        'QPUSH q body',
         'JOB SET j kind prune match * enabled yes',
         'ACL SETUSER ada on >x',
         ['FUNCTION', 'LOAD', LIBRARY(1)],
@@ -197,11 +207,12 @@ describe('a follower', () => {
       [
         'POLICY SET a * ttl 2h',
         'POLICY SET b k ttl 1m',
+        'POLICY SET letters q dead-letter other',
         'JOB RUN j',
         'ACL SETUSER ada +get',
         ['FUNCTION', 'LOAD', 'REPLACE', LIBRARY(2)],
       ],
-      ['POLICY DEL a', 'JOB DEL j', 'ACL DELUSER ada', 'FUNCTION FLUSH'],
+      ['POLICY DEL a', 'POLICY DEL letters', 'JOB DEL j', 'ACL DELUSER ada', 'FUNCTION FLUSH'],
     ];
     for (const requests of changes) {
       const before = await answers(follower);

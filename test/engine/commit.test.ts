@@ -164,3 +164,11 @@ test('memory goes back when most keys have expired, and what is left is intact',
     ]);
   }
 });
+
+test('a write behind a deletion in the same batch is judged by the room that there is now', async () => {
+  const world = await World.start({ tuning: { diskReserveBytes: 10_000, journalFileBytes: 1024 }, msPerLook: 100 });
+  await world.call('SET old v');
+  world.disk.capacityBytes = 5000;
+  const [deleted, written] = await Promise.all([world.call('DEL old'), world.call('SET new v')]);
+  expect([deleted, written.code]).toEqual([1, 'MISCONF']);
+});

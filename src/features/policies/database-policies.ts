@@ -27,6 +27,7 @@ export class DatabasePolicies implements Governor {
     private readonly storeChanges: (changes: readonly Change[], current: RuleSet) => void,
   ) {
     this.feeds = new FeedWriter(db);
+    db.shownRules = this;
   }
 
   get hasTypedKeys(): boolean {

@@ -134,7 +134,7 @@ export const readCommands: readonly Command[] = [
         consumers: consumers?.all.length ?? 0,
         'last-id': lastId,
         'next-deadline': nextDeadlineMs === NEVER ? null : nextDeadlineMs,
-        'dead-letter': (settings.router === undefined && db.rulesFor(args.at(1)).deadLetter) || null,
+        'dead-letter': (settings.router === undefined && db.shownRules.rulesFor(args.at(1)).deadLetter) || null,
       });
     },
   },
