@@ -132,7 +132,7 @@ export const settingTable = {
       parse: (text) => (text === 'auto' ? Math.floor(allowedMemoryBytes() / 16) : parseSize(text)),
     },
     'auto',
-    "The most waiting input and unread output of all the Redis protocol's connections together. `auto` is a sixteenth of what the machine or container allows, and `0` is no limit.",
+    'The most waiting input and unread output of all Redis and HTTP connections together. `auto` is a sixteenth of what the machine or container allows, and `0` is no limit.',
   ),
   'slowlog-log-slower-than': live(
     types.integer(-1, Number.MAX_SAFE_INTEGER),
