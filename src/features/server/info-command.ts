@@ -3,16 +3,11 @@ import { Machines } from '../../values/machine/machines.ts';
 import type { Client } from '../clients/client.ts';
 import { Scripting } from '../scripting/scripting.ts';
 import type { Services } from '../services.ts';
+import { backlogOf, sum } from './readings.ts';
 import { describeReplication } from './replication-info.ts';
 import { REDIS_VERSION, VERSION } from './version.ts';
 
 type Section = (services: Services) => Record<string, string | number>;
-
-/** Counting the backlog is the one thing here that grows with the data, so it stops at this. */
-const MAX_COUNTED_BACKLOG = 100_000;
-
-const sum = <Item>(items: Iterable<Item>, value: (item: Item) => number): number =>
-  [...items].reduce((total, item) => total + value(item), 0);
 
 function human(sizeBytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(sizeBytes, 1)) / 10), 4);
@@ -120,13 +115,14 @@ const usualSections: Record<string, Section> = {
       client_output_buffer_limit_disconnections: traffic.outputLimitClosings,
     };
   },
-  Expiry({ engine: { databases, nowMs, stats, sweeper } }) {
-    const heaps = databases.map((db) => db.contents.keys.heap);
+  Expiry({ engine }) {
+    const { databases, nowMs, stats, sweeper } = engine;
+    const backlog = backlogOf(engine);
     return {
-      expiry_deadlines: sum(heaps, ({ count }) => count),
+      expiry_deadlines: sum(databases, (db) => db.contents.keys.heap.count),
       expiry_next_ms: Number.isFinite(sweeper.earliestMs) ? Math.max(sweeper.earliestMs - nowMs, 0) : -1,
-      expiry_backlog_keys: heaps.reduce((count, heap) => count + heap.countDue(nowMs, MAX_COUNTED_BACKLOG - count), 0),
-      expiry_backlog_ms: Math.max(nowMs - sweeper.earliestMs, 0),
+      expiry_backlog_keys: backlog.keys,
+      expiry_backlog_ms: backlog.ms,
       expiry_lateness_p50_ms: stats.lateness.quantileMs(0.5),
       expiry_lateness_p99_ms: stats.lateness.quantileMs(0.99),
       expiry_lateness_max_ms: stats.lateness.maxMs,
