@@ -1,4 +1,6 @@
 import { formatReceipt } from '../../src/values/queue/arguments.ts';
+import { draws } from '../differential/draws.ts';
+import { families } from '../differential/families/index.ts';
 import { kinds } from '../simulation/kinds/index.ts';
 import { randomSteps, withSpills } from '../simulation/workload.ts';
 
@@ -102,8 +104,30 @@ const rules = {
   },
 };
 
+/** The dump's ids have no room for those of the streams' family, and Lua is loaded in real time. */
+const REDIS_COMMANDS = families
+  .filter(({ name }) => !/stream|script/i.test(name))
+  .flatMap(({ commands }) => Object.entries(commands))
+  .filter(([name]) => !/^(B[LRZ]|SELECT|SWAPDB|MOVE|COPY)/.test(name));
+
+/** The requests of the differential tests, bad ones included, on this workload's keys and with short lifetimes. */
+const redis = {
+  prefix: 'k',
+  makers({ anyKey, below, chance, key, pick, text, ttl }) {
+    const own = draws(below(2 ** 30));
+    const given = {
+      ...own,
+      key: () => (chance(0.4) ? key(3) : anyKey()),
+      value: () => (chance(0.4) ? own.integer() : text()),
+      lifetime: (unit) => (unit === 'PX' ? ttl() : own.lifetime(unit)),
+    };
+    const request = ([name, { args }]) => [name, ...args(given).map((word) => Buffer.from(String(word), 'latin1'))];
+    return [[40, () => request(pick(REDIS_COMMANDS))]];
+  },
+};
+
 /** Anything on any key, in databases 0 to 2. Each call leaves some kinds out, so that the rest meet more often. */
 export function freeSteps(random, count) {
-  const chosen = [...kinds, queues, machines].filter(() => random.chance(0.6));
+  const chosen = [...kinds, queues, machines, redis].filter(() => random.chance(0.6));
   return withSpills(random, randomSteps(random, count, [...chosen, rules]));
 }

@@ -11,7 +11,9 @@ const SEEDS = Array.from({ length: 60 }, (_, index) => index + 1);
 /** A seed takes about a second. */
 const HANG_MS = 100_000;
 
-const PATHS = 'losePower killProcess failCall failSync noSpace refusals recoveries probes rests expiries'.split(' ');
+const PATHS = 'losePower killProcess failCall failSync noSpace stop MISCONF OOM recoveries probes rests expiries'.split(
+  ' ',
+);
 
 async function run(seed, totals = {}) {
   const soak = new Soak(seed);

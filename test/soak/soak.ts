@@ -21,7 +21,7 @@ const ROOMY = { ...tinyTuning, blockBytes: 600, segmentBytes: 6000, journalFileB
 const TUNINGS = [tinyTuning, ROOMY, ROOMY, { ...ROOMY, minCheckpointBytes: 30_000, packedCount: 16, packedBytes: 900 }];
 
 /** The disk fails or the process ends at a call that is drawn anew for each round and each start. */
-const FAULTS = ['losePower', 'losePower', 'killProcess', 'failCall', 'failSync', 'noSpace', 'nearlyFull'];
+const FAULTS = ['losePower', 'losePower', 'killProcess', 'failCall', 'failSync', 'noSpace', 'nearlyFull', 'stop'];
 
 const inTransaction = (commands) => [['MULTI'], ...commands, ['EXEC']];
 
@@ -34,7 +34,10 @@ export class Soak {
   constructor(seed) {
     const random = seededRandom(seed);
     const tuning = { ...random.pick(TUNINGS), diskReserveBytes: RESERVE_BYTES };
-    const settings = { appendfsync: random.pick(['always', 'always', 'always', 'everysec', 'no']) };
+    const settings = {
+      appendfsync: random.pick(['always', 'always', 'always', 'everysec', 'no']),
+      maxmemory: random.pick(['0', '0', '0', '16kb', '32kb']),
+    };
     const options = {
       tuning,
       settings,
@@ -45,7 +48,7 @@ export class Soak {
     this.ledger = new Ledger(random);
     this.world = new SoakWorld({ ...options, seed: seed + 1 });
     this.witness = new Witness(this.world.clock, (...change) => auditCommit(...change, this.ledger.acknowledged));
-    this.follower = new Follower(this.world, this.witness.durableBatches, { ...options, settings: {}, seed: seed + 2 });
+    this.follower = new Follower(this.world, this.witness.durableBatches, { ...options, seed: seed + 2 });
   }
 
   async run() {
@@ -97,7 +100,9 @@ export class Soak {
       this.count(fault);
       if (fault === 'nearlyFull') return this.fill(RESERVE_BYTES);
       if (fault === 'noSpace') return this.fill(this.random.below(500));
-      this.mayStop = true;
+      // A clean stop does not wait for room.
+      this.mayStop ||= fault !== 'stop' || disk.freeBytes() < RESERVE_BYTES;
+      if (fault === 'stop') return void this.world.stop();
       if (fault.startsWith('fail')) throw systemError('EIO');
       this.cut(fault);
     };
@@ -170,9 +175,10 @@ export class Soak {
   }
 
   track(sent) {
-    this.pending.push(
-      sent.then((reply) => reply instanceof Error && /disk/.test(reply.message) && this.count('refusals')),
-    );
+    const note = (reply) => {
+      if (reply instanceof Error && /^OOM|disk/.test(reply.message)) this.count(reply.message.split(' ')[0]);
+    };
+    this.pending.push(sent.then(note));
   }
 
   /** Asks for something that was alive at the last commit, often at its deadline or a millisecond before. */
