@@ -118,11 +118,12 @@ export class World {
   /** Waits until no background work is left and everything is committed. */
   async idle() {
     const { engine } = this;
+    const isCompacting = () => engine.segmentCompactor.isRunning && engine.stopped === undefined;
     do {
       await engine.gate.committed();
       await nextTurn();
       await engine.segments.settled();
-    } while (!engine.scheduler.isIdle || engine.segmentCompactor.isRunning || engine.checkpointer?.isRunning);
+    } while (!engine.scheduler.isIdle || isCompacting() || engine.checkpointer?.isRunning);
   }
 
   check() {
