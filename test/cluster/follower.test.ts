@@ -1,10 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { Settings } from '../../src/features/settings/settings.ts';
-import { Instance } from '../../src/library/instance.ts';
 import { draws } from '../differential/draws.ts';
 import { families } from '../differential/families/index.ts';
 import { Simulation } from '../simulation/simulation.ts';
 import { randomSteps, withSpills } from '../simulation/workload.ts';
+import { Follower } from '../support/follower.ts';
 import { fullCheck } from '../support/full-check.ts';
 import { spillAll } from '../support/spill.ts';
 import { storedState } from '../support/stored-state.ts';
@@ -20,31 +19,13 @@ async function startPair({ settings = {}, ...options } = {}) {
     batches.push(Buffer.from(payload));
     return append(sequence, payload);
   };
-  const follower = new World(options);
+  const follower = new Follower(owner, batches, { ...options, settings });
   const boot = async () => {
-    const { loop, random, disk, tuning } = follower;
-    const own = new Settings();
-    own.set(Object.entries(settings));
-    const recover = async (afterSequence, apply) => {
-      for (const batch of batches.slice(afterSequence)) await apply(batch);
-      return batches.length;
-    };
-    const nothing = async () => {};
-    follower.instance = await Instance.start({
-      host: { clock: owner.clock, loop, random, log: { info() {}, warn() {} } },
-      disk,
-      settings: own,
-      tuning,
-      journal: { recover, append: nothing, sync: nothing, trim: nothing, close: nothing, holdUntil() {} },
-    });
-    follower.engine = follower.instance.engine;
+    await follower.boot();
     follower.call = follower.connect().call;
   };
   await boot();
-  const deliver = (count = Infinity) => {
-    const { following, gate } = follower.engine;
-    for (const batch of batches.slice(gate.sequence, gate.sequence + count)) following.apply(gate.sequence + 1, batch);
-  };
+  const deliver = (count) => follower.deliver(count);
   const write = async (...requests) => {
     for (const request of requests) expect(await owner.call(...[request].flat())).not.toBeInstanceOf(Error);
     deliver();
