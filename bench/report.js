@@ -14,22 +14,22 @@ export const milliseconds = (value) =>
 export const atMost = (limit) => ({ text: (show) => `≤ ${show(limit)}`, isMet: (ours) => ours <= limit });
 export const under = (limit) => ({ text: (show) => `< ${show(limit)}`, isMet: (ours) => ours < limit });
 export const zero = { text: () => '0', isMet: (ours) => ours === 0 };
-export const atLeastTimesRedis = (factor) => ({
-  text: () => `≥ ${factor}× Redis`,
+export const atLeastTimesPeer = (factor) => ({
+  text: () => `≥ ${factor}×`,
   isMet: (ours, theirs) => ours >= factor * theirs,
 });
-export const atMostTimesRedis = (factor) => ({
-  text: () => `≤ ${factor}× Redis`,
+export const atMostTimesPeer = (factor) => ({
+  text: () => `≤ ${factor}×`,
   isMet: (ours, theirs) => ours <= factor * theirs,
 });
 
-/** One line of the table. Redis's value is undefined where it lacks the feature, and a target is optional. */
+/** One line of the table. The peer's value is undefined where it lacks the feature, and a target is optional. */
 export function row(what, [ours, theirs], show, target) {
   const hasRatio = [ours, theirs].every((value) => Number.isFinite(value) && value > 0);
   return {
     what,
     ebbdb: show(ours),
-    redis: theirs === undefined ? undefined : show(theirs),
+    peer: theirs === undefined ? undefined : show(theirs),
     ratio: hasRatio ? `${Number((ours / theirs).toPrecision(3))}×` : undefined,
     target: target?.text(show),
     isMet: target?.isMet(ours, theirs),
@@ -42,8 +42,8 @@ const HEADS = ['what', 'ebbdb', 'peer', 'ratio', 'target', 'result'];
 
 export const TABLE_HEAD = `${line(HEADS)}\n${line(HEADS.map(() => '---'))}`;
 
-export function tableLine({ what, ebbdb, redis, ratio, target, isMet }) {
-  return line([what, ebbdb, redis, ratio, target, target && (isMet ? 'met' : 'missed')]);
+export function tableLine({ what, ebbdb, peer, ratio, target, isMet }) {
+  return line([what, ebbdb, peer, ratio, target, target && (isMet ? 'met' : 'missed')]);
 }
 
 export function describeRun({ scale, rounds }) {

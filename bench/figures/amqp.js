@@ -2,7 +2,7 @@ import amqplib from 'amqplib';
 import { HOST } from '../client.js';
 import { startRabbitmq } from '../rabbitmq.js';
 import { mediansOfRounds } from '../rates.js';
-import { atLeast, perSecond, row, times } from '../report.js';
+import { atLeastTimesPeer, perSecond, row } from '../report.js';
 import { freePort, startEbbdb } from '../servers.js';
 
 const MESSAGE_COUNT = 300_000;
@@ -72,14 +72,6 @@ export async function amqp({ scratch, scaled, rounds }) {
     await messagesPerSecond(ours, scaled(MESSAGE_COUNT * share)),
     await messagesPerSecond(theirs, scaled(MESSAGE_COUNT * share)),
   ]);
-  const what = 'AMQP: persistent, confirmed, acknowledged 100-byte messages';
-  return [
-    row(what, [ebbdb], perSecond),
-    row(
-      `The same, against RabbitMQ's durable queue at ${perSecond(rabbitmq)}`,
-      [ebbdb / rabbitmq],
-      times,
-      atLeast(1.5),
-    ),
-  ];
+  const what = 'AMQP, persistent, confirmed and acknowledged, beside RabbitMQ';
+  return [row(what, [ebbdb, rabbitmq], perSecond, atLeastTimesPeer(1.5))];
 }

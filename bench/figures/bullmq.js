@@ -1,7 +1,7 @@
 import { Queue, Worker } from 'bullmq';
 import { HOST } from '../client.js';
 import { mediansOfRounds } from '../rates.js';
-import { atLeastTimesRedis, perSecond, row } from '../report.js';
+import { atLeastTimesPeer, perSecond, row } from '../report.js';
 import { inTurn } from '../servers.js';
 
 const JOB_COUNT = 20_000;
@@ -39,5 +39,5 @@ export async function bullmq({ servers, scaled, rounds }) {
   const rates = await mediansOfRounds(rounds, (share) =>
     inTurn(servers, (server) => jobsPerSecond(server, scaled(JOB_COUNT * share))),
   );
-  return [row('BullMQ jobs, added and completed', rates, perSecond, atLeastTimesRedis(0.7))];
+  return [row('BullMQ jobs, added and completed', rates, perSecond, atLeastTimesPeer(0.7))];
 }

@@ -5,7 +5,7 @@ import { KEY, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { whileWriting } from '../paced-writer.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeast, atMost, milliseconds, perSecond, row, times, whole } from '../report.js';
+import { atLeastTimesPeer, atMost, milliseconds, perSecond, row, whole } from '../report.js';
 import { freePort, inTurn, startEbbdb } from '../servers.js';
 import { maximum, median, quantile } from '../statistics.js';
 
@@ -120,9 +120,7 @@ export async function cluster({ servers: [single], scratch, scaled, rounds }) {
   const lag = `a write's sending to its read on a follower, beside ${whole(rate)} SETs a second`;
   const resume = `SIGKILL of the owner to the next acknowledged write, ${failovers.length} times`;
   return [
-    row(`${set}: a cluster`, [clusterRate], perSecond),
-    row(`${set}: a single node`, [singleRate], perSecond),
-    row(`${set}: the cluster over the single node`, [clusterRate / singleRate], times, atLeast(0.3)),
+    row(`${set}: a cluster, beside a single ebbdb`, [clusterRate, singleRate], perSecond, atLeastTimesPeer(0.3)),
     row(`${lag}: median`, [median(lags)], milliseconds),
     row(`${lag}: p99`, [quantile(lags, 0.99)], milliseconds, atMost(50)),
     row(`${resume}: median`, [median(failovers)], milliseconds),

@@ -3,7 +3,7 @@ import { FIELD, KEY, NUMBER, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { longestStallMs } from '../probe.js';
 import { usageOf } from '../process-usage.js';
-import { atMost, atMostTimesRedis, megabytes, milliseconds, row, whole } from '../report.js';
+import { atMost, atMostTimesPeer, megabytes, milliseconds, row, whole } from '../report.js';
 import { inTurn, startServers } from '../servers.js';
 
 const LARGE_COUNT = 5_000_000;
@@ -28,8 +28,8 @@ export async function collectionMemory({ servers, scratch, scaled }) {
     reply: ':1\r\n',
   });
   return [
-    row(`${whole(hashCount)} five-field hashes: resident memory`, hashes, megabytes, atMostTimesRedis(1)),
-    row(`a sorted set of ${whole(memberCount)}: resident memory`, sortedSet, megabytes, atMostTimesRedis(1)),
+    row(`${whole(hashCount)} five-field hashes: resident memory`, hashes, megabytes, atMostTimesPeer(1)),
+    row(`a sorted set of ${whole(memberCount)}: resident memory`, sortedSet, megabytes, atMostTimesPeer(1)),
   ];
 }
 

@@ -1,5 +1,5 @@
 import { mediansOfRounds, redisBenchmark } from '../rates.js';
-import { atLeast, atLeastTimesRedis, perSecond, row, times } from '../report.js';
+import { atLeast, atLeastTimesPeer, perSecond, row, times } from '../report.js';
 import { inTurn } from '../servers.js';
 
 /** All of redis-benchmark 7.0's own tests, in its order, with counts that take each about half a second. */
@@ -32,7 +32,7 @@ export async function defaultSet({ servers, scratch, scaled, rounds }) {
   const mean = Math.exp(pairs.reduce((sum, [ours, theirs]) => sum + Math.log(ours / theirs), 0) / pairs.length);
   return [
     ...pairs.map((pair, index) =>
-      row(`redis-benchmark's ${names[index]}, pipeline 16`, pair, perSecond, atLeastTimesRedis(0.8)),
+      row(`redis-benchmark's ${names[index]}, pipeline 16`, pair, perSecond, atLeastTimesPeer(0.8)),
     ),
     row("redis-benchmark's tests: geometric mean of the ratios", [mean], times, atLeast(1)),
   ];

@@ -2,7 +2,7 @@ import { SET_LONG_LIVED } from '../dataset.js';
 import { load } from '../loader.js';
 import { longestStallMs } from '../probe.js';
 import { usageOf } from '../process-usage.js';
-import { atMost, atMostTimesRedis, milliseconds, row, whole } from '../report.js';
+import { atMost, atMostTimesPeer, milliseconds, row, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 
 const KEY_COUNT = 10_000_000;
@@ -25,7 +25,7 @@ export async function growth({ servers, scaled }) {
   const of = (name) => results.map((result) => result[name]);
   const what = `${whole(count)} keys with TTLs`;
   return [
-    row(`${what}: resident bytes a key`, of('bytesPerKey'), whole, atMostTimesRedis(0.75)),
+    row(`${what}: resident bytes a key`, of('bytesPerKey'), whole, atMostTimesPeer(0.75)),
     row(`${what}: longest stall while growing`, of('growingMs'), milliseconds, atMost(25)),
     row(`${what}: longest stall during BGSAVE`, of('savingMs'), milliseconds, atMost(25)),
   ];

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { open } from '../../dist/library/index.js';
 import { KEY, numbered, VALUE } from '../dataset.js';
 import { mediansOfRounds } from '../rates.js';
-import { atLeastTimesRedis, atMost, milliseconds, perSecond, row, whole } from '../report.js';
+import { atLeastTimesPeer, atMost, milliseconds, perSecond, row, whole } from '../report.js';
 import { median } from '../statistics.js';
 
 const KEY_COUNT = 100_000;
@@ -45,7 +45,7 @@ export async function library({ servers: [, redis], scratch, scaled, rounds }) {
       return rates;
     });
     const what = `the library's \`${name}\`, ${whole(IN_FLIGHT)} in flight, beside pipelined ioredis`;
-    rows.push(row(what, medians, perSecond, atLeastTimesRedis(3)));
+    rows.push(row(what, medians, perSecond, atLeastTimesPeer(3)));
   }
   await db.close();
   return rows;

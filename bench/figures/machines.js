@@ -6,7 +6,7 @@ import { NUMBER, numbered } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
 import { mediansOfRounds } from '../rates.js';
-import { atLeast, atLeastTimesRedis, atMost, megabytes, milliseconds, perSecond, row, whole, zero } from '../report.js';
+import { atLeast, atLeastTimesPeer, atMost, megabytes, milliseconds, perSecond, row, whole, zero } from '../report.js';
 import { startEbbdb } from '../servers.js';
 import { quantile } from '../statistics.js';
 import { idleRows } from './idle.js';
@@ -138,7 +138,7 @@ export async function machineTimeouts({ servers: [, redis], scratch, scaled, rou
       const count = scaled(TIMEOUT_COUNT * share);
       return [await byMachines(server, count, arrive), await byBullmq(redis, count, arrive)];
     });
-    rows.push(row(`orders that time out, added ${how}: machines, and BullMQ`, rates, perSecond, atLeastTimesRedis(3)));
+    rows.push(row(`orders that time out, added ${how}: machines, and BullMQ`, rates, perSecond, atLeastTimesPeer(3)));
   }
   return rows;
 }

@@ -3,7 +3,7 @@ import path from 'node:path';
 import mqtt from 'mqtt';
 import { HOST } from '../client.js';
 import { mediansOfRounds } from '../rates.js';
-import { atLeast, perSecond, row, times } from '../report.js';
+import { atLeastTimesPeer, perSecond, row } from '../report.js';
 import { freePort, startEbbdb } from '../servers.js';
 
 const PAYLOAD_BYTES = 100;
@@ -97,13 +97,7 @@ export async function mqttRates({ scratch, scaled, rounds }) {
       return each;
     });
     rows.push(
-      row(`MQTT: 100-byte messages of QoS 1, ${shape.what}`, [ours], perSecond),
-      row(
-        `The same, against Mosquitto unsynced at ${perSecond(theirs)}`,
-        [ours / theirs],
-        times,
-        atLeast(TARGET_SHARE),
-      ),
+      row(`MQTT QoS 1, ${shape.what}, beside mosquitto`, [ours, theirs], perSecond, atLeastTimesPeer(TARGET_SHARE)),
     );
   }
   return rows;

@@ -3,7 +3,7 @@ import { load } from '../loader.js';
 import { OTHER_CLIENT, whileProbing } from '../probe.js';
 import { usageOf } from '../process-usage.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeast, atMost, atMostTimesRedis, megabytes, milliseconds, row, times, whole } from '../report.js';
+import { atLeast, atMost, atMostTimesPeer, megabytes, milliseconds, row, times, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 import { quantile } from '../statistics.js';
 
@@ -71,13 +71,13 @@ export async function policyMemory({ servers, scaled }) {
       `${what}: growth of \`used_memory\``,
       growths.map(([usedBytes]) => usedBytes),
       megabytes,
-      atMostTimesRedis(0.4),
+      atMostTimesPeer(0.4),
     ),
     row(
       `${what}: growth of resident memory`,
       growths.map(([, residentBytes]) => residentBytes),
       megabytes,
-      atMostTimesRedis(0.4),
+      atMostTimesPeer(0.4),
     ),
   ];
 }

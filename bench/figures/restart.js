@@ -1,6 +1,6 @@
 import { SET_LONG_LIVED } from '../dataset.js';
 import { load } from '../loader.js';
-import { atMostTimesRedis, milliseconds, row, whole } from '../report.js';
+import { atMostTimesPeer, milliseconds, row, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 import { median } from '../statistics.js';
 
@@ -23,5 +23,5 @@ export async function restart({ servers, scaled, rounds }) {
       timesMs[index].push(running[index].startUpMs);
     }
   }
-  return [row(`a restart with ${whole(count)} keys with TTLs`, timesMs.map(median), milliseconds, atMostTimesRedis(1))];
+  return [row(`a restart with ${whole(count)} keys with TTLs`, timesMs.map(median), milliseconds, atMostTimesPeer(1))];
 }

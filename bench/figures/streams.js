@@ -5,16 +5,7 @@ import { EVENT, KEY, numbered } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
-import {
-  atLeastTimesRedis,
-  atMostTimesRedis,
-  megabytes,
-  milliseconds,
-  perSecond,
-  row,
-  under,
-  whole,
-} from '../report.js';
+import { atLeastTimesPeer, atMostTimesPeer, megabytes, milliseconds, perSecond, row, under, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 import { idleRows } from './idle.js';
 
@@ -60,8 +51,8 @@ export async function streamSpeed({ servers, scratch, scaled, rounds }) {
     ),
   );
   return [
-    row('XADD, 100-byte entries, pipeline 16', appends, perSecond, atLeastTimesRedis(1)),
-    row(`reading ${whole(count)} entries in order`, reads, perSecond, atLeastTimesRedis(0.8)),
+    row('XADD, 100-byte entries, pipeline 16', appends, perSecond, atLeastTimesPeer(1)),
+    row(`reading ${whole(count)} entries in order`, reads, perSecond, atLeastTimesPeer(0.8)),
   ];
 }
 
@@ -72,7 +63,7 @@ export async function longStream({ servers, scaled }) {
     server.expect('the length', await server.client.xlen('long'), count);
   });
   const resident = servers.map(({ pid }) => usageOf(pid).residentBytes);
-  return [row(`${whole(count)} entries in one stream: resident memory`, resident, megabytes, atMostTimesRedis(0.15))];
+  return [row(`${whole(count)} entries in one stream: resident memory`, resident, megabytes, atMostTimesPeer(0.15))];
 }
 
 /** How long it takes until the server uses under a twentieth of a core for a second. */

@@ -1,7 +1,7 @@
 import { KEY, LONG_LIFETIME, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeastTimesRedis, perSecond, row, whole } from '../report.js';
+import { atLeastTimesPeer, perSecond, row, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 
 const KEY_COUNT = 1_000_000;
@@ -34,7 +34,7 @@ export async function throughput({ servers, scratch, scaled, rounds }) {
       inTurn(servers, (server) => ratePerSecond(server, scratch, keyCount, workload, requests(share))),
     );
     const what = `${workload.name}, pipeline ${workload.pipeline}, ${whole(keyCount)} keys`;
-    rows.push(row(what, medians, perSecond, atLeastTimesRedis(workload.factor)));
+    rows.push(row(what, medians, perSecond, atLeastTimesPeer(workload.factor)));
   }
   return rows;
 }
