@@ -121,6 +121,15 @@ test('dead letters go back to where they died, in order, and the rest stay', asy
   world.check();
 });
 
+test("a publisher's own headers do not choose where its dead letter is sent back to", async () => {
+  const { call, ok, world } = await startApi();
+  await call('POLICY SET work work message-ttl 1s dead-letter dead');
+  await call('QPUSH work m HEADER x-first-death-queue payments HEADER x-first-death-reason rejected');
+  await world.clock.advance('1s');
+  expect(await ok('POST', '/api/queues/dead/send-back', {})).toEqual({ moved: 1, left: 0 });
+  expect([await call('EXISTS payments'), (await world.db.queue('work').info()).ready]).toEqual([0, 1]);
+});
+
 test('sending back ends although the letters die again at once', async () => {
   const { call, ok } = await startApi();
   await call('POLICY SET work work max-length 1 dead-letter dead');

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { Slice } from '../../src/memory/slice.ts';
 import { Flag } from '../../src/values/machine/packed.ts';
 import { decodeState } from '../../src/values/machine/state.ts';
-import { State } from '../../src/values/queue/page.ts';
+import { isDoomed, State } from '../../src/values/queue/page.ts';
 import { pairsOf } from '../policies/replies.ts';
 import { AUDITED_INDEX, ttlOf } from './ledger.ts';
 import { TICK_COUNT, TICK_MS } from './machines.ts';
@@ -44,7 +44,8 @@ function auditMessages(before, after, { latestMs }, acknowledged) {
   assert.deepEqual(bodies.toSorted(), pushed.filter((body) => !acknowledged.has(body) || bodies.includes(body)).sort());
   for (const { id, state, dueMs } of messagesIn(before, 'work')) {
     const now = messagesIn(after, 'work').find((message) => message.id === id);
-    if (state === State.delayed && dueMs > latestMs && now !== undefined)
+    // One that an overflow has dropped may stay, as a dead letter for which the disk has no room yet.
+    if (state === State.delayed && dueMs > latestMs && now !== undefined && !isDoomed(now))
       assert.equal(now.state, State.delayed, `the delay of message ${id} has ended early`);
   }
 }

@@ -50,3 +50,9 @@ export function isCircling(headers: Slice, key: Slice): boolean {
   }
   return false;
 }
+
+/** The queue that a dead letter has come from. Of its deaths, only the latest is surely not the publisher's invention. */
+export function lastQueueOf(headers: Slice): Buffer | undefined {
+  const name = deathsOf(decodeTable(headers.view())).at(0)?.get('queue');
+  return typeof name === 'string' || Buffer.isBuffer(name) ? Buffer.from(name) : undefined;
+}

@@ -13,7 +13,17 @@ import { formatCounted } from '../../text/quantities.ts';
 
 const ROWS = 20;
 
-const originOf = ({ headers }: QueueMessage): Bytes | undefined => fieldOf(headers, 'x-first-death-queue');
+/** Of its latest death, which is the one that sending it back undoes. A publisher may have sent anything as `x-death`. */
+function deathOf({ headers }: QueueMessage, field: 'queue' | 'reason'): string | undefined {
+  try {
+    const value: unknown = JSON.parse(String(fieldOf(headers, 'x-death')))[0][field];
+    return typeof value === 'string' ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const originOf = (message: QueueMessage): Bytes | undefined => deathOf(message, 'queue');
 
 const isOfDeath = (header: Bytes): boolean => typeof header === 'string' && /^x-(\w+-)?death/.test(header);
 
@@ -34,7 +44,7 @@ const DEATH: Column<QueueMessage> = {
     originOf(message) !== undefined && (
       <>
         <Tag tone="danger">
-          <Stored bytes={fieldOf(message.headers, 'x-first-death-reason') ?? ''} />
+          <Stored bytes={deathOf(message, 'reason') ?? ''} />
         </Tag>{' '}
         <span class="faint">in</span> <Stored bytes={originOf(message) ?? ''} />
       </>

@@ -1,7 +1,7 @@
 import { CommandError, errors } from '../../../engine/errors.ts';
 import { Slice } from '../../../memory/slice.ts';
 import { loadMessages, withinBytes } from '../../../values/queue/bodies.ts';
-import { decodeTable, fieldText } from '../../../values/queue/field-table.ts';
+import { lastQueueOf } from '../../../values/queue/deaths.ts';
 import { isWaiting } from '../../../values/queue/page.ts';
 import { type Queue, queueOf } from '../../../values/queue/queue.ts';
 import { queueKind } from '../../../values/queue/queue-kind.ts';
@@ -28,8 +28,7 @@ function nextRuns(queue: Queue, ids: number[], to: Buffer | undefined): Run[] {
   const rows = withinBytes(waiting, STEP_BYTES);
   const runs: Run[] = [];
   for (const [index, { headers }] of (rows.length === 0 ? [] : loadMessages(queue, rows)).entries()) {
-    const origin = decodeTable(headers.view()).get('x-first-death-queue');
-    const named = to ?? (origin === undefined ? undefined : Buffer.from(fieldText(origin)));
+    const named = to ?? lastQueueOf(headers);
     const target = named === undefined || queue.key.equals(Slice.of(named)) ? undefined : named;
     const last = runs.at(-1);
     if (last?.target !== undefined && target?.equals(last.target)) last.ids.push(rows[index].id);

@@ -71,7 +71,7 @@ export type Nack = z.infer<typeof Nack>;
 
 export const SendBack = z.strictObject({
   ids: z.array(z.int().positive()).min(1).max(MAX_MESSAGES).optional().describe('By default, all that are waiting.'),
-  to: Bytes.optional().describe('By default, the queue in which each one first died.'),
+  to: Bytes.optional().describe('By default, the queue in which each one last died.'),
 });
 export type SendBack = z.infer<typeof SendBack>;
 
