@@ -47,6 +47,10 @@ export class Sweeper implements Sleeper {
     return Math.min(...this.engine.databases.map(earliestIn));
   }
 
+  get isSweeping(): boolean {
+    return this.sweeping !== undefined;
+  }
+
   start(): void {
     this.alarm = this.engine.host.clock.alarm(this);
     void this.wake();

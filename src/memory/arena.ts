@@ -53,6 +53,8 @@ export class Arena {
   touchedBytes = 0;
   /** All that was ever freed: tells whether anything has changed. */
   freedBytes = 0;
+  /** All the pages that were ever let go of, for the garbage collector to give back. */
+  releasedBytes = 0;
   private readonly shared: (Page | undefined)[] = [undefined];
   private readonly whole: (Page | undefined)[] = [undefined];
   private readonly vacantWhole: number[] = [];
@@ -99,6 +101,7 @@ export class Arena {
       this.whole[block] = undefined;
       this.vacantWhole.push(block);
       this.touchedBytes -= capacity;
+      this.releasedBytes += capacity;
     } else if (page.liveBytes === 0 && number !== this.current) {
       this.releasePage(number);
     } else {
@@ -219,6 +222,7 @@ export class Arena {
     const page = this.shared[number] as Page;
     this.setDraining(page, number, true);
     this.touchedBytes -= page.top;
+    this.releasedBytes += page.top;
     this.shared[number] = undefined;
     this.sharedCount--;
   }

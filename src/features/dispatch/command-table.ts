@@ -26,12 +26,11 @@ export class CommandEntry {
   readonly isAdmin: boolean;
   /** It can change keys that it does not name, now or later, as a policy does. That takes the right to every key. */
   readonly governsKeys: boolean;
-  /** Its ACL categories, without the `@`. */
-  readonly categories: readonly string[];
   calls = 0;
   failedCalls = 0;
   rejectedCalls = 0;
   elapsedMs = 0;
+  private knownCategories: readonly string[] | undefined = undefined;
 
   constructor(
     readonly spec: Command<Client>,
@@ -50,10 +49,15 @@ export class CommandEntry {
     this.needsAuth = !spec.flags.includes('no_auth');
     this.isAdmin = spec.flags.includes('admin');
     this.governsKeys = this.isAdmin && this.isWrite;
-    this.categories = categoriesOf(spec, group);
     this.subcommands =
       spec.subcommands &&
       new CommandIndex([...spec.subcommands, helpFor(spec)].map((sub) => new CommandEntry(sub, group, spec.name)));
+  }
+
+  /** Its ACL categories, without the `@`. Most databases never ask. */
+  get categories(): readonly string[] {
+    this.knownCategories ??= categoriesOf(this.spec, this.group);
+    return this.knownCategories;
   }
 
   accepts(count: number): boolean {

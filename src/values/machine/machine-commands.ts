@@ -50,10 +50,10 @@ const subcommands: readonly Command[] = [
     summary: 'Starts an instance of the last listed version of a machine, and returns it as JSON.',
     run({ args, db, engine, reply }) {
       if (args.count > 5) throw errors.syntax();
+      const input = args.count === 5 ? parseJson(args, 4, 'input') : undefined;
       const machines = engine.part(Machines);
       const definition = machines.registry.named(args.text(3));
       if (definition === undefined) throw err(`no machine is registered as '${args.quote(3)}'`);
-      const input = args.count === 5 ? parseJson(args, 4, 'input') : undefined;
       if (db.find(args.at(2)) !== MISSING) throw err('the key exists already');
       reply.text(machines.start(db, args.at(2), definition, input));
     },
