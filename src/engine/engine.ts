@@ -210,6 +210,18 @@ export class Engine {
     for (const part of this.parts.values()) part.tidy();
   }
 
+  /** Runs a consequence of an ending, such as a dead letter's push: policies see it as a write, and it cannot park. */
+  asWrite(work: () => void): void {
+    const { isUpkeep, mayPark } = this;
+    this.isUpkeep = this.mayPark = false;
+    try {
+      work();
+    } finally {
+      this.isUpkeep = isUpkeep;
+      this.mayPark = mayPark;
+    }
+  }
+
   /** Refuses a change on a follower. */
   assertOwner(): void {
     if (this.following !== undefined) throw errors.readOnly();

@@ -7,18 +7,12 @@ import type { JobSettings } from './job-settings.ts';
 
 /** Sends a push job's message, in the commit of its firing. Returns why not, if the queue refuses it. */
 export function pushMessage(db: Keyspace, { queue, body }: JobSettings): string | undefined {
-  const { engine } = db;
-  const { isUpkeep, mayPark } = engine;
-  // It is a write, which the queue's policies must see, and its timer has gone already.
-  engine.isUpkeep = engine.mayPark = false;
+  const message = { body: bytesOf(body), headers: Slice.EMPTY, envelope: Slice.EMPTY };
   try {
-    pushTo(db, bytesOf(queue), { body: bytesOf(body), headers: Slice.EMPTY, envelope: Slice.EMPTY }, {});
+    db.engine.asWrite(() => pushTo(db, bytesOf(queue), message, {}));
     return undefined;
   } catch (error) {
     if (error instanceof CommandError) return error.message;
     throw error;
-  } finally {
-    engine.isUpkeep = isUpkeep;
-    engine.mayPark = mayPark;
   }
 }

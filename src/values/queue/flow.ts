@@ -165,13 +165,7 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   }
   if (reason === 'expired' && db !== engine.hidden) engine.stats.expiredMessages++;
   removeMessage(queue, row.id);
-  if (passage === undefined) return;
-  // For the queues that take it, this is a write, which their policies must see.
-  const { isUpkeep, mayPark } = engine;
-  engine.isUpkeep = engine.mayPark = false;
-  passage.send();
-  engine.isUpkeep = isUpkeep;
-  engine.mayPark = mayPark;
+  if (passage !== undefined) engine.asWrite(() => passage.send());
 }
 
 /** Whether the disk has room for a copy of something that it already holds, which no publisher could be refused. */
