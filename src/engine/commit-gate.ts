@@ -25,7 +25,7 @@ export interface Held {
 /** Writers wait while this much is waiting for the disk. */
 const CONGESTED_BYTES = 16 * 1024 * 1024;
 
-/** With one more request's effects on top, a batch still fits in one frame. Only RESTORE and STORE commands get near it. */
+/** With one more request's effects on top, a batch still fits in one frame. Only RESTORE, STORE commands and deletions of members get near it. */
 const MAX_BATCH_BYTES = 1.5 * MAX_REQUEST_BYTES;
 
 const SYNC_INTERVAL_MS = 1000;

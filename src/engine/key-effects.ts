@@ -20,14 +20,19 @@ export function deleteKey(db: Keyspace, entry: Entry): void {
   db.remove(entry);
 }
 
+/** Deletes a key as a client's command does, with the event for that. */
+export function discardKey(db: Keyspace, key: Slice, entry: Entry): void {
+  deleteKey(db, entry);
+  db.announce(EventClass.generic, 'del', key);
+}
+
 /**
  * Gives a key the deadline that a client asked for, or with `NEVER` takes it away. One that has already passed
  * is a deletion, not an expiry. Returns whether the key had one or has one.
  */
 export function giveDeadline(db: Keyspace, key: Slice, entry: Entry, deadlineMs: number): boolean {
   if (deadlineMs <= db.engine.nowMs) {
-    deleteKey(db, entry);
-    db.announce(EventClass.generic, 'del', key);
+    discardKey(db, key, entry);
     return true;
   }
   const isChange = deadlineMs !== NEVER || db.deadlineOf(entry) !== NEVER;

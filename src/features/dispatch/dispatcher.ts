@@ -115,7 +115,7 @@ export class Dispatcher {
     // A script's own work since its last command is not this command's.
     const startMs = client.caller === undefined ? this.clockMs : this.loop.elapsedMs();
     try {
-      if (command.needsRoom && this.engine.gate.isOverfull)
+      if (command.isWrite && this.engine.gate.isOverfull)
         throw err('the transaction has written all that one commit can hold');
       this.settle(client, command, args);
       this.invoke(client, command);

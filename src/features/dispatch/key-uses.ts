@@ -4,10 +4,11 @@ import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { CommandEntry } from './command-table.ts';
 
-/** The commands whose options can make them do less with their key than their specification allows for. */
-const LESSER_USES = new Map<string, (args: Args) => KeyUse | undefined>([
+/** The commands whose options can make them do something else with their key than their specification says. */
+const USES_BY_OPTIONS = new Map<string, (args: Args) => KeyUse | undefined>([
   ['set', (args) => (hasWord(args, 3, ['get']) ? undefined : 'OW update')],
   ['bitfield', (args) => (hasWord(args, 2, ['set', 'incrby']) ? undefined : 'RO access')],
+  ['restore', (args) => (hasWord(args, 4, ['append']) ? 'RW update' : undefined)],
 ]);
 
 function hasWord(args: Args, first: number, words: readonly string[]): boolean {
@@ -17,8 +18,8 @@ function hasWord(args: Args, first: number, words: readonly string[]): boolean {
 
 /** Visits the position of each key of a request, with what this very request does with it. */
 export function forEachKeyUse(command: CommandEntry, args: Args, visit: (index: number, use: KeyUse) => void): void {
-  const lesserUse = LESSER_USES.get(command.name)?.(args);
-  forEachKey(command.keys, args, (index, use) => visit(index, lesserUse ?? use));
+  const ownUse = USES_BY_OPTIONS.get(command.name)?.(args);
+  forEachKey(command.keys, args, (index, use) => visit(index, ownUse ?? use));
 }
 
 /** The keys of a request whose values it needs, and which are on disk. */

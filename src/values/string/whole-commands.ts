@@ -1,7 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, everyKey, firstKey } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
-import { deleteKey, giveDeadline } from '../../engine/key-effects.ts';
+import { discardKey, giveDeadline } from '../../engine/key-effects.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER, parseDeadline, TIME_OPTIONS, type TimeUnit, timeUnits } from '../../engine/lifetimes.ts';
 import { EventClass } from '../../engine/observer.ts';
@@ -157,9 +157,7 @@ export const wholeCommands: readonly Command[] = [
     run({ args, db, reply }) {
       const entry = db.read(args.at(1), stringKind);
       reply.bulk(stringOrNil(db, entry));
-      if (entry === MISSING) return;
-      deleteKey(db, entry);
-      db.announce(EventClass.generic, 'del', args.at(1));
+      if (entry !== MISSING) discardKey(db, args.at(1), entry);
     },
   },
   {
