@@ -1,20 +1,17 @@
 import type { Args } from '../../engine/args.ts';
 import type { Context } from '../../engine/command.ts';
-import { err, errors } from '../../engine/errors.ts';
+import { errors } from '../../engine/errors.ts';
 import { deleteKey } from '../../engine/key-effects.ts';
 import { MISSING } from '../../engine/keyspace.ts';
-import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Collection } from './collection.ts';
 import type { Element, ElementView } from './element.ts';
 import type { ElementTable } from './element-table.ts';
+import { checkStoredSize } from './size-limits.ts';
 
 // What the commands share that make one result of several sets or sorted sets, or store one.
-
-/** The most that the journal adds to an element's own bytes. */
-const EFFECT_OVERHEAD_BYTES = 16;
 
 /** Visits the elements of the first source that no other has. */
 export function forEachUnshared([first, ...others]: readonly ElementView[], visit: (element: Element) => void): void {
@@ -60,9 +57,7 @@ export function storeDraft(
 ): void {
   const replaced = db.find(key);
   if (draft.count > 0) {
-    const sizeBytes = draft.contentBytes + draft.count * EFFECT_OVERHEAD_BYTES;
-    if (sizeBytes > MAX_REQUEST_BYTES) throw err(`a stored result is at most ${MAX_REQUEST_BYTES} bytes long`);
-    engine.admit(sizeBytes);
+    engine.admit(checkStoredSize(draft.count, draft.contentBytes));
     let entry = collection.restart(db, key, UNSET);
     draft.forEach((element) => {
       entry = collection.write(db, key, entry, element, undefined);

@@ -21,6 +21,8 @@ export interface CollectionSaver {
 /** A large collection: a record for each element, with a deadline heap of its own. A record's flag is its lifetime's sign. */
 export class ElementTable implements ElementView, LargeValue {
   contentBytes = 0;
+  /** No name that it has is longer. */
+  longestNameBytes = 0;
   protected readonly dictionary: Dictionary;
 
   constructor(
@@ -93,6 +95,7 @@ export class ElementTable implements ElementView, LargeValue {
     if (replaced === undefined) {
       id = dictionary.add(name, value.length);
       this.contentBytes += name.length + value.length;
+      this.longestNameBytes = Math.max(this.longestNameBytes, name.length);
     } else {
       dictionary.beforeChange(replaced.place as RecordId);
       this.contentBytes += value.length - replaced.value.length;

@@ -9,6 +9,12 @@ import type { Collection } from './collection.ts';
 import type { Element, ElementView } from './element.ts';
 import { readElements, replyLength, replyName } from './read-commands.ts';
 
+/** For a larger share of the elements than one in so many, going through them all is quicker than picking. */
+const SPARSE_SAMPLE_FACTOR = 3;
+
+/** Picks are told apart in a `Set`, which is on the heap and throws past 2^24 entries. */
+const MAX_REMEMBERED_PICKS = 2 ** 20;
+
 /** The option that asks for values too, and how one is answered. */
 interface ValueOption {
   readonly word: string;
@@ -55,7 +61,7 @@ export function randomCommand(collection: Collection, name: string, summary: str
 
 /** Visits `count` different elements, of which there must be as many. */
 function sample(elements: ElementView, count: number, random: Random, visit: (element: Element) => void): void {
-  if (count * 3 < elements.count) {
+  if (count * SPARSE_SAMPLE_FACTOR < elements.count && count <= MAX_REMEMBERED_PICKS) {
     for (const picked = new Set<number>(); picked.size < count; ) {
       const element = elements.pick(random);
       if (!picked.has(element.place)) visit(element);

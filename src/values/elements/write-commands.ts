@@ -32,7 +32,7 @@ export function deletingCommand(collection: Collection, summary: string): Comman
   };
 }
 
-/** The count of SPOP, ZPOPMIN or ZPOPMAX, if it has one. */
+/** The count of SPOP, LPOP or their like, if it has one. */
 export function parsePopCount({ args }: Context): number | undefined {
   if (args.count > 3) throw errors.syntax();
   return args.count === 2 ? undefined : args.atLeast(2, 0, 'value is out of range, must be positive');

@@ -2,6 +2,7 @@ import { type Command, firstKey } from '../../engine/command.ts';
 import { NEVER, TIME_OPTIONS, timeUnits } from '../../engine/lifetimes.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
 import { editEach, elementLifetimeCommands, parseElementDeadline, parseNames } from '../elements/lifetime-commands.ts';
+import { checkRemovedSize } from '../elements/size-limits.ts';
 import { storingCommand } from '../elements/write-commands.ts';
 import { hashes } from './hash.ts';
 
@@ -38,7 +39,10 @@ export const lifetimeCommands: readonly Command[] = [
     summary: 'Returns the values of fields and deletes them.',
     run(context) {
       const hash = new CollectionEdit(hashes, context);
-      editEach(context, hash, parseNames(FIELDS, context.args, 2), (_name, field) => {
+      const names = parseNames(FIELDS, context.args, 2);
+      const valueBytes = names.reduce((sum, name) => sum + (hash.get(name)?.value.length ?? 0), 0);
+      checkRemovedSize(names.length, valueBytes);
+      editEach(context, hash, names, (_name, field) => {
         context.reply.bulk(field?.value);
         if (field !== undefined) hash.delete(field);
       });

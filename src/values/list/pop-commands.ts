@@ -5,39 +5,66 @@ import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { parseTimeoutSeconds } from '../../engine/park.ts';
 import type { Slice } from '../../memory/slice.ts';
-import { ListCursor } from './cursor.ts';
+import { checkRemovedSize } from '../elements/size-limits.ts';
+import { parsePopCount } from '../elements/write-commands.ts';
+import { ListCursor, type ListView } from './cursor.ts';
 import { listKind, listOf, pushItems, trimItems } from './list.ts';
 import type { End } from './run.ts';
 import { announceRemoval } from './write-commands.ts';
 
 const ENDS = ['left', 'right'] as const;
 
+interface Pop {
+  readonly end: End;
+  readonly wanted?: number | undefined;
+}
+
+interface MultiPop extends Pop {
+  readonly keys: readonly Slice[];
+}
+
 function drop(db: Keyspace, key: Slice, entry: Entry, end: End, count: number): void {
   const rest = end === 'left' ? trimItems(db, entry, count, 0) : trimItems(db, entry, 0, count);
   announceRemoval(db, end === 'left' ? 'lpop' : 'rpop', key, rest);
 }
 
-/** Answers with one item, or given a count with an array of at most so many. */
-function pop({ db, reply }: Context, key: Slice, entry: Entry, end: End, wanted: number | undefined): void {
+function bytesAtEnd(list: ListView, end: End, count: number): number {
+  const cursor = ListCursor.atEnd(list, end);
+  let sizeBytes = 0;
+  for (let index = 0; index < count; index++) sizeBytes += cursor.stepFrom(end).length;
+  return sizeBytes;
+}
+
+/** Answers with one item, or given a count with an array of at most so many. With `namesKey`, in a pair with the key. */
+function pop({ db, reply }: Context, key: Slice, entry: Entry, { end, wanted }: Pop, namesKey: boolean): void {
   const list = listOf(db, entry);
   const count = Math.min(wanted ?? 1, list.count);
+  if (count > 1) checkRemovedSize(count, bytesAtEnd(list, end, count));
   const cursor = ListCursor.atEnd(list, end);
+  if (namesKey) {
+    reply.array(2);
+    reply.bulk(key);
+  }
   if (wanted !== undefined) reply.array(count);
   for (let index = 0; index < count; index++) reply.bulk(cursor.stepFrom(end));
   if (count > 0) drop(db, key, entry, end, count);
 }
 
-/** Pops from the first of the keys that exists, and answers with its name too. Returns false if none does. */
-function popFirst(context: Context, keys: readonly Slice[], end: End, wanted: number | undefined): boolean {
-  for (const key of keys) {
+/** Pops from the first of the keys that exists. Returns false if none does. */
+function popFirst(context: Context, request: MultiPop): boolean {
+  for (const key of request.keys) {
     const entry = context.db.find(key, listKind);
     if (entry === MISSING) continue;
-    context.reply.array(2);
-    context.reply.bulk(key);
-    pop(context, key, entry, end, wanted);
+    pop(context, key, entry, request, true);
     return true;
   }
   return false;
+}
+
+function popOrWait(context: Context, request: MultiPop, timeoutMs: number): void {
+  const attempt = (): boolean => popFirst(context, request);
+  if (!context.engine.waiting.attemptOrPark(context, listKind, request.keys, timeoutMs, attempt))
+    context.reply.nilArray();
 }
 
 /** From the key at argument 1 to the one at argument 2. Returns false if the first is missing. */
@@ -67,9 +94,9 @@ function popping(name: string, end: End): Command {
     run(context) {
       const { args, db, reply } = context;
       if (args.count > 3) throw errors.arity(name);
-      const wanted = args.count === 3 ? args.atLeast(2, 0, 'value is out of range, must be positive') : undefined;
+      const wanted = parsePopCount(context);
       const entry = db.find(args.at(1), listKind);
-      if (entry !== MISSING) pop(context, args.at(1), entry, end, wanted);
+      if (entry !== MISSING) pop(context, args.at(1), entry, { end, wanted }, false);
       else if (wanted === undefined) reply.nil();
       else reply.nilArray();
     },
@@ -84,11 +111,8 @@ function blockingPop(name: string, end: End): Command {
     flags: ['write', 'blocking'],
     summary: `Removes and returns the ${end === 'left' ? 'first' : 'last'} item of one of several lists, or waits for one.`,
     run(context) {
-      const { args, engine, reply } = context;
-      const timeoutMs = parseTimeoutSeconds(args, args.count - 1);
-      const keys = args.items.slice(1, -1);
-      const attempt = (): boolean => popFirst(context, keys, end, undefined);
-      if (!engine.waiting.attemptOrPark(context, listKind, keys, timeoutMs, attempt)) reply.nilArray();
+      const { args } = context;
+      popOrWait(context, { keys: args.items.slice(1, -1), end }, parseTimeoutSeconds(args, args.count - 1));
     },
   };
 }
@@ -115,8 +139,7 @@ export const popCommands: readonly Command[] = [
     flags: ['write'],
     summary: 'Removes and returns items from one end of the first of several lists that has any.',
     run(context) {
-      const { keys, end, wanted } = parseMultiPop(context.args, 1, ENDS);
-      if (!popFirst(context, keys, end, wanted)) context.reply.nilArray();
+      if (!popFirst(context, parseMultiPop(context.args, 1, ENDS))) context.reply.nilArray();
     },
   },
   {
@@ -125,13 +148,7 @@ export const popCommands: readonly Command[] = [
     keys: [countedKeys(2, 'RW access delete')],
     flags: ['write', 'blocking'],
     summary: 'Does what LMPOP does, or waits until it can.',
-    run(context) {
-      const { args, engine, reply } = context;
-      const { keys, end, wanted } = parseMultiPop(args, 2, ENDS);
-      const attempt = (): boolean => popFirst(context, keys, end, wanted);
-      if (!engine.waiting.attemptOrPark(context, listKind, keys, parseTimeoutSeconds(args, 1), attempt))
-        reply.nilArray();
-    },
+    run: (context) => popOrWait(context, parseMultiPop(context.args, 2, ENDS), parseTimeoutSeconds(context.args, 1)),
   },
   {
     name: 'lmove',

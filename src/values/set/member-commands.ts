@@ -6,9 +6,11 @@ import { isClients, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
 import type { Element, ElementView } from '../elements/element.ts';
+import { ElementTable } from '../elements/element-table.ts';
 import { elementLifetimeCommands } from '../elements/lifetime-commands.ts';
 import { randomCommand } from '../elements/random-command.ts';
 import { countingCommand, namedCommand, readElements, scanCommand } from '../elements/read-commands.ts';
+import { checkRemovedSize } from '../elements/size-limits.ts';
 import { deletingCommand, parsePopCount, storingCommand } from '../elements/write-commands.ts';
 import { sets } from './set.ts';
 
@@ -38,17 +40,21 @@ function sadd(context: Context): void {
 
 function spop(context: Context): void {
   const { engine, reply } = context;
-  const count = parsePopCount(context);
+  const wanted = parsePopCount(context);
   const set = new CollectionEdit(sets, context);
-  if (set.count === 0) {
-    if (count === undefined) reply.nil();
+  const { view } = set;
+  const count = Math.min(wanted ?? 1, view.count);
+  // The picks are not known beforehand, so each counts as the longest.
+  if (view instanceof ElementTable) checkRemovedSize(count, Math.min(count * view.longestNameBytes, view.contentBytes));
+  if (count === 0) {
+    if (wanted === undefined) reply.nil();
     else reply.set(0);
-  } else if (count !== undefined && count >= set.count) {
-    replyMembers(reply, set.view);
+  } else if (wanted !== undefined && count === view.count) {
+    replyMembers(reply, view);
     set.deleteAll();
   } else {
-    if (count !== undefined) reply.set(count);
-    for (let left = count ?? 1; left > 0; left--) {
+    if (wanted !== undefined) reply.set(count);
+    for (let left = count; left > 0; left--) {
       const member = set.view.pick(engine.host.random);
       reply.bulk(member.name);
       set.delete(member);

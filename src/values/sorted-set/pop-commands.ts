@@ -3,11 +3,16 @@ import { countedKeys, parseMultiPop } from '../../engine/counted-keys.ts';
 import { parseTimeoutSeconds } from '../../engine/park.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
+import { checkRemovedSize } from '../elements/size-limits.ts';
 import { parsePopCount } from '../elements/write-commands.ts';
+import { nameBytesIn } from './ranges.ts';
 import { decodeScore } from './score.ts';
 import type { SortedPack } from './sorted-pack.ts';
 import { sortedSets } from './sorted-set.ts';
 import type { SortedTable } from './sorted-table.ts';
+
+/** The most that a score takes of a reply, with its pair's header. */
+const SCORE_REPLY_BYTES = 40;
 
 const ENDS = ['min', 'max'] as const;
 type End = (typeof ENDS)[number];
@@ -19,6 +24,14 @@ interface PopRequest {
   readonly end: End;
   /** With one, members are answered in an array of pairs. */
   readonly wanted?: number;
+}
+
+/** How many members a pop takes, unless that is too much at once. */
+function countTaken({ view }: Edit, end: End, wanted = 1): number {
+  const count = Math.min(wanted, view.count);
+  const from = end === 'min' ? 0 : view.count - count;
+  if (count > 1) checkRemovedSize(count, nameBytesIn(view, { from, to: from + count }) + count * SCORE_REPLY_BYTES);
+  return count;
 }
 
 /** Deletes members, of which there must be as many, and answers with the name and score of each. */
@@ -35,16 +48,16 @@ function pop({ reply }: Context, edit: Edit, end: End, count: number, inPairs: b
 }
 
 /** Returns whether any of the keys exists. */
-function popFirst(context: Context, { keys, end, wanted: count }: PopRequest): boolean {
+function popFirst(context: Context, { keys, end, wanted }: PopRequest): boolean {
   const { reply } = context;
   for (const key of keys) {
     const edit = new CollectionEdit(sortedSets, context, key);
-    const length = Math.min(count ?? 1, edit.count);
-    if (length === 0) continue;
-    reply.array(count === undefined ? 3 : 2);
+    const count = countTaken(edit, end, wanted);
+    if (count === 0) continue;
+    reply.array(wanted === undefined ? 3 : 2);
     reply.bulk(key);
-    if (count !== undefined) reply.array(length);
-    pop(context, edit, end, length, count !== undefined);
+    if (wanted !== undefined) reply.array(count);
+    pop(context, edit, end, count, wanted !== undefined);
     return true;
   }
   return false;
@@ -65,12 +78,12 @@ function popping(end: End, which: string): Command[] {
       flags: ['write', 'fast'],
       summary: `Deletes the members with the ${which} scores and returns them.`,
       run(context) {
-        const count = parsePopCount(context);
+        const wanted = parsePopCount(context);
         const edit = new CollectionEdit(sortedSets, context);
-        const length = Math.min(count ?? 1, edit.count);
-        const inPairs = count !== undefined && context.reply.protocol === 3;
-        context.reply.array(inPairs ? length : length * 2);
-        pop(context, edit, end, length, inPairs);
+        const count = countTaken(edit, end, wanted);
+        const inPairs = wanted !== undefined && context.reply.protocol === 3;
+        context.reply.array(inPairs ? count : count * 2);
+        pop(context, edit, end, count, inPairs);
       },
     },
     {

@@ -4,7 +4,8 @@ import { err, errors } from '../../engine/errors.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
 import { addToDraft, storeDraft } from '../elements/combining.ts';
 import { readElements } from '../elements/read-commands.ts';
-import { parseRange, type RangeUnit, replySpan, type Span } from './ranges.ts';
+import { checkRemovedSize } from '../elements/size-limits.ts';
+import { nameBytesIn, parseRange, type RangeUnit, replySpan, type Span } from './ranges.ts';
 import { sortedSets } from './sorted-set.ts';
 import type { SortedView } from './sorted-view.ts';
 
@@ -99,7 +100,10 @@ function deleting(unit: RangeUnit, summary: string): Command {
       const edit = new CollectionEdit(sortedSets, context);
       const { from, to } = range(edit.view);
       if (to > from && to - from === edit.count) edit.deleteAll();
-      else for (let rank = to - 1; rank >= from; rank--) edit.delete(edit.view.at(rank));
+      else if (to > from) {
+        checkRemovedSize(to - from, nameBytesIn(edit.view, { from, to }));
+        for (let rank = to - 1; rank >= from; rank--) edit.delete(edit.view.at(rank));
+      }
       edit.announce(name);
       context.reply.integer(to - from);
     },

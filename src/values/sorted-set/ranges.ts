@@ -61,6 +61,15 @@ export function parseRange(
   };
 }
 
+export function nameBytesIn(members: SortedView, { from, to }: Span): number {
+  let sizeBytes = 0;
+  members.walk(from, to, false, ({ name }) => {
+    sizeBytes += name.length;
+    return true;
+  });
+  return sizeBytes;
+}
+
 export function replySpan(
   reply: Reply,
   members: SortedView,

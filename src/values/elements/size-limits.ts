@@ -1,0 +1,19 @@
+import { err } from '../../engine/errors.ts';
+import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
+
+// A short request can store or remove any amount, which must still fit in one commit and one reply.
+
+/** The most that the journal or a reply adds to an element's own bytes. */
+const FRAMING_BYTES = 16;
+
+/** Returns the most that the journal will take. */
+export function checkStoredSize(count: number, contentBytes: number): number {
+  const sizeBytes = contentBytes + count * FRAMING_BYTES;
+  if (sizeBytes > MAX_REQUEST_BYTES) throw err(`a stored result is at most ${MAX_REQUEST_BYTES} bytes long`);
+  return sizeBytes;
+}
+
+export function checkRemovedSize(count: number, contentBytes: number): void {
+  if (contentBytes + count * FRAMING_BYTES <= MAX_REQUEST_BYTES) return;
+  throw err(`one command removes at most ${MAX_REQUEST_BYTES} bytes of elements: ask for fewer`);
+}
