@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import type { Client } from '../features/clients/client.ts';
-import type { Door, Link } from '../features/clients/door.ts';
+import type { Door } from '../features/clients/door.ts';
 import { SilentReply } from '../features/clients/silent-reply.ts';
 import type { Services } from '../features/services.ts';
 import { ByteWriter } from '../memory/byte-writer.ts';
-import { formatAddress } from './address.ts';
 import { Outbox } from './resp/outbox.ts';
+import { SocketLink } from './socket-link.ts';
 
 /** How long a connection that is being closed has to take its last output. */
 const LINGER_MS = 5000;
@@ -39,35 +39,26 @@ class MuteOutbox extends Outbox {
 }
 
 /** A connection at a door without commands: its place among the clients, and its output, which waits at the gate. */
-export class Wire implements Door, Link {
-  /** Write here, then `flush`. */
+export class Wire extends SocketLink implements Door {
+  /** Write whole packets here, then `flush`, which may close this or other connections. */
   readonly out = new ByteWriter();
   readonly outbox: Outbox;
   readonly client: Client;
   readonly reply = new SilentReply();
   readonly link = this;
-  readonly host: string;
-  readonly address: string;
-  readonly localAddress: string;
-  readonly isUnix: boolean;
   isOpen = true;
+  isRunning = false;
 
   constructor(
-    readonly socket: Socket,
-    private readonly services: Services,
+    socket: Socket,
+    services: Services,
     unixPath: string | undefined,
     private readonly speaker: Speaker,
   ) {
-    this.isUnix = unixPath !== undefined;
-    this.host = unixPath ?? socket.remoteAddress ?? '';
-    this.address = formatAddress(this.host, socket.remotePort);
-    this.localAddress = formatAddress(unixPath ?? socket.localAddress, socket.localPort);
+    super(socket, services, unixPath);
     this.outbox = new MuteOutbox(socket, this.out, (sentBytes) => this.onProgress(sentBytes));
     this.client = services.clients.connect(this);
-    socket.on('data', (chunk: Buffer) => {
-      services.clients.traffic.inputBytes += chunk.length;
-      if (this.isOpen) speaker.received(chunk);
-    });
+    socket.on('data', (chunk: Buffer) => this.onData(chunk));
     socket.on('end', () => this.isOpen && speaker.ended());
     socket.on('close', () => this.destroy());
   }
@@ -83,6 +74,15 @@ export class Wire implements Door, Link {
   /** What is in `out` by the end of this turn leaves once everything changed by then is committed. */
   flush(): void {
     this.services.engine.gate.hold(this.outbox);
+    if (this.isOpen) this.checkBuffers();
+  }
+
+  /** After the speaker has dealt with what input it could: reads on, or does not for now. */
+  regulateInput(isWanted: boolean): void {
+    if (!this.isOpen) return;
+    if (!isWanted) this.socket.pause();
+    else if (this.socket.isPaused()) this.socket.resume();
+    this.checkBuffers();
   }
 
   pushed(): void {}
@@ -106,7 +106,23 @@ export class Wire implements Door, Link {
 
   destroy(): void {
     this.socket.destroy();
+    this.noteBuffers();
     if (this.isOpen) this.leave();
+  }
+
+  override shed(heldBytes: number): void {
+    super.shed(heldBytes);
+    // The gate keeps its output until the turn is over, and one turn can write to thousands of connections.
+    this.out.consume(this.out.length, 0);
+  }
+
+  private onData(chunk: Buffer): void {
+    this.services.clients.traffic.inputBytes += chunk.length;
+    if (!this.isOpen) return;
+    this.isRunning = true;
+    this.speaker.received(chunk);
+    this.isRunning = false;
+    this.checkBuffers();
   }
 
   private leave(): void {
@@ -117,6 +133,7 @@ export class Wire implements Door, Link {
 
   private onProgress(sentBytes: number): void {
     this.services.clients.traffic.outputBytes += sentBytes;
+    this.noteBuffers();
     if (this.isOpen) this.speaker.drained();
     else if (this.outbox.pendingBytes === 0) this.socket.end();
   }

@@ -234,10 +234,9 @@ export class Connection implements Speaker, OpenConnection {
   private regulateInput(): void {
     const { session, wire } = this;
     const isBusy = this.control.isBusy || (session?.isBusy === true && !session.isBlocked);
-    if (!wire.isOpen) return;
-    if (this.isResting || this.isSwamped) wire.socket.pause();
-    else if (this.hasInputEnded && !isBusy) wire.close();
-    else if (wire.socket.isPaused()) wire.socket.resume();
+    const takesInput = !this.isResting && !this.isSwamped;
+    if (takesInput && this.hasInputEnded && !isBusy) wire.close();
+    else wire.regulateInput(takesInput);
   }
 
   /** It may come in the middle of a command, such as CLIENT KILL. */
