@@ -31,16 +31,16 @@ async function expectPageToEndWith(name, generated) {
 
 test('docs/commands.md lists every command', async () => {
   const { all } = new CommandTable(commandGroups);
-  const sections = commandGroups.map((group) => {
+  const sections = [...new Set(commandGroups.map(({ name }) => name))].map((group) => {
     const rows = all
-      .filter((command) => command.group === group && command.run !== undefined && command.spec.name !== 'help')
+      .filter((command) => command.group.name === group && command.run !== undefined && command.spec.name !== 'help')
       .sort((a, b) => (a.name < b.name ? -1 : 1))
       .map(({ name, arity, spec }) => [
         `\`${name.toUpperCase().replace('|', ' ')}\``,
         `${Math.abs(arity) - name.split('|').length}${arity < 0 ? '+' : ''}`,
         spec.summary,
       ]);
-    return `## ${group.name[0].toUpperCase()}${group.name.slice(1)}\n\n${table(['command', 'arguments', 'what it does'], rows)}`;
+    return `## ${group[0].toUpperCase()}${group.slice(1)}\n\n${table(['command', 'arguments', 'what it does'], rows)}`;
   });
   await expectPageToEndWith('commands.md', sections.join('\n'));
 });

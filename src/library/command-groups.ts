@@ -9,6 +9,7 @@ import { keyCommands } from '../features/keys/key-commands.ts';
 import { mqttCommands } from '../features/mqtt/mqtt-command.ts';
 import { policyCommands } from '../features/policies/policy-commands.ts';
 import { pubsubCommands } from '../features/pubsub/pubsub-commands.ts';
+import { queueInfoCommands } from '../features/queues/info-command.ts';
 import { dumpGroups } from '../features/rdb/index.ts';
 import { scriptGroups } from '../features/scripting/index.ts';
 import { serverCommands } from '../features/server/server-commands.ts';
@@ -22,6 +23,7 @@ import { bitGroups } from '../values/string/bit-groups.ts';
 export const commandGroups: readonly CommandGroup<Client>[] = [
   keyCommands,
   ...valueTypes.map((type) => type.commands),
+  queueInfoCommands,
   ...geoGroups,
   ...bitGroups,
   ...sortGroups,

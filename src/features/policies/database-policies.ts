@@ -27,7 +27,6 @@ export class DatabasePolicies implements Governor {
     private readonly storeChanges: (changes: readonly Change[], current: RuleSet) => void,
   ) {
     this.feeds = new FeedWriter(db);
-    db.shownRules = this;
   }
 
   get hasTypedKeys(): boolean {

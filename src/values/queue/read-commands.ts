@@ -1,6 +1,5 @@
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { MISSING } from '../../engine/keyspace.ts';
-import { NEVER } from '../../engine/lifetimes.ts';
 import { type Park, parseTimeout } from '../../engine/park.ts';
 import { type Reply, replyData } from '../../engine/reply.ts';
 import { Slice } from '../../memory/slice.ts';
@@ -114,28 +113,6 @@ export const readCommands: readonly Command[] = [
       const [rows, messages] = nextMessages(entry === MISSING ? undefined : queueOf(db, entry), count);
       reply.array(rows.length);
       for (const [index, row] of rows.entries()) replyMessage(reply, row, messages[index], undefined);
-    },
-  },
-  {
-    name: 'qinfo',
-    arity: 2,
-    keys: firstKey('RO'),
-    flags: ['readonly', 'fast'],
-    summary: "Returns a queue's counts.",
-    run({ args, db, reply }) {
-      const entry = db.peek(args.at(1), queueKind);
-      if (entry === MISSING) return reply.nil();
-      const { consumers, lastId, nextDeadlineMs, roster, settings } = queueOf(db, entry);
-      replyData(reply, {
-        ready: roster.readyCount,
-        delayed: roster.delayedCount,
-        inflight: roster.count - roster.waitingCount,
-        bytes: roster.bodyBytes,
-        consumers: consumers?.all.length ?? 0,
-        'last-id': lastId,
-        'next-deadline': nextDeadlineMs === NEVER ? null : nextDeadlineMs,
-        'dead-letter': (settings.router === undefined && db.shownRules.rulesFor(args.at(1)).deadLetter) || null,
-      });
     },
   },
 ];
