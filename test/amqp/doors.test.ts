@@ -189,3 +189,20 @@ test("a cluster's follower takes no connections", async () => {
   broker.engine.following = new Following(broker.engine);
   expect((await broker.raw()).opened).toMatchObject({ replyCode: 320, replyText: expect.stringContaining('follower') });
 });
+
+test.each([{ exclusive: true }, { autoDelete: true }, { durable: false }])(
+  'the COPY of a queue that is %j is a durable one with its arguments, and with an idle time that runs',
+  async (flags) => {
+    const broker = await Broker.start();
+    const owner = await broker.channel();
+    const given = { arguments: { 'x-max-length': 5, 'x-expires': 60_000 } };
+    await owner.assertQueue('q', { ...flags, ...given });
+    await consume(owner, 'q');
+    await publish(owner, '', 'q', 'a');
+    expect([await broker.call('COPY q twin'), await broker.call('PTTL twin')]).toEqual([1, 60_000]);
+    await broker.restart();
+    const other = await broker.channel();
+    await other.assertQueue('twin', given);
+    expect([await broker.counts('q'), bodies(await drain(other, 'twin'))]).toEqual([null, ['a']]);
+  },
+);

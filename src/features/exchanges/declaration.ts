@@ -1,4 +1,5 @@
 import type { Queue } from '../../values/queue/queue.ts';
+import { configureQueue } from '../../values/queue/queue-kind.ts';
 import type { QueueSettings } from '../../values/queue/settings.ts';
 
 export const DEAD_LETTER_ROUTER = 'exchange';
@@ -37,6 +38,8 @@ export interface Declaration {
   readonly hasHadConsumer?: true;
 }
 
+export const PLAIN: Declaration = { isDurable: true, isExclusive: false, isAutoDelete: false, arguments: {} };
+
 /** `undefined` for a queue that another door has made, and nobody has declared. */
 export function declarationOf({ settings }: Queue): Declaration | undefined {
   return (settings.notes as { amqp?: Declaration } | undefined)?.amqp;
@@ -44,6 +47,12 @@ export function declarationOf({ settings }: Queue): Declaration | undefined {
 
 export function endsAtRestart({ isDurable, isExclusive, hasHadConsumer }: Declaration): boolean {
   return !isDurable || isExclusive || hasHadConsumer === true;
+}
+
+/** After COPY. The copy keeps the arguments, and belongs to no connection, so no restart or consumer's end removes it. */
+export function redeclareCopy(copy: Queue): void {
+  const declaration = declarationOf(copy);
+  if (declaration !== undefined) configureQueue(copy, toSettings({ ...PLAIN, arguments: declaration.arguments }));
 }
 
 export function toSettings(declaration: Declaration): QueueSettings {

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { Engine } from '../../engine/engine.ts';
 import { deleteKey } from '../../engine/key-effects.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import { Queue } from '../../values/queue/queue.ts';
 import { QueueRegistry } from '../../values/queue/registry.ts';
 import { HiddenState } from '../hidden-state.ts';
 import type { Departures } from '../services.ts';
@@ -46,6 +47,13 @@ export class Exchanges implements Departures {
       const declaration = declarationOf(queue);
       if (entry !== MISSING && declaration !== undefined && endsAtRestart(declaration)) deleteKey(db, entry);
     }
+  }
+
+  /** Whether AMQP has declared or bound the key. Were it evicted, so would be the way of all later messages to it. */
+  isDestination(db: Keyspace, entry: Entry): boolean {
+    const value = db.large(entry);
+    if (value instanceof Queue && declarationOf(value) !== undefined) return true;
+    return value !== undefined && this.topologies.get(db)?.knows(db.nameOf(entry).toString()) === true;
   }
 
   leaving(db: Keyspace, entry: Entry): void {

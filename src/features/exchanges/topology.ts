@@ -94,7 +94,12 @@ export class Topology {
     this.remove([...(this.inbound.queue.get(name) ?? [])], []);
   }
 
-  /** Those that it knows anything of. */
+  /** Whether the queue or stream of this name is bound, or is a declared stream. */
+  knows(name: string): boolean {
+    return this.inbound.queue.has(name) || this.streams.has(name);
+  }
+
+  /** Those that it `knows`. */
   get queueNames(): string[] {
     return [...this.inbound.queue.keys(), ...this.streams.keys()];
   }

@@ -3,6 +3,8 @@ import { err, errors } from '../../engine/errors.ts';
 import { copyKey, moveKey } from '../../engine/key-effects.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
+import { Queue } from '../../values/queue/queue.ts';
+import { redeclareCopy } from '../exchanges/declaration.ts';
 import { parseDatabaseIndex } from './database-index.ts';
 
 const SAME_KEY = 'source and destination objects are the same';
@@ -77,6 +79,8 @@ export const moveCommands: readonly Command[] = [
       const entry = db.read(from);
       if (entry === MISSING || (target.find(to) !== MISSING && !replaces)) return reply.integer(0);
       copyKey(db, entry, target, to);
+      const copy = target.large(target.stored(to));
+      if (copy instanceof Queue) redeclareCopy(copy);
       target.announce(EventClass.generic, 'copy_to', to);
       reply.integer(1);
     },

@@ -1,5 +1,5 @@
 import { MISSING } from '../../engine/keyspace.ts';
-import { type Declaration, declarationOf, toSettings } from '../../features/exchanges/declaration.ts';
+import { type Declaration, declarationOf, PLAIN, toSettings } from '../../features/exchanges/declaration.ts';
 import { Slice } from '../../memory/slice.ts';
 import { markUsed } from '../../values/queue/deliveries.ts';
 import { Queue } from '../../values/queue/queue.ts';
@@ -26,8 +26,6 @@ import type { Session } from './session.ts';
 
 /** About what a declaration adds to the journal. */
 export const DECLARATION_BYTES = 1024;
-
-const PLAIN: Declaration = { isDurable: true, isExclusive: false, isAutoDelete: false, arguments: {} };
 
 const readyCountOf = (found: Queue | Stream): number =>
   found instanceof Queue ? found.roster.readyCount : found.log.length;
