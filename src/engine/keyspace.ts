@@ -44,8 +44,6 @@ export class Keyspace {
   readonly records: Records;
   /** Only while it has policies, or keys that their removal has yet to reach. */
   governor: Governor | undefined = undefined;
-  /** What the policies say, for a command that only shows that. A follower has these, and no governor. */
-  shownRules: Pick<Governor, 'rulesFor'> = this;
   /** That of the key which `create` is replacing, until the change ends. */
   private replacedLifetime = UNSET;
 

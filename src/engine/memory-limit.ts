@@ -254,7 +254,7 @@ export class MemoryLimit {
     const { policy } = this;
     const deadlineMs = db.deadlineOf(entry);
     if ((deadlineMs === NEVER && policy.startsWith('volatile')) || db.isDue(entry)) return undefined;
-    if (db.rulesFor(db.nameOf(entry)).onlyKind !== 0) return undefined;
+    if (db.rulesFor(db.nameOf(entry)).onlyKind !== 0 || this.engine.observer.needs(db, entry)) return undefined;
     if (policy.endsWith('random')) return this.engine.host.random.below(SAMPLE_COUNT);
     return policy === 'volatile-ttl' ? -deadlineMs : db.coldnessOf(entry);
   };

@@ -27,6 +27,8 @@ export interface Observer {
   /** Every key that the database now holds is about to leave it, or has just entered it. */
   changedAll(db: Keyspace): void;
   announce(db: Keyspace, eventClass: EventClass, event: string, key: Slice): void;
+  /** Whether the key must not be evicted. */
+  needs(db: Keyspace, entry: Entry): boolean;
 }
 
-export const noObserver: Observer = { changed() {}, leaving() {}, changedAll() {}, announce() {} };
+export const noObserver: Observer = { changed() {}, leaving() {}, changedAll() {}, announce() {}, needs: () => false };

@@ -139,6 +139,10 @@ export class Services implements Observer {
     this.notifications.announce(db.index, eventClass, event, key);
   }
 
+  needs(db: Keyspace, entry: Entry): boolean {
+    return this.exchanges.isDestination(db, entry);
+  }
+
   /** The one instance of this class that the database has, made on first use. */
   feature<Instance>(Class: new (services: Services) => Instance): Instance {
     if (!this.features.has(Class)) this.features.set(Class, new Class(this));
