@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 // One message of the journal's stream. docs/formats/cluster.md describes it.
 
 const VERSION = 1;
-export const ENTRY_HEADER_BYTES = 44;
+const ENTRY_HEADER_BYTES = 44;
 
 export const EntryKind = {
   /** A piece of a batch, and its last piece. */

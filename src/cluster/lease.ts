@@ -41,6 +41,7 @@ export class Lease {
   private constructor(
     private readonly layout: Layout,
     private index: number,
+    private readonly takeoverMs: number,
   ) {
     const { host, values } = layout.link;
     this.signal = this.ending.signal;
@@ -48,9 +49,12 @@ export class Lease {
     this.durationMs = values['journal-lease'];
   }
 
-  /** Takes the lease if the record at `index` is still the last. The caller has waited that one out. */
-  static async take(layout: Layout, index: number): Promise<Lease | undefined> {
-    const lease = new Lease(layout, index);
+  /**
+   * Takes the lease if the record at `index` is still the last. The caller has waited that one out. Nothing is renewed
+   * while a node takes over, so until it has an owner to describe, it asks the others to wait `takeoverMs` longer.
+   */
+  static async take(layout: Layout, index: number, takeoverMs: number): Promise<Lease | undefined> {
+    const lease = new Lease(layout, index, takeoverMs);
     if (!(await lease.tryRenewal())) return undefined;
     lease.keeping = lease.keep().catch((error) => lease.end(error));
     return lease;
@@ -103,12 +107,13 @@ export class Lease {
   private async tryRenewal(): Promise<boolean> {
     const { host, values } = this.layout.link;
     const sentAtMs = host.loop.elapsedMs();
-    const message = this.message({ durationMs: this.durationMs, owner: this.describeOwner() });
-    if (!(await this.layout.lease.tryAppend(this.index + 1, message))) return false;
+    const owner = this.describeOwner();
+    const durationMs = this.durationMs + (owner === undefined ? this.takeoverMs : 0);
+    if (!(await this.layout.lease.tryAppend(this.index + 1, this.message({ durationMs, owner })))) return false;
     this.index++;
     this.sentAtMs = sentAtMs;
     if (this.signal.aborted) return true;
-    const timeoutMs = Math.max(values['journal-timeout'], this.durationMs);
+    const timeoutMs = Math.max(values['journal-timeout'], durationMs);
     this.cancelTimeout?.();
     this.cancelTimeout = host.loop.after(timeoutMs, () =>
       this.end(new DeposedError(`NATS has not renewed its lease for ${timeoutMs} ms`)),

@@ -4,6 +4,7 @@ import type { Layout } from './layout.ts';
 import { findBatch, type Position, positionAfter, readEntry, START } from './log-search.ts';
 import { LogTail } from './log-tail.ts';
 import type { Extent } from './nats-stream.ts';
+import type { StoredMark } from './node-directory.ts';
 
 /** With no message for this long, the reader asks whether it has missed any. */
 const QUIET_MS = 250;
@@ -40,12 +41,16 @@ export class LogReader {
     return found;
   }
 
-  /** Throws unless the journal holds, or once held, what a node has applied. */
-  async verify(applied: Mark): Promise<void> {
+  /** Throws unless the journal holds what a node has applied, or has been trimmed past it with no fault found. */
+  async verify(applied: StoredMark): Promise<void> {
     const { mark } = await this.find(applied.sequence);
     if (applied.cluster !== 0 && mark.cluster !== 0 && mark.cluster !== applied.cluster)
       throw new DivergedError("is another cluster's than the one that this node has followed");
     if (mark.sequence === applied.sequence && mark.term !== applied.term) throw differs(applied);
+    if (mark.sequence > applied.sequence && applied.hasDiverged)
+      throw new DivergedError(
+        `lacked what this node has applied, up to batch ${applied.sequence}, before it was trimmed`,
+      );
   }
 
   async seek(sequence: number): Promise<void> {

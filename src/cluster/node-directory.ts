@@ -11,6 +11,11 @@ import type { Mark } from './entry.ts';
 const MARK_NAME = 'cluster.ebb';
 const MARK_MAGIC = 'EBBPLACE';
 
+export interface StoredMark extends Mark {
+  /** Whether the node has found that the journal lacks what it had applied. */
+  readonly hasDiverged?: true;
+}
+
 /** A node's directory lacks what came after its checkpoint, so alone it would silently go back in time. It closes the disk. */
 export async function refuseNodeDirectory(disk: Disk): Promise<void> {
   if (!(await disk.list()).includes(MARK_NAME)) return;
@@ -30,7 +35,7 @@ export class NodeDirectory {
   ) {}
 
   /** `undefined` if the directory has never been a node's. */
-  async readMark(): Promise<Mark | undefined> {
+  async readMark(): Promise<StoredMark | undefined> {
     if (!(await this.disk.list()).includes(MARK_NAME)) return undefined;
     return FrameReader.read(this.disk, MARK_NAME, MARK_MAGIC, async (reader) => {
       const frame = await reader.next();
@@ -39,7 +44,7 @@ export class NodeDirectory {
     });
   }
 
-  saveMark(mark: Mark): Promise<void> {
+  saveMark(mark: StoredMark): Promise<void> {
     const saved = this.saving.then(async () => {
       const writer = await FrameWriter.create(this.disk, this.random, MARK_NAME, MARK_MAGIC, mark.sequence);
       try {

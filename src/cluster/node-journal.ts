@@ -3,11 +3,11 @@ import { HeldFiles } from '../features/backup/held-files.ts';
 import type { Cancel } from '../host/loop.ts';
 import { checkpointSequence } from '../storage/checkpoint.ts';
 import type { Mark } from './entry.ts';
-import { DeposedError } from './failures.ts';
+import { DeposedError, DivergedError } from './failures.ts';
 import { Images } from './images.ts';
 import type { Layout } from './layout.ts';
 import { NatsJournal } from './nats-journal.ts';
-import type { NodeDirectory } from './node-directory.ts';
+import type { NodeDirectory, StoredMark } from './node-directory.ts';
 
 /** How often the directory learns how far the node has come, if it has come further, and the checkpointer how many messages that took. */
 const MARK_EVERY_MS = 1000;
@@ -20,6 +20,7 @@ export class NodeJournal extends NatsJournal {
   private engine: Engine | undefined = undefined;
   private readonly images: Images;
   private savedMark: Mark | undefined = undefined;
+  private hasDiverged: true | undefined = undefined;
   /** The last message whose cost the checkpointer knows of. */
   private countedIndex = 0;
   private holding: Promise<void> | undefined = undefined;
@@ -40,7 +41,7 @@ export class NodeJournal extends NatsJournal {
   async prepare(): Promise<void> {
     const { directory, reader } = this;
     const applied = await directory.readMark();
-    if (applied !== undefined) await reader.verify(applied);
+    if (applied !== undefined) await this.verify(applied);
     // A crash between a checkpoint and its mark leaves one that cannot be compared with the journal.
     if ((await checkpointSequence(directory.disk)) > (applied?.sequence ?? 0)) await directory.clear();
     const sequence = await checkpointSequence(directory.disk);
@@ -57,6 +58,12 @@ export class NodeJournal extends NatsJournal {
     this.engine = engine;
     await this.saveMark();
     this.takeStock();
+  }
+
+  /** From now on the directory is never replaced by a checkpoint that cannot be compared with it. */
+  noteDivergence(mark = this.reader.position.mark): Promise<void> {
+    this.hasDiverged = true;
+    return this.directory.saveMark({ ...mark, hasDiverged: true });
   }
 
   /** While upkeep holds the owner's appends back, a follower must wait for it too. */
@@ -90,6 +97,16 @@ export class NodeJournal extends NatsJournal {
     if (this.engine !== undefined) await this.saveMark();
   }
 
+  private async verify(applied: StoredMark): Promise<void> {
+    try {
+      await this.reader.verify(applied);
+    } catch (error) {
+      // A full disk must not hide the finding.
+      if (error instanceof DivergedError) await this.noteDivergence(applied).catch(() => {});
+      throw error;
+    }
+  }
+
   private async upload(engine: Engine): Promise<void> {
     for (let next = this.waiting; next !== undefined; next = this.waiting) {
       this.waiting = undefined;
@@ -113,7 +130,7 @@ export class NodeJournal extends NatsJournal {
   private async saveMark(): Promise<void> {
     const { mark } = this.reader.position;
     if (mark === this.savedMark) return;
-    await this.directory.saveMark(mark);
+    await this.directory.saveMark({ ...mark, hasDiverged: this.hasDiverged });
     this.savedMark = mark;
   }
 

@@ -3,6 +3,7 @@ import { runErrand } from '../engine/errand.ts';
 import type { Member, Membership } from '../features/membership.ts';
 import type { Services } from '../features/services.ts';
 import { Slice } from '../memory/slice.ts';
+import { QueueRegistry } from '../values/queue/registry.ts';
 import { type Candidate, winLease } from './election.ts';
 import { DeposedError, DivergedError } from './failures.ts';
 import type { Layout } from './layout.ts';
@@ -10,6 +11,9 @@ import type { Lease } from './lease.ts';
 import type { ApplyBatch } from './log-reader.ts';
 import type { NodeJournal } from './node-journal.ts';
 import { Roster } from './roster.ts';
+
+/** `Services.load` visits every hidden key and every queue in one go. Each takes under a fifth of this. */
+const TAKEOVER_MS_PER_ITEM = 0.05;
 
 /** One instance's part in its cluster: it follows, may win the lease, and is then the owner until it stops. */
 export class Participant implements Membership {
@@ -66,7 +70,8 @@ export class Participant implements Membership {
     );
     this.run(services).catch(async (error) => {
       // It may hold the only copy of what NATS has lost.
-      if (error instanceof DivergedError) await engine.checkpointer?.run().catch(() => {});
+      if (error instanceof DivergedError)
+        await Promise.allSettled([this.journal.noteDivergence(), engine.checkpointer?.run()]);
       if (engine.stopped === undefined) engine.fail(error);
     });
   }
@@ -92,7 +97,7 @@ export class Participant implements Membership {
       return engine.memory.isWithinLimit ? this.journal.held : roomIn(engine);
     };
     for (;;) {
-      const lease = await this.follow(apply);
+      const lease = await this.follow(engine, apply);
       this.leaving.signal.throwIfAborted();
       try {
         await this.journal.claim(apply, lease.signal);
@@ -107,7 +112,7 @@ export class Participant implements Membership {
   }
 
   /** Applies the journal until it has won the lease. */
-  private async follow(apply: ApplyBatch): Promise<Lease> {
+  private async follow(engine: Engine, apply: ApplyBatch): Promise<Lease> {
     const { layout, holdBackUntilMs } = this;
     const { reader } = this.journal;
     const following = new AbortController();
@@ -116,6 +121,8 @@ export class Participant implements Membership {
       isReady: () => reader.isCurrent && layout.link.host.loop.elapsedMs() >= holdBackUntilMs,
       // A seed is the only image that can be the first message.
       isFirst: () => reader.position.index === Math.min(reader.position.imageIndex, 1),
+      takeoverMs: () =>
+        Math.ceil((engine.hidden.contents.keys.count + engine.part(QueueRegistry).all.size) * TAKEOVER_MS_PER_ITEM),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
     };
     const won = winLease(layout, candidate, signal);

@@ -2,7 +2,7 @@ import { Objm } from '@nats-io/obj';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { winLease } from '../../src/cluster/election.ts';
 import { DeposedError, OutdatedError } from '../../src/cluster/failures.ts';
-import { Lease } from '../../src/cluster/lease.ts';
+import { Lease, parseLease } from '../../src/cluster/lease.ts';
 import { NatsJournal } from '../../src/cluster/nats-journal.ts';
 import { ObjectStore } from '../../src/cluster/object-store.ts';
 import { eventually } from '../server/wire.ts';
@@ -191,7 +191,7 @@ describe.skipIf(!hasNats)('the journal on NATS', () => {
 });
 
 describe.skipIf(!hasNats)('the lease', () => {
-  const candidate = { isReady: () => true, isFirst: () => true, saw() {} };
+  const candidate = { isReady: () => true, isFirst: () => true, takeoverMs: () => 0, saw() {} };
 
   test('is no longer sure by the time another node has it', async () => {
     const { proxy, near, far } = await twoNodes({ 'journal-lease': '500ms' });
@@ -207,7 +207,7 @@ describe.skipIf(!hasNats)('the lease', () => {
   test('is timed from the sending of a renewal, and outlasts one whose answer was lost', async () => {
     const { nats, proxy, far } = await twoNodes({ 'journal-lease': '500ms' });
     proxy.cut();
-    const taking = Lease.take(far, 0);
+    const taking = Lease.take(far, 0, 0);
     await new Promise((resolve) => far.link.host.loop.after(510, resolve));
     proxy.heal();
     const lease = await taking;
@@ -217,6 +217,21 @@ describe.skipIf(!hasNats)('the lease', () => {
     proxy.heal();
     await eventually(() => expect(lease.isSure()).toBe(true));
     await lease.release();
+  });
+
+  test('asks for the time to take over until it has an owner, and for more after a holder that never had one', async () => {
+    const { proxy, near, far } = await twoNodes({ 'journal-lease': '500ms' });
+    const askedMs = async () => parseLease((await near.lease.readLast(near.leaseSubject)).bytes).durationMs;
+    const slow = { ...candidate, takeoverMs: () => 100 };
+    const first = await winLease(far, slow, never);
+    expect(await askedMs()).toBe(600);
+    proxy.cut();
+    const second = await winLease(near, slow, never);
+    expect(await askedMs()).toBe(500 + 2 * 600);
+    second.describeOwner = () => ({ id: 'second' });
+    await eventually(async () => expect(await askedMs()).toBe(500));
+    proxy.heal();
+    await Promise.all([first.release(), second.release()]);
   });
 
   test('is not waited out once it has been given up', async () => {

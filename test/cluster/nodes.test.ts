@@ -167,14 +167,20 @@ describe.skipIf(!hasNats)('a cluster', () => {
     running.heal();
     await expectRefusal(behind.run(), /is behind this node: it ends at batch 1, and the node has 2/);
     await expectRefusal(running, /is behind this node/);
-    fs.rmSync(path.join(running.dir, 'cluster.ebb'));
-    expect(await (await connect(await startEbbdb({ dir: running.dir }))).call('GET', 'k')).toBe('lost');
 
     await nats.ask(({ streams }) => streams.delete(`ebbdb_${NAME}_lease`));
     const next = await ownerOf([await Node.start(nats, { flags: ['--journal-lease', '500ms'] })]);
     await told(next, 'SET k different', 'OK');
     await expectRefusal(replaced.run(), /differs from what this node has applied, at or before batch 2/);
     await next.kill('SIGTERM');
+    const trimming = await ownerOf([await Node.start(nats, { flags: STEADY })]);
+    for (let count = 0; count < 4; count++) await storeCheckpoint(trimming);
+    for (const node of [running, behind, replaced])
+      await expectRefusal(node.run(), /up to batch 2, before it was trimmed/);
+    fs.rmSync(path.join(running.dir, 'cluster.ebb'));
+    expect(await (await connect(await startEbbdb({ dir: running.dir }))).call('GET', 'k')).toBe('lost');
+
+    await trimming.kill('SIGTERM');
     await nats.ask(({ streams }) => streams.delete(JOURNAL));
     const another = await ownerOf([await Node.start(nats, { flags: STEADY })]);
     for (let count = 0; count < 3; count++) await another.call('INCR n');
