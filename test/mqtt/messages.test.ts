@@ -226,3 +226,57 @@ describe('a shared subscription', () => {
     expect(await world.stored()).toEqual([]);
   });
 });
+
+test.each([
+  [2, 'puback', 'pubrec'],
+  [1, 'pubrec', 'puback'],
+])('a message of QoS %i outlasts a %s, also one that comes before it is sent again', async (qos, wrong, right) => {
+  const world = await MqttWorld.start();
+  const first = await world.client('c', lasting());
+  await first.subscribe('a', { qos });
+  await first.publish('a', 'kept', { qos });
+  const { messageId } = await first.next('publish');
+  first.send({ cmd: wrong, messageId }, { cmd: 'pingreq' });
+  expect(await first.next()).toMatchObject({ cmd: 'disconnect', reasonCode: 0x82 });
+  for (const [cmd, inflight] of [
+    [wrong, 1],
+    [right, 0],
+  ]) {
+    const client = world.raw();
+    client.send({ cmd: 'connect', protocolVersion: 5, clientId: 'c', ...lasting() }, { cmd, messageId });
+    await client.drain();
+    expect([client.isClosed, await world.sessions()]).toMatchObject([cmd === wrong, [{ inflight }]]);
+  }
+});
+
+test('no answer exceeds the client’s Maximum Packet Size, and what cannot be answered is not done', async () => {
+  const world = await MqttWorld.start();
+  const holder = await world.client('c');
+  const connect = (clientId, maximumPacketSize, more) =>
+    world.client(clientId, { properties: { maximumPacketSize, ...more } });
+  for (const [clientId, size, more, reasonCode] of [
+    ['c', 4, {}, undefined],
+    ['c', 5, {}, 0x95],
+    ['c', 12, {}, 0x95],
+    ['', 52, {}, 0x95],
+    ['c', 20, { authenticationMethod: 'm' }, 0x8c],
+    ['', 53, {}, 0],
+    ['d', 13, {}, 0],
+  ]) {
+    const { connack, socket } = await connect(clientId, size, more);
+    expect([connack?.reasonCode, socket.bytesRead <= size], `${size} bytes`).toEqual([reasonCode, true]);
+  }
+  expect([await holder.drain(), holder.isClosed]).toEqual([[], false]);
+
+  const filters = [...'abcdefghi'];
+  for (const request of [
+    { cmd: 'subscribe', subscriptions: filters.map((topic) => ({ topic, qos: 0 })) },
+    { cmd: 'unsubscribe', unsubscriptions: filters },
+  ]) {
+    const client = await world.client('e', lasting(60, { maximumPacketSize: 13 }));
+    expect(await client.subscribe(filters.slice(1))).toHaveLength(8);
+    client.send({ ...request, messageId: 9 });
+    expect(await client.next()).toMatchObject({ cmd: 'disconnect', reasonCode: 0x95 });
+    expect((await world.sessions()).find((each) => each['client-id'] === 'e').subscriptions).toBe(8);
+  }
+});

@@ -1,6 +1,6 @@
 import type { CommandError } from '../../engine/errors.ts';
 import type { Cancel } from '../../host/loop.ts';
-import { loadMessages } from '../../values/queue/bodies.ts';
+import { copyMessage, loadMessages } from '../../values/queue/bodies.ts';
 import { Chore } from '../../values/queue/chore.ts';
 import { type Consumer, Consumers } from '../../values/queue/consumers.ts';
 import type { Delivery } from '../../values/queue/deliveries.ts';
@@ -39,6 +39,12 @@ export interface Peer {
   dismiss(refusal: Refusal): void;
 }
 
+interface Held {
+  readonly id: number;
+  /** Unknown until the message has been read, if an earlier connection sent it. */
+  qos?: number;
+}
+
 /** The same in every connection, with nothing stored for it. */
 const packetIdOf = (messageId: number): number => ((messageId - 1) % 0xffff) + 1;
 
@@ -50,8 +56,8 @@ export class Outflow implements Consumer {
   readonly acknowledges = true;
   readonly priority = 0;
   private readonly window: number;
-  /** By packet id, the ids of the messages in flight. */
-  private readonly held = new Map<number, number>();
+  /** By packet id, the messages in flight. */
+  private readonly held = new Map<number, Held>();
   /** Packet ids: of those that have yet to be sent again, those that could not be sent, and those past PUBREL. */
   private readonly unsent = new Set<number>();
   private readonly unwanted: number[] = [];
@@ -79,7 +85,7 @@ export class Outflow implements Consumer {
       this.peer.release(Number(packetId), Reason.success);
     }
     for (const { id } of session.queue?.roster.inFlight() ?? []) {
-      this.held.set(packetIdOf(id), id);
+      this.held.set(packetIdOf(id), { id });
       this.unsent.add(packetIdOf(id));
     }
     if (session.queue !== undefined) this.consume();
@@ -116,8 +122,9 @@ export class Outflow implements Consumer {
 
   deliver({ id, message, expiresMs }: Delivery): void {
     const packetId = packetIdOf(id);
-    this.held.set(packetId, id);
-    if (this.send(fromMessage(message, expiresMs - this.broker.engine.nowMs), packetId, false)) return;
+    const copy = fromMessage(message, expiresMs - this.broker.engine.nowMs);
+    this.held.set(packetId, { id, qos: copy.qos });
+    if (this.send(copy, packetId, false)) return;
     this.unwanted.push(packetId);
     this.wake();
   }
@@ -134,14 +141,13 @@ export class Outflow implements Consumer {
 
   /** PUBACK. */
   acknowledged(packetId: number): void {
-    this.remove(packetId);
-    this.wake();
+    this.settle(packetId, 1);
   }
 
   /** PUBREC. The message goes in the same commit that notes its release, so it is never sent after a PUBREL. */
   received(packetId: number, reason: number): void {
-    const id = this.held.get(packetId);
-    this.acknowledged(packetId);
+    const id = this.held.get(packetId)?.id;
+    this.settle(packetId, 2);
     if (isFailure(reason)) return;
     if (id !== undefined) {
       this.session.released.set(String(packetId), id);
@@ -218,8 +224,10 @@ export class Outflow implements Consumer {
     for (const packetId of this.unwanted.splice(0)) this.remove(packetId);
     for (const packetId of this.unsent) {
       if (!this.hasQuota) break;
-      const row = this.queue.roster.get(this.held.get(packetId) as number) as Row;
+      const held = this.held.get(packetId) as Held;
+      const row = this.rowOf(held);
       const copy = fromMessage(loadMessages(this.queue, [row])[0], row.expiresMs - this.broker.engine.nowMs);
+      held.qos = copy.qos;
       this.unsent.delete(packetId);
       if (this.send(copy, packetId, true)) continue;
       // The client may be keeping the packet id until it is released.
@@ -237,8 +245,21 @@ export class Outflow implements Consumer {
     return isSent;
   }
 
+  private rowOf({ id }: Held): Row {
+    return this.queue.roster.get(id) as Row;
+  }
+
+  /** An acknowledgement never parks, so one that overtakes its message's second sending reads that on the spot. */
+  private settle(packetId: number, qos: number): void {
+    const held = this.held.get(packetId);
+    if (held !== undefined && qos !== (held.qos ?? fromMessage(copyMessage(this.queue, this.rowOf(held)), 0).qos))
+      throw new Refusal(Reason.protocolError, 'a message is acknowledged as one of another QoS');
+    this.remove(packetId);
+    this.wake();
+  }
+
   private remove(packetId: number): void {
-    const id = this.held.get(packetId);
+    const id = this.held.get(packetId)?.id;
     if (id === undefined) return;
     this.held.delete(packetId);
     this.unsent.delete(packetId);

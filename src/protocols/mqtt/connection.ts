@@ -56,7 +56,7 @@ export class Connection implements OpenConnection, Speaker, Peer {
   ) {
     this.engine = services.engine;
     this.wire = new Wire(socket, services, unixPath, this);
-    this.writer = new PacketWriter(this.wire.out);
+    this.writer = new PacketWriter(this.wire.out, this.reader);
   }
 
   get inputBytes(): number {
@@ -104,7 +104,6 @@ export class Connection implements OpenConnection, Speaker, Peer {
 
   dismiss(refusal: Refusal): void {
     if (this.wire.isOpen) {
-      this.writer.isV5 = this.reader.version === 5;
       if (this.conversation !== undefined) this.writer.disconnect(refusal);
       else if (this.reader.version !== undefined) this.writer.refuse(refusal);
     }
@@ -187,7 +186,6 @@ export class Connection implements OpenConnection, Speaker, Peer {
     const { client, out } = this.wire;
     if (packet.kind === 'connect') {
       this.receiveMaximum = packet.receiveMaximum;
-      this.writer.isV5 = this.reader.version === 5;
       this.conversation = greet(client, packet, this.writer, this);
       this.maxSilenceMs = packet.keepAliveSeconds * 1000 * KEEP_ALIVE_GRACE || Infinity;
       return;

@@ -19,6 +19,7 @@ import {
   type Request,
   RetainHandling,
   type Subscribe,
+  type Unsubscribe,
 } from './packets.ts';
 
 /** How often a publisher that cannot be refused looks for room again. */
@@ -44,7 +45,7 @@ export class Conversation {
 
   /** It may park. What it throws otherwise ends the connection, as a DISCONNECT must after it. */
   handle(packet: Exclude<Packet, Connect>): void {
-    const { broker, outflow, session, writer } = this;
+    const { outflow, session, writer } = this;
     switch (packet.kind) {
       case 'publish':
         this.publish(packet);
@@ -66,12 +67,9 @@ export class Conversation {
       case 'subscribe':
         this.subscribe(packet);
         break;
-      case 'unsubscribe': {
-        const reasonOf = (name: string): number =>
-          broker.unsubscribe(session, name) ? Reason.success : Reason.noSubscription;
-        writer.unsuback(packet.packetId, packet.names.map(reasonOf));
+      case 'unsubscribe':
+        this.unsubscribe(packet);
         break;
-      }
       case 'pingreq':
         writer.pingresp();
         break;
@@ -113,6 +111,7 @@ export class Conversation {
   private subscribe({ packetId, requests }: Subscribe): void {
     const { broker, session } = this;
     let hasRoom = true;
+    this.writer.assertAnswerFits(0, requests.length);
     broker.awaitJournal();
     try {
       if (session.record.expirySeconds > 0) broker.admit(0, false);
@@ -134,6 +133,13 @@ export class Conversation {
     const wantsRetained = retainHandling === RetainHandling.ifNew ? isNew : retainHandling === RetainHandling.always;
     broker.subscribe(session, name, options, wantsRetained);
     return options.qos;
+  }
+
+  private unsubscribe({ packetId, names }: Unsubscribe): void {
+    const { broker, session, writer } = this;
+    writer.assertAnswerFits(0, names.length);
+    const reasons = names.map((name) => (broker.unsubscribe(session, name) ? Reason.success : Reason.noSubscription));
+    writer.unsuback(packetId, reasons);
   }
 
   private disconnect({ reason, expirySeconds }: Disconnect): void {

@@ -5,7 +5,7 @@ import { Reason, Refusal } from '../../features/mqtt/reasons.ts';
 import type { Services } from '../../features/services.ts';
 import { logIn } from '../log-in.ts';
 import { Conversation } from './conversation.ts';
-import type { PacketWriter } from './packet-writer.ts';
+import { type PacketWriter, serverProperties } from './packet-writer.ts';
 import type { Connect } from './packets.ts';
 
 /** MQTT's own limit is 256 MiB, and a subscriber's copy may have a longer topic and more properties. */
@@ -18,20 +18,21 @@ export const maxMessageBytes = ({ settings }: Services): number =>
 /** Logs the client in, gives it its session and answers its CONNECT. It may park, or refuse. */
 export function greet(client: Client, connect: Connect, writer: PacketWriter, peer: Peer): Conversation {
   const { engine, services } = client;
-  writer.maxPacketBytes = connect.maxPacketBytes;
   if (engine.following !== undefined)
     throw new Refusal(Reason.useAnotherServer, "this node is not its cluster's owner");
   if (!logIn(client, connect.userName, connect.password, 'CONNECT'))
     throw new Refusal(Reason.badCredentials, 'the user name or the password is wrong, or the user is disabled');
   const assignedId = connect.clientId === '' ? newClientId(services) : undefined;
   const clientId = assignedId ?? connect.clientId;
+  const properties = serverProperties(maxMessageBytes(services), assignedId);
+  writer.assertAnswerFits(properties.length, 0);
   const { session, isPresent } = services.feature(Broker).sessions.open(client, { ...connect, clientId }, peer);
   // A line of CLIENT LIST is split at its spaces.
   client.name = clientId.replace(/[^!-$&-~]+/g, encodeURIComponent);
   client.libraryName = 'mqtt';
   client.libraryVersion = writer.isV5 ? '5.0' : '3.1.1';
   client.activeAtMs = engine.host.loop.elapsedMs();
-  writer.accept(isPresent, maxMessageBytes(services), assignedId);
+  writer.accept(isPresent, properties);
   const conversation = new Conversation(client, session, writer);
   conversation.outflow.start();
   return conversation;

@@ -13,7 +13,8 @@ export function mqttProtocol(services: Services): Protocol {
     // It comes before the client has named its version, so it is 3.1.1's, which clients of 5 also take for a no.
     refusal(reason) {
       const out = new ByteWriter();
-      new PacketWriter(out).refuse(new Refusal(reason === 'full' ? Reason.unavailable : Reason.notAuthorized, reason));
+      const writer = new PacketWriter(out, { isV5: false, maxPacketBytes: Infinity });
+      writer.refuse(new Refusal(reason === 'full' ? Reason.unavailable : Reason.notAuthorized, reason));
       return out.view();
     },
     accept: (socket, unixPath) => new Connection(socket, services, unixPath),

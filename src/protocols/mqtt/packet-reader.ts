@@ -15,6 +15,7 @@ import {
   type Request,
   RetainHandling,
   type Subscribe,
+  type Terms,
   type Unsubscribe,
 } from './packets.ts';
 import { type Properties, Property, readProperties } from './properties.ts';
@@ -35,9 +36,10 @@ const FLAGGED: readonly number[] = [PacketType.pubrel, PacketType.subscribe, Pac
 const NO_IDS: readonly number[] = [];
 
 /** Reads one connection's packets, in order. Whatever is wrong with one is a `Refusal`. */
-export class PacketReader {
+export class PacketReader implements Terms {
   /** Once a CONNECT has named one: 4 for 3.1.1, and 5. */
   version: number | undefined = undefined;
+  maxPacketBytes = Infinity;
   private readonly aliases = new Map<number, string>();
 
   read({ type, flags, body }: Frame): Packet {
@@ -49,7 +51,7 @@ export class PacketReader {
     return packet;
   }
 
-  private get isV5(): boolean {
+  get isV5(): boolean {
     return this.version === 5;
   }
 
@@ -95,6 +97,7 @@ export class PacketReader {
     const isClean = has(ConnectFlag.clean);
     const keepAliveSeconds = fields.twoBytes();
     const { values } = readProperties(fields, isV5, 'connect');
+    this.maxPacketBytes = values.get(Property.maximumPacketSize) ?? Infinity;
     if (values.has(Property.authenticationMethod))
       throw new Refusal(Reason.badAuthenticationMethod, 'log in with a user name and a password');
     if (values.has(Property.authenticationData)) throw protocolError('authentication data has no method');
@@ -115,7 +118,6 @@ export class PacketReader {
       userName: has(ConnectFlag.userName) ? fields.text() : Slice.EMPTY,
       password: has(ConnectFlag.password) ? fields.binary() : Slice.EMPTY,
       receiveMaximum: values.get(Property.receiveMaximum) ?? Infinity,
-      maxPacketBytes: values.get(Property.maximumPacketSize) ?? Infinity,
     };
   }
 

@@ -1,9 +1,10 @@
 import type { Publication } from '../../features/mqtt/publication.ts';
-import { isFailure, Reason, type Refusal } from '../../features/mqtt/reasons.ts';
+import { isFailure, Reason, Refusal } from '../../features/mqtt/reasons.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { PacketType } from './framer.ts';
 import { MAX_TOPIC_ALIASES } from './packet-reader.ts';
+import type { Terms } from './packets.ts';
 import { Property } from './properties.ts';
 
 /** What a length of four bytes can say. */
@@ -31,25 +32,34 @@ function textProperty(id: number, text: string): number[] {
 
 const fourBytes = (value: number): number[] => [value >>> 24, value >>> 16, value >>> 8, value];
 
+/** CONNACK's properties. What they leave out, the server supports. */
+export function serverProperties(maxPacketBytes: number, assignedId: string | undefined): number[] {
+  return [
+    ...[Property.topicAliasMaximum, 0, MAX_TOPIC_ALIASES],
+    ...[Property.maximumPacketSize, ...fourBytes(maxPacketBytes)],
+    ...(assignedId === undefined ? [] : textProperty(Property.assignedClientId, assignedId)),
+  ];
+}
+
 /** Writes what the server sends, in the client's version. */
 export class PacketWriter {
-  isV5 = false;
-  /** The largest that the client takes. */
-  maxPacketBytes = Infinity;
+  constructor(
+    private readonly out: ByteWriter,
+    private readonly terms: Terms,
+  ) {}
 
-  constructor(private readonly out: ByteWriter) {}
+  get isV5(): boolean {
+    return this.terms.isV5;
+  }
 
-  /** What it leaves out, the server supports. */
-  accept(isPresent: boolean, maxPacketBytes: number, assignedId: string | undefined): void {
-    this.withProperties(
-      PacketType.connack,
-      [isPresent ? 1 : 0, Reason.success],
-      [
-        ...[Property.topicAliasMaximum, 0, MAX_TOPIC_ALIASES],
-        ...[Property.maximumPacketSize, ...fourBytes(maxPacketBytes)],
-        ...(assignedId === undefined ? [] : textProperty(Property.assignedClientId, assignedId)),
-      ],
-    );
+  /** Refuses a request whose CONNACK, SUBACK or UNSUBACK the client would not take. Other answers are shorter than any CONNACK. */
+  assertAnswerFits(propertyBytes: number, reasonCount: number): void {
+    if (!this.fits(2 + reasonCount, propertyBytes))
+      throw new Refusal(Reason.tooLarge, 'the answer would exceed the Maximum Packet Size');
+  }
+
+  accept(isPresent: boolean, properties: readonly number[]): void {
+    this.withProperties(PacketType.connack, [isPresent ? 1 : 0, Reason.success], properties);
   }
 
   /** In place of `accept`. */
@@ -71,7 +81,7 @@ export class PacketWriter {
     for (const id of subscriptionIds) propertyBytes += 1 + varintBytes(id);
     const headBytes = 2 + topic.length + (qos > 0 ? 2 : 0) + (isV5 ? varintBytes(propertyBytes) + propertyBytes : 0);
     const bodyBytes = headBytes + payload.length;
-    if (bodyBytes > MAX_BODY_BYTES || packetBytes(bodyBytes) > this.maxPacketBytes) return false;
+    if (bodyBytes > MAX_BODY_BYTES || packetBytes(bodyBytes) > this.terms.maxPacketBytes) return false;
     out.byte((PacketType.publish << 4) | (isDuplicate ? 8 : 0) | (qos << 1) | (copy.isRetained ? 1 : 0));
     out.varint(bodyBytes);
     this.twoBytes(topic.length).raw(topic);
@@ -109,8 +119,12 @@ export class PacketWriter {
 
   private withReason(type: number, head: readonly number[], { message }: Refusal): void {
     const text = textProperty(Property.reasonString, message);
-    const fits = packetBytes(head.length + varintBytes(text.length) + text.length) <= this.maxPacketBytes;
-    this.withProperties(type, head, fits ? text : []);
+    const properties = [text, []].find(({ length }) => this.fits(head.length, length));
+    if (properties !== undefined) this.withProperties(type, head, properties);
+  }
+
+  private fits(otherBytes: number, propertyBytes: number): boolean {
+    return packetBytes(otherBytes + varintBytes(propertyBytes) + propertyBytes) <= this.terms.maxPacketBytes;
   }
 
   private withProperties(type: number, head: readonly number[], properties: readonly number[]): void {

@@ -5,13 +5,19 @@ import type { Slice } from '../../memory/slice.ts';
 
 // What clients send, once it has been read and checked.
 
+/** How a client may be answered, as far as its CONNECT has been read. */
+export interface Terms {
+  readonly isV5: boolean;
+  /** The largest packet that it takes. */
+  readonly maxPacketBytes: number;
+}
+
 export interface Connect extends Opening {
   readonly kind: 'connect';
   readonly keepAliveSeconds: number;
   readonly userName: Slice;
   readonly password: Slice;
   readonly receiveMaximum: number;
-  readonly maxPacketBytes: number;
 }
 
 export interface Publish {

@@ -57,6 +57,11 @@ function responseTopic(fields: Fields): Slice {
   return topic;
 }
 
+function textPair(fields: Fields): Slice {
+  fields.text();
+  return fields.text();
+}
+
 const text = (fields: Fields): Slice => fields.text();
 const binary = (fields: Fields): Slice => fields.binary();
 const fourBytes = (fields: Fields): number => fields.fourBytes();
@@ -81,7 +86,7 @@ const RULES: Readonly<Record<number, Rule | undefined>> = {
   [Property.receiveMaximum]: { places: ['connect'], read: (fields) => positive(fields.twoBytes()) },
   [Property.topicAliasMaximum]: { places: ['connect'], read: (fields) => fields.twoBytes() },
   [Property.topicAlias]: { places: ['publish'], read: (fields) => positive(fields.twoBytes(), Reason.badTopicAlias) },
-  [Property.user]: { read: (fields) => fields.text() && fields.text(), isForwarded: true },
+  [Property.user]: { read: textPair, isForwarded: true },
   [Property.maximumPacketSize]: { places: ['connect'], read: (fields) => positive(fields.fourBytes()) },
 };
 
