@@ -1,9 +1,19 @@
 import type { Engine } from '../engine/engine.ts';
 import { deleteKey } from '../engine/key-effects.ts';
-import { MISSING } from '../engine/keyspace.ts';
-import { UNSET } from '../memory/lifetime.ts';
+import { type Keyspace, MISSING } from '../engine/keyspace.ts';
+import { type Lifetime, UNSET } from '../memory/lifetime.ts';
 import { Slice } from '../memory/slice.ts';
 import { setString, stringOf } from '../values/string/string.ts';
+
+export function setHidden(hidden: Keyspace, name: string, value: Slice, lifetime: Lifetime = UNSET): void {
+  const key = Slice.of(name);
+  setString(hidden, key, hidden.stored(key), value, lifetime);
+}
+
+export function deleteHidden(hidden: Keyspace, name: string): void {
+  const entry = hidden.stored(Slice.of(name));
+  if (entry !== MISSING) deleteKey(hidden, entry);
+}
 
 /** A feature's durable state: JSON in the strings of the hidden keyspace, whose names begin with a prefix of its own. */
 export class HiddenState<Value> {
@@ -16,10 +26,11 @@ export class HiddenState<Value> {
   all(): Map<string, Value> {
     const { hidden } = this.engine;
     const all = new Map<string, Value>();
+    const prefix = Slice.of(this.prefix);
     hidden.contents.keys.forEach((entry) => {
-      const key = hidden.nameOf(entry).toString();
-      if (key.startsWith(this.prefix))
-        all.set(key.slice(this.prefix.length), JSON.parse(stringOf(hidden, entry).toString()));
+      const key = hidden.nameOf(entry);
+      if (key.length >= prefix.length && prefix.isAt(key.bytes, key.start))
+        all.set(key.part(prefix.length).toString(), JSON.parse(stringOf(hidden, entry).toString()));
     });
     return all;
   }
@@ -39,9 +50,7 @@ export class HiddenState<Value> {
   set(name: string, value: Value | undefined): void {
     const { hidden } = this.engine;
     this.engine.assertOwner();
-    const key = Slice.of(this.prefix + name);
-    const entry = hidden.stored(key);
-    if (value !== undefined) setString(hidden, key, entry, Slice.of(JSON.stringify(value)), UNSET);
-    else if (entry !== MISSING) deleteKey(hidden, entry);
+    if (value === undefined) deleteHidden(hidden, this.prefix + name);
+    else setHidden(hidden, this.prefix + name, Slice.of(JSON.stringify(value)));
   }
 }

@@ -1,10 +1,9 @@
 import type { Engine } from '../engine/engine.ts';
-import { deleteKey } from '../engine/key-effects.ts';
 import { MISSING } from '../engine/keyspace.ts';
 import { NEVER } from '../engine/lifetimes.ts';
 import { byClient } from '../memory/lifetime.ts';
 import { Slice } from '../memory/slice.ts';
-import { setString } from '../values/string/string.ts';
+import { deleteHidden, setHidden } from './hidden-state.ts';
 
 /** A feature's durable timers: empty hidden keys with deadlines, whose names begin with a prefix of its own. */
 export class Timers {
@@ -27,9 +26,7 @@ export class Timers {
   /** `NEVER` deletes. */
   set(name: string, deadlineMs: number): void {
     const { hidden } = this.engine;
-    const key = Slice.of(this.prefix + name);
-    const entry = hidden.stored(key);
-    if (deadlineMs !== NEVER) setString(hidden, key, entry, Slice.EMPTY, byClient(deadlineMs));
-    else if (entry !== MISSING) deleteKey(hidden, entry);
+    if (deadlineMs === NEVER) deleteHidden(hidden, this.prefix + name);
+    else setHidden(hidden, this.prefix + name, Slice.EMPTY, byClient(deadlineMs));
   }
 }

@@ -1,8 +1,8 @@
-import { deleteKey } from '../../engine/key-effects.ts';
-import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import type { Keyspace } from '../../engine/keyspace.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { hashes } from '../../values/hash/hash.ts';
+import { deleteHidden } from '../hidden-state.ts';
 
 /** A durable map of JSON values: one hash in the hidden keyspace. */
 export class HiddenMap<Value> {
@@ -41,9 +41,4 @@ export class HiddenMap<Value> {
   clear(): void {
     deleteHidden(this.hidden, this.key);
   }
-}
-
-export function deleteHidden(hidden: Keyspace, key: string): void {
-  const entry = hidden.stored(Slice.of(key));
-  if (entry !== MISSING) deleteKey(hidden, entry);
 }

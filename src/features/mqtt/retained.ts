@@ -1,9 +1,9 @@
 import { MISSING } from '../../engine/keyspace.ts';
 import { byClient } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
-import { setString, stringOf } from '../../values/string/string.ts';
+import { stringOf } from '../../values/string/string.ts';
+import { deleteHidden, setHidden } from '../hidden-state.ts';
 import type { Broker } from './broker.ts';
-import { deleteHidden } from './hidden-map.ts';
 import { fromBytes, type Publication } from './publication.ts';
 import { TopicTree } from './topic-tree.ts';
 
@@ -50,9 +50,8 @@ export class Retained {
       this.forget(topic);
       return;
     }
-    const key = Slice.of(RETAINED_PREFIX + topic);
     const lifetime = byClient(engine.nowMs + publication.lifetimeMs);
-    packer.withBytes(publication, (bytes) => setString(hidden, key, hidden.stored(key), bytes, lifetime));
+    packer.withBytes(publication, (bytes) => setHidden(hidden, RETAINED_PREFIX + topic, bytes, lifetime));
     this.note(topic);
   }
 

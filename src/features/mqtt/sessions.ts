@@ -1,16 +1,14 @@
 import { deleteKey } from '../../engine/key-effects.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
-import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { mayRewrite } from '../../values/queue/flow.ts';
 import { queueOf } from '../../values/queue/queue.ts';
-import { setString, stringOf } from '../../values/string/string.ts';
+import { stringOf } from '../../values/string/string.ts';
 import type { Client } from '../clients/client.ts';
-import { HiddenState } from '../hidden-state.ts';
+import { deleteHidden, HiddenState, setHidden } from '../hidden-state.ts';
 import { Timers } from '../timers.ts';
 import type { Broker } from './broker.ts';
 import { handOver } from './hand-over.ts';
-import { deleteHidden } from './hidden-map.ts';
 import { Outflow, type Peer } from './outflow.ts';
 import { fromBytes, type Publication } from './publication.ts';
 import { Reason, Refusal } from './reasons.ts';
@@ -106,10 +104,9 @@ export class Sessions {
   /** `save` or `leave` must follow. */
   setWill({ record, willKey }: Session, will: Publication | undefined, delaySeconds = 0): void {
     const { engine, packer } = this.broker;
-    const key = Slice.of(willKey);
     record.willDelaySeconds = will && delaySeconds;
     if (will === undefined) deleteHidden(engine.hidden, willKey);
-    else packer.withBytes(will, (bytes) => setString(engine.hidden, key, engine.hidden.stored(key), bytes, UNSET));
+    else packer.withBytes(will, (bytes) => setHidden(engine.hidden, willKey, bytes));
   }
 
   save(session: Session): void {
