@@ -95,10 +95,15 @@ export function lifetimeTests(visit) {
     const server = await startServer();
     const { db } = server;
     const settings = { ttl: 5_400_001, feed: null, maxBytes: 1234, retryMultiplier: 1.5, priority: -2 };
-    await db.policies.set('odd', Buffer.from('\xff*', 'latin1'), settings);
     const page = await visit(server, 'policies');
+    await shows(page.getByRole('main'), 'No policies');
+    await db.policies.set('odd', Buffer.from('\xff*', 'latin1'), settings);
     await shows(row(page, 'odd'), String.raw`\xff* ttl 1h30m1ms feed none`);
     await press(page, 'Change');
+    await field(page, 'retry-multiplier').fill('1,5');
+    await press(page, 'Preview');
+    await shows(page.getByRole('alert'), /^retry-multiplier: .*expected number/);
+    await field(page, 'retry-multiplier').fill('1.5');
     await field(page, 'max-bytes').fill('1kb');
     await press(page, 'Preview');
     await answer(page, 'Apply');

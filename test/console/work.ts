@@ -34,6 +34,9 @@ export function workTests(visit) {
     await shows(tail.getByRole('row').nth(1), 'flood:2999');
     await row(tail, 'flood:2950').waitFor();
     expect(await tail.getByRole('row').count()).toBe(51);
+
+    await db.call('XTRIM', 'abandoned', 'MAXLEN', 2);
+    await shows(tail, /held \S+ \S+ flood:2999 \S+ \S+ flood:2998 ?$/);
   });
 
   test('publishes, sends dead letters back, and asks before it purges', async () => {
@@ -110,6 +113,42 @@ export function workTests(visit) {
     await press(job, 'Delete');
     await answer(page, 'Delete');
     expect(await db.jobs.list()).toEqual([]);
+  });
+
+  test('saves a job as its form shows it, and forgets the dry run of other settings', async () => {
+    const server = await startServer();
+    const { db } = server;
+    await db.jobs.set('thin', { kind: 'prune', match: 'price:*', bucket: '1h' });
+    const page = await visit(server, 'jobs');
+    await press(page, 'Dry run');
+    await shows(panel(page, 'thin'), 'would delete');
+    await press(page, 'Change');
+    await field(page, 'kind').selectOption('digest');
+    expect(await field(page, 'older-than').inputValue()).toBe('30d');
+    await answer(page, 'Save');
+    expect(await db.jobs.get('thin')).toMatchObject({ kind: 'digest', olderThan: 30 * 86_400_000 });
+    await shows(panel(page, 'thin'), 'highest, lowest');
+    expect(await panel(page, 'thin').innerText()).not.toContain('would delete');
+
+    await press(page, 'Change');
+    await field(page, 'bucket').fill('');
+    await answer(page, 'Save');
+    expect(await db.jobs.get('thin')).toMatchObject({ bucket: 86_400_000 });
+  });
+
+  test('an empty field of a job stands for the default of the server', async () => {
+    const server = await startServer();
+    const { db } = server;
+    const page = await visit(server, 'jobs');
+    for (const [kind, needed] of Object.entries({ prune: 'match', digest: 'match', push: 'queue' })) {
+      await press(page, 'New job');
+      await field(page, 'Name').fill(kind);
+      await field(page, 'kind').selectOption(kind);
+      await field(page, needed).fill('a');
+      await answer(page, 'Save');
+      await db.jobs.set(`plain ${kind}`, { kind, [needed]: 'a' });
+      expect(await db.jobs.get(kind)).toEqual({ ...(await db.jobs.get(`plain ${kind}`)), name: kind });
+    }
   });
 
   test("shows a machine's state and timers, sends it an event, and slides through its steps", async () => {

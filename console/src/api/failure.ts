@@ -1,3 +1,4 @@
+import { spell } from '../text/spelling.ts';
 import type { Problem } from './types.ts';
 
 /** A request that the server refused, or that did not reach it. */
@@ -7,9 +8,11 @@ export class Failure extends Error {
   /** @param status 0 if there is none. */
   constructor(
     readonly status: number,
-    { code, message }: Problem['error'],
+    { code, message, field }: Problem['error'],
   ) {
-    super(/[.?!]$/.test(message) ? message : `${message}.`);
+    const label = status === 400 && field !== undefined && field !== 'body' ? spell(field) : '';
+    const text = message.includes(label) ? message : `${label}: ${message}`;
+    super(/[.?!]$/.test(text) ? text : `${text}.`);
     this.code = code;
   }
 }

@@ -9,25 +9,25 @@ export interface Load<Data> {
 }
 
 /** Often enough to look alive, and seldom enough that an open console is no load. */
-export const POLL_MS = 1000;
+const POLL_MS = 1000;
 
 /** A walk through the keys rests this many times as long as it took, so that its cost is a small share at any size. */
 const REST_PER_WALK = 20;
 
 interface Repeat {
-  readonly everyMs?: number;
-  /** It walks through the keys. Only the first walk shows its progress: later ones replace it when they are whole. */
+  readonly isOnce?: boolean;
+  /** It walks through the keys, or as many other things. Only the first walk shows its progress: later ones replace it when they are whole. */
   readonly isWalk?: boolean;
 }
 
 /**
- * Loads what `subject` names, and again `everyMs` after each answer while the tab is in view. The request is
+ * Loads what `subject` names, and again after each answer while the tab is in view. The request is
  * aborted when the subject changes or its page closes. `report` shows an answer that is still growing.
  */
 export function useLoad<Data>(
   subject: string,
   load: (signal: AbortSignal, report: (data: Data) => void) => Promise<Data>,
-  { everyMs, isWalk = false }: Repeat = { everyMs: POLL_MS },
+  { isOnce = false, isWalk = false }: Repeat = {},
 ): Load<Data> {
   const [round, setRound] = useState(0);
   const [state, setState] = useState<{ subject: string; data?: Data; error?: Error }>({ subject });
@@ -51,7 +51,7 @@ export function useLoad<Data>(
         // Each refusal is counted in ACL LOG and the metrics, where it would hide those that matter.
         if (lacksRight(error)) return;
       }
-      if (everyMs !== undefined && !signal.aborted) timer = window.setTimeout(runInView, Math.max(everyMs, restMs));
+      if (!isOnce && !signal.aborted) timer = window.setTimeout(runInView, Math.max(POLL_MS, restMs));
     };
     const runInView = (): void => {
       if (document.hidden) document.addEventListener('visibilitychange', runInView, { once: true, signal });
@@ -62,7 +62,7 @@ export function useLoad<Data>(
       controller.abort();
       clearTimeout(timer);
     };
-  }, [subject, round, everyMs]);
+  }, [subject, round]);
 
   return useMemo(() => {
     const { data, error } = state.subject === subject ? state : {};

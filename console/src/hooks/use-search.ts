@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import type { Bytes, KeyPage } from '../api/types.ts';
 import { useApi } from '../shell/session.ts';
 import { toWord } from '../text/bytes.ts';
-import { type Load, POLL_MS, useLoad } from './use-load.ts';
+import { type Load, useLoad } from './use-load.ts';
 
 /** The most is what one request gives, and more than anybody reads through. */
 const FIRST_ROWS = 100;
@@ -42,7 +42,7 @@ export function useSearch<Row extends { key: Bytes }>(
         report(found);
       }
     },
-    { everyMs: POLL_MS, isWalk: true },
+    { isWalk: true },
   );
   const showMore = (): void => {
     setExtended(subject);

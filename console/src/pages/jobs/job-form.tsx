@@ -5,8 +5,8 @@ import { Confirm } from '../../parts/dialog.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { useApi } from '../../shell/session.ts';
 import { fromWord, toWord } from '../../text/bytes.ts';
+import { spell } from '../../text/spelling.ts';
 import { formatDuration } from '../../text/times.ts';
-import { spell } from '../policies/settings.ts';
 
 type Kind = Job['kind'];
 
@@ -14,21 +14,27 @@ interface Setting {
   readonly name: Exclude<keyof JobChange, 'kind' | 'enabled'>;
   readonly kinds: readonly Kind[];
   readonly hint: string;
-  readonly required?: boolean;
+  /** What an empty field stands for. Without it, the field must be filled. */
+  readonly usual?: (kind: Kind) => string;
 }
 
 const KINDS = ['prune', 'digest', 'push'] as const;
 const THINNING = ['prune', 'digest'] as const;
 
 const SETTINGS: readonly Setting[] = [
-  { name: 'match', kinds: THINNING, hint: 'The pattern of the streams', required: true },
-  { name: 'olderThan', kinds: THINNING, hint: 'Unless set, 30d to prune and 2d to digest' },
-  { name: 'bucket', kinds: THINNING, hint: 'The length of a window. Unless set, 1d' },
-  { name: 'field', kinds: ['digest'], hint: 'The number to read. Unless set, value' },
-  { name: 'queue', kinds: ['push'], hint: 'Where the message goes', required: true },
-  { name: 'body', kinds: ['push'], hint: 'The message' },
-  { name: 'schedule', kinds: KINDS, hint: 'Cron. Unless set, every six hours' },
-  { name: 'timezone', kinds: KINDS, hint: 'Unless set, UTC' },
+  { name: 'match', kinds: THINNING, hint: 'The pattern of the streams' },
+  {
+    name: 'olderThan',
+    kinds: THINNING,
+    hint: 'Younger entries stay',
+    usual: (kind) => (kind === 'prune' ? '30d' : '2d'),
+  },
+  { name: 'bucket', kinds: THINNING, hint: 'The length of a window', usual: () => '1d' },
+  { name: 'field', kinds: ['digest'], hint: 'The number to read', usual: () => 'value' },
+  { name: 'queue', kinds: ['push'], hint: 'Where the message goes' },
+  { name: 'body', kinds: ['push'], hint: 'The message', usual: () => '' },
+  { name: 'schedule', kinds: KINDS, hint: 'As in cron', usual: () => '0 */6 * * *' },
+  { name: 'timezone', kinds: KINDS, hint: 'That of the schedule', usual: () => 'UTC' },
 ];
 
 const KIND_HINTS = {
@@ -43,18 +49,16 @@ export function JobForm({ job, onSaved, onClose }: { job?: Job; onSaved: () => v
   const [kind, setKind] = useState<Kind>(job?.kind ?? 'prune');
   const [edits, setEdits] = useState<Partial<Record<Setting['name'], string>>>({});
   const settings = SETTINGS.filter(({ kinds }) => kinds.includes(kind));
-  const stored = (setting: Setting['name']): string => {
+  const textOf = (setting: Setting['name']): string => {
     const value = job?.[setting] ?? '';
-    return typeof value === 'number' ? formatDuration(value) : toWord(value);
+    return edits[setting] ?? (typeof value === 'number' ? formatDuration(value) : toWord(value));
   };
   const save = async (): Promise<void> => {
     const query = { name: fromWord(name) };
     // Setting would change the other job, which may be enabled.
     if (!job && (await api.find('jobs/-', { query }))) throw new Error('There is a job of this name. Choose another.');
-    const given = settings.flatMap(({ name }) => {
-      const text = edits[name];
-      return text === undefined || text === stored(name) ? [] : [[name, fromWord(text)]];
-    });
+    // All that the form shows. One left out would take the new kind's default, or a value from an earlier kind.
+    const given = settings.map(({ name, usual }) => [name, fromWord(textOf(name) || (usual?.(kind) ?? ''))]);
     await api.call('PATCH', 'jobs/-', { query, body: { kind, ...Object.fromEntries(given) } });
     onSaved();
   };
@@ -75,13 +79,14 @@ export function JobForm({ job, onSaved, onClose }: { job?: Job; onSaved: () => v
           value={kind}
           onChange={(text) => setKind(text as Kind)}
         />
-        {settings.map(({ name, hint, required }) => (
+        {settings.map(({ name, hint, usual }) => (
           <Field
             key={name}
             label={spell(name)}
             hint={hint}
-            required={required}
-            value={edits[name] ?? stored(name)}
+            required={usual === undefined}
+            placeholder={usual?.(kind)}
+            value={textOf(name)}
             onChange={(text) => setEdits((last) => ({ ...last, [name]: text }))}
           />
         ))}

@@ -49,7 +49,9 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
   const { dialog, open, close } = useDialog();
   // Apart, so that a pass that is under way can be cancelled.
   const [pass, change] = [useAction(), useAction()];
-  const [dryRun, setDryRun] = useState<JobCounts>();
+  const [dryRun, setDryRun] = useState<{ settings: string; counts: JobCounts }>();
+  // A dry run says nothing about a pass under other settings.
+  const settings = JSON.stringify([job.kind, job.match, job.olderThan, job.bucket, job.field]);
   const query = { name: job.name };
   const isPush = job.kind === 'push';
   const run = (isDry: boolean): void =>
@@ -57,7 +59,7 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
       setDryRun(undefined);
       const call = { query, body: { dryRun: isDry }, signal: isDry ? signal : undefined };
       const counts = await api.call<JobCounts>('POST', 'jobs/-/run', call);
-      if (isDry) setDryRun(counts);
+      if (isDry) setDryRun({ settings, counts });
       onChange();
     });
   const enable = (enabled: boolean): Promise<void> =>
@@ -153,9 +155,9 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
               : `Running${job.progress === null ? '' : `, ${job.progress}%`}`}
           </p>
         )}
-        {dryRun && (
+        {dryRun?.settings === settings && (
           <p class="notice" role="status">
-            A run now would delete <strong>{describe(dryRun)}</strong>. Nothing was changed.
+            A run now would delete <strong>{describe(dryRun.counts)}</strong>. Nothing was changed.
           </p>
         )}
         {job.lastError !== null && <Problem error={new Error(job.lastError)} />}

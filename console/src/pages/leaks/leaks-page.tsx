@@ -21,7 +21,7 @@ export function LeaksPage(): VNode {
   const load = useLoad<Leaks>(
     prefix ?? '',
     (signal, report) => api.survey('GET', 'leaks', { query: { prefix: prefix && fromWord(prefix) }, signal }, report),
-    {},
+    { isOnce: true },
   );
   const leaks = load.data;
   const mend = ({ prefix, pattern, types }: Leak): void => {

@@ -73,7 +73,7 @@ function OlderStep({ name, step }: { readonly name: Bytes; readonly step: number
   const load = useLoad(
     `${step}`,
     (signal) => api.find<MachineState>(`machines/-/steps/${step}`, { query: { key: name }, signal }),
-    {},
+    { isOnce: true },
   );
   return (
     <Loaded load={load} what="the step">

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Forecast } from '../../api/types.ts';
-import { POLL_MS, useLoad } from '../../hooks/use-load.ts';
+import { useLoad } from '../../hooks/use-load.ts';
 import { Page } from '../../parts/layout.tsx';
 import { useApi } from '../../shell/session.ts';
 import { ForecastPanel } from './forecast.tsx';
@@ -17,7 +17,7 @@ export function OverviewPage(): VNode {
   const forecast = useLoad<Forecast>(
     'forecast',
     (signal, report) => api.survey('GET', 'forecast', { query: { sample: SAMPLE_KEYS }, signal }, report),
-    { everyMs: POLL_MS, isWalk: true },
+    { isWalk: true },
   );
   return (
     <Page title="Overview" about="What will expire, when, and what never will.">

@@ -8,14 +8,15 @@ import { Stored, StoredPairs } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks } from '../../shell/session.ts';
 import { toWord } from '../../text/bytes.ts';
+import { spell } from '../../text/spelling.ts';
 import { PolicyForm } from './policy-form.tsx';
-import { spell, toTexts } from './settings.ts';
+import { toTexts } from './settings.ts';
 
 export function PoliciesPage(): VNode {
   const api = useApi();
   const links = useLinks();
   const { dialog, open, close } = useDialog();
-  const load = useLoad<PolicyList>('policies', (signal) => api.call('GET', 'policies', { signal }), {});
+  const load = useLoad<PolicyList>('policies', (signal) => api.call('GET', 'policies', { signal }), { isWalk: true });
   const edit = (policy?: Policy): void => open(<PolicyForm policy={policy} onSaved={load.reload} onClose={close} />);
   const remove = ({ name, pattern }: Policy): void =>
     open(

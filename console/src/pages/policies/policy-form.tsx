@@ -9,7 +9,8 @@ import { EstimateTag, roughCount, roughly } from '../../parts/survey.tsx';
 import { useApi } from '../../shell/session.ts';
 import { fromWord, toWord } from '../../text/bytes.ts';
 import { formatSize } from '../../text/quantities.ts';
-import { SETTING_NAMES, SETTINGS, type SettingName, spell, type Texts, toPolicy, toTexts } from './settings.ts';
+import { spell } from '../../text/spelling.ts';
+import { SETTING_NAMES, SETTINGS, type SettingName, type Texts, toPolicy, toTexts } from './settings.ts';
 
 interface PolicyFormProps {
   /** The one to change. */

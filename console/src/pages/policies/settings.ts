@@ -1,5 +1,6 @@
 import type { Bytes, KeyType, NewPolicy, Policy } from '../../api/types.ts';
 import { fromWord, toWord } from '../../text/bytes.ts';
+import { spell } from '../../text/spelling.ts';
 import { formatDuration } from '../../text/times.ts';
 
 export type SettingName = Exclude<keyof NewPolicy, 'pattern'>;
@@ -41,9 +42,6 @@ export const SETTINGS: Readonly<Record<SettingName, Setting>> = {
 export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
 
 export type Texts = Partial<Record<SettingName, string>>;
-
-/** As POLICY SET spells it. */
-export const spell = (name: string): string => name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
 
 /** Takes the name in either spelling. */
 export function showSetting(name: string, value: Bytes | number | null): string {

@@ -75,8 +75,8 @@ export function MessageList({ queue, isDeadLetters }: { queue: Bytes; isDeadLett
         onClose={close}
       >
         <p>
-          {message ? 'It leaves' : 'Every one that is ready leaves'} <Stored bytes={queue} /> and is delivered again, as
-          a new message in the queue where it first died.
+          {message ? 'It leaves' : 'Every one that is waiting leaves'} <Stored bytes={queue} /> and is delivered again,
+          as a new message in the queue where it last died.
         </p>
       </Confirm>,
     );

@@ -22,7 +22,7 @@ const FEED = (
 const COLUMNS: Column<StreamSummary>[] = [
   { title: 'Kind', isUntitled: true, cell: ({ isFeed }) => isFeed && FEED },
   { title: 'Entries', look: 'number', cell: ({ length }) => formatCount(length) },
-  { title: 'Next drop', look: 'wide-only', cell: ({ nextDeadline }) => <Lifetime deadline={nextDeadline} /> },
+  { title: 'Next deadline', look: 'wide-only', cell: ({ nextDeadline }) => <Lifetime deadline={nextDeadline} /> },
 ];
 
 const GROUP_COLUMNS: Column<StreamSummary['groups'][number]>[] = [
@@ -66,7 +66,7 @@ function StreamView({ name }: { readonly name: Bytes }): VNode {
                   facts={{
                     Entries: formatCount(stream.length),
                     'Last id': <span class="mono">{stream.lastId}</span>,
-                    'Next drop by age': <Lifetime deadline={stream.nextDeadline} />,
+                    'Next deadline': <Lifetime deadline={stream.nextDeadline} />,
                   }}
                 />
               </div>

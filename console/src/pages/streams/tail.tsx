@@ -51,13 +51,15 @@ export function Tail({ stream: { key, isFeed, length } }: { readonly stream: Str
     });
     return newest;
   });
+  // Only the stream's length tells that entries have been dropped since they were read.
+  const kept = (entries: readonly StreamEntry[]): readonly StreamEntry[] => entries.slice(0, length);
   return (
     <Panel
       title="Newest entries"
       look="cards"
       note={held ? <Tag>paused</Tag> : !load.error && <Tag tone="tide">live</Tag>}
       actions={
-        <button type="button" onClick={() => setHeld(held ? undefined : load.data)}>
+        <button type="button" onClick={() => setHeld(held ? undefined : load.data && kept(load.data))}>
           {held ? 'Resume' : 'Pause'}
         </button>
       }
@@ -66,7 +68,9 @@ export function Tail({ stream: { key, isFeed, length } }: { readonly stream: Str
         <Empty title="No entries">They show here as they are added.</Empty>
       ) : (
         <Loaded load={load} what="the entries">
-          {(live) => <Table rows={held ?? live} columns={isFeed ? FEED_COLUMNS : COLUMNS} idOf={({ id }) => id} />}
+          {(live) => (
+            <Table rows={held ?? kept(live)} columns={isFeed ? FEED_COLUMNS : COLUMNS} idOf={({ id }) => id} />
+          )}
         </Loaded>
       )}
     </Panel>
