@@ -30,15 +30,15 @@ export function useSearch<Row extends { key: Bytes }>(
     subject,
     async (signal, report) => {
       const byKey = new Map<string, Row>();
-      for (let cursor: number | null = 0; ; ) {
-        const query: object = { ...filter, cursor, count: wanted - byKey.size };
-        const page: KeyPage & Record<string, Row[]> = await api.call('GET', list, { query: { ...query }, signal });
+      for (let cursor = 0; ; ) {
+        const query = { ...filter, cursor, count: wanted - byKey.size };
+        const page: KeyPage & Record<string, Row[]> = await api.call('GET', list, { query, signal });
         for (const row of page[list]) byKey.set(toWord(row.key), row);
-        cursor = page.cursor;
         const rows = [...byKey].sort(([one], [other]) => BY_NAME.compare(one, other)).map(([, row]) => row);
-        const state = cursor === null ? 'whole' : rows.length >= wanted ? 'full' : 'searching';
+        const state = page.cursor === null ? 'whole' : rows.length >= wanted ? 'full' : 'searching';
         const found = { rows, progress: page.progress, state } as const;
-        if (state !== 'searching') return found;
+        if (page.cursor === null || state === 'full') return found;
+        cursor = page.cursor;
         report(found);
       }
     },

@@ -1,10 +1,14 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Bytes } from '../api/types.ts';
 import { type Action, useAction } from '../hooks/use-action.ts';
 import { Problem } from './states.tsx';
+import { Stored } from './stored.tsx';
 
 interface DialogProps {
-  readonly title: ComponentChildren;
+  readonly title: string;
+  /** The key or name that ends the title. */
+  readonly subject?: Bytes;
   readonly action: Action;
   /** What the main button says. */
   readonly verb: string;
@@ -18,7 +22,7 @@ interface DialogProps {
 
 /** A modal form. The focus starts on its first field, or else on Cancel, and goes back to where it came from. */
 export function Dialog(props: DialogProps): VNode {
-  const { title, action, verb, isDestructive, needsOwnPress, onSubmit, onClose, children } = props;
+  const { title, subject, action, verb, isDestructive, needsOwnPress, onSubmit, onClose, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -40,7 +44,9 @@ export function Dialog(props: DialogProps): VNode {
   return (
     <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
       <form class="stack" onSubmit={submit} onKeyDown={guardKey}>
-        <h2 id={id}>{title}</h2>
+        <h2 id={id}>
+          {title} {subject !== undefined && <Stored bytes={subject} />}
+        </h2>
         {children}
         {action.error && <Problem error={action.error} />}
         <footer class="row">

@@ -61,7 +61,7 @@ export function Facts({ facts }: { readonly facts: Readonly<Record<string, Compo
   );
 }
 
-export type Tone = 'tide' | 'danger';
+type Tone = 'tide' | 'danger';
 
 export function Tag(props: { readonly tone?: Tone; readonly title?: string; children: ComponentChildren }): VNode {
   return (

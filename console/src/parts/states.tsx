@@ -14,7 +14,7 @@ export function Empty({ title, children }: { title: ComponentChildren; children:
   );
 }
 
-export function Gone({ name }: { readonly name: Bytes }): VNode {
+function Gone({ name }: { readonly name: Bytes }): VNode {
   return (
     <div class="panel" role="status">
       <Empty
@@ -64,5 +64,18 @@ export function Loaded<Data>({ load, what, children }: LoadedProps<Data>): VNode
         </p>
       )}
     </>
+  );
+}
+
+/** The same for a key, which is `null` once it has gone. */
+export function LoadedKey<Data>(props: {
+  load: Load<Data | null>;
+  name: Bytes;
+  children: (data: Data) => VNode;
+}): VNode {
+  return (
+    <Loaded load={props.load} what="the key">
+      {(data) => (data === null ? <Gone name={props.name} /> : props.children(data))}
+    </Loaded>
   );
 }

@@ -15,7 +15,7 @@ export const useApi = (): Api => useContext(ApiContext);
 
 export const useParams = (): Params => useContext(RouteContext).params;
 
-export interface Links {
+interface Links {
   /** Another page, in the same database. */
   to(page: string, params?: Params): string;
   /** This page, with some of its parameters changed. */

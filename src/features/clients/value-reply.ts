@@ -112,8 +112,9 @@ export function toPairs<Item>(flat: readonly Item[]): [Item, Item][] {
   return Array.from({ length: flat.length / 2 }, (_, pair) => [flat[pair * 2], flat[pair * 2 + 1]]);
 }
 
+export const camelCase = (name: string): string => name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+
 /** A reply that is a map, with `max-age` as `maxAge`. */
 export function toProperties<Item>(flat: readonly Item[]): Record<string, Item> {
-  const camelCase = (name: Item): string => String(name).replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-  return Object.fromEntries(toPairs(flat).map(([name, value]) => [camelCase(name), value]));
+  return Object.fromEntries(toPairs(flat).map(([name, value]) => [camelCase(String(name)), value]));
 }

@@ -2,6 +2,7 @@ import { type Command, keyAt } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { replyData } from '../../engine/reply.ts';
+import { bytesOfKey } from '../survey/weigh.ts';
 
 export const memoryCommand: Command = {
   name: 'memory',
@@ -21,7 +22,7 @@ export const memoryCommand: Command = {
           if (!args.is(index, 'samples') || args.integer(index + 1) < 0) throw errors.syntax();
         }
         const entry = db.locate(args.at(2));
-        replyData(reply, entry === MISSING ? null : db.records.sizeBytes(entry) + db.largeBytesOf(entry));
+        replyData(reply, entry === MISSING ? null : bytesOfKey(db, entry));
       },
     },
   ],

@@ -27,7 +27,7 @@ export function scaled({ keys, bytes }: Amount, factor: number): Amount {
   return { keys: Math.round(keys * factor), bytes: Math.round(bytes * factor) };
 }
 
-/** As MEMORY USAGE gives it. */
+/** What it takes of memory, and not what it has on disk. */
 export const bytesOfKey = (db: Keyspace, entry: Entry): number => db.records.sizeBytes(entry) + db.largeBytesOf(entry);
 
 const COLLECTIONS: readonly Collection[] = [hashes, sets, sortedSets];

@@ -8,7 +8,7 @@ import { systemLoop } from '../../host/loop.ts';
 import { Listener } from '../listener.ts';
 import { allowAddresses, type Endpoints, Ports } from '../ports.ts';
 import { answerProbe } from './probes.ts';
-import { HttpError } from './problem.ts';
+import { full, HttpError } from './problem.ts';
 import { sendJson } from './respond.ts';
 
 /** Connections that are no clients get one answer each, and neither many of them nor for long. */
@@ -99,7 +99,7 @@ export class HttpDoor {
     response.setHeader('Connection', 'close');
     if (answerProbe(services, request, response)) return;
     const refusal = services?.clients.isFull
-      ? new HttpError(503, 'FULL', 'max number of clients reached')
+      ? full()
       : new HttpError(503, 'LOADING', 'the database is loading its data');
     sendJson(response, refusal.status, refusal.body, { 'Retry-After': '1' });
   }

@@ -4,13 +4,13 @@ import type { Services } from '../../features/services.ts';
 import type { Protocol } from '../listener.ts';
 import { Api } from './api.ts';
 import { HttpConnection, PATIENCE_MS } from './connection.ts';
-import { HttpError } from './problem.ts';
+import { full, HttpError } from './problem.ts';
 
 /** The request line and headers. It holds a key of 16 KiB with every byte percent-encoded. */
 const MAX_HEAD_BYTES = 64 * 1024;
 
 const REFUSALS = {
-  full: new HttpError(503, 'FULL', 'max number of clients reached'),
+  full: full(),
   protected: new HttpError(
     403,
     'DENIED',

@@ -1,4 +1,5 @@
 import { CommandError, StoppedError } from '../../engine/errors.ts';
+import { camelCase } from '../../features/clients/value-reply.ts';
 
 /** A refusal, as the API answers it. */
 export class HttpError extends Error {
@@ -24,6 +25,8 @@ export const invalid = (field: string, reason: string): HttpError => new HttpErr
 export const notFound = (what: string, field = 'key'): HttpError =>
   new HttpError(404, 'NOTFOUND', `there is no such ${what}`, field);
 
+export const full = (): HttpError => new HttpError(503, 'FULL', 'max number of clients reached');
+
 /** By a command's error code. Any other is the request's fault. */
 const STATUSES: Readonly<Record<string, number | undefined>> = {
   NOPERM: 403,
@@ -42,8 +45,6 @@ const UNREADABLE = /^cannot read |a block is wrong or missing/;
 
 /** The part of a request that a command's error is about, by the error's text. A group in the pattern names it too. */
 export type Faults = readonly (readonly [RegExp, string])[];
-
-export const camelCase = (name: string): string => name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
 
 /** `undefined` for a fault of ebbdb's own. */
 export function toHttpError(error: unknown, faults: Faults = []): HttpError | undefined {

@@ -13,7 +13,7 @@ export interface Input<Query, Body, Path> {
 }
 
 /** What is declared once for each route. Routing, validation and the OpenAPI document all come from it. */
-export interface Contract<Query = unknown, Body = unknown, Path = unknown> {
+interface Contract<Query = unknown, Body = unknown, Path = unknown> {
   /** OpenAPI's `operationId`. */
   readonly id: string;
   readonly method: 'get' | 'put' | 'post' | 'patch' | 'delete';

@@ -67,11 +67,8 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
   const ask = (verb: string, submit: () => Promise<unknown>, more: VNode): void =>
     open(
       <Confirm
-        title={
-          <>
-            {verb} <Stored bytes={job.name} />?
-          </>
-        }
+        title={verb}
+        subject={job.name}
         verb={verb}
         isDestructive={!isPush || verb === 'Delete'}
         onSubmit={submit}

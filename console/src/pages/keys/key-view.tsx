@@ -6,7 +6,7 @@ import { Confirm, useDialog } from '../../parts/dialog.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { Facts, Panel, Tag } from '../../parts/layout.tsx';
 import { Giver, Lifetime, PolicyLink } from '../../parts/lifetime.tsx';
-import { Gone, Loaded } from '../../parts/states.tsx';
+import { LoadedKey } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks } from '../../shell/session.ts';
@@ -37,11 +37,8 @@ export function KeyView({ name }: { readonly name: Bytes }): VNode {
   const remove = (): void =>
     open(
       <Confirm
-        title={
-          <>
-            Delete <Stored bytes={name} />?
-          </>
-        }
+        title="Delete"
+        subject={name}
         verb="Delete"
         onSubmit={() => api.call('DELETE', 'keys/-', { query }).then(load.reload)}
         onClose={close}
@@ -51,25 +48,21 @@ export function KeyView({ name }: { readonly name: Bytes }): VNode {
     );
   return (
     <>
-      <Loaded load={load} what="the key">
-        {(key) =>
-          key === null ? (
-            <Gone name={name} />
-          ) : (
-            <>
-              <Summary detail={key} onLifetime={changeLifetime} onDelete={remove} />
-              {(key.elements.length > 0 || cursor > 0) && (
-                <Elements detail={key} isFirst={cursor === 0} onTurn={turnTo} />
-              )}
-              {key.rules.length > 0 && (
-                <Panel title="Policies that hold for it">
-                  <Table rows={key.rules} columns={RULE_COLUMNS} idOf={({ setting }) => setting} />
-                </Panel>
-              )}
-            </>
-          )
-        }
-      </Loaded>
+      <LoadedKey load={load} name={name}>
+        {(key) => (
+          <>
+            <Summary detail={key} onLifetime={changeLifetime} onDelete={remove} />
+            {(key.elements.length > 0 || cursor > 0) && (
+              <Elements detail={key} isFirst={cursor === 0} onTurn={turnTo} />
+            )}
+            {key.rules.length > 0 && (
+              <Panel title="Policies that hold for it">
+                <Table rows={key.rules} columns={RULE_COLUMNS} idOf={({ setting }) => setting} />
+              </Panel>
+            )}
+          </>
+        )}
+      </LoadedKey>
       {dialog}
     </>
   );
@@ -117,11 +110,8 @@ function LifetimeForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => 
   const body = { ttl: ttl === 'none' ? null : ttl };
   return (
     <Confirm
-      title={
-        <>
-          The lifetime of <Stored bytes={name} />
-        </>
-      }
+      title="The lifetime of"
+      subject={name}
       verb="Set lifetime"
       isDestructive={false}
       onSubmit={() => api.call('PUT', 'keys/-/lifetime', { query: { key: name }, body }).then(onSaved)}

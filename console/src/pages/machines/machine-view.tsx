@@ -7,7 +7,7 @@ import { Field } from '../../parts/fields.tsx';
 import { KeyLink } from '../../parts/key-link.tsx';
 import { Facts, Panel } from '../../parts/layout.tsx';
 import { Lifetime } from '../../parts/lifetime.tsx';
-import { Gone, Loaded, Problem } from '../../parts/states.tsx';
+import { LoadedKey, Problem } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi } from '../../shell/session.ts';
@@ -30,11 +30,8 @@ export function MachineView({ name }: { readonly name: Bytes }): VNode {
   const retry = (): void =>
     open(
       <Confirm
-        title={
-          <>
-            Retry <Stored bytes={name} />?
-          </>
-        }
+        title="Retry"
+        subject={name}
         verb="Retry"
         isDestructive={false}
         onSubmit={() => api.call('POST', 'machines/-/retry', { query }).then(load.reload)}
@@ -89,9 +86,9 @@ export function MachineView({ name }: { readonly name: Bytes }): VNode {
   );
   return (
     <>
-      <Loaded load={load} what="the machine">
-        {(machine) => (machine === null ? <Gone name={name} /> : show(machine))}
-      </Loaded>
+      <LoadedKey load={load} name={name}>
+        {show}
+      </LoadedKey>
       {dialog}
     </>
   );
@@ -107,11 +104,8 @@ function EventForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => voi
   };
   return (
     <Confirm
-      title={
-        <>
-          Send an event to <Stored bytes={name} />
-        </>
-      }
+      title="Send an event to"
+      subject={name}
       verb="Send"
       isDestructive={false}
       onSubmit={submit}

@@ -21,11 +21,8 @@ export function PoliciesPage(): VNode {
   const remove = ({ name, pattern }: Policy): void =>
     open(
       <Confirm
-        title={
-          <>
-            Delete the policy <Stored bytes={name} />?
-          </>
-        }
+        title="Delete the policy"
+        subject={name}
         verb="Delete"
         onSubmit={() => api.call('DELETE', 'policies/-', { query: { name } }).then(load.reload)}
         onClose={close}

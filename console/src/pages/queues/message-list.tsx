@@ -23,7 +23,7 @@ function deathOf({ headers }: QueueMessage, field: 'queue' | 'reason'): string |
   }
 }
 
-const originOf = (message: QueueMessage): Bytes | undefined => deathOf(message, 'queue');
+const isDead = (message: QueueMessage): boolean => deathOf(message, 'queue') !== undefined;
 
 const isOfDeath = (header: Bytes): boolean => typeof header === 'string' && /^x-(\w+-)?death/.test(header);
 
@@ -41,12 +41,12 @@ const BODY: Column<QueueMessage> = {
 const DEATH: Column<QueueMessage> = {
   title: 'Died',
   cell: (message) =>
-    originOf(message) !== undefined && (
+    isDead(message) && (
       <>
         <Tag tone="danger">
           <Stored bytes={deathOf(message, 'reason') ?? ''} />
         </Tag>{' '}
-        <span class="faint">in</span> <Stored bytes={originOf(message) ?? ''} />
+        <span class="faint">in</span> <Stored bytes={deathOf(message, 'queue') ?? ''} />
       </>
     ),
 };
@@ -68,7 +68,7 @@ export function MessageList({ queue, isDeadLetters }: { queue: Bytes; isDeadLett
     };
     open(
       <Confirm
-        title={message ? `Send back message ${message.id}?` : 'Send back all dead letters?'}
+        title={message ? `Send back message ${message.id}` : 'Send back all dead letters'}
         verb="Send back"
         isDestructive={false}
         onSubmit={submit}
@@ -81,7 +81,7 @@ export function MessageList({ queue, isDeadLetters }: { queue: Bytes; isDeadLett
       </Confirm>,
     );
   };
-  const hasDead = load.data?.some((message) => originOf(message) !== undefined) === true;
+  const hasDead = load.data?.some(isDead) === true;
   const columns: (Column<QueueMessage> | false)[] = [
     { title: 'Id', look: 'faint', cell: ({ id }) => id },
     BODY,
@@ -90,7 +90,7 @@ export function MessageList({ queue, isDeadLetters }: { queue: Bytes; isDeadLett
       title: 'Actions',
       isUntitled: true,
       cell: (message) =>
-        originOf(message) !== undefined && (
+        isDead(message) && (
           <button type="button" onClick={() => sendBack(message)}>
             Send back
           </button>

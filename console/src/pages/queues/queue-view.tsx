@@ -7,8 +7,7 @@ import { Field } from '../../parts/fields.tsx';
 import { KeyLink } from '../../parts/key-link.tsx';
 import { Facts, Panel } from '../../parts/layout.tsx';
 import { Lifetime } from '../../parts/lifetime.tsx';
-import { Gone, Loaded } from '../../parts/states.tsx';
-import { Stored } from '../../parts/stored.tsx';
+import { LoadedKey } from '../../parts/states.tsx';
 import { useApi } from '../../shell/session.ts';
 import { toWord } from '../../text/bytes.ts';
 import { formatCount, formatCounted, formatSize } from '../../text/quantities.ts';
@@ -22,11 +21,8 @@ export function QueueView({ name }: { readonly name: Bytes }): VNode {
   const purge = ({ ready, delayed }: QueueSummary): void =>
     open(
       <Confirm
-        title={
-          <>
-            Purge <Stored bytes={name} />?
-          </>
-        }
+        title="Purge"
+        subject={name}
         verb="Purge"
         onSubmit={() => api.call('DELETE', 'queues/-/messages', { query }).then(load.reload)}
         onClose={close}
@@ -76,9 +72,9 @@ export function QueueView({ name }: { readonly name: Bytes }): VNode {
   );
   return (
     <>
-      <Loaded load={load} what="the queue">
-        {(queue) => (queue === null ? <Gone name={name} /> : show(queue))}
-      </Loaded>
+      <LoadedKey load={load} name={name}>
+        {show}
+      </LoadedKey>
       {dialog}
     </>
   );
@@ -92,11 +88,8 @@ function PublishForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => v
   const body: NewMessage = { body: text, delay: delay || undefined, ttl: ttl || undefined };
   return (
     <Confirm
-      title={
-        <>
-          Publish to <Stored bytes={name} />
-        </>
-      }
+      title="Publish to"
+      subject={name}
       verb="Publish"
       isDestructive={false}
       onSubmit={() => api.call('POST', 'queues/-/messages', { query: { key: name }, body }).then(onSaved)}

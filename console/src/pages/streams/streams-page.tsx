@@ -5,7 +5,7 @@ import { Browser } from '../../parts/browser.tsx';
 import { KeyLink } from '../../parts/key-link.tsx';
 import { Facts, Page, Panel, Tag } from '../../parts/layout.tsx';
 import { Lifetime } from '../../parts/lifetime.tsx';
-import { Gone, Loaded } from '../../parts/states.tsx';
+import { LoadedKey } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi } from '../../shell/session.ts';
@@ -29,7 +29,7 @@ const GROUP_COLUMNS: Column<StreamSummary['groups'][number]>[] = [
   { title: 'Group', look: 'fill', cell: ({ name }) => <Stored bytes={name} /> },
   { title: 'Consumers', look: 'number', cell: ({ consumers }) => formatCount(consumers) },
   { title: 'Pending', look: 'number', cell: ({ pending }) => formatCount(pending) },
-  { title: 'Unread', look: 'number', cell: ({ lag }) => (lag === null ? 'unknown' : formatCount(lag)) },
+  { title: 'Unread', look: 'number', cell: ({ lag }) => formatCount(lag) },
 ];
 
 export function StreamsPage(): VNode {
@@ -54,30 +54,26 @@ function StreamView({ name }: { readonly name: Bytes }): VNode {
   const api = useApi();
   const load = useLoad('stream', (signal) => api.find<StreamSummary>('streams/-', { query: { key: name }, signal }));
   return (
-    <Loaded load={load} what="the stream">
-      {(stream) =>
-        stream === null ? (
-          <Gone name={name} />
-        ) : (
-          <>
-            <Panel title={<KeyLink name={name} />} note={stream.isFeed && FEED}>
-              <div class="inset">
-                <Facts
-                  facts={{
-                    Entries: formatCount(stream.length),
-                    'Last id': <span class="mono">{stream.lastId}</span>,
-                    'Next deadline': <Lifetime deadline={stream.nextDeadline} />,
-                  }}
-                />
-              </div>
-              {stream.groups.length > 0 && (
-                <Table rows={stream.groups} columns={GROUP_COLUMNS} idOf={(group) => toWord(group.name)} />
-              )}
-            </Panel>
-            <Tail stream={stream} />
-          </>
-        )
-      }
-    </Loaded>
+    <LoadedKey load={load} name={name}>
+      {(stream) => (
+        <>
+          <Panel title={<KeyLink name={name} />} note={stream.isFeed && FEED}>
+            <div class="inset">
+              <Facts
+                facts={{
+                  Entries: formatCount(stream.length),
+                  'Last id': <span class="mono">{stream.lastId}</span>,
+                  'Next deadline': <Lifetime deadline={stream.nextDeadline} />,
+                }}
+              />
+            </div>
+            {stream.groups.length > 0 && (
+              <Table rows={stream.groups} columns={GROUP_COLUMNS} idOf={(group) => toWord(group.name)} />
+            )}
+          </Panel>
+          <Tail stream={stream} />
+        </>
+      )}
+    </LoadedKey>
   );
 }

@@ -19,7 +19,11 @@ export class Census {
 
 /** Fills in a census for each database that has a queue or a feed. */
 export function* takeCensus({ engine, policies }: Services, all: Map<Keyspace, Census>): Steps {
-  const of = (db: Keyspace): Census => all.get(db) ?? (all.set(db, new Census()).get(db) as Census);
+  const of = (db: Keyspace): Census => {
+    const census = all.get(db) ?? new Census();
+    all.set(db, census);
+    return census;
+  };
   let count = 0;
   for (const queue of engine.part(QueueRegistry).all) {
     const { db, roster } = queue;

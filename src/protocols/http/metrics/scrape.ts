@@ -95,45 +95,21 @@ function storage({ engine, settings }: Services): Family[] {
 
 function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Family[] {
   const all = [...censuses];
-  const each = (value: (census: Census) => number) =>
-    all.map(([{ index }, census]) => ({ value: value(census), labels: { db: index } }));
+  const each = (figure: Exclude<keyof Census, 'messages'>) =>
+    all.map(([{ index }, census]) => ({ value: census[figure], labels: { db: index } }));
   const machines = [...engine.part(MachineCensus).usages().values()];
   return [
-    gauge(
-      'queues',
-      'Queues.',
-      each(({ queues }) => queues),
-    ),
+    gauge('queues', 'Queues.', each('queues')),
     gauge(
       'queue_messages',
       'Messages in all queues.',
       all.flatMap(([{ index }, { messages }]) => by('state', messages, { db: index })),
     ),
-    gauge(
-      'queue_longest_messages',
-      'Ready messages in the queue that has most.',
-      each(({ longestQueue }) => longestQueue),
-    ),
-    gauge(
-      'dead_letters',
-      'Messages in the queues that policies name as dead-letter.',
-      each(({ deadLetters }) => deadLetters),
-    ),
-    gauge(
-      'feeds',
-      'Feeds that exist.',
-      each(({ feeds }) => feeds),
-    ),
-    gauge(
-      'feed_lag_entries',
-      'Entries that the group furthest behind in any feed has yet to read.',
-      each(({ feedLag }) => feedLag),
-    ),
-    gauge(
-      'feed_pending_entries',
-      'Entries of feeds that have been read and not acknowledged.',
-      each(({ feedPending }) => feedPending),
-    ),
+    gauge('queue_longest_messages', 'Ready messages in the queue that has most.', each('longestQueue')),
+    gauge('dead_letters', 'Messages in the queues that policies name as dead-letter.', each('deadLetters')),
+    gauge('feeds', 'Feeds that exist.', each('feeds')),
+    gauge('feed_lag_entries', 'Entries that the group furthest behind in any feed has yet to read.', each('feedLag')),
+    gauge('feed_pending_entries', 'Entries of feeds that have been read and not acknowledged.', each('feedPending')),
     counter('job_runs_total', 'Runs of jobs, but for dry ones.', by('result', engine.stats.jobRuns)),
     gauge(
       'machines_unfinished',

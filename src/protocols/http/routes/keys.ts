@@ -2,9 +2,9 @@ import { NEVER } from '../../../engine/lifetimes.ts';
 import { toMilliseconds } from '../../../host/duration.ts';
 import { fromBytes, option } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
-import { notFound } from '../problem.ts';
+import { type Faults, notFound } from '../problem.ts';
 import { json, type Route, raw } from '../route.ts';
-import { Deleted, KeyPath, KeyQuery } from '../schemas/common.ts';
+import { Deleted, KeyPath, ofKey } from '../schemas/common.ts';
 import {
   Expiring,
   ExpiringQuery,
@@ -23,7 +23,7 @@ import { describeEach, requireMeasures, searchKeys, visibleKeys } from './search
 /** The deadlines are gone through in one go, so a user who may read few keys is shown those among the first so many. */
 const MAX_EXPIRING_SEEN = 4096;
 
-const ofKey = { params: KeyPath, query: KeyQuery, faults: [[/expire time/, 'ttl']] } as const;
+const FAULTS: Faults = [[/expire time/, 'ttl']];
 
 /** The key as a write has left it, or null if it has gone again since. */
 async function summaryNow(caller: Caller, key: Buffer): Promise<KeySummary | null> {
@@ -118,6 +118,7 @@ export const keyRoutes: readonly Route[] = [
       path: '/api/keys/{key}',
       summary: 'Makes the key a string, as SET does.',
       ...ofKey,
+      faults: FAULTS,
       body: NewString,
       answer: Written,
     },
@@ -133,6 +134,7 @@ export const keyRoutes: readonly Route[] = [
       path: '/api/keys/{key}/lifetime',
       summary: "Gives a key a lifetime, or takes it away. Either beats a policy's.",
       ...ofKey,
+      faults: FAULTS,
       body: NewLifetime,
       answer: Written,
     },

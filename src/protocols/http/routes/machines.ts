@@ -3,7 +3,7 @@ import { toBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { invalid, notFound } from '../problem.ts';
 import { json, type Route } from '../route.ts';
-import { KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import { KeyPath, ListQuery, ofKey } from '../schemas/common.ts';
 import {
   HistoryQuery,
   MachineEvent,
@@ -35,7 +35,7 @@ async function summarizeMachine(caller: Caller, key: Buffer): Promise<MachineSum
   return { key: toBytes(key), definition, value, status, step, nextDeadline: timers.at(0)?.deadline ?? null };
 }
 
-const ofKey = { params: KeyPath, query: KeyQuery, answer: MachineState };
+const ofMachine = { ...ofKey, answer: MachineState };
 
 export const machineRoutes: readonly Route[] = [
   json(
@@ -58,7 +58,7 @@ export const machineRoutes: readonly Route[] = [
       method: 'get',
       path: '/api/machines/{key}',
       summary: "Returns an instance's state, context and timers.",
-      ...ofKey,
+      ...ofMachine,
     },
     async ({ caller, subject }) => toState(await caller.call(['MACHINE', 'GET', subject])),
   ),
@@ -68,7 +68,7 @@ export const machineRoutes: readonly Route[] = [
       method: 'put',
       path: '/api/machines/{key}',
       summary: 'Starts an instance under a key that does not exist.',
-      ...ofKey,
+      ...ofMachine,
       faults: [
         [/no machine is registered/, 'definition'],
         [/key exists/, 'key'],
@@ -109,7 +109,7 @@ export const machineRoutes: readonly Route[] = [
       method: 'get',
       path: '/api/machines/{key}/steps/{step}',
       summary: 'Returns an instance as it was at a step.',
-      ...ofKey,
+      ...ofMachine,
       params: StepPath,
     },
     async ({ caller, subject, path }) =>
@@ -121,7 +121,7 @@ export const machineRoutes: readonly Route[] = [
       method: 'post',
       path: '/api/machines/{key}/events',
       summary: 'Sends an instance an event.',
-      ...ofKey,
+      ...ofMachine,
       faults: [[/event is an object|events named/, 'type']],
       body: MachineEvent,
     },
@@ -133,7 +133,7 @@ export const machineRoutes: readonly Route[] = [
       method: 'post',
       path: '/api/machines/{key}/retry',
       summary: 'Tries again what an instance has failed on.',
-      ...ofKey,
+      ...ofMachine,
     },
     async ({ caller, subject }) => toState(await caller.call(['MACHINE', 'RETRY', subject])),
   ),

@@ -7,7 +7,7 @@ import { durationWord, fromBytes, fromPairs, option, toBytePairs, toBytes, toObj
 import type { Caller, Word } from '../caller.ts';
 import { invalid, notFound } from '../problem.ts';
 import { json, type Route } from '../route.ts';
-import { Counted, type Duration, KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import { Counted, type Duration, KeyPath, ListQuery, ofKey } from '../schemas/common.ts';
 import {
   Ack,
   Messages,
@@ -57,8 +57,6 @@ function durationOption(field: string, duration: Duration | undefined): Word[] {
   if (toMilliseconds(duration ?? 0) > LONGEST_MS) throw invalid(field, `it must be at most ${LONGEST_MS} ms`);
   return option(field.toUpperCase(), duration, durationWord);
 }
-
-const ofKey = { params: KeyPath, query: KeyQuery };
 
 export const queueRoutes: readonly Route[] = [
   json(

@@ -15,7 +15,7 @@ import { fromPairs, toBytePairs, toName } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { invalid } from '../problem.ts';
 import { json, lines, type Route } from '../route.ts';
-import { KeyPath, KeyQuery, ListQuery } from '../schemas/common.ts';
+import { KeyPath, ListQuery, ofKey } from '../schemas/common.ts';
 import { AddedEntry, EntriesQuery, NewEntry, StreamEntry, StreamPage, StreamSummary } from '../schemas/streams.ts';
 import { lookAt, measuresOf, summarize } from './key-view.ts';
 import { describeEach, searchType, visibleKeys } from './search.ts';
@@ -100,8 +100,6 @@ async function summarizeStream(caller: Caller, key: Buffer): Promise<StreamSumma
     };
   });
 }
-
-const ofKey = { params: KeyPath, query: KeyQuery };
 
 export const streamRoutes: readonly Route[] = [
   json(

@@ -69,6 +69,8 @@ export const KeyQuery = InDatabase.extend({
   key: z.string().optional().describe('Replaces the key in the path, which cannot be empty, `.` or `..`.'),
 });
 
+export const ofKey = { params: KeyPath, query: KeyQuery };
+
 export const NamePath = z.object({ name: z.string().describe("The name's bytes, percent-encoded.") });
 
 export const NameQuery = InDatabase.extend({
@@ -99,7 +101,5 @@ export const NewPairs = z.union(
 );
 
 export const Deleted = z.object({ deleted: z.boolean() });
-export type Deleted = z.infer<typeof Deleted>;
 
 export const Counted = z.object({ count: Count });
-export type Counted = z.infer<typeof Counted>;

@@ -49,4 +49,3 @@ export const JobList = z.object({ now: Time, jobs: z.array(Job) });
 export type JobList = z.infer<typeof JobList>;
 
 export const JobRun = z.strictObject({ dryRun: z.boolean().describe('Only count what the pass would delete.') });
-export type JobRun = z.infer<typeof JobRun>;

@@ -69,10 +69,8 @@ export const Written = z
   .describe('null if the key has gone again since, or the user may not see it.');
 
 export const NewString = z.strictObject({ value: Bytes, ttl: Span.optional() });
-export type NewString = z.infer<typeof NewString>;
 
 export const NewLifetime = z.strictObject({ ttl: Span.nullable().describe('null takes the lifetime away.') });
-export type NewLifetime = z.infer<typeof NewLifetime>;
 
 export const ExpiringQuery = InDatabase.extend({ count: wholeOr(20, 1, 1000) });
 

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { Bytes, Count, KeyPath, KeyQuery, Page, Time, whole, wholeOr } from './common.ts';
 
 export const MachineEvent = z.looseObject({ type: z.string() });
-export type MachineEvent = z.infer<typeof MachineEvent>;
 
 export const MachineState = z
   .object({
@@ -33,9 +32,6 @@ export const MachineSummary = z.object({
 export type MachineSummary = z.infer<typeof MachineSummary>;
 
 export const MachinePage = Page.extend({ machines: z.array(MachineSummary) });
-export type MachinePage = z.infer<typeof MachinePage>;
-
-export type MachineStep = MachineState;
 
 export const HistoryQuery = KeyQuery.extend({ count: wholeOr(100, 1, 1000).describe('The newest so many.') });
 
@@ -45,4 +41,3 @@ export type MachineHistory = z.infer<typeof MachineHistory>;
 export const StepPath = KeyPath.extend({ step: whole(0, Number.MAX_SAFE_INTEGER) });
 
 export const NewMachine = z.strictObject({ definition: z.string(), input: z.unknown().optional() });
-export type NewMachine = z.infer<typeof NewMachine>;

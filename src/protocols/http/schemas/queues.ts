@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Bytes, Count, Duration, KeyQuery, NewPairs, Page, Pairs, Span, Time, wholeOr } from './common.ts';
 
 /** The most messages in one request or answer. */
-export const MAX_MESSAGES = 1000;
+const MAX_MESSAGES = 1000;
 
 export const QueueSummary = z
   .object({
@@ -20,7 +20,6 @@ export const QueueSummary = z
 export type QueueSummary = z.infer<typeof QueueSummary>;
 
 export const QueuePage = Page.extend({ queues: z.array(QueueSummary) });
-export type QueuePage = z.infer<typeof QueuePage>;
 
 export const QueueMessage = z
   .object({
@@ -50,24 +49,20 @@ export const NewMessage = z.strictObject({
 export type NewMessage = z.infer<typeof NewMessage>;
 
 export const Published = z.object({ id: Count });
-export type Published = z.infer<typeof Published>;
 
 export const Pop = z.strictObject({
   count: z.int().min(1).max(MAX_MESSAGES).optional(),
   visibility: Span.optional().describe('A message that is not acknowledged within this comes back.'),
   block: Duration.optional().describe('How long to wait for a message.'),
 });
-export type Pop = z.infer<typeof Pop>;
 
 export const Ack = z.strictObject({ receipts: z.array(z.string()).min(1).max(MAX_MESSAGES) });
-export type Ack = z.infer<typeof Ack>;
 
 export const Nack = z.strictObject({
   receipt: z.string(),
   delay: Duration.optional(),
   reject: z.boolean().optional().describe('Make it a dead letter.'),
 });
-export type Nack = z.infer<typeof Nack>;
 
 export const SendBack = z.strictObject({
   ids: z.array(z.int().positive()).min(1).max(MAX_MESSAGES).optional().describe('By default, all that are waiting.'),

@@ -8,12 +8,11 @@ export const StreamSummary = KeySummary.extend({
   length: Count,
   lastId: z.string(),
   isFeed: z.boolean().describe('Whether a policy records what expires in it.'),
-  groups: z.array(z.object({ name: Bytes, consumers: Count, pending: Count, lag: Count.nullable() })),
+  groups: z.array(z.object({ name: Bytes, consumers: Count, pending: Count, lag: Count })),
 }).meta({ id: 'StreamSummary' });
 export type StreamSummary = z.infer<typeof StreamSummary>;
 
 export const StreamPage = Page.extend({ streams: z.array(StreamSummary) });
-export type StreamPage = z.infer<typeof StreamPage>;
 
 export const EntriesQuery = KeyQuery.extend({
   after: Id.optional().describe('Begin after this id. By default, at the oldest entry.'),
@@ -28,7 +27,5 @@ export const StreamEntry = z.object({ id: z.string(), fields: Pairs }).meta({ id
 export type StreamEntry = z.infer<typeof StreamEntry>;
 
 export const NewEntry = z.strictObject({ id: Id.optional().describe('By default, the next.'), fields: NewPairs });
-export type NewEntry = z.infer<typeof NewEntry>;
 
 export const AddedEntry = z.object({ id: z.string() });
-export type AddedEntry = z.infer<typeof AddedEntry>;

@@ -15,12 +15,11 @@ export const SurveyQuery = InDatabase.extend({
 
 const Amount = z.object({ keys: Count, bytes: Count });
 
-export const Horizon = z.object({
+const Horizon = z.object({
   stepMs: Count,
   keys: z.array(Count).describe('How many expire in each step from `from` on.'),
   bytes: z.array(Count),
 });
-export type Horizon = z.infer<typeof Horizon>;
 
 export const Forecast = SurveyLine.extend({
   from: Time,
