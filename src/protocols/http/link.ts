@@ -1,15 +1,9 @@
 import type { Socket } from 'node:net';
-import type { BufferHolder } from '../../features/clients/buffer-budget.ts';
-import type { Link } from '../../features/clients/door.ts';
 import type { Services } from '../../features/services.ts';
-import { formatAddress } from '../address.ts';
+import { SocketLink } from '../socket-link.ts';
 
 /** What an HTTP connection has carried and what it holds, as part of the server's totals. */
-export class HttpLink implements Link, BufferHolder {
-  readonly host: string;
-  readonly address: string;
-  readonly localAddress: string;
-  readonly isUnix: boolean;
+export class HttpLink extends SocketLink {
   /** Closing it in the middle of its own command does no harm, since answers are written later. */
   readonly isRunning = false;
   /** The body of the request that is being answered. */
@@ -18,15 +12,12 @@ export class HttpLink implements Link, BufferHolder {
   private sentBytes = 0;
 
   constructor(
-    private readonly socket: Socket,
-    private readonly services: Services,
+    socket: Socket,
+    services: Services,
     unixPath: string | undefined,
-    private readonly destroy: () => void,
+    readonly destroy: () => void,
   ) {
-    this.host = unixPath ?? socket.remoteAddress ?? '';
-    this.address = formatAddress(unixPath ?? socket.remoteAddress, socket.remotePort);
-    this.localAddress = formatAddress(unixPath ?? socket.localAddress, socket.localPort);
-    this.isUnix = unixPath !== undefined;
+    super(socket, services, unixPath);
   }
 
   get outputBytes(): number {
@@ -46,22 +37,12 @@ export class HttpLink implements Link, BufferHolder {
   /** Node's parser reads the socket by itself, so bytes are counted afterwards. It may close this or other connections. */
   account(): void {
     const { socket } = this;
-    const { buffers, traffic } = this.services.clients;
+    const { traffic } = this.services.clients;
     const sentBytes = Math.max(socket.bytesWritten - this.outputBytes, this.sentBytes);
     traffic.inputBytes += socket.bytesRead - this.receivedBytes;
     traffic.outputBytes += sentBytes - this.sentBytes;
     this.receivedBytes = socket.bytesRead;
     this.sentBytes = sentBytes;
-    buffers.note(this, socket.destroyed ? 0 : this.inputBytes + this.outputBytes);
-    buffers.enforce();
-  }
-
-  shed(heldBytes: number): void {
-    const { clients, engine } = this.services;
-    clients.traffic[this.inputBytes > this.outputBytes ? 'inputLimitClosings' : 'outputLimitClosings']++;
-    engine.host.log.warn(
-      `closing the HTTP connection from ${this.address}: it holds ${heldBytes} bytes, and total-client-buffer-limit is reached`,
-    );
-    this.destroy();
+    this.checkBuffers();
   }
 }
