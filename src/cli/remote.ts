@@ -14,24 +14,36 @@ export const urlOption = (): Option =>
     .env('EBBDB_URL')
     .default('redis://127.0.0.1:6379');
 
-async function tlsOptionsOf({ protocol, searchParams }: URL): Promise<Record<string, string> | undefined> {
+/**
+ * The client would guess at a database such as `/db3`, and take any parameter for an option of its own or ignore it.
+ * No message quotes the URL, since a password with a bare `/`, `?` or `#` spills into its other parts.
+ */
+function checkUrl(text: string): URL {
+  const refusal = (rule: string): Error => new Error(`${rule}. In a password, write / ? # % as %2F %3F %23 %25`);
+  const url = URL.parse(text);
+  if (url === null || !/^rediss?:$/.test(url.protocol) || url.host === '' || /#|%(?![\da-f]{2})/i.test(text))
+    throw refusal('a URL must be redis://HOST… or rediss://HOST…');
+  if (!/^(\/\d*)?$/.test(url.pathname)) throw refusal("a URL's path must be the number of a database");
+  if ([...url.searchParams.keys()].some((name) => url.protocol !== 'rediss:' || !Object.hasOwn(TLS_FILES, name)))
+    throw refusal('a URL with parameters must be rediss://…, and they can only be cacert, cert and key');
+  return url;
+}
+
+async function tlsOptionsOf({ searchParams }: URL): Promise<Record<string, string>> {
   const options: Record<string, string> = {};
   for (const [parameter, option] of Object.entries(TLS_FILES)) {
     const file = searchParams.get(parameter);
-    if (file === null) continue;
-    if (protocol !== 'rediss:') throw new Error(`a URL with ${parameter} must be rediss://…`);
-    options[option] = await readTextFile(file);
+    if (file !== null) options[option] = await readTextFile(file);
   }
-  return protocol === 'rediss:' ? options : undefined;
+  return options;
 }
 
 /** Connects once, without retries, and disconnects after `use`. No message has the URL's password. */
-export async function withServer<Result>(url: string, use: (server: Redis) => Promise<Result>): Promise<Result> {
-  if (!URL.canParse(url) || !/^rediss?:$/.test(new URL(url).protocol))
-    throw new Error('a URL must be redis://… or rediss://…');
+export async function withServer<Result>(text: string, use: (server: Redis) => Promise<Result>): Promise<Result> {
+  const url = checkUrl(text);
   const { Redis } = await import('ioredis');
-  const server = new Redis(url, {
-    tls: await tlsOptionsOf(new URL(url)),
+  const server = new Redis(url.href, {
+    tls: url.protocol === 'rediss:' ? await tlsOptionsOf(url) : undefined,
     protocol: 2,
     lazyConnect: true,
     enableReadyCheck: false,
@@ -43,10 +55,29 @@ export async function withServer<Result>(url: string, use: (server: Redis) => Pr
   });
   try {
     await server.connect().catch((error: Error) => {
-      throw new Error(`cannot connect to ${new URL(url).host}: ${(firstError ?? error).message}`);
+      throw new Error(`cannot connect to ${url.host}: ${(firstError ?? error).message}`);
     });
     return await use(server);
   } finally {
     server.disconnect();
   }
+}
+
+/** Selects the URL's database again, since the client stays in database 0 when its own attempt is refused. */
+export function withDatabase<Result>(url: string, use: (server: Redis) => Promise<Result>): Promise<Result> {
+  return withServer(url, async (server) => {
+    if (server.options.db) await server.select(server.options.db);
+    return use(server);
+  });
+}
+
+/** Refuses a URL that names a database, since its author expects something that will not happen. */
+export function withWholeServer(url: string, use: (server: Redis) => Promise<string[]>): Promise<string[]> {
+  return withServer(url, (server) => {
+    if (server.options.db)
+      throw new Error(
+        `a URL names database ${server.options.db}, but all databases are copied, each to its own number`,
+      );
+    return use(server);
+  });
 }

@@ -4,7 +4,7 @@ import { type Command, Option } from 'commander';
 import type { Redis } from 'ioredis';
 import { NewOperatorFile, OperatorFile } from '../host/operator-files.ts';
 import { type CsvChoices, csvOptions } from './csv/choices.ts';
-import { urlOption, withServer } from './remote.ts';
+import { urlOption, withDatabase, withWholeServer } from './remote.ts';
 import type { ImportChoices } from './transfer/check-import.ts';
 import { Exporter, listWhatStays } from './transfer/exporter.ts';
 import { FileSource } from './transfer/file-source.ts';
@@ -124,25 +124,6 @@ function createExportFile(name: string, mayReplace: boolean | undefined): NewOpe
   for (const signal of ['SIGINT', 'SIGTERM'] as const)
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
   return file;
-}
-
-/** Selects the URL's database again, since the client stays in database 0 when its own attempt is refused. */
-function withDatabase<Result>(url: string, use: (server: Redis) => Promise<Result>): Promise<Result> {
-  return withServer(url, async (server) => {
-    if (server.options.db) await server.select(server.options.db);
-    return use(server);
-  });
-}
-
-/** Refuses a URL that names a database, since its author expects something that will not happen. */
-function withWholeServer(url: string, use: (server: Redis) => Promise<string[]>): Promise<string[]> {
-  return withServer(url, (server) => {
-    if (server.options.db)
-      throw new Error(
-        `a URL names database ${server.options.db}, but all databases are copied, each to its own number`,
-      );
-    return use(server);
-  });
 }
 
 function print(lines: readonly string[]): void {
