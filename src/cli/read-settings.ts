@@ -52,16 +52,20 @@ function userLineOf({ words, where }: Directive): UserLine {
   // A flag's whole value may be in one pair of quotes.
   const [name, ...rules] = words.length === 1 ? words[0].split(' ') : words;
   if (name === undefined) throw new Error('user needs a name, and then its rules');
+  // After a no-break space, the rules would be part of another user's name, and leave the one that was meant as it is.
+  if (/\s/.test(name)) throw new Error("put an ordinary space between the user's name and its rules");
   return { name, rules, where };
 }
 
 function checkIgnorable({ name, words }: Directive): string {
   if (!isRedisDirective(name)) {
     const shown = nameIn(name);
-    if (shown !== name && (isSettingName(shown) || isRedisDirective(shown)))
+    if (shown !== name && (isSettingName(shown) || isRedisDirective(shown) || ['user', 'include'].includes(shown)))
       throw new Error(`put an ordinary space between ${shown} and its value`);
     // A word that stands alone may be a password.
-    throw new Error(`${words.length > 0 ? `'${shown}'` : 'this'} is no setting; ebbdb serve --help lists them`);
+    throw new Error(
+      `${words.length > 0 && shown !== '' ? `'${shown}'` : 'this'} is no setting; ebbdb serve --help lists them`,
+    );
   }
   const danger = dangerOfIgnoring(name, words.join(' '));
   if (danger !== undefined) throw new Error(`${name} cannot be honoured, and would be unsafe to ignore: ${danger}`);
