@@ -91,11 +91,13 @@ describe.skipIf(!hasRedis)('with Redis', () => {
     const ours = await ebbdb();
     await ours.all(['HSET h a 1 b 2', 'HEXPIRE h 1000 FIELDS 1 a', 'SADD s a b', 'SEXPIRE s 1000 MEMBERS 2 a b']);
     await ours.all(['SELECT 2', 'POLICY SET sessions s:* ttl 1h refresh access', 'SET s:1 v', 'ACL SETUSER ada on']);
+    await ours.all(['JOB SET thin kind prune match price:* older-than 7d']);
     const { stdout } = await transfer(ours, 'export', 'rdb', path.join(back, 'dump.rdb'));
     for (const line of [
       '"h" in database 0: 1 deadline',
       '"s" in database 0: 2 deadlines',
       '"sessions" in database 2',
+      '"thin" in database 2',
       '"ada"',
     ])
       expect(stdout).toContain(`\n  ${line}\n`);

@@ -89,24 +89,27 @@ export class Exporter {
 /** The lines of a report about what the server has apart from keys and functions, for which RDB has no place. */
 export async function listWhatStays(server: Redis): Promise<string[]> {
   const unlisted = new Set<string>();
-  const list = async (what: string, ...request: [string, string]): Promise<unknown[]> => {
-    const [reply] = await askAll<unknown[]>(server, [request]);
+  const list = async <Item>(what: string, ...request: [string, string]): Promise<Item[]> => {
+    const [reply] = await askAll<Item[]>(server, [request]);
     if (!(reply instanceof Error)) return reply;
     if (!isUnknownCommand(reply)) unlisted.add(`${what} stay behind too, but ${request.join(' ')} was refused`);
     return [];
   };
-  const [policies, users] = [new Listing(), new Listing()];
+  const [policies, jobs, users] = [new Listing(), new Listing(), new Listing()];
   for (let database = 0; database < DATABASE_COUNT; database++) {
     await server.select(database);
-    for (const fields of await list('any policies', 'POLICY', 'LIST'))
-      policies.add(showKey({ database, key: Slice.of(toMap<{ name: Buffer }>(fields as unknown[]).name) }));
+    const nameOf = (fields: unknown[]): string =>
+      showKey({ database, key: Slice.of(toMap<{ name: Buffer }>(fields).name) });
+    for (const fields of await list<unknown[]>('any policies', 'POLICY', 'LIST')) policies.add(nameOf(fields));
+    for (const fields of await list<unknown[]>('any jobs', 'JOB', 'LIST')) jobs.add(nameOf(fields));
   }
-  for (const name of await list('any users', 'ACL', 'USERS'))
-    if (String(name) !== 'default') users.add(showName(Slice.of(name as Buffer)));
+  for (const name of await list<Buffer>('any users', 'ACL', 'USERS'))
+    if (String(name) !== 'default') users.add(showName(Slice.of(name)));
   return [
     ...policies.lines('policies left behind, though keys keep the deadlines that they were given'),
+    ...jobs.lines('jobs left behind'),
     ...users.lines('users left behind'),
     ...unlisted,
-    'settings and passwords are never part of an RDB file',
+    "settings, passwords, AMQP's exchanges, and MQTT's sessions and retained messages are never part of an RDB file",
   ];
 }
