@@ -1,23 +1,9 @@
-import fs from 'node:fs';
-import path from 'node:path';
 import { expect, test } from 'vitest';
-import { launch, scratchDir } from './support/programs.ts';
-import { World } from './support/world.ts';
+import { launch, scratchDir } from '../support/programs.ts';
+import { World } from '../support/world.ts';
+import { blocks, isTranscript, ROOT } from './pages.ts';
 
-// Runs the code in the README and the docs, and follows their links.
-
-const ROOT = path.resolve(import.meta.dirname, '..');
-const docs = fs.readdirSync(path.join(ROOT, 'docs'), { recursive: true }).filter((name) => name.endsWith('.md'));
-const pages = ['README.md', 'CHANGELOG.md', ...docs.map((name) => `docs/${name}`)];
-const read = (page) => fs.readFileSync(path.join(ROOT, page), 'utf8');
-
-function blocks(...languages) {
-  return pages.flatMap((page) =>
-    [...read(page).matchAll(/^```(\w+)\n(.*?)^```$/gms)]
-      .filter(([, language]) => languages.includes(language))
-      .map(({ 2: code, index }) => [`${page}:${read(page).slice(0, index).split('\n').length}`, code]),
-  );
-}
+// Runs the JavaScript, the Redis commands and the Lua in the README and the docs.
 
 /** What a fragment takes for granted. Its own declarations hide these, and it reaches no address but this database's. */
 const surroundings = (dir) => `
@@ -51,10 +37,12 @@ test.each(blocks('js'))('the code at %s runs, and gives what its comments say', 
   expect(stdout.split('\n'), stderr).toEqual(expect.arrayContaining([...printed, 'ran to its end']));
 });
 
-const transcripts = blocks('text', 'console').filter(([, code]) => /^(\$ redis-cli|[A-Z]{3,} [A-Z]{3,})/.test(code));
+const transcripts = blocks('text', 'console').filter(([, code]) => isTranscript(code));
 
 test.each(transcripts)('the commands at %s are answered as it shows', async (_, code) => {
   const world = await World.start();
+  // A block that reads the feed of carts takes one of them for granted.
+  if (code.includes('XREADGROUP')) await world.call('XADD abandoned * key cart:7');
   let reply;
   for (const line of code.trimEnd().split('\n')) {
     if (/^(OK|\(integer\) \d+)$/.test(line)) {
@@ -71,22 +59,4 @@ test.each(transcripts)('the commands at %s are answered as it shows', async (_, 
 test.each(blocks('lua'))('the library at %s loads', async (_, code) => {
   const world = await World.start();
   expect(await world.call('FUNCTION', 'LOAD', code)).toBe(/name=(\w+)/.exec(code)[1]);
-});
-
-const anchorOf = (heading) =>
-  heading
-    .toLowerCase()
-    .replace(/[^\w -]/g, '')
-    .replaceAll(' ', '-');
-
-test.each(pages)('each link in %s leads somewhere', (page) => {
-  const prose = read(page).replace(/```.*?```|`[^`\n]*`/gs, '');
-  const broken = [...prose.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, file, anchor]) => {
-    const target = file === '' ? page : path.join(path.dirname(page), file);
-    if (!fs.existsSync(path.join(ROOT, target))) return true;
-    return (
-      anchor !== undefined && ![...read(target).matchAll(/^#+ (.*)$/gm)].some(([, text]) => anchorOf(text) === anchor)
-    );
-  });
-  expect(broken.map(([link]) => link)).toEqual([]);
 });
