@@ -19,6 +19,7 @@ const run = (cwd, program, ...args) =>
   execFileSync(program, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
 
 const USE = `
+import { ManualClock, open } from 'ebbdb';
 async function main() {
   const clock = new ManualClock();
   const db = await open({ dir: 'data', clock });
@@ -34,8 +35,7 @@ void main();
 `;
 
 function useLibrary(project) {
-  fs.writeFileSync(path.join(project, 'use.mts'), `import { ManualClock, open } from 'ebbdb';${USE}`);
-  fs.writeFileSync(path.join(project, 'use.cts'), `import { ManualClock, open } from 'ebbdb';${USE}`);
+  for (const file of ['use.mts', 'use.cts']) fs.writeFileSync(path.join(project, file), USE);
   const types = ['--types', 'node', '--typeRoots', path.join(root, 'node_modules/@types')];
   const options = ['--strict', '--module', 'nodenext', '--lib', 'esnext', ...types];
   run(project, path.join(root, 'node_modules/.bin/tsc'), ...options, 'use.mts', 'use.cts');

@@ -8,7 +8,7 @@ import type { ProtocolName } from '../library/protocols.ts';
 import type { HttpDoor } from '../protocols/http/door.ts';
 
 /** As Node's `listen` takes it, or `undefined` for a closed door. */
-export const toNodePort = (port: Port): number | undefined => (port === 'auto' ? 0 : port || undefined);
+const toNodePort = (port: Port): number | undefined => (port === 'auto' ? 0 : port || undefined);
 
 export function wantsTls(values: SettingValues): boolean {
   return (['tls-port', 'tls-http-port', 'tls-amqp-port', 'tls-mqtt-port'] as const).some((name) => values[name] !== 0);

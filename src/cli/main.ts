@@ -22,7 +22,7 @@ program
   .command('serve')
   .description('run the server')
   .usage('[FILE.conf] [--SETTING VALUE]...')
-  .argument('[words...]')
+  .argument('[settings...]')
   .allowUnknownOption()
   .addHelpText(
     'after',

@@ -1,7 +1,6 @@
 import type { Redis } from 'ioredis';
-import { Slice } from '../../memory/slice.ts';
-import { compareIds, formatId, parseId, type StreamId } from '../../values/entries/stream-id.ts';
-import { ask } from '../transfer/requests.ts';
+import { compareIds, formatId, type StreamId } from '../../values/entries/stream-id.ts';
+import { ask, toId } from '../transfer/requests.ts';
 import { counted } from '../transfer/wording.ts';
 import { refusal, show } from './refusal.ts';
 import { type StoredEntry, streamFacts } from './stream-facts.ts';
@@ -59,7 +58,7 @@ export class Overlap {
         else throw this.behind(placeOf(entry), 'the entry with that id has other fields');
         from = `(${id}`;
       }
-      isDone = page.length < entries.length || compareIds(parseId(Slice.of(page[page.length - 1][0])), endId) === 0;
+      isDone = page.length < entries.length || compareIds(toId(page[page.length - 1][0]), endId) === 0;
     }
     this.comparedId = endId;
     for (const entry of wanted.values()) {

@@ -1,7 +1,6 @@
 import type { Redis } from 'ioredis';
-import { Slice } from '../../memory/slice.ts';
-import { parseId, type StreamId } from '../../values/entries/stream-id.ts';
-import { ask, toMap } from '../transfer/requests.ts';
+import type { StreamId } from '../../values/entries/stream-id.ts';
+import { ask, toId, toMap } from '../transfer/requests.ts';
 import { show } from './refusal.ts';
 
 export type StoredEntry = [id: Buffer, fields: Buffer[]];
@@ -26,8 +25,8 @@ export async function streamFacts(server: Redis, key: string): Promise<StreamFac
   return {
     length: info.length,
     removedCount: info['entries-added'] - info.length,
-    firstId: parseId(Slice.of(info['recorded-first-entry-id'])),
-    lastId: parseId(Slice.of(info['last-generated-id'])),
-    maxDeletedId: parseId(Slice.of(info['max-deleted-entry-id'])),
+    firstId: toId(info['recorded-first-entry-id']),
+    lastId: toId(info['last-generated-id']),
+    maxDeletedId: toId(info['max-deleted-entry-id']),
   };
 }

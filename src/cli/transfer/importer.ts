@@ -88,8 +88,11 @@ class Importer {
       for (const part of type === 'string' ? divideString(page) : page) {
         tick();
         if (isExpired || state === 'refused') continue;
-        if (isDue(part, this.nowMs)) dueCount++;
-        const piece = isDue(part, this.nowMs) ? undefined : pieces.add(part);
+        if (isDue(part, this.nowMs)) {
+          dueCount++;
+          continue;
+        }
+        const piece = pieces.add(part);
         if (piece === undefined) continue;
         if (state === 'begun') await this.append(name, deadlineMs, piece);
         else state = (await this.beginAndWait(name, deadlineMs, piece)) ? 'begun' : 'refused';

@@ -5,17 +5,19 @@ import { element, parseScore } from '../../features/rdb/read-elements.ts';
 import { RecentNames } from '../../features/rdb/recent-names.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
-import {
-  compareIds,
-  formatId,
-  idAfter,
-  MAX_ID,
-  MIN_ID,
-  parseId,
-  type StreamId,
-} from '../../values/entries/stream-id.ts';
+import { compareIds, formatId, idAfter, MAX_ID, MIN_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import { UNKNOWN } from '../../values/stream/group.ts';
-import { ask, askAll, isUnknownCommand, orThrow, pairsOf, type Request, serverTimeMs, toMap } from './requests.ts';
+import {
+  ask,
+  askAll,
+  isUnknownCommand,
+  orThrow,
+  pairsOf,
+  type Request,
+  serverTimeMs,
+  toId,
+  toMap,
+} from './requests.ts';
 
 // Reads a value with the commands that any application uses: for one that is too large to DUMP, or where that is forbidden.
 
@@ -87,8 +89,6 @@ interface ConsumerFacts {
   readonly idle: number;
   readonly inactive?: number;
 }
-
-const toId = (text: Buffer): StreamId => parseId(Slice.of(text));
 
 async function* readStream(server: Redis, key: Buffer): Pages {
   const [reply] = await askAll<unknown[]>(server, [['XINFO', 'STREAM', key]]);

@@ -1,4 +1,6 @@
 import type { Redis } from 'ioredis';
+import { Slice } from '../../memory/slice.ts';
+import { parseId, type StreamId } from '../../values/entries/stream-id.ts';
 
 export type Request = readonly [name: string, ...args: (Buffer | string | number)[]];
 
@@ -31,6 +33,10 @@ export function isUnknownCommand(reply: unknown): boolean {
 /** A map, which RESP2 has as names and values in turn. */
 export function toMap<Fields>(reply: readonly unknown[]): Fields {
   return Object.fromEntries(pairsOf(reply).map(([name, value]) => [String(name), value])) as Fields;
+}
+
+export function toId(reply: Buffer): StreamId {
+  return parseId(Slice.of(reply));
 }
 
 export function pairsOf<Item>(items: readonly Item[]): [Item, Item][] {

@@ -1,16 +1,12 @@
+import { quote } from '../../features/server/quote.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { KeyName } from './source.ts';
 
 const SHOWN_BYTES = 200;
 const SHOWN_NAMES = 10;
 
-/** In quotes, as redis-cli shows and takes it: printable ASCII only, so that no name can drive a terminal. */
 export function showName(name: Slice): string {
-  const text = name.part(0, Math.min(name.length, SHOWN_BYTES)).toString('latin1');
-  const escaped = text
-    .replace(/["\\]/g, '\\$&')
-    .replace(/[^ -~]/g, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
-  return `"${escaped}"${name.length > SHOWN_BYTES ? '...' : ''}`;
+  return name.length > SHOWN_BYTES ? `${quote(name.part(0, SHOWN_BYTES))}...` : quote(name);
 }
 
 export function showKey({ database, key }: KeyName): string {

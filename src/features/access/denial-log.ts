@@ -16,7 +16,7 @@ export interface Incident {
   readonly clientInfo: string;
 }
 
-export interface LogEntry extends Incident {
+interface LogEntry extends Incident {
   readonly id: number;
   readonly count: number;
   readonly createdAtMs: number;

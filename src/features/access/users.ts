@@ -92,7 +92,8 @@ export class Users {
       else if (now.join() !== rules.join()) log.warn(`the configuration has changed the stored user ${name}`);
     }
     const { isOpen, needsPassword } = this.default.rights;
-    if (isOpen && stored.has(DEFAULT_USER) && !isOpenBy(stored.get(DEFAULT_USER) as StoredUser))
+    const before = stored.get(DEFAULT_USER);
+    if (isOpen && before !== undefined && !isOpenBy(before))
       log.warn('the configuration says nopass for the default user, so clients no longer need to log in');
     if (needsPassword && settings.values.requirepass === '' && !this.configured.has(DEFAULT_USER))
       log.info('the default user keeps its stored password; ACL SETUSER default nopass lifts it');

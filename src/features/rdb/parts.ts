@@ -4,7 +4,7 @@ import type { StreamId } from '../../values/entries/stream-id.ts';
 // A value on its way between RDB and the keyspace is a sequence of parts, so that it need never be held whole.
 
 /** As TYPE names them. */
-export const VALUE_TYPES = ['string', 'list', 'set', 'zset', 'hash', 'stream'] as const;
+const VALUE_TYPES = ['string', 'list', 'set', 'zset', 'hash', 'stream'] as const;
 export type ValueType = (typeof VALUE_TYPES)[number];
 
 export function isValueType(name: string): name is ValueType {

@@ -11,7 +11,7 @@ const WINDOW_BYTES = 256 * 1024;
 
 const TOO_LONG = `a string is longer than ${MAX_STRING_BYTES} bytes`;
 
-export interface ByteSource {
+interface ByteSource {
   readonly sizeBytes: number;
   /** Exactly that many bytes, which are the caller's to keep. */
   read(position: number, length: number): Buffer;

@@ -6,7 +6,7 @@ import { Prefix } from './format.ts';
 /** A buffer that one large value grew beyond this is not kept. */
 const KEPT_BYTES = 4 * 1024 * 1024;
 
-export interface ByteSink {
+interface ByteSink {
   write(position: number, bytes: Buffer): void;
 }
 

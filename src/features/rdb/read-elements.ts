@@ -14,7 +14,7 @@ import { RecentNames } from './recent-names.ts';
 export type Elements = Generator<ElementPart>;
 
 /** Reads what follows an element's name, from the stream of the file or from a pack. */
-export type ReadValue<From> = (from: From) => Slice;
+type ReadValue<From> = (from: From) => Slice;
 
 /** Redis prints a score in far fewer. */
 const MAX_SCORE_CHARACTERS = 128;

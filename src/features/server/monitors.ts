@@ -1,27 +1,12 @@
 import type { Args } from '../../engine/args.ts';
 import type { Command } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
-import type { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
+import { quote } from './quote.ts';
 import { abridged, redacted } from './shown-args.ts';
 
 /** A larger request is abridged, since escaping all of it would hold up every client. */
 const MAX_WHOLE_BYTES = 1024 * 1024;
-
-const ESCAPES: Readonly<Record<string, string>> = {
-  '"': '\\"',
-  '\\': '\\\\',
-  '\n': '\\n',
-  '\r': '\\r',
-  '\t': '\\t',
-  '\x07': '\\a',
-  '\b': '\\b',
-};
-
-function quote(item: Slice): string {
-  const inHex = (letter: string): string => `\\x${letter.charCodeAt(0).toString(16).padStart(2, '0')}`;
-  return `"${item.toString('latin1').replace(/["\\]|[^ -~]/g, (letter) => ESCAPES[letter] ?? inHex(letter))}"`;
-}
 
 function originOf({ caller, door: { link } }: Client): string {
   if (caller !== undefined) return 'lua';

@@ -9,6 +9,7 @@ import { memoryCommand } from './memory-command.ts';
 import { monitorCommand } from './monitors.ts';
 import { persistenceCommands } from './persistence-commands.ts';
 import { slowlogCommand } from './slow-log.ts';
+import { waitCommands } from './wait-commands.ts';
 
 export const serverCommands: CommandGroup<Client> = {
   name: 'server',
@@ -21,6 +22,7 @@ export const serverCommands: CommandGroup<Client> = {
     monitorCommand,
     ...databaseCommands,
     ...persistenceCommands,
+    ...waitCommands,
     ...clockCommands,
   ],
 };

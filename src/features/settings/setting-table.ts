@@ -2,7 +2,6 @@ import { DATABASE_COUNT } from '../../engine/engine.ts';
 import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { EVICTION_POLICIES } from '../../engine/memory-limit.ts';
 import { allowedMemoryBytes } from '../../host/machine.ts';
-import { parseSize } from '../../host/size.ts';
 import { virtualHosts } from '../exchanges/virtual-hosts.ts';
 import { journalAddress } from './journal-address.ts';
 import * as types from './setting-types.ts';
@@ -89,11 +88,7 @@ export const settingTable = {
   'announce-port': fixed(types.integer(0, 65_535), '0', 'The same for the port, if not `port`, or else `tls-port`.'),
   'notify-keyspace-events': live(types.eventFlags, '', "Which keyspace notifications are sent, in Redis's letters."),
   maxmemory: live(
-    {
-      ...types.size(0, Number.MAX_SAFE_INTEGER),
-      parse: (text) =>
-        text === 'auto' ? Math.floor(Math.min(allowedMemoryBytes() * 0.75, MAX_ARENA_BYTES)) : parseSize(text),
-    },
+    types.sizeOrAuto(() => Math.min(allowedMemoryBytes() * 0.75, MAX_ARENA_BYTES)),
     'auto',
     'The most memory for keys and values. `auto` is three quarters of what the machine or container allows, and `0` is no limit.',
   ),
@@ -127,10 +122,7 @@ export const settingTable = {
     'For each class: unread output that closes a connection at once, and that closes it after so many seconds.',
   ),
   'total-client-buffer-limit': live(
-    {
-      ...types.size(0, Number.MAX_SAFE_INTEGER),
-      parse: (text) => (text === 'auto' ? Math.floor(allowedMemoryBytes() / 16) : parseSize(text)),
-    },
+    types.sizeOrAuto(() => allowedMemoryBytes() / 16),
     'auto',
     'The most waiting input and unread output of all Redis and HTTP connections together. `auto` is a sixteenth of what the machine or container allows, and `0` is no limit.',
   ),

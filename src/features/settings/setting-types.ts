@@ -58,6 +58,13 @@ export function size(min: number, max: number): SettingType<number> {
   return { parse: (value) => within(parseSize(value), min, max), format: String };
 }
 
+export function sizeOrAuto(autoBytes: () => number): SettingType<number> {
+  return {
+    parse: (value) => (value.toLowerCase() === 'auto' ? Math.floor(autoBytes()) : parseSize(value)),
+    format: String,
+  };
+}
+
 export function duration(minMs: number, maxMs: number): SettingType<number> {
   return {
     parse(value) {
