@@ -247,3 +247,18 @@ describe('copies that no publisher is waiting for', () => {
     expect(length + (await watcher.drain()).length).toBe(10);
   });
 });
+
+test('the copies of one message count toward total-client-buffer-limit as they are made', async () => {
+  const world = await MqttWorld.start({ inMemory: true, settings: { 'total-client-buffer-limit': '8mb' } });
+  for (let count = 0; count < 8; count++) await (await world.client(`c${count}`)).subscribe('a', { qos: 0 });
+  const { broker } = world;
+  const publish = broker.publish.bind(broker);
+  let closings;
+  broker.publish = (...args) => {
+    const count = publish(...args);
+    closings = world.logged.filter((line) => line.includes('total-client-buffer-limit')).length;
+    return count;
+  };
+  await (await world.client('sender')).publish('a', Buffer.alloc(3 * 1024 * 1024));
+  expect(closings).toBeGreaterThanOrEqual(6);
+});

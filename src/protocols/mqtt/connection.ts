@@ -93,8 +93,9 @@ export class Connection implements OpenConnection, Speaker, Peer {
   }
 
   publish(copy: Publication, packetId: number, isDuplicate: boolean): boolean {
+    const isWritten = this.writer.publish(copy, packetId, isDuplicate);
     this.wire.flush();
-    return this.writer.publish(copy, packetId, isDuplicate);
+    return isWritten;
   }
 
   release(packetId: number, reason: number): void {
@@ -211,10 +212,8 @@ export class Connection implements OpenConnection, Speaker, Peer {
   }
 
   private regulateInput(): void {
-    const { socket } = this.wire;
-    if (!this.wire.isOpen) return;
-    if ((this.isScheduled || this.intake.isParked) && this.intake.isFull(this.conversation)) socket.pause();
-    else if (socket.isPaused()) socket.resume();
+    const isBusy = this.isScheduled || this.intake.isParked;
+    this.wire.regulateInput(!isBusy || !this.intake.isFull(this.conversation));
   }
 
   private hangUp(): void {
