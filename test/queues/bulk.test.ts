@@ -89,3 +89,21 @@ test.each([
   expect(await reasons(world)).toEqual(Array(count).fill(reason));
   world.check();
 });
+
+test('a step of the sweep reads no more than one block for dead letters', async () => {
+  const world = await World.start({ tuning: { blockBytes: 1000, blockCacheBytes: 0 } });
+  await world.call('POLICY SET p q dead-letter dead');
+  for (let seed = 0; seed < 40; seed++) await world.db.queue('q').push(noise(seed, 1000), { ttl: '1h' });
+  await world.idle();
+  const { blocks, sweeper } = world.engine;
+  const { endDue } = sweeper;
+  const reads = [];
+  vi.spyOn(sweeper, 'endDue').mockImplementation((...args) => {
+    const { readCount } = blocks;
+    const count = endDue.apply(sweeper, args);
+    reads.push(blocks.readCount - readCount);
+    return count;
+  });
+  await world.clock.advance('1h');
+  expect([Math.max(...reads), await reasons(world)]).toEqual([1, Array(40).fill('expired')]);
+});

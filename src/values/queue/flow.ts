@@ -4,10 +4,11 @@ import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
 import { Slice } from '../../memory/slice.ts';
+import { STEP_ITEMS } from '../../memory/steps.ts';
 import { Sealer } from '../entries/sealer.ts';
 import { copyMessage } from './bodies.ts';
 import { headersAfterDeath, isCircling } from './deaths.ts';
-import { type Message, writeMessage } from './message.ts';
+import { type Message, sizeOfMessage, writeMessage } from './message.ts';
 import { ID_LIMIT, isDoomed, isHeld, isWaiting, Order, type Row, State } from './page.ts';
 import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
 import { appendMessage, createQueue, removeMessage, setState } from './queue-effects.ts';
@@ -33,9 +34,10 @@ export interface PushOptions {
   readonly ttlMs?: number;
 }
 
-/** In the sweep's items. A dead letter may cost a read of the disk, and its body is written again. */
+/** In the sweep's items. A dead letter's body is written again, and to read it from the disk takes a whole step. */
 const ITEMS_PER_MESSAGE = 8;
 const BYTES_PER_ITEM = 8192;
+const ITEMS_PER_READ = STEP_ITEMS;
 
 /** A push drops this much of the oldest by itself, and through this many queues. The sweep does the rest. */
 const MAX_SHED_ITEMS = 64 * ITEMS_PER_MESSAGE;
@@ -112,6 +114,7 @@ export function endDue(queue: Queue, untilMs: number, limit: number): number {
   while (count < limit && queue.isLive) {
     const ownMs = roster.earliestMs(Order.ownTime);
     const deadlineMs = Math.min(ownMs, queue.nextTtlMs);
+    const { readCount } = engine.blocks;
     let row: Row;
     if (deadlineMs <= untilMs) {
       engine.stats.lateness.record(engine.nowMs - deadlineMs);
@@ -124,6 +127,7 @@ export function endDue(queue: Queue, untilMs: number, limit: number): number {
       break;
     }
     count += ITEMS_PER_MESSAGE + Math.floor(row.bodyBytes / BYTES_PER_ITEM);
+    count += (engine.blocks.readCount - readCount) * ITEMS_PER_READ;
   }
   shedding.delete(queue);
   return count;
@@ -184,9 +188,9 @@ function waitBeforeLeaving(engine: Engine, row: Row): number | undefined {
 }
 
 /** The same for one that goes to several queues. */
-function waitBeforeCopying(engine: Engine, { body, envelope, headers }: Message, copies: number): number | undefined {
+function waitBeforeCopying(engine: Engine, message: Message, copies: number): number | undefined {
   if (copies <= 1) return undefined;
-  const sizeBytes = copies * (body.length + envelope.length + headers.length);
+  const sizeBytes = copies * sizeOfMessage(message);
   if (sizeBytes > MAX_REQUEST_BYTES) throw err(`its ${copies} copies come to over ${MAX_REQUEST_BYTES} bytes`);
   if (!mayRewrite(engine, sizeBytes)) return RETRY_DEAD_LETTER_MS;
   return engine.gate.pendingBytes + sizeBytes > MAX_REQUEST_BYTES ? 1 : undefined;

@@ -14,6 +14,9 @@ export interface Message {
 /** Stored, so these never change. */
 export const Origin = { amqp: 1, mqtt: 2 } as const;
 
+export const sizeOfMessage = ({ body, envelope, headers }: Message): number =>
+  body.length + envelope.length + headers.length;
+
 export function writeMessage(out: ByteWriter, { body, headers, envelope }: Message): void {
   out.slice(envelope).slice(headers).raw(body);
 }
