@@ -71,3 +71,21 @@ test('a channel that the server closed amid waiting frames can be opened again',
   expect(await client.next()).toMatchObject({ name: 'ChannelClose', replyCode: 404 });
   expect(await client.call('ChannelOpen', {}, 3)).toMatchObject({ name: 'ChannelOpenOk', channel: 1 });
 });
+
+test('acknowledgements of many take up where the last ended, past gaps and after a rollback', async () => {
+  const broker = await Broker.start({ inMemory: true });
+  for (const body of 'abcdefgh') await broker.call('QPUSH', 'q', body);
+  const client = await broker.raw();
+  for (let count = 0; count < 8; count++) await client.call('BasicGet', { queue: 'q' });
+  const through = (deliveryTag) => client.send('BasicAck', { deliveryTag, multiple: true });
+  await client.send('BasicAck', { deliveryTag: 3 }).call('TxSelect');
+  await through(2).call('TxRollback');
+  for (const [tag, heldCount] of [
+    [4, 4],
+    [5, 3],
+    [0, 0],
+  ]) {
+    await through(tag).call('TxCommit');
+    expect(await broker.counts('q')).toEqual([0, 0, heldCount]);
+  }
+});

@@ -5,8 +5,11 @@ import { Slice } from '../../memory/slice.ts';
 import type { Services } from '../services.ts';
 import type { Client } from './client.ts';
 
-/** Redis's default. Past it, the oldest key is invalidated and forgotten. */
+/** Redis's default. Past it, the oldest keys are invalidated and forgotten. */
 const MAX_TRACKED_KEYS = 1_000_000;
+
+/** This many at a time: to find a `Map`'s first entry takes a step for each that was deleted before it. */
+const FORGOTTEN_KEYS = 1000;
 
 const CHANNEL = '__redis__:invalidate';
 
@@ -71,8 +74,9 @@ export class Tracking {
       this.readers.set(id, entry);
       entry.ids.add(client.id);
     });
+    if (this.readers.size <= MAX_TRACKED_KEYS) return;
     for (const [id, { key }] of this.readers) {
-      if (this.readers.size <= MAX_TRACKED_KEYS) break;
+      if (this.readers.size <= MAX_TRACKED_KEYS - FORGOTTEN_KEYS) break;
       this.invalidate(id, key, undefined);
     }
   }

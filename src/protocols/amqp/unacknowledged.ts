@@ -43,6 +43,8 @@ export class Unacknowledged {
   private lastTag = 0;
   /** In the order of their tags. */
   private byTag = new Map<number, Held>();
+  /** `byTag` has none up to this one. */
+  private settledTag = 0;
   /** Settled in a transaction that has yet to be committed. */
   private uncommitted: [Held, Outcome][] = [];
 
@@ -74,6 +76,7 @@ export class Unacknowledged {
     const named = this.byTag.get(tag);
     if (named === undefined && !(isMultiple && tag === 0)) throw preconditionFailed(`unknown delivery tag ${tag}`);
     const all = isMultiple ? this.heldThrough(tag || this.lastTag) : [named as Held];
+    if (isMultiple) this.settledTag = tag || this.lastTag;
     if (all.length === this.byTag.size && isMultiple) this.byTag.clear();
     else for (const held of all) this.byTag.delete(held.tag);
     if (this.channel.transaction === undefined) return this.endAll(all, outcome);
@@ -97,15 +100,15 @@ export class Unacknowledged {
     if (this.uncommitted.length === 0) return;
     const all = [...this.byTag.values(), ...this.uncommitted.splice(0).map(([held]) => held)];
     this.byTag = new Map(all.sort((a, b) => a.tag - b.tag).map((held) => [held.tag, held]));
+    this.settledTag = 0;
   }
 
+  /** By tag where that is fewer steps, since a walk of the map also passes all that were deleted from its start. */
   private heldThrough(lastTag: number): Held[] {
-    const all: Held[] = [];
-    for (const held of this.byTag.values()) {
-      if (held.tag > lastTag) break;
-      all.push(held);
-    }
-    return all;
+    const { byTag, settledTag } = this;
+    if (lastTag - settledTag > byTag.size) return [...byTag.values()].filter(({ tag }) => tag <= lastTag);
+    const all = Array.from({ length: lastTag - settledTag }, (_, index) => byTag.get(settledTag + 1 + index));
+    return all.filter((held) => held !== undefined);
   }
 
   private endAll(all: readonly Held[], outcome: Outcome): Rest {
