@@ -81,7 +81,9 @@ test.each(['DEL q', 'FLUSHALL', 'SET q text', 'RENAME other q', 'PEXPIREAT q 1']
     await world.call('QPUSH q new');
     await world.idle();
     expect([consumer.isCancelled, consumer.bodies()]).toEqual([true, ['a']]);
-    expect([acknowledge, release, reject].map((settle) => settle(consumer.got[0]))).toEqual([false, false, false]);
+    const { changeCount } = world.engine.gate;
+    for (const settle of [acknowledge, release, reject]) settle(consumer.got[0]);
+    expect(world.engine.gate.changeCount).toBe(changeCount);
     world.check();
   },
 );
@@ -91,7 +93,8 @@ test.each(['RENAME q r', 'SWAPDB 0 1'])('after %s a cancelled consumer can still
   const consumer = subscribe(queue);
   await world.call('QPUSH q a');
   await world.call(request);
-  expect([consumer.isCancelled, acknowledge(consumer.got[0]), queue.roster.count]).toEqual([true, true, 0]);
+  acknowledge(consumer.got[0]);
+  expect([consumer.isCancelled, queue.roster.count]).toEqual([true, 0]);
   await world.idle();
   await world.restart();
   expect(world.instance.services.queues.all().map(({ roster }) => roster.count)).toEqual([0]);

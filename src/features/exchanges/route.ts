@@ -15,7 +15,7 @@ export interface Route {
 }
 
 /** RabbitMQ's limit for a lifetime, which is about ten years. */
-export const LONGEST_MS = 315_360_000_000;
+export const MAX_LIFETIME_MS = 315_360_000_000;
 
 /** The routing keys in the header `CC` or `BCC`. */
 export function copiesIn(headers: FieldTable, name: 'CC' | 'BCC'): string[] {
@@ -33,7 +33,7 @@ export function withoutBlindCopies(message: Message, headers: FieldTable): Messa
 export function delayOf(headers: FieldTable): number {
   const delay = headers.get('x-delay');
   const isNumeric = typeof delay === 'number' || typeof delay === 'bigint' || typeof delay === 'string';
-  return isNumeric && Number(delay) > 0 ? Math.ceil(Math.min(Number(delay), LONGEST_MS)) : 0;
+  return isNumeric && Number(delay) > 0 ? Math.ceil(Math.min(Number(delay), MAX_LIFETIME_MS)) : 0;
 }
 
 export function route(topology: Topology, { exchange: first, routingKey }: Address, headers: FieldTable): Route {

@@ -1,7 +1,7 @@
 import { CommandError } from '../../engine/errors.ts';
 
 /** The reply codes. Those from 400 to 499 close a channel, and the others the connection. */
-export const REPLY_CODES = {
+const REPLY_CODES = {
   CONNECTION_FORCED: 320,
   ACCESS_REFUSED: 403,
   NOT_FOUND: 404,

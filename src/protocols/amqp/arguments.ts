@@ -1,6 +1,6 @@
 import type { QueueArguments } from '../../features/exchanges/declaration.ts';
 import { MAX_SHORT_STRING_BYTES } from '../../features/exchanges/envelope.ts';
-import { LONGEST_MS } from '../../features/exchanges/route.ts';
+import { MAX_LIFETIME_MS } from '../../features/exchanges/route.ts';
 import type { FieldTable, FieldValue } from '../../values/queue/field-table.ts';
 import { preconditionFailed } from './amqp-error.ts';
 
@@ -41,8 +41,8 @@ type Rules = { readonly [Name in keyof QueueArguments]: Rule };
 
 const QUEUE_RULES: Rules = {
   'x-queue-type': oneOf('classic', 'quorum', 'stream'),
-  'x-message-ttl': integer(0, LONGEST_MS),
-  'x-expires': integer(1, LONGEST_MS),
+  'x-message-ttl': integer(0, MAX_LIFETIME_MS),
+  'x-expires': integer(1, MAX_LIFETIME_MS),
   'x-max-length': integer(0),
   'x-max-length-bytes': integer(0),
   'x-overflow': oneOf('drop-head', 'reject-publish', 'reject-publish-dlx'),
@@ -51,8 +51,8 @@ const QUEUE_RULES: Rules = {
   'x-dead-letter-exchange': shortText,
   'x-dead-letter-routing-key': shortText,
   'x-dead-letter-strategy': oneOf('at-most-once', 'at-least-once'),
-  'x-delayed-retry-min': integer(1, LONGEST_MS),
-  'x-delayed-retry-max': integer(1, LONGEST_MS),
+  'x-delayed-retry-min': integer(1, MAX_LIFETIME_MS),
+  'x-delayed-retry-max': integer(1, MAX_LIFETIME_MS),
   'x-delayed-retry-multiplier': integer(1, 2 ** 31 - 1),
   'x-single-active-consumer': oneOf(true, false),
 };

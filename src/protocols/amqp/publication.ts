@@ -7,7 +7,7 @@ import { appendToStream, isStream } from '../../features/exchanges/stream-messag
 import { Slice } from '../../memory/slice.ts';
 import type { FieldTable } from '../../values/queue/field-table.ts';
 import { isFull } from '../../values/queue/flow.ts';
-import type { Message } from '../../values/queue/message.ts';
+import { type Message, sizeOfMessage } from '../../values/queue/message.ts';
 import { Queue } from '../../values/queue/queue.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import { streamOf } from '../../values/stream/stream-effects.ts';
@@ -34,8 +34,7 @@ const NO_ROUTE = 312;
 /** About what the journal and the heap need for one copy of a message, beyond its bytes. */
 const COPY_COST_BYTES = 512;
 
-export const sizeOf = ({ body, envelope, headers }: Message): number =>
-  body.length + envelope.length + headers.length + COPY_COST_BYTES;
+export const sizeOf = (message: Message): number => sizeOfMessage(message) + COPY_COST_BYTES;
 
 /** The size of all its copies. */
 export function weigh({ message, route }: Publication): number {

@@ -1,5 +1,5 @@
 import { type Address, isWellFormed, offsetOf, Property, textProperty } from '../../features/exchanges/envelope.ts';
-import { LONGEST_MS, type Route, route } from '../../features/exchanges/route.ts';
+import { MAX_LIFETIME_MS, type Route, route } from '../../features/exchanges/route.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { MAX_HEADER_BYTES } from '../../values/queue/arguments.ts';
@@ -8,6 +8,7 @@ import { Origin } from '../../values/queue/message.ts';
 import { AmqpError, preconditionFailed } from './amqp-error.ts';
 import type { Channel } from './channel.ts';
 import { withReplyQueue } from './direct-replies.ts';
+import { existingExchange } from './exchange-methods.ts';
 import { FieldReader, readTable } from './field-reader.ts';
 import { type Frame, FrameType } from './frames.ts';
 import { BASIC_CLASS, Method } from './methods.ts';
@@ -120,8 +121,10 @@ export class Publisher {
     if (this.headers.length > MAX_HEADER_BYTES)
       throw preconditionFailed(`a message's headers are at most ${MAX_HEADER_BYTES} bytes`);
     const expiration = textProperty(envelope, Property.expiration);
-    if (expiration !== undefined && !(/^\+?\d+$/.test(expiration) && Number(expiration) <= LONGEST_MS))
-      throw preconditionFailed(`invalid expiration '${expiration}': it must be from 0 to ${LONGEST_MS} milliseconds`);
+    if (expiration !== undefined && !(/^\+?\d+$/.test(expiration) && Number(expiration) <= MAX_LIFETIME_MS))
+      throw preconditionFailed(
+        `invalid expiration '${expiration}': it must be from 0 to ${MAX_LIFETIME_MS} milliseconds`,
+      );
     const userId = textProperty(envelope, Property.userId);
     const { loginName } = session.terms;
     if (userId !== undefined && userId !== loginName)
@@ -171,9 +174,7 @@ export class Publisher {
     const { topology } = session;
     const isPlain = table === this.noHeaders;
     if (isPlain && this.plainRoute !== undefined && this.routeVersion === topology.version) return this.plainRoute;
-    const exchange = topology.exchanges.get(address.exchange);
-    if (exchange === undefined && address.exchange !== '')
-      throw new AmqpError('NOT_FOUND', `no ${session.describe('exchange', address.exchange)}`);
+    const exchange = address.exchange === '' ? undefined : existingExchange(session, address.exchange);
     if (exchange?.definition.isInternal)
       throw new AmqpError(
         'ACCESS_REFUSED',

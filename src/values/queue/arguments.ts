@@ -46,6 +46,16 @@ export function durationAt(args: Args, index: number, mayBeZero: boolean): numbe
 
 export const countAt = (args: Args, index: number): number => args.atLeast(index, 1, 'COUNT must be more than zero');
 
+/** For a command whose one option, from `first` on, is COUNT. */
+export function countOption(args: Args, first: number): number | undefined {
+  let count: number | undefined;
+  readOptions(args, first, ['count'], (_, index) => {
+    count = countAt(args, index);
+    return 1;
+  });
+  return count;
+}
+
 function within(args: Args, index: number, max: number, message: string): number {
   const value = args.atLeast(index, 0, message);
   if (value > max) throw err(message);

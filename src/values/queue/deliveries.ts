@@ -39,25 +39,22 @@ export function rowOf({ queue, id, deliveries }: Receipt, state: State = State.h
   return row?.state === state && row.deliveries === deliveries && !isDoomed(row) ? row : undefined;
 }
 
-// These three end a delivery that a connection holds. Each returns false, and does nothing, if its receipt is void.
+// These three end a delivery that a connection holds. Each does nothing if its receipt is void.
 
-export function acknowledge(receipt: Receipt): boolean {
+export function acknowledge(receipt: Receipt): void {
   const row = rowOf(receipt);
   if (row !== undefined) removeMessage(receipt.queue, row.id);
-  return row !== undefined;
 }
 
 /** The message waits for `delayMs`, or else for its queue's back-off. At its delivery limit it is a dead letter. */
-export function release(receipt: Receipt, delayMs?: number): boolean {
+export function release(receipt: Receipt, delayMs?: number): void {
   const row = rowOf(receipt);
   if (row !== undefined) giveBack(receipt.queue, row, receipt.queue.engine.nowMs, delayMs);
-  return row !== undefined;
 }
 
-export function reject(receipt: Receipt): boolean {
+export function reject(receipt: Receipt): void {
   const row = rowOf(receipt);
   if (row !== undefined) bury(receipt.queue, row, 'rejected');
-  return row !== undefined;
 }
 
 /** Restarts the time after which a live queue with `idleMs` goes. It does not run while the queue has consumers. */

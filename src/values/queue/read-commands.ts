@@ -3,7 +3,7 @@ import { MISSING } from '../../engine/keyspace.ts';
 import { type Park, parseTimeout } from '../../engine/park.ts';
 import { type Reply, replyData } from '../../engine/reply.ts';
 import { Slice } from '../../memory/slice.ts';
-import { countAt, durationAt, formatReceipt, readOptions } from './arguments.ts';
+import { countAt, countOption, durationAt, formatReceipt, readOptions } from './arguments.ts';
 import { loadMessages, withinBytes } from './bodies.ts';
 import { deliver, markUsed } from './deliveries.ts';
 import { decodeTable, fieldText } from './field-table.ts';
@@ -104,11 +104,7 @@ export const readCommands: readonly Command[] = [
     flags: ['readonly'],
     summary: 'Returns the messages that QPOP would deliver.',
     run({ args, db, reply }) {
-      let count = 1;
-      readOptions(args, 2, ['count'], (_, index) => {
-        count = countAt(args, index);
-        return 1;
-      });
+      const count = countOption(args, 2) ?? 1;
       const entry = db.read(args.at(1), queueKind);
       const [rows, messages] = nextMessages(entry === MISSING ? undefined : queueOf(db, entry), count);
       reply.array(rows.length);

@@ -1,9 +1,10 @@
 import { type Command, type Context, firstKey, keyAt } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
-import { countAt, durationAt, parsePush, parseReceipt, readOptions } from './arguments.ts';
+import { countOption, durationAt, parsePush, parseReceipt } from './arguments.ts';
 import { copyMessage, loadMessages, withinBytes } from './bodies.ts';
 import { rowOf } from './deliveries.ts';
 import { bury, giveBack, isFull, push } from './flow.ts';
+import { sizeOfMessage } from './message.ts';
 import { isWaiting, type Row, State } from './page.ts';
 import type { Queue } from './queue.ts';
 import { removeMessage, setState } from './queue-effects.ts';
@@ -22,8 +23,9 @@ function move({ args, db, engine, reply }: Context): void {
   const ids = new Set(
     args.from(3).map((_, index) => args.atLeast(3 + index, 1, 'an id must be a whole number above zero')),
   );
-  let target = findQueue(db, args.at(2));
+  // First, since what is due in it may make the target as its dead-letter queue.
   const source = findQueue(db, args.at(1));
+  let target = findQueue(db, args.at(2));
   const waiting = (id: number): Row[] => [source?.roster.get(id)].filter((row) => row !== undefined).filter(isWaiting);
   const rows = withinBytes([...ids].flatMap(waiting), MAX_BATCH_BYTES);
   if (source === undefined || rows.length === 0) {
@@ -31,7 +33,7 @@ function move({ args, db, engine, reply }: Context): void {
     return;
   }
   const messages = loadMessages(source, rows);
-  engine.admit(messages.reduce((sum, each) => sum + each.body.length + each.headers.length + each.envelope.length, 0));
+  engine.admit(messages.reduce((sum, each) => sum + sizeOfMessage(each), 0));
   target ??= declareQueue(db, args.at(2));
   let count = 0;
   // The target may send dead letters to the source meanwhile, and so push others out of it.
@@ -115,11 +117,7 @@ export const writeCommands: readonly Command[] = [
     flags: ['write'],
     summary: 'Removes ready and delayed messages, the oldest first, and returns how many.',
     run({ args, db, reply }) {
-      let limit = Infinity;
-      readOptions(args, 2, ['count'], (_, index) => {
-        limit = countAt(args, index);
-        return 1;
-      });
+      const limit = countOption(args, 2) ?? Infinity;
       const queue = findQueue(db, args.at(1));
       reply.integer(queue === undefined ? 0 : purge(queue, limit));
     },
