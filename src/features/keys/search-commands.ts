@@ -1,9 +1,14 @@
-import type { Command } from '../../engine/command.ts';
-import { MISSING } from '../../engine/keyspace.ts';
-import { replyData } from '../../engine/reply.ts';
+import type { Command, Context } from '../../engine/command.ts';
+import { type Entry, MISSING } from '../../engine/keyspace.ts';
 import { isWanted, parseCursor, parseScanOptions, scanTable } from '../../engine/scan.ts';
 import { matchesGlob } from '../../memory/glob.ts';
 import type { Slice } from '../../memory/slice.ts';
+
+/** Entries are numbers, so that millions of them take little of the heap. */
+function replyKeys({ db, reply }: Context, entries: readonly Entry[]): void {
+  reply.array(entries.length);
+  for (const entry of entries) reply.bulk(db.nameOf(entry));
+}
 
 export const searchCommands: readonly Command[] = [
   {
@@ -11,22 +16,26 @@ export const searchCommands: readonly Command[] = [
     arity: -2,
     flags: ['readonly'],
     summary: 'Goes through the keys, some at each call.',
-    run({ args, db, engine, reply }) {
+    run(context) {
+      const { args, db, engine, reply } = context;
       const cursor = parseCursor(args, 1);
       const options = parseScanOptions(args, 2, 'type');
-      const found: Slice[] = [];
+      const found: Entry[] = [];
       const due: Slice[] = [];
       const next = scanTable(db.contents.keys.table, cursor, options.count, (entry) => {
         const key = db.nameOf(entry);
         if (!isWanted(options, key) || (options.type !== undefined && options.type !== db.kindOf(entry).name)) return;
         if (db.isDue(entry)) due.push(key.clone());
-        else found.push(key);
+        else found.push(entry);
       });
       for (const key of due) {
         engine.sweeper.settleKey(db, key);
-        if (db.stored(key) !== MISSING) found.push(key);
+        const entry = db.stored(key);
+        if (entry !== MISSING) found.push(entry);
       }
-      replyData(reply, [String(next), found]);
+      reply.array(2);
+      reply.text(String(next));
+      replyKeys(context, found);
     },
   },
   {
@@ -35,14 +44,15 @@ export const searchCommands: readonly Command[] = [
     flags: ['readonly'],
     categories: ['dangerous'],
     summary: 'Lists all keys that match a pattern, in one go.',
-    run({ args, db, engine, reply }) {
+    run(context) {
+      const { args, db, engine } = context;
       const pattern = args.glob(1);
       engine.sweeper.settleKeyspace(db);
-      const found: Slice[] = [];
+      const found: Entry[] = [];
       db.contents.keys.forEach((entry) => {
-        if (matchesGlob(pattern, db.nameOf(entry))) found.push(db.nameOf(entry));
+        if (matchesGlob(pattern, db.nameOf(entry))) found.push(entry);
       });
-      replyData(reply, found);
+      replyKeys(context, found);
     },
   },
   {

@@ -21,11 +21,6 @@ export interface Shape {
   readonly northMeters: number;
 }
 
-export interface Match {
-  readonly member: Element;
-  readonly meters: number;
-}
-
 /** Half the equator in the Web Mercator projection. */
 const HALF_WORLD_METERS = 20037726.37;
 
@@ -51,19 +46,28 @@ const NEIGHBOURS = [
 /** A place exactly on the eastern or northern edge of the grid is in a column or row beyond it. */
 const EDGE_SCORES = [4 ** FINEST_LEVEL, 4 ** (FINEST_LEVEL + 1)];
 
-/** The members in the shape around `centre`, up to `limit` of them. */
-export function findInArea(members: SortedView, centre: Place, shape: Shape, limit: number): Match[] {
-  const matches: Match[] = [];
-  const see = (member: Element): boolean => {
-    const place = placeOfScore(decodeScore(member.value));
-    const meters = metersBetween(centre, place);
-    if (shape.isBox ? isInBox(centre, shape, place) : meters <= shape.eastMeters) matches.push({ member, meters });
-    return matches.length < limit;
-  };
+export function placeOf({ value }: Element): Place {
+  return placeOfScore(decodeScore(value));
+}
+
+/** Visits the members in the shape around `centre`, for as long as `visit` returns true. */
+export function walkArea(
+  members: SortedView,
+  centre: Place,
+  shape: Shape,
+  visit: (rank: number, meters: number) => boolean,
+): void {
   for (const [min, max] of [...coveringScores(centre, shape), EDGE_SCORES]) {
-    if (!members.walk(members.countScoresBelow(min, false), members.countScoresBelow(max, false), false, see)) break;
+    let nextRank = members.countScoresBelow(min, false);
+    const goesOn = members.walk(nextRank, members.countScoresBelow(max, false), false, (member) => {
+      const rank = nextRank++;
+      const place = placeOf(member);
+      const meters = metersBetween(centre, place);
+      const isInside = shape.isBox ? isInBox(centre, shape, place) : meters <= shape.eastMeters;
+      return !isInside || visit(rank, meters);
+    });
+    if (!goesOn) return;
   }
-  return matches;
 }
 
 function isInBox(centre: Place, { eastMeters, northMeters }: Shape, place: Place): boolean {

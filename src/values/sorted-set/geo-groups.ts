@@ -1,17 +1,12 @@
 import { type Command, type CommandGroup, firstKey } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
-import type { Element } from '../elements/element.ts';
 import { namedCommand, readElements } from '../elements/read-commands.ts';
 import { addMembers, parseAddOptions } from './add-members.ts';
+import { placeOf } from './geo-area.ts';
 import { searchCommands } from './geo-search-commands.ts';
 import { parsePlace, parseUnit, replyDistance, replyPlace } from './geo-text.ts';
-import { geohashOf, metersBetween, type Place, placeOfScore, scoreOfPlace } from './geohash.ts';
-import { decodeScore } from './score.ts';
+import { geohashOf, metersBetween, scoreOfPlace } from './geohash.ts';
 import { sortedSets } from './sorted-set.ts';
-
-function placeOf({ value }: Element): Place {
-  return placeOfScore(decodeScore(value));
-}
 
 const memberCommands: readonly Command[] = [
   {

@@ -2,10 +2,9 @@ import type { Args } from '../../engine/args.ts';
 import { parseDouble } from '../../engine/doubles.ts';
 import { err, errors } from '../../engine/errors.ts';
 import type { Slice } from '../../memory/slice.ts';
-import type { Shape } from './geo-area.ts';
+import { placeOf, type Shape } from './geo-area.ts';
 import { parsePlace, parseUnit } from './geo-text.ts';
-import { type Place, placeOfScore } from './geohash.ts';
-import { decodeScore } from './score.ts';
+import type { Place } from './geohash.ts';
 import type { SortedView } from './sorted-view.ts';
 
 /** How many arguments follow each option that takes any. */
@@ -82,7 +81,7 @@ export class GeoQuery {
     const member = this.members.get(name);
     if (member === undefined && this.members.count > 0) throw err('could not decode requested zset member');
     this.centreName = name;
-    this.centre = member && placeOfScore(decodeScore(member.value));
+    this.centre = member && placeOf(member);
   }
 
   private parseShape(isBox: boolean, index: number): void {

@@ -4,31 +4,50 @@ import { err } from '../../engine/errors.ts';
 import type { Reply } from '../../engine/reply.ts';
 import { addToDraft, storeDraft } from '../elements/combining.ts';
 import { readElements } from '../elements/read-commands.ts';
-import { findInArea, type Match } from './geo-area.ts';
+import { placeOf, walkArea } from './geo-area.ts';
 import { GeoQuery } from './geo-query.ts';
 import { replyDistance, replyPlace } from './geo-text.ts';
-import { placeOfScore } from './geohash.ts';
 import { decodeScore, encodeScore } from './score.ts';
 import { sortedSets } from './sorted-set.ts';
 import type { SortedView } from './sorted-view.ts';
 
+/** It holds no member, so that millions of them take little of the heap. */
+interface Match {
+  readonly rank: number;
+  readonly meters: number;
+}
+
+/** How many matches beyond twice its COUNT a search gathers before it drops those that it will not need. */
+const SPARE_MATCHES = 1024;
+
 function findMatches(members: SortedView, { centre, shape, count, direction, switches }: GeoQuery): Match[] {
   const takesAny = switches.has('any');
   if (takesAny && count === Infinity) throw err('the ANY argument requires COUNT argument');
-  const matches = centre && shape ? findInArea(members, centre, shape, takesAny ? count : Infinity) : [];
+  if (centre === undefined || shape === undefined) return [];
   const order = direction ?? (count !== Infinity && !takesAny ? 1 : undefined);
-  if (order !== undefined) matches.sort((a, b) => (a.meters - b.meters) * order);
-  return matches.slice(0, count);
+  const matches: Match[] = [];
+  const keepBest = (): void => {
+    if (order !== undefined) matches.sort((a, b) => (a.meters - b.meters) * order);
+    matches.length = Math.min(matches.length, count);
+  };
+  walkArea(members, centre, shape, (rank, meters) => {
+    if (matches.push({ rank, meters }) > 2 * count + SPARE_MATCHES) keepBest();
+    return !takesAny || matches.length < count;
+  });
+  keepBest();
+  return matches;
 }
 
-function replyMatches(reply: Reply, matches: readonly Match[], { switches, detailCount, unitMeters }: GeoQuery): void {
+function replyMatches(reply: Reply, members: SortedView, matches: readonly Match[], query: GeoQuery): void {
+  const { switches, detailCount, unitMeters } = query;
   reply.array(matches.length);
-  for (const { member, meters } of matches) {
+  for (const { rank, meters } of matches) {
+    const member = members.at(rank);
     if (detailCount > 0) reply.array(detailCount + 1);
     reply.bulk(member.name);
     if (switches.has('withdist')) replyDistance(reply, meters / unitMeters);
     if (switches.has('withhash')) reply.integer(Math.trunc(decodeScore(member.value)));
-    if (switches.has('withcoord')) replyPlace(reply, placeOfScore(decodeScore(member.value)));
+    if (switches.has('withcoord')) replyPlace(reply, placeOf(member));
   }
 }
 
@@ -45,10 +64,11 @@ function search(
   parse(query, members.count === 0);
   const matches = findMatches(members, query);
   const { destination, centreName } = query;
-  if (destination === undefined) replyMatches(reply, matches, query);
+  if (destination === undefined) replyMatches(reply, members, matches, query);
   else {
     sortedSets.withDraft(db, (result) => {
-      for (const { member, meters } of matches) {
+      for (const { rank, meters } of matches) {
+        const member = members.at(rank);
         addToDraft(result, member.name, query.storesDistances ? encodeScore(meters / query.unitMeters) : member.value);
       }
       storeDraft(sortedSets, context, destination, result, storeEvent);
