@@ -1,9 +1,10 @@
 import type { ValueType } from '../engine/kind.ts';
 import { hashType } from './hash/index.ts';
-import { listTypes } from './list/index.ts';
+import { listType } from './list/index.ts';
 import { machineType } from './machine/index.ts';
 import { queueType } from './queue/index.ts';
-import { setTypes } from './set/index.ts';
+import { setType } from './set/index.ts';
+import { sortedSetType } from './sorted-set/index.ts';
 import { streamType } from './stream/index.ts';
 import { stringType } from './string/index.ts';
 
@@ -11,8 +12,9 @@ import { stringType } from './string/index.ts';
 export const valueTypes: readonly ValueType[] = [
   stringType,
   hashType,
-  ...listTypes,
-  ...setTypes,
+  listType,
+  setType,
+  sortedSetType,
   streamType,
   queueType,
   machineType,

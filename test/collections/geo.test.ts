@@ -48,6 +48,17 @@ test.each([
   expect(foundCount).toBeGreaterThan(1000);
 });
 
+test.each(['ASC', 'DESC'])('COUNT gives the first of thousands of matches, %s, with ties in order', async (order) => {
+  const { call } = await World.start({ inMemory: true });
+  const { below } = seededRandom(1);
+  const members = Array.from({ length: 5000 }, (_, index) => [below(41) - 20, below(41) - 20, index]);
+  await call('GEOADD', 'g', ...members.flat());
+  const search = `GEOSEARCH g FROMLONLAT 1 1 BYRADIUS 9000 km WITHDIST ${order}`;
+  const all = await call(search);
+  expect(all).toHaveLength(5000);
+  for (const count of [1, 700, 6000]) expect(await call(`${search} COUNT ${count}`)).toEqual(all.slice(0, count));
+});
+
 test('places, distances and hashes have the digits that Redis gives', async () => {
   const { call } = await World.start({ inMemory: true });
   await call('GEOADD g 13.361389 38.115556 Palermo 15.087269 37.502669 Catania');

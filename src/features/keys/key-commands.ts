@@ -1,8 +1,7 @@
 import { type Command, type CommandGroup, type Context, everyKey, firstKey, keyAt } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
-import { deleteKey } from '../../engine/key-effects.ts';
+import { discardKey } from '../../engine/key-effects.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
-import { EventClass } from '../../engine/observer.ts';
 import { type Data, replyData } from '../../engine/reply.ts';
 import { expireCommands } from './expire-commands.ts';
 import { moveCommands } from './move-commands.ts';
@@ -16,8 +15,7 @@ function deleteKeys({ args, db, reply }: Context): void {
   for (const key of args.from(1)) {
     const entry = db.find(key);
     if (entry === MISSING) continue;
-    deleteKey(db, entry);
-    db.announce(EventClass.generic, 'del', key);
+    discardKey(db, key, entry);
     count++;
   }
   reply.integer(count);

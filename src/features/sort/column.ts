@@ -5,10 +5,7 @@ import { compareNames } from '../../memory/order-nodes.ts';
 import { Slice } from '../../memory/slice.ts';
 import { framedBytes, itemAfter, writeItem } from '../../values/list/run.ts';
 
-/** A stored result is one commit, as a request is. */
-const MAX_BYTES = MAX_REQUEST_BYTES;
-
-/** What a row counts toward that, beyond its bytes: about what sorting it takes of the heap. */
+/** What a row counts toward the size of one commit, beyond its bytes: about what sorting it takes of the heap. */
 const ROW_OVERHEAD_BYTES = 24;
 
 const NIL = -1;
@@ -30,8 +27,8 @@ export class Column {
   add(value: Slice | undefined): void {
     const { out } = this;
     const sizeBytes = framedBytes(value ?? Slice.EMPTY);
-    if (out.length + sizeBytes + this.count * ROW_OVERHEAD_BYTES > MAX_BYTES) {
-      throw err(`SORT works on at most ${MAX_BYTES} bytes of elements, of weights and of results`);
+    if (out.length + sizeBytes + this.count * ROW_OVERHEAD_BYTES > MAX_REQUEST_BYTES) {
+      throw err(`SORT works on at most ${MAX_REQUEST_BYTES} bytes of elements, of weights and of results`);
     }
     writeItem(out.reserve(sizeBytes), out.length, value ?? Slice.EMPTY);
     this.offsets.push(value === undefined ? NIL : out.length);

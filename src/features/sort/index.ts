@@ -1,5 +1,5 @@
 import { type CommandGroup, firstKey, keyAt, movableKeys } from '../../engine/command.ts';
-import { deleteKey } from '../../engine/key-effects.ts';
+import { discardKey } from '../../engine/key-effects.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { UNSET } from '../../memory/lifetime.ts';
@@ -14,12 +14,8 @@ function sort(client: Client, mayStore: boolean): void {
   const { args, db, reply } = client;
   const request = parseRequest(client, mayStore);
   const { gets, target } = request;
-  const { elements, rows } = order(
-    db,
-    db.read(args.at(1)),
-    request,
-    target !== undefined || client.caller !== undefined,
-  );
+  const needsOrder = target !== undefined || client.caller !== undefined;
+  const { elements, rows } = order(db, db.read(args.at(1)), request, needsOrder);
   const results = new Column();
   for (const row of rows) {
     const element = elements.get(row) as Slice;
@@ -41,8 +37,7 @@ function store({ db, engine, reply }: Client, key: Slice, { run, count }: Column
     setList(db, key, replaced, run, count, UNSET);
     db.announce(EventClass.list, 'sortstore', key);
   } else if (replaced !== MISSING) {
-    deleteKey(db, replaced);
-    db.announce(EventClass.generic, 'del', key);
+    discardKey(db, key, replaced);
   }
   reply.integer(count);
 }

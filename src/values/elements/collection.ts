@@ -19,10 +19,7 @@ export interface CollectionSpec<Packed, Table> {
   readonly eventClass: EventClass;
   readonly setEvent: string;
   readonly deleteEvent: string;
-  /** Its two forms. */
-  readonly Packed: new (
-    value: Slice,
-  ) => Packed;
+  readonly Packed: new (value: Slice) => Packed;
   readonly Table: new (records: Records, saver: CollectionSaver) => Table;
   /** What OBJECT ENCODING answers. */
   encoding(elements: ElementView, isPacked: boolean): string;

@@ -1,9 +1,8 @@
 import type { Args } from '../../engine/args.ts';
 import type { Context } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
-import { deleteKey } from '../../engine/key-effects.ts';
+import { discardKey } from '../../engine/key-effects.ts';
 import { MISSING } from '../../engine/keyspace.ts';
-import { EventClass } from '../../engine/observer.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Collection } from './collection.ts';
@@ -64,8 +63,7 @@ export function storeDraft(
     });
     db.announce(collection.spec.eventClass, event, key);
   } else if (replaced !== MISSING) {
-    deleteKey(db, replaced);
-    db.announce(EventClass.generic, 'del', key);
+    discardKey(db, key, replaced);
   }
   reply.integer(draft.count);
 }

@@ -1,6 +1,7 @@
+import type { Args } from '../../engine/args.ts';
 import { type Command, firstKey } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
-import { INT64_MAX, INT64_MIN } from '../../engine/integers.ts';
+import { INT64_MAX, INT64_MIN, type Int64 } from '../../engine/integers.ts';
 import { MAX_RANDOM_PICKS } from '../../engine/limits.ts';
 import type { Reply } from '../../engine/reply.ts';
 import type { Random } from '../../host/random.ts';
@@ -21,6 +22,13 @@ interface ValueOption {
   answer(reply: Reply, value: Slice): void;
 }
 
+/** An amount whose sign has a meaning of its own, and so must be one that can be negated. */
+export function parseSignedCount(args: Args, index: number): Int64 {
+  const count = args.int64(index);
+  if (count === INT64_MIN) throw err(`value is out of range, value must between ${-INT64_MAX} and ${INT64_MAX}`);
+  return count;
+}
+
 /** HRANDFIELD and its relatives. */
 export function randomCommand(collection: Collection, name: string, summary: string, values?: ValueOption): Command {
   return {
@@ -38,9 +46,7 @@ export function randomCommand(collection: Collection, name: string, summary: str
       }
       const hasValues = args.count > 3;
       if (hasValues && values === undefined) throw errors.syntax();
-      const exactCount = args.int64(2);
-      if (exactCount === INT64_MIN)
-        throw err(`value is out of range, value must between ${-INT64_MAX} and ${INT64_MAX}`);
+      const exactCount = parseSignedCount(args, 2);
       if (hasValues && (args.count > 4 || !(values && args.is(3, values.word)))) throw errors.syntax();
       if (hasValues && (exactCount > INT64_MAX / 2n || exactCount < -INT64_MAX / 2n)) throw errors.outOfRange();
       const count = Number(exactCount);

@@ -92,7 +92,7 @@ export function storingCommand(collection: Collection, noun: Noun, summary: stri
         const value = width === 2 ? items[index + 1] : Slice.EMPTY;
         const element = edit.get(name);
         if (typeof deadlineMs === 'number') edit.setWithDeadline(name, value, deadlineMs, element);
-        else edit.set(name, value, (deadlineMs && element?.lifetime) ?? UNSET, element);
+        else edit.set(name, value, deadlineMs === 'keep' && element !== undefined ? element.lifetime : UNSET, element);
       }
       edit.announce();
       reply.integer(1);

@@ -4,15 +4,13 @@ import { popCommands } from './pop-commands.ts';
 import { readCommands } from './read-commands.ts';
 import { writeCommands } from './write-commands.ts';
 
-export const listTypes: readonly ValueType[] = [
-  {
+export const listType: ValueType = {
+  kind: listKind,
+  effects: listEffects,
+  commands: {
+    name: 'list',
+    category: 'list',
     kind: listKind,
-    effects: listEffects,
-    commands: {
-      name: 'list',
-      category: 'list',
-      kind: listKind,
-      commands: [...readCommands, ...writeCommands, ...popCommands],
-    },
+    commands: [...readCommands, ...writeCommands, ...popCommands],
   },
-];
+};

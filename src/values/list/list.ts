@@ -3,7 +3,7 @@ import type { Effect, Kind } from '../../engine/kind.ts';
 import type { ByteReader } from '../../memory/byte-reader.ts';
 import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
-import { ListCursor, type ListView } from './cursor.ts';
+import { ListCursor } from './cursor.ts';
 import { COUNT_BYTES, PackedList, pack } from './packed-list.ts';
 import { type ListSaver, PagedList } from './paged-list.ts';
 import { contentOf, type End, framedBytes, type Run, spliced, without } from './run.ts';
@@ -27,13 +27,13 @@ const saver: ListSaver = {
   page: (image, index, run) => void image.record(PAGE).varint(index).slice(contentOf(run)).varint(run.count),
 };
 
-export function listOf(db: Keyspace, entry: Entry): ListView {
-  return formOf(db, entry);
+export function listOf(db: Keyspace, entry: Entry): PagedList | PackedList {
+  return (db.large(entry) as PagedList | undefined) ?? new PackedList(db.inline(entry));
 }
 
 /** From left to right. The list must not change meanwhile, and the slices last until it does. */
 export function* itemsOf(db: Keyspace, entry: Entry): Generator<Slice, void, void> {
-  const list = formOf(db, entry);
+  const list = listOf(db, entry);
   const cursor = new ListCursor(list, 0);
   for (let index = 0; index < list.count; index++) yield cursor.next();
 }
@@ -104,7 +104,7 @@ const TRIM: Effect = {
 
 /** Drops items from both ends. The last one takes the key with it, and the result is then `MISSING`. */
 export function trimItems(db: Keyspace, entry: Entry, leftCount: number, rightCount: number): Entry {
-  const list = formOf(db, entry);
+  const list = listOf(db, entry);
   db.record(TRIM, entry)?.varint(leftCount).varint(rightCount);
   if (leftCount + rightCount === list.count) return removeKey(db, entry);
   db.beginChange(entry);
@@ -123,7 +123,7 @@ const SPLICE: Effect = {
 export function spliceItem(db: Keyspace, entry: Entry, index: number, replacedCount: number, item: Slice): Entry {
   db.record(SPLICE, entry)?.varint(index).varint(replacedCount).slice(item);
   db.beginChange(entry);
-  const cursor = new ListCursor(formOf(db, entry), index);
+  const cursor = new ListCursor(listOf(db, entry), index);
   const { run, at } = cursor;
   if (replacedCount > 0) cursor.next();
   return finish(db, replace(db, entry, run, spliced(run, at, cursor.at, item), run.count + 1 - replacedCount));
@@ -137,7 +137,7 @@ const REMOVE: Effect = {
 
 /** Removes the first `count` items from `index` on that equal `item`, which must be there. Returns as `trimItems`. */
 export function removeItems(db: Keyspace, entry: Entry, index: number, count: number, item: Slice): Entry {
-  const list = formOf(db, entry);
+  const list = listOf(db, entry);
   db.record(REMOVE, entry)?.varint(index).varint(count).slice(item);
   if (count === list.count) return removeKey(db, entry);
   db.beginChange(entry);
@@ -157,10 +157,6 @@ export function removeItems(db: Keyspace, entry: Entry, index: number, count: nu
 
 export const listEffects: readonly Effect[] = [WHOLE, BEGIN, PAGE, PUSH_LEFT, PUSH_RIGHT, TRIM, SPLICE, REMOVE];
 
-function formOf(db: Keyspace, entry: Entry): PagedList | PackedList {
-  return (db.large(entry) as PagedList | undefined) ?? new PackedList(db.inline(entry));
-}
-
 function create(db: Keyspace, key: Slice, lifetime: Lifetime): Entry {
   return pack(db, db.create(key, MISSING, listKind, COUNT_BYTES, lifetime), Slice.EMPTY, 0);
 }
@@ -171,7 +167,7 @@ function removeKey(db: Keyspace, entry: Entry): Entry {
 }
 
 function push(db: Keyspace, entry: Entry, end: End, item: Slice): Entry {
-  const list = formOf(db, entry);
+  const list = listOf(db, entry);
   if (list instanceof PagedList) {
     list.push(end, item);
     return entry;

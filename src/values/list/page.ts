@@ -4,6 +4,9 @@ import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
 import { Slice } from '../../memory/slice.ts';
 import { contentOf, type End, type Run } from './run.ts';
 
+/** A page that is less full than this gives its room back, which costs a copy. */
+const MIN_FILLED_SHARE = 0.75;
+
 /** One run of a large list, somewhere in a block of the arena, with room to grow on either side. */
 export class Page implements Run, Part {
   bytes = Slice.EMPTY.bytes;
@@ -43,9 +46,8 @@ export class Page implements Run, Part {
     this.count += count;
   }
 
-  /** Gives back its room to grow, if that is worth a copy. */
   fit(): void {
-    if (this.sizeBytes < this.capacity * 0.75) this.move(this.sizeBytes, 'right');
+    if (this.sizeBytes < this.capacity * MIN_FILLED_SHARE) this.move(this.sizeBytes, 'right');
   }
 
   evacuate(): void {

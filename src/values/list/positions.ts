@@ -1,7 +1,6 @@
 import type { Args } from '../../engine/args.ts';
-import { err } from '../../engine/errors.ts';
-import { INT64_MAX, INT64_MIN } from '../../engine/integers.ts';
 import type { Slice } from '../../memory/slice.ts';
+import { parseSignedCount } from '../elements/random-command.ts';
 import { ListCursor, type ListView } from './cursor.ts';
 import type { End } from './run.ts';
 
@@ -20,8 +19,7 @@ export function resolveRange(first: number, last: number, count: number): readon
 
 /** An amount whose sign says from which end it counts. */
 export function parseFromEnd(args: Args, index: number): { readonly end: End; readonly amount: number } {
-  const value = args.int64(index);
-  if (value === INT64_MIN) throw err(`value is out of range, value must between ${-INT64_MAX} and ${INT64_MAX}`);
+  const value = parseSignedCount(args, index);
   return { end: value < 0 ? 'right' : 'left', amount: Math.abs(Number(value)) };
 }
 

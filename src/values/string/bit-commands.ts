@@ -1,12 +1,13 @@
 import type { Args } from '../../engine/args.ts';
 import { type Command, firstKey, keyAt } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
-import { deleteKey } from '../../engine/key-effects.ts';
+import { discardKey } from '../../engine/key-effects.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { bitAt, byteAt, combine, countBits, findBit, OPERATIONS, parseBitOffset } from './bitmap.ts';
+import { resolvePositions } from './range-commands.ts';
 import { setString, stringKind, stringOrNil, writeString } from './string.ts';
 
 /** What a range counts in: the word at `index`, which is the last argument if it is there. */
@@ -14,11 +15,10 @@ function parseUnitBits(args: Args, index: number): number {
   return index < args.count && args.choice(index, ['bit', 'byte']) === 'bit' ? 1 : 8;
 }
 
-/** A client's first and last position, as the first bit and the one after the last. Either may be out of order. */
+/** As `resolvePositions`, in bits. */
 function resolveBits(value: Slice, first: number, last: number, unitBits: number): readonly [number, number] {
-  const length = (value.length * 8) / unitBits;
-  const position = (index: number): number => (index < 0 ? Math.max(length + index, 0) : index);
-  return [position(first) * unitBits, Math.min(position(last) + 1, length) * unitBits];
+  const [from, to] = resolvePositions(first, last, (value.length * 8) / unitBits);
+  return [from * unitBits, to * unitBits];
 }
 
 export const bitCommands: readonly Command[] = [
@@ -110,8 +110,7 @@ export const bitCommands: readonly Command[] = [
         setString(db, key, replaced, result, UNSET);
         db.announce(EventClass.string, 'set', key);
       } else if (replaced !== MISSING) {
-        deleteKey(db, replaced);
-        db.announce(EventClass.generic, 'del', key);
+        discardKey(db, key, replaced);
       }
       reply.integer(result.length);
     },

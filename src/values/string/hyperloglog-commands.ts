@@ -1,4 +1,4 @@
-import { type Command, firstKey, keyAt } from '../../engine/command.ts';
+import { type Command, everyKey, firstKey, keyAt } from '../../engine/command.ts';
 import type { Int64 } from '../../engine/integers.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
@@ -94,7 +94,7 @@ export const hyperLogLogCommands: readonly Command[] = [
   {
     name: 'pfcount',
     arity: -2,
-    keys: [{ first: 1, last: -1, step: 1, use: 'RW access' }],
+    keys: everyKey('RW access'),
     flags: ['readonly', 'may_replicate'],
     summary: 'Estimates how many different elements HyperLogLogs have seen together.',
     run({ args, db, reply }) {

@@ -5,6 +5,12 @@ import { EventClass } from '../../engine/observer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { stringKind, stringOrNil, writeString } from './string.ts';
 
+/** A client's first and last position, as the first and the one after the last. They may be out of order. */
+export function resolvePositions(first: number, last: number, length: number): readonly [number, number] {
+  const position = (index: number): number => (index < 0 ? Math.max(length + index, 0) : index);
+  return [position(first), Math.min(position(last) + 1, length)];
+}
+
 const getrange: Command = {
   name: 'getrange',
   arity: 4,
@@ -12,13 +18,11 @@ const getrange: Command = {
   flags: ['readonly'],
   summary: 'Returns part of a string.',
   run({ args, db, reply }) {
-    const first = args.integer(2);
-    const last = args.integer(3);
+    const first = args.int64(2);
+    const last = args.int64(3);
     const value = stringOrNil(db, db.read(args.at(1), stringKind)) ?? Slice.EMPTY;
-    const position = (index: number): number => (index < 0 ? Math.max(value.length + index, 0) : index);
-    const end = Math.min(position(last) + 1, value.length);
-    const isEmpty = position(first) >= end || (first < 0 && args.int64(2) > args.int64(3));
-    reply.bulk(isEmpty ? Slice.EMPTY : value.part(position(first), end));
+    const [from, to] = resolvePositions(Number(first), Number(last), value.length);
+    reply.bulk(from >= to || (first < 0 && first > last) ? Slice.EMPTY : value.part(from, to));
   },
 };
 
