@@ -21,10 +21,14 @@ export class Blocks {
   cachedBytes = 0;
   /** How many were read from the disk. */
   readCount = 0;
-  /** In the order of their last use. */
-  private readonly cache = new Map<StoredBlock, Buffer>();
+  /** Not a `Map`, whose outgrown tables would keep what it has dropped until a full garbage collection. */
+  private readonly cache = new WeakMap<StoredBlock, Buffer>();
+  /** Those in the cache, in the order of their last use. */
+  private readonly used = new Set<StoredBlock>();
   /** Those that are being read ahead. */
   private readonly coming = new Map<StoredBlock, Promise<void>>();
+  /** Those that came into the cache by being read ahead. */
+  private readonly fetchedAhead = new WeakSet<StoredBlock>();
   private readingCount = 0;
   /** How often the command that has just been woken has waited. */
   private waitCount = 0;
@@ -68,10 +72,19 @@ export class Blocks {
     const arrive = (contents: ReadonlyMap<StoredBlock, Buffer>): void => {
       for (const block of missing) this.coming.delete(block);
       for (const [block, content] of contents) if (block.ownerCount > 0) this.remember(block, content);
+      for (const block of contents.keys()) this.fetchedAhead.add(block);
       this.shrink();
     };
     const arrived = this.read(missing).then(arrive, () => arrive(new Map()));
     for (const block of missing) this.coming.set(block, arrived);
+  }
+
+  /**
+   * A hint that a reader has gone past these. What was read ahead for it goes at once, so that a long read neither
+   * empties the cache nor leaves buffers that only a full garbage collection frees.
+   */
+  leaveBehind(blocks: readonly StoredBlock[]): void {
+    for (const block of blocks) if (this.fetchedAhead.delete(block)) this.forget(block);
   }
 
   /** For background work: the contents of those that are still live when their turn comes, past the cache. */
@@ -102,6 +115,7 @@ export class Blocks {
     const content = this.cache.get(block);
     if (content === undefined) return;
     this.cache.delete(block);
+    this.used.delete(block);
     this.cachedBytes -= content.length + OVERHEAD_BYTES;
   }
 
@@ -109,7 +123,7 @@ export class Blocks {
   shrink(): void {
     this.waitCount = 0;
     if (this.cachedBytes <= this.maxCachedBytes) return;
-    for (const block of this.cache.keys()) {
+    for (const block of this.used) {
       this.forget(block);
       if (this.cachedBytes <= this.maxCachedBytes) return;
     }
@@ -153,6 +167,7 @@ export class Blocks {
   private remember(block: StoredBlock, content: Buffer): Buffer {
     this.forget(block);
     this.cache.set(block, content);
+    this.used.add(block);
     this.cachedBytes += content.length + OVERHEAD_BYTES;
     return content;
   }

@@ -52,6 +52,8 @@ export class Engine {
   marksUse = true;
   /** Whether the changes being made are an expiry's or a policy's, and so no client's write. */
   isUpkeep = false;
+  /** Whether they are writes that follow from an ending, and so not those of the client whose command met it. */
+  isConsequence = false;
   /** A checkpoint is being loaded, in which no key is made twice. */
   isLoadingImage = false;
   /** Set once it takes no more commands. */
@@ -212,12 +214,14 @@ export class Engine {
 
   /** Runs a consequence of an ending, such as a dead letter's push: policies see it as a write, and it cannot park. */
   asWrite(work: () => void): void {
-    const { isUpkeep, mayPark } = this;
+    const { isUpkeep, isConsequence, mayPark } = this;
+    this.isConsequence = true;
     this.isUpkeep = this.mayPark = false;
     try {
       work();
     } finally {
       this.isUpkeep = isUpkeep;
+      this.isConsequence = isConsequence;
       this.mayPark = mayPark;
     }
   }

@@ -237,15 +237,19 @@ export class Keyspace {
     this.records.setLifetime(entry, lifetime);
   }
 
-  /** Ends a change whose effect has been recorded: policies see it, and so do those who watch or wait for the key. */
-  endChange(entry: Entry): void {
+  /**
+   * Ends a change whose effect has been recorded: policies see it, and so do those who wait for the key. Those who
+   * watch or track it do too, unless it leaves the value as it was, as a change to a stream's groups does.
+   */
+  endChange(entry: Entry, isOfValue = true): void {
     if (this.governor !== undefined) {
       const { replacedLifetime } = this;
       this.replacedLifetime = UNSET;
       if (!this.engine.isUpkeep) governWrite(this, entry, replacedLifetime);
     }
     this.reindex(entry);
-    this.tell(entry);
+    if (isOfValue) this.tell(entry);
+    else this.engine.waiting.changed(entry);
   }
 
   /**

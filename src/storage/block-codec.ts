@@ -13,8 +13,8 @@ const MIN_COMPRESSED_BYTES = 4096;
 /** A smaller saving is not worth decompressing at every read. */
 const MAX_PACKED_SHARE = 0.7;
 
-/** For more than this, the trip to the thread pool costs the main thread less than the work would. */
-const MAX_INLINE_BYTES = 40 * 1024;
+/** A stream's usual block is under this, and costs the main thread about as much as the trip to the thread pool would. */
+const MAX_INLINE_BYTES = 80 * 1024;
 
 /** The output comes in pieces of this size, each with a trip of its own. */
 const MAX_OUTPUT_BYTES = 256 * 1024;
