@@ -95,3 +95,18 @@ test('a result that is held stays when an action ends, though the clock was set 
   await world.clock.advance(10);
   expect(await world.get('k')).toMatchObject({ status: 'active', context: { count: 2 } });
 });
+
+test('a history that is too large for one reply is refused, and can be read in parts', async () => {
+  const world = await MachineWorld.with({
+    m: createMachine({
+      context: { count: 0, text: 'x'.repeat(1_000_000) },
+      after: { 1: { actions: count, target: '#m', reenter: true } },
+      id: 'm',
+    }),
+  });
+  await world.start('k');
+  await world.clock.advance(70);
+  await expect(world.db.machines.history('k')).rejects.toThrow(/ask for fewer steps with COUNT/);
+  expect((await world.db.machines.history('k', { count: 2 })).map(({ step }) => step)).toEqual([69, 70]);
+  expect((await world.db.machines.at('k', { step: 0 })).context.count).toBe(0);
+});

@@ -1,4 +1,5 @@
 import type { Engine } from '../../engine/engine.ts';
+import { err } from '../../engine/errors.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
@@ -7,6 +8,7 @@ import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { StoredBlock } from '../../storage/segment.ts';
 import { type Cut, EntryLog } from '../entries/entry-log.ts';
+import { MAX_HISTORY_BYTES, STEP_OVERHEAD_BYTES } from './limits.ts';
 import { type HasBytes, type Packed, packedOf, type Step, tailOf } from './packed.ts';
 
 /** An instance whose history has outgrown its key's record. All its earlier steps are in the log, and none in a tail. */
@@ -103,6 +105,10 @@ export function readSteps(db: Keyspace, entry: Entry, first: number, last: numbe
   const all = longOf(db, entry)?.log.chunks ?? [];
   const indexOf = (number: number): number => searchFirst(all.length, (index) => all[index].last.ordinal >= number);
   const chunks = all.slice(indexOf(first), indexOf(last) + 1);
+  if (
+    chunks.reduce((sum, { count, liveBytes }) => sum + liveBytes + count * STEP_OVERHEAD_BYTES, 0) > MAX_HISTORY_BYTES
+  )
+    throw err(`the history is over ${MAX_HISTORY_BYTES / 2 ** 20} MiB: ask for fewer steps with COUNT`);
   const contents = blocks
     .require(chunks.map(({ body }) => body).filter((body) => body instanceof StoredBlock))
     .reverse();

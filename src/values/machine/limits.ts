@@ -17,3 +17,9 @@ export const MAX_MESSAGE_LENGTH = 1000;
 
 /** A longer output of a service reaches its machine but not the history, where it could crowd out the step. */
 export const MAX_NOTED_LENGTH = 64 * 1024;
+
+/** The steps of one reply. Each becomes objects and text on the JavaScript heap, while nothing else runs. */
+export const MAX_HISTORY_BYTES = 64 * 1024 * 1024;
+
+/** What a step counts toward that beyond its stored bytes: about what the names in its JSON take. */
+export const STEP_OVERHEAD_BYTES = 128;
