@@ -78,7 +78,11 @@ export class Census implements Part {
   }
 
   private rollOf({ contents }: Keyspace): Roll {
-    if (!this.rolls.has(contents)) this.rolls.set(contents, { usages: new Map(), busy: new Map() });
-    return this.rolls.get(contents) as Roll;
+    let roll = this.rolls.get(contents);
+    if (roll === undefined) {
+      roll = { usages: new Map(), busy: new Map() };
+      this.rolls.set(contents, roll);
+    }
+    return roll;
   }
 }

@@ -95,7 +95,7 @@ export function dropSteps(db: Keyspace, entry: Entry, count: number): void {
     const packed = packedOf(db, entry);
     const { bytes, end } = packed.tail;
     const tail = new Slice(bytes, tailOf(packed)[count - 1].body.end, end);
-    db.records.write(entry, 0, bytesOf(db, { ...packed, tail, tailCount: packed.tailCount - count }));
+    overwrite(db, entry, { ...packed, tail, tailCount: packed.tailCount - count });
   } else {
     long.log.dropFirst(count);
   }
@@ -108,7 +108,7 @@ const MAX_AGE: Effect = { code: 228, replay: (db, key, input) => setMaxAge(db, e
 export function setMaxAge(db: Keyspace, entry: Entry, maxAgeMs: number): void {
   db.record(MAX_AGE, entry)?.time(maxAgeMs);
   db.beginChange(entry);
-  bytesOf(db, { ...packedOf(db, entry), maxAgeMs }).copyTo(...placeOf(db, entry));
+  overwrite(db, entry, { ...packedOf(db, entry), maxAgeMs });
   db.reindex(entry);
 }
 
@@ -168,9 +168,10 @@ function replace(db: Keyspace, entry: Entry, before: Packed, after: Packed): Ent
   return resized;
 }
 
-function placeOf(db: Keyspace, entry: Entry): [Buffer, number] {
+/** For bytes that are no longer than the ones there. */
+function overwrite(db: Keyspace, entry: Entry, packed: Packed): void {
   const { bytes, start } = longOf(db, entry)?.bytes ?? db.inline(entry);
-  return [bytes, start];
+  bytesOf(db, packed).copyTo(bytes, start);
 }
 
 /** Valid until the next call. */

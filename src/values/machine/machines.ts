@@ -13,7 +13,7 @@ import { setStanding } from './machine-effects.ts';
 import { Flag, type Packed, packedOf } from './packed.ts';
 import { Registry } from './registry.ts';
 import { type Endings, Runner } from './runner.ts';
-import { type Action, decodeBacklog, type Event, hasSameState } from './state.ts';
+import { type Action, decodeBacklog, type Event, hasSameState, type State } from './state.ts';
 import { type Plan, Stepper } from './stepper.ts';
 import { show } from './view.ts';
 
@@ -86,7 +86,7 @@ export class Machines implements Part, Endings {
     for (let at = 0; at < ID_BYTES; at += 4) bytes.writeUInt32LE(this.engine.host.random.below(2 ** 32), at);
     const id = bytes.toString('base64url');
     const plan = this.planOrRefuse({ id, definition }, { is: 'start', input }, this.engine.nowMs);
-    return this.shown(db, this.stepper.create(db, key, id, definition, plan), plan);
+    return shown(db, this.stepper.create(db, key, id, definition, plan), definition, plan.state);
   }
 
   send(db: Keyspace, entry: Entry, event: Event): string {
@@ -98,21 +98,20 @@ export class Machines implements Part, Endings {
     if (state.status === 'done') throw err('the instance has finished');
     const plan = this.planOrRefuse(instance, { is: 'event', event }, this.engine.nowMs);
     if (isSame(packed, instance, plan)) return show(packed, instance.definition);
-    return this.shown(db, this.stepper.take(instance, plan), plan);
+    return shown(db, this.stepper.take(instance, plan), instance.definition, plan.state);
   }
 
   retry(db: Keyspace, entry: Entry): string {
     const packed = packedOf(db, entry);
     if ((packed.flags & Flag.failed) === 0) throw err('the instance has not failed');
     const instance = readInstance(db, entry, packed, this.registry.require(packed));
-    if (packed.dueMs > this.engine.nowMs)
-      return show(
-        packedOf(db, this.stepper.amend(instance, { ...instance.backlog, failure: undefined })),
-        instance.definition,
-      );
+    if (packed.dueMs > this.engine.nowMs) {
+      const amended = this.stepper.amend(instance, { ...instance.backlog, failure: undefined });
+      return shown(db, amended, instance.definition, instance.state);
+    }
     const { cause, timeMs } = firstDue(instance);
     const plan = this.planOrRefuse(instance, cause, timeMs);
-    return this.shown(db, this.stepper.take(instance, plan), plan);
+    return shown(db, this.stepper.take(instance, plan), instance.definition, plan.state);
   }
 
   /** Delivers the first of what is due, as of its deadline. */
@@ -179,11 +178,6 @@ export class Machines implements Part, Endings {
     }
   }
 
-  private shown(db: Keyspace, entry: Entry, { state }: Plan): string {
-    const packed = packedOf(db, entry);
-    return show(packed, this.registry.of(packed), packed.current, state);
-  }
-
   private *resume(ids: readonly string[]): Steps {
     for (const id of ids) {
       this.inBackground(id, [], ({ definition, state, backlog }) => this.runner.follow(id, definition, state, backlog));
@@ -227,6 +221,11 @@ export class Machines implements Part, Endings {
     runErrand(engine, work, { refused: (error) => engine.fail(error), resumed() {} });
     engine.waiting.serve();
   }
+}
+
+function shown(db: Keyspace, entry: Entry, definition: Definition, state: State): string {
+  const packed = packedOf(db, entry);
+  return show(packed, definition, packed.current, state);
 }
 
 /** Whether a client's event has left everything as it was. It is then no step. */

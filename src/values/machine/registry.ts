@@ -51,18 +51,12 @@ export class Registry {
 
   /** Throws if a definition has changed under instances that still need it. */
   assertUnchanged(): void {
-    const versions = this.versions();
-    for (const used of versions.filter(({ isRegistered }) => !isRegistered)) {
-      if (
-        !versions.some(
-          ({ name, version, isRegistered }) => isRegistered && name === used.name && version === used.version,
-        )
-      )
-        continue;
-      throw new Error(
-        `the states or transitions of ${titleOf(used)} have changed, and unfinished instances use it (${used.unfinished}). ` +
-          `Put it back as it was, give the changed machine a new \`version\`, and list both: { ${used.name}: [old, changed] }`,
-      );
-    }
+    const titles = new Set([...this.byTag.values()].map(titleOf));
+    const used = this.versions().find((version) => !version.isRegistered && titles.has(titleOf(version)));
+    if (used === undefined) return;
+    throw new Error(
+      `the states or transitions of ${titleOf(used)} have changed, and unfinished instances use it (${used.unfinished}). ` +
+        `Put it back as it was, give the changed machine a new \`version\`, and list both: { ${used.name}: [old, changed] }`,
+    );
   }
 }

@@ -151,7 +151,7 @@ export class System {
   }
 
   private watched(logic: AnyActorLogic): AnyActorLogic {
-    const watch = <Made extends { status: string; error?: unknown }>(make: () => Made): Made => {
+    const watch = <Made>(make: () => Made): Made => {
       try {
         return make();
       } catch (thrown) {
