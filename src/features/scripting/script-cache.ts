@@ -11,6 +11,8 @@ import { parseScript } from './shebang.ts';
 /** About what a script takes beyond its source. */
 const SCRIPT_OVERHEAD_BYTES = 512;
 
+const SHA1_DIGITS = 40;
+
 export interface Script {
   readonly sha: string;
   readonly source: Slice;
@@ -35,7 +37,7 @@ export class ScriptCache {
   }
 
   find(sha: Slice): Script | undefined {
-    return sha.length === 40 ? this.bySha.get(sha.toString('latin1').toLowerCase()) : undefined;
+    return sha.length === SHA1_DIGITS ? this.bySha.get(sha.toString('latin1').toLowerCase()) : undefined;
   }
 
   /** One that is pinned stays until a flush. */

@@ -61,9 +61,8 @@ export class ScriptRun {
     this.tape.clear();
     client.start(args, command, dispatcher.clockMs);
     try {
-      const refusal = command === undefined ? err('Unknown Redis command called from script') : this.refusalOf(command);
-      if (refusal === undefined) this.execute(command as CommandEntry, args);
-      else dispatcher.reject(client, refusal);
+      if (command === undefined) dispatcher.reject(client, err('Unknown Redis command called from script'));
+      else this.execute(command, args);
     } catch (thrown) {
       // Whatever it is, a command was cut short.
       throw engine.fail(thrown);
@@ -95,9 +94,15 @@ export class ScriptRun {
 
   private execute(command: CommandEntry, args: Args): void {
     const { client, engine } = this;
+    const { dispatcher } = client.services;
+    const refusal = this.refusalOf(command);
+    if (refusal !== undefined) {
+      dispatcher.reject(client, refusal);
+      return;
+    }
     const { changeCount } = engine.gate;
     client.tracker = this.caller.tracker;
-    client.services.dispatcher.executeNested(client, command, args);
+    dispatcher.executeNested(client, command, args);
     client.tracker = undefined;
     this.hasWritten ||= command.isWrite && engine.gate.changeCount !== changeCount;
   }

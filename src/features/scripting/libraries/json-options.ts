@@ -1,4 +1,5 @@
 import { FIRST_UPVALUE, type Native, type Stack, Type } from '../lua/stack.ts';
+import { INT32_MAX } from './wide-integers.ts';
 
 /** Each instance of `cjson` keeps these in a userdata, which is the upvalue of its functions. */
 const DEFAULTS = {
@@ -15,7 +16,6 @@ const DEFAULTS = {
 type Option = keyof typeof DEFAULTS;
 
 const OFFSETS = Object.fromEntries(Object.keys(DEFAULTS).map((name, index) => [name, index * 4]));
-const INT32_MAX = 2 ** 31 - 1;
 const SWITCH = ['off', 'on'];
 
 /** The third value of `encodesInvalid`. */

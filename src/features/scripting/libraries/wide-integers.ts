@@ -3,7 +3,7 @@ import { type Stack, VALUE_COST_BYTES } from '../lua/stack.ts';
 
 // In WebAssembly C's `long` has 32 bits. These give Lua's functions the results that they have with 64.
 
-const INT32_MAX = 2 ** 31 - 1;
+export const INT32_MAX = 2 ** 31 - 1;
 const UINT64_MAX = 2n ** 64n - 1n;
 const CONVERSION = /%(?:%|([-+ #0]{0,5})(\d{0,2})(?:\.(\d{0,2}))?(.))/gs;
 const RADIXES: Record<string, number | undefined> = { d: 10, i: 10, u: 10, o: 8, x: 16, X: 16 };
