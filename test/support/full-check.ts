@@ -27,7 +27,7 @@ function checkSegments({ blocks, reclaimer, scheduler, segments, stopped }, owne
   }
   if (isExact)
     assert.equal(segments.retiredBytes, retiredBytes, 'the size of the segments that only a checkpoint needs');
-  for (const block of blocks.cache.keys()) assert.ok(block.ownerCount > 0, 'a cached block is live');
+  for (const block of blocks.used) assert.ok(block.ownerCount > 0, 'a cached block is live');
 }
 
 /**
