@@ -56,6 +56,7 @@ export class CommitGate {
   private afterFilling = new Map<Held, number>();
   private afterWriting = new Map<Held, number>();
   private readonly afterRenewal = new Map<Held, number>();
+  private readonly lastWork: (() => void)[] = [];
   private readonly atBoundary: (() => void)[] = [];
   private cancelSync: Cancel | undefined = undefined;
 
@@ -108,6 +109,12 @@ export class CommitGate {
       return;
     }
     this.fresh.add(held);
+    this.schedule();
+  }
+
+  /** Runs `work` once this turn's input has all been read, and in time for this turn's commit. */
+  beforeCommit(work: () => void): void {
+    this.lastWork.push(work);
     this.schedule();
   }
 
@@ -165,9 +172,10 @@ export class CommitGate {
   }
 
   private readonly endTurn = (): void => {
-    this.isScheduled = false;
-    this.roomBytes = undefined;
     try {
+      while (this.lastWork.length > 0) this.lastWork.shift()?.();
+      this.isScheduled = false;
+      this.roomBytes = undefined;
       if (this.engine.failure === undefined) this.advance();
     } catch (error) {
       this.engine.fail(error);

@@ -9,7 +9,7 @@ type WithHandle = Socket & { _handle: { readonly fd: number } | null };
 const READ_BYTES = 64 * 1024;
 
 /** Up to here, a loop copies faster than `Buffer.copy`. */
-const SHORT_BYTES = 64;
+const SHORT_BYTES = 128;
 
 /** Gives accepted sockets Node's `onread`, which it offers only to those that connect, with one buffer for all. */
 export class QuickReads {
@@ -34,15 +34,24 @@ export class QuickReads {
   }
 }
 
-/**
- * Gives the system as much of the first `count` bytes as it has room for, and returns how many. The socket must
- * be open, and have no write under way. The rest is for `socket.write`, which also reports errors, and encrypts.
- */
-export function writeAtOnce(socket: Socket, bytes: Buffer, count: number): number {
-  if ('encrypted' in socket) return 0;
-  try {
-    return writeSync((socket as WithHandle)._handle?.fd ?? -1, bytes, 0, count);
-  } catch {
-    return 0;
+/** Writes to a socket past its stream. */
+export class QuickWrites {
+  /** `undefined` for a socket that encrypts. */
+  private readonly fd: number | undefined;
+
+  constructor(socket: Socket) {
+    this.fd = 'encrypted' in socket ? undefined : (socket as WithHandle)._handle?.fd;
+  }
+
+  /**
+   * Gives the system as much of the first `count` bytes as it has room for, and returns how many. The socket must
+   * not be destroyed, nor have a write under way. The rest is for `socket.write`, which also reports errors.
+   */
+  write(bytes: Buffer, count: number): number {
+    try {
+      return this.fd === undefined ? 0 : writeSync(this.fd, bytes, 0, count);
+    } catch {
+      return 0;
+    }
   }
 }

@@ -29,6 +29,28 @@ test('a client that has finished sending gets every reply, and its unfinished re
   expect(await readAll(socket)).toBe(Array.from({ length: 20_000 }, (_, index) => `:${index + 1}\r\n`).join(''));
 });
 
+test('of many clients whose requests come in one turn, each gets its own replies, and a bad one harms no other', async () => {
+  const { db, raw } = await serve();
+  // Enough keys for those of the requests to be fetched ahead.
+  await db.call('MSET', ...Array.from({ length: 5000 }, (_, index) => [`key:${index}`, index]).flat());
+  const sockets = await Promise.all(Array.from({ length: 40 }, raw));
+  const exchanges = [
+    (index) => [encode('GET', `key:${index}`), `$${String(index).length}\r\n${index}\r\n`],
+    (index) => [encode('INCR', `key:${index}`).repeat(2), `:${index + 1}\r\n:${index + 2}\r\n`],
+    (index) => [`SELECT 1\r\nGET key:${index}\r\n`, '+OK\r\n$-1\r\n'],
+    () => ['*1\r\n$x\r\nFLUSHALL\r\n', '-ERR Protocol error: invalid bulk length\r\n'],
+    () => ['PING\r\n*1\r\n$x\r\n', '+PONG\r\n-ERR Protocol error: invalid bulk length\r\n'],
+    () => ['*2\r\n$3\r\nGET', ''],
+  ];
+  const expected = sockets.map((socket, index) => {
+    const [request, replies] = exchanges[index % exchanges.length](index);
+    socket.end(request);
+    return replies;
+  });
+  expect(await Promise.all(sockets.map(readAll))).toEqual(expected);
+  expect(await db.call('DBSIZE')).toBe(5000);
+});
+
 test.each([
   ['*1\r\n$x\r\n', 'invalid bulk length'],
   ['*1\r\n$1048577\r\n', 'invalid bulk length'],

@@ -84,10 +84,10 @@ export class Dispatcher {
   }
 
   /** A hint that these requests are next. Most commands have their key first, and a wrong guess does no harm. */
-  prefetch(client: Client, requests: readonly Args[]): void {
+  prefetch(client: Client, requests: readonly (Args | undefined)[]): void {
     const { keys } = client.db.contents;
     if (keys.count < MIN_PREFETCHED_KEYS) return;
-    for (const { items } of requests) if (items.length > 1) this.prefetcher.add(keys, items[1]);
+    for (const args of requests) if (args !== undefined && args.count > 1) this.prefetcher.add(keys, args.items[1]);
     this.prefetcher.fetch(keys, client.command?.isWrite === true);
   }
 

@@ -1,12 +1,13 @@
 import type { Socket } from 'node:net';
+import type { Args } from '../../engine/args.ts';
 import { err } from '../../engine/errors.ts';
-import type { BufferHolder } from '../../features/clients/buffer-budget.ts';
 import type { Client } from '../../features/clients/client.ts';
-import type { Door, Link } from '../../features/clients/door.ts';
+import type { Door } from '../../features/clients/door.ts';
 import { MAX_UNTIMED_BYTES } from '../../features/dispatch/dispatcher.ts';
 import type { Services } from '../../features/services.ts';
 import type { Cancel } from '../../host/loop.ts';
-import { formatAddress } from '../address.ts';
+import { SocketLink } from '../socket-link.ts';
+import type { Arrival, Arrivals } from './arrivals.ts';
 import { Lookahead } from './lookahead.ts';
 import { Outbox } from './outbox.ts';
 import { ReplyWriter } from './reply-writer.ts';
@@ -26,6 +27,9 @@ const INPUT_MARK_BYTES = 256 * 1024;
 const STALL_MS = 1000;
 const STALL_INPUT_BYTES = 8 * 1024 * 1024;
 
+/** More input than this at once is worth a run of its own. */
+const GATHERED_BYTES = 4096;
+
 /** After this much work for one connection, the others have their turn. */
 const TURN_MS = 1;
 
@@ -33,14 +37,10 @@ const TURN_MS = 1;
 const LINGER_MS = 5000;
 
 /** One client of the Redis protocol: runs its requests in order, as fast as it reads the replies. */
-export class Connection implements Door, Link, BufferHolder {
+export class Connection extends SocketLink implements Door, Arrival {
   readonly reply = new ReplyWriter();
   readonly link = this;
-  readonly host: string;
-  readonly address: string;
-  readonly localAddress: string;
-  readonly isUnix: boolean;
-  private readonly client: Client;
+  readonly client: Client;
   private readonly parser = new RequestParser();
   private readonly requests = new Lookahead(this.parser);
   private readonly outbox: Outbox;
@@ -58,14 +58,12 @@ export class Connection implements Door, Link, BufferHolder {
   private passedAtMs = 0;
 
   constructor(
-    private readonly socket: Socket,
-    private readonly services: Services,
+    socket: Socket,
+    services: Services,
     unixPath: string | undefined,
+    private readonly arrivals: Arrivals,
   ) {
-    this.isUnix = unixPath !== undefined;
-    this.host = unixPath ?? socket.remoteAddress ?? '';
-    this.address = formatAddress(this.host, socket.remotePort);
-    this.localAddress = formatAddress(unixPath ?? socket.localAddress, socket.localPort);
+    super(socket, services, unixPath);
     this.outbox = new Outbox(socket, this.reply.out, (sentBytes) => this.onProgress(sentBytes));
     this.client = services.clients.connect(this);
     socket.on('data', (chunk: Buffer) => this.onData(chunk));
@@ -74,7 +72,7 @@ export class Connection implements Door, Link, BufferHolder {
   }
 
   get inputBytes(): number {
-    return this.parser.heldBytes;
+    return this.state === 'closed' ? 0 : this.parser.heldBytes;
   }
 
   get outputBytes(): number {
@@ -88,7 +86,7 @@ export class Connection implements Door, Link, BufferHolder {
   pushed(): void {
     this.services.engine.gate.hold(this.outbox);
     this.checkOutput('pubsub');
-    this.checkTotal();
+    this.checkBuffers();
   }
 
   resumed(): void {
@@ -110,15 +108,9 @@ export class Connection implements Door, Link, BufferHolder {
     this.leave();
   }
 
-  shed(heldBytes: number): void {
-    const { clients, engine } = this.services;
+  override shed(heldBytes: number): void {
     const { out } = this.reply;
-    if (this.inputBytes > this.outputBytes) clients.traffic.inputLimitClosings++;
-    else clients.traffic.outputLimitClosings++;
-    engine.host.log.warn(
-      `closing the connection from ${this.address}: it holds ${heldBytes} bytes, and total-client-buffer-limit is reached`,
-    );
-    this.destroy();
+    super.shed(heldBytes);
     // The gate keeps its output until the turn is over, and one turn can write to thousands of connections.
     out.consume(out.length, 0);
   }
@@ -148,8 +140,14 @@ export class Connection implements Door, Link, BufferHolder {
     if (this.state !== 'open') return;
     this.services.clients.traffic.inputBytes += chunk.length;
     this.parser.feed(chunk);
-    if (this.waitsFor === 'nothing') this.work();
-    else this.regulateInput();
+    if (this.waitsFor !== 'nothing') {
+      this.regulateInput();
+    } else if (chunk.length > GATHERED_BYTES) {
+      this.workNow();
+    } else {
+      this.waitsFor = 'its turn';
+      this.arrivals.add(this);
+    }
   }
 
   /** The client has finished sending, and may still be reading. */
@@ -159,11 +157,19 @@ export class Connection implements Door, Link, BufferHolder {
     else if (this.isBlocked) this.abandonBlockedCommand();
   }
 
-  private work(): void {
+  private workNow(): void {
+    this.services.dispatcher.begin();
+    this.work();
+  }
+
+  peek(): Args | undefined {
+    return this.requests.peek(this.client);
+  }
+
+  work(): void {
     const { dispatcher, engine } = this.services;
     if (this.state !== 'open' || engine.stopped !== undefined) return;
     try {
-      dispatcher.begin();
       const startMs = dispatcher.clockMs;
       this.waitsFor = this.runRequests(startMs + TURN_MS - this.workedMs);
       dispatcher.readClock(this.client);
@@ -201,7 +207,7 @@ export class Connection implements Door, Link, BufferHolder {
     this.waitsFor = 'its turn';
     this.services.engine.host.loop.soon(() => {
       this.workedMs = 0;
-      this.work();
+      this.workNow();
     });
   }
 
@@ -230,16 +236,7 @@ export class Connection implements Door, Link, BufferHolder {
       this.socket.pause();
       this.watchForStall();
     }
-    this.checkTotal();
-  }
-
-  private noteBuffers(): void {
-    this.services.clients.buffers.note(this, this.state === 'closed' ? 0 : this.inputBytes + this.outputBytes);
-  }
-
-  private checkTotal(): void {
-    this.noteBuffers();
-    this.services.clients.buffers.enforce();
+    this.checkBuffers();
   }
 
   private watchForStall(): void {

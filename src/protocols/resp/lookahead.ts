@@ -5,6 +5,7 @@ import type { RequestParser } from './request-parser.ts';
 
 /** Parses a few requests of a pipeline before the first runs, so that their keys can be fetched together. */
 export class Lookahead {
+  private first: Args | undefined = undefined;
   private requests: Args[] = [];
   private position = 0;
   /** What the parser threw after those requests. */
@@ -17,27 +18,39 @@ export class Lookahead {
     return this.position < this.requests.length || this.failure !== undefined || this.parser.unreadBytes > 0;
   }
 
+  /** What `next` will give. It never throws. */
+  peek(client: Client): Args | undefined {
+    if (this.position < this.requests.length) return this.requests[this.position];
+    this.first ??= this.parse(client);
+    return this.first;
+  }
+
   next(client: Client): Args | undefined {
     if (this.position < this.requests.length) return this.requests[this.position++];
-    if (this.failure !== undefined) throw this.failure;
-    const maxBulkBytes = client.services.settings.values['proto-max-bulk-len'];
-    const first = this.parser.next(maxBulkBytes, client.isAuthenticated);
+    const first = this.peek(client);
+    if (first === undefined && this.failure !== undefined) throw this.failure;
+    this.first = undefined;
     if (this.position > 0) this.requests = [];
     this.position = 0;
     // Before AUTH has run, the requests behind it would be held to a stranger's limits.
     if (first === undefined || this.parser.unreadBytes === 0 || !client.isAuthenticated) return first;
-    this.requests.push(first);
-    this.position = 1;
-    try {
-      while (this.requests.length < PREFETCH_COUNT) {
-        const args = this.parser.next(maxBulkBytes, true);
-        if (args === undefined) break;
-        this.requests.push(args);
-      }
-    } catch (error) {
-      this.failure = error;
+    this.position = this.requests.push(first);
+    while (this.requests.length < PREFETCH_COUNT) {
+      const args = this.parse(client);
+      if (args === undefined) break;
+      this.requests.push(args);
     }
     client.services.dispatcher.prefetch(client, this.requests);
     return first;
+  }
+
+  private parse({ services, isAuthenticated }: Client): Args | undefined {
+    if (this.failure !== undefined) return undefined;
+    try {
+      return this.parser.next(services.settings.values['proto-max-bulk-len'], isAuthenticated);
+    } catch (error) {
+      this.failure = error;
+      return undefined;
+    }
   }
 }

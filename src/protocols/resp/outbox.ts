@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Held } from '../../engine/commit-gate.ts';
 import { CommandError } from '../../engine/errors.ts';
-import { writeAtOnce } from '../../host/quick-sockets.ts';
+import { QuickWrites } from '../../host/quick-sockets.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 
 /** Growing a buffer anew for each large reply keeps the garbage collector busy, so it is kept until `shrink`. */
@@ -15,13 +15,16 @@ export class Outbox implements Held {
   private releasedBytes = 0;
   /** The socket holds bytes that the system had no room for. */
   private isSending = false;
+  private readonly quick: QuickWrites;
 
   constructor(
     private readonly socket: Socket,
     private readonly out: ByteWriter,
     /** Called when `pendingBytes` has fallen, with how much was handed to the socket. It must not run commands. */
     private readonly onProgress: (sentBytes: number) => void,
-  ) {}
+  ) {
+    this.quick = new QuickWrites(socket);
+  }
 
   get position(): number {
     return this.handedBytes + this.out.length;
@@ -53,7 +56,7 @@ export class Outbox implements Held {
     const count = this.releasedBytes - this.handedBytes;
     if (socket.destroyed) return;
     if (count > 0) {
-      const written = writeAtOnce(socket, out.bytes, count);
+      const written = this.quick.write(out.bytes, count);
       if (written < count) socket.write(out.bytes.subarray(written, count), this.onWritten);
       this.handedBytes += count;
       this.isSending = written < count && socket.writableLength > 0;

@@ -1,6 +1,7 @@
 import type { Services } from '../../features/services.ts';
 import { QuickReads } from '../../host/quick-sockets.ts';
 import type { Protocol } from '../listener.ts';
+import { Arrivals } from './arrivals.ts';
 import { Connection } from './connection.ts';
 
 const REFUSALS = {
@@ -11,9 +12,10 @@ const REFUSALS = {
 
 export function respProtocol(services: Services): Protocol {
   const reads = new QuickReads();
+  const arrivals = new Arrivals(services);
   return {
     adopt: (socket) => reads.adopt(socket),
     refusal: (reason) => Buffer.from(`-${REFUSALS[reason]}\r\n`),
-    accept: (socket, unixPath) => new Connection(socket, services, unixPath),
+    accept: (socket, unixPath) => new Connection(socket, services, unixPath, arrivals),
   };
 }

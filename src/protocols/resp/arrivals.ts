@@ -1,0 +1,41 @@
+import type { Args } from '../../engine/args.ts';
+import type { Client } from '../../features/clients/client.ts';
+import type { Services } from '../../features/services.ts';
+import { PREFETCH_COUNT } from '../../memory/prefetcher.ts';
+
+/** A connection with new input. */
+export interface Arrival {
+  readonly client: Client;
+  /** Its next request, if that is whole. */
+  peek(): Args | undefined;
+  work(): void;
+}
+
+/**
+ * Runs the requests of one turn together, after all of them have been read. A system call between each two would push
+ * the engine's code out of the processor's cache, and the keys of different clients could not be fetched at once.
+ */
+export class Arrivals {
+  private readonly waiting: Arrival[] = [];
+
+  constructor(private readonly services: Services) {}
+
+  add(arrival: Arrival): void {
+    if (this.waiting.push(arrival) === 1) this.services.engine.gate.beforeCommit(this.run);
+  }
+
+  private readonly run = (): void => {
+    const { dispatcher } = this.services;
+    const arrivals = this.waiting.splice(0);
+    dispatcher.begin();
+    for (let first = 0; first < arrivals.length; first += PREFETCH_COUNT) {
+      const group = arrivals.slice(first, first + PREFETCH_COUNT);
+      if (group.length > 1)
+        dispatcher.prefetch(
+          group[0].client,
+          group.map((arrival) => arrival.peek()),
+        );
+      for (const arrival of group) arrival.work();
+    }
+  };
+}
