@@ -4,7 +4,8 @@ import { defineConfig } from 'rolldown';
 export default defineConfig({
   input: { 'library/index': 'src/library/index.ts', 'cli/main': 'src/cli/main.ts' },
   platform: 'node',
-  transform: { target: 'node20.19' },
+  // Node's global `Buffer` is a getter, which costs a call at each use.
+  transform: { target: 'node20.19', inject: { Buffer: ['node:buffer', 'Buffer'] } },
   external: /^[^./]/,
   output: {
     dir: 'dist',

@@ -1,13 +1,13 @@
 import type { Args } from '../engine/args.ts';
 import { CommandError } from '../engine/errors.ts';
-import type { AnyValue, Value } from '../features/clients/value-reply.ts';
+import type { Value } from '../features/clients/value-reply.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
 import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
 import type { TextOf } from './fields.ts';
 import type { Instance } from './instance.ts';
 import { Jobs } from './jobs.ts';
 import { KeyMethods } from './key-methods.ts';
-import { type Argument, type Key, LocalDoor, type Request, toArgs } from './local-door.ts';
+import { type Argument, asItIs, type Key, LocalDoor, type Request, type Shape, toArgs } from './local-door.ts';
 import { type MachineMap, Machines, type UntypedMachines } from './machines.ts';
 import { checkOptions } from './options.ts';
 import { Policies } from './policies.ts';
@@ -37,6 +37,8 @@ export interface Listener {
 }
 
 const DEFAULT_PORTS = { resp: 6379, http: 8379, amqp: 5672, mqtt: 1883 };
+
+const SUBSCRIBERS = ['subscribe', 'psubscribe', 'ssubscribe'];
 
 /** These do not wait in a transaction's queue, so each would break it apart. */
 const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'quit'];
@@ -70,12 +72,12 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
 
   /** Runs any command. Strings in the reply are read as UTF-8. */
   call(...request: Argument[]): Promise<Value> {
-    return this.send(request);
+    return this.send(request, asItIs) as Promise<Value>;
   }
 
   /** As `call`, with `Buffer`s for strings. */
   callBuffer(...request: Argument[]): Promise<Value<Buffer>> {
-    return this.run(request, true) as Promise<Value<Buffer>>;
+    return this.send(request, asItIs, true) as Promise<Value<Buffer>>;
   }
 
   /** Runs commands at one moment and as one commit. One that fails has a `CommandError` for its reply. */
@@ -152,13 +154,9 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
     return this.close();
   }
 
-  protected send(request: Request): Promise<Value> {
-    return this.run(request, false) as Promise<Value>;
-  }
-
-  private run(request: Request, wantsBuffers: boolean): Promise<AnyValue> {
+  protected send<Result>(request: Request, shape: Shape<Result>, wantsBuffers = false): Promise<Result> {
     try {
-      return this.door.call(this.checked(toArgs(request)), wantsBuffers);
+      return this.door.callFor(shape, this.checked(toArgs(request)), wantsBuffers);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -167,7 +165,7 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
   /** These would take the replies away from every other call, since all share one connection. */
   private checked(args: Args): Args {
     if (args.is(0, 'client') && args.is(1, 'reply')) throw new TypeError('the replies to calls cannot be turned off');
-    if (args.oneOf(0, ['subscribe', 'psubscribe', 'ssubscribe']) === undefined) return args;
+    if (args.oneOf(0, SUBSCRIBERS) === undefined) return args;
     throw new TypeError('to listen to a channel, use db.subscribe()');
   }
 }

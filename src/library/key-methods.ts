@@ -2,7 +2,7 @@ import type { Value } from '../features/clients/value-reply.ts';
 import { type Duration, toMilliseconds } from '../host/duration.ts';
 import { Slice } from '../memory/slice.ts';
 import { fromRecord, toRecord } from './fields.ts';
-import type { Argument, Key, Request } from './local-door.ts';
+import { type Argument, asItIs, type Key, type Request, type Shape } from './local-door.ts';
 import { checkOptions } from './options.ts';
 
 /** At most one of these. With none, what is written has no lifetime. */
@@ -21,6 +21,8 @@ export interface SetOptions extends Lifetime {
 
 const [GET, SET] = [Slice.of('GET'), Slice.of('SET')];
 
+const isNotNil: Shape<boolean> = (reply) => reply !== null;
+
 function setArguments(method: 'set' | 'hset', options: SetOptions): Argument[] {
   checkOptions(method, options, {
     ttl: ['string', 'number'],
@@ -35,9 +37,10 @@ function setArguments(method: 'set' | 'hset', options: SetOptions): Argument[] {
     keepTtl === true && ['KEEPTTL'],
   ].filter((words) => words !== false);
   if (lifetimes.length > 1) throw new TypeError('give only one of ttl, at and keepTtl');
-  if (condition === undefined) return lifetimes.flat();
+  const [lifetime = []] = lifetimes;
+  if (condition === undefined) return lifetime;
   if (condition !== 'missing' && condition !== 'exists') throw new TypeError("if must be 'missing' or 'exists'");
-  return [(method === 'hset' ? 'F' : '') + (condition === 'missing' ? 'NX' : 'XX'), ...lifetimes.flat()];
+  return [(method === 'hset' ? 'F' : '') + (condition === 'missing' ? 'NX' : 'XX'), ...lifetime];
 }
 
 function toTtl(reply: Value): number | null {
@@ -50,7 +53,7 @@ export abstract class KeyMethods {
   abstract callBuffer(...request: Argument[]): Promise<Value<Buffer>>;
 
   get(key: Key): Promise<string | null> {
-    return this.send([GET, key]) as Promise<string | null>;
+    return this.send([GET, key], asItIs) as Promise<string | null>;
   }
 
   getBuffer(key: Key): Promise<Buffer | null> {
@@ -58,9 +61,13 @@ export abstract class KeyMethods {
   }
 
   /** Resolves to false if `options.if` did not hold. */
-  async set(key: Key, value: Argument, options?: SetOptions): Promise<boolean> {
-    const request = options === undefined ? [SET, key, value] : [SET, key, value, ...setArguments('set', options)];
-    return (await this.send(request)) !== null;
+  set(key: Key, value: Argument, options?: SetOptions): Promise<boolean> {
+    try {
+      const request = options === undefined ? [SET, key, value] : [SET, key, value, ...setArguments('set', options)];
+      return this.send(request, isNotNil);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** Adds to an integer and keeps its lifetime. The sum is a bigint only beyond 2^53. */
@@ -114,9 +121,8 @@ export abstract class KeyMethods {
   /** Stores fields, with the lifetime applied to each of them. Resolves to false if `options.if` did not hold. */
   async hset(key: Key, fields: Readonly<Record<string, Argument>>, options: SetOptions = {}): Promise<boolean> {
     const pairs = fromRecord(fields);
-    return (
-      (await this.send(['HSETEX', key, ...setArguments('hset', options), 'FIELDS', pairs.length / 2, ...pairs])) === 1
-    );
+    const request = ['HSETEX', key, ...setArguments('hset', options), 'FIELDS', pairs.length / 2, ...pairs];
+    return this.send(request, (reply) => reply === 1);
   }
 
   /** Resolves to how many there were. */
@@ -140,7 +146,7 @@ export abstract class KeyMethods {
   }
 
   /** As `call`, for a request that may have more arguments than a function can take. */
-  protected abstract send(request: Request): Promise<Value>;
+  protected abstract send<Result>(request: Request, shape: Shape<Result>): Promise<Result>;
 }
 
 function expiry(prefix: string, key: Key, when: Duration | Date): Argument[] {

@@ -18,14 +18,25 @@ export type Key = string | Uint8Array;
 /** A `Slice` must never change: it is for a word that is encoded once. */
 export type Request = readonly (Argument | Slice)[];
 
+/** Makes a call's result of its reply, without the second promise that an `await` for that would cost. */
+export type Shape<Result> = (reply: AnyValue) => Result;
+
+export const asItIs: Shape<AnyValue> = (reply) => reply;
+
+/** All that is kept of a call while it waits at the gate. */
+interface Outcome {
+  readonly shape: Shape<unknown>;
+  resolve(result: unknown): void;
+  readonly reject: (error: Error) => void;
+  value: AnyValue;
+}
+
 interface Call {
   readonly args: Args;
   readonly wantsBuffers: boolean;
   /** It may wait long, although its command is not a blocking one. */
   readonly isLong: boolean;
-  readonly resolve: (value: AnyValue) => void;
-  readonly reject: (error: Error) => void;
-  value: AnyValue;
+  readonly outcome: Outcome;
 }
 
 /** The library's own connection: it runs calls in order, and settles each when the commit gate lets it. */
@@ -40,7 +51,7 @@ export class LocalDoor implements Door, Held {
   private isShared = false;
   private endReason: Error | undefined = undefined;
   /** Finished calls and pushed messages, which wait at the gate. */
-  private readonly outcomes: Pick<Call, 'resolve' | 'reject' | 'value'>[] = [];
+  private readonly outcomes: Outcome[] = [];
   private releasedCount = 0;
   private cancelHold: Cancel | undefined = undefined;
   private readonly onStop = (): void => this.end(this.instance.engine.stopped as Error);
@@ -70,12 +81,16 @@ export class LocalDoor implements Door, Held {
   }
 
   call(request: Args, wantsBuffers: boolean, isLong = false): Promise<AnyValue> {
+    return this.callFor(asItIs, request, wantsBuffers, isLong);
+  }
+
+  callFor<Result>(shape: Shape<Result>, request: Args, wantsBuffers: boolean, isLong = false): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.instance.engine.assertRunning();
       if (this.endReason !== undefined) throw this.endReason;
       if (this.machines.stepper.isInUserCode)
         throw new TypeError("a machine's guard or assign cannot use the database: use a service or an action");
-      this.calls.push({ args: request, wantsBuffers, isLong, resolve, reject, value: null });
+      this.calls.push({ args: request, wantsBuffers, isLong, outcome: { shape, resolve, reject, value: null } });
       if (this.calls.length === 1) this.work();
     });
   }
@@ -92,7 +107,7 @@ export class LocalDoor implements Door, Held {
     this.instance.closers.delete(this.onStop);
     this.instance.services.clients.disconnect(this.client);
     this.cancelHold?.();
-    for (const call of this.calls.splice(0).slice(this.next)) call.reject(reason);
+    for (const call of this.calls.splice(0).slice(this.next)) call.outcome.reject(reason);
     this.next = 0;
   }
 
@@ -101,9 +116,9 @@ export class LocalDoor implements Door, Held {
   }
 
   release(position: number): void {
-    for (const { resolve, reject, value } of this.outcomes.splice(0, position - this.releasedCount)) {
+    for (const { shape, resolve, reject, value } of this.outcomes.splice(0, position - this.releasedCount)) {
       if (value instanceof CommandError) reject(value);
-      else resolve(value);
+      else resolve(shape(value));
     }
     this.releasedCount = position;
   }
@@ -130,8 +145,8 @@ export class LocalDoor implements Door, Held {
     const { dispatcher, engine } = this.instance.services;
     while (this.calls.length > 0 && engine.stopped === undefined) {
       if (this.mayWaitLong(this.calls[this.next])) {
-        const { args, wantsBuffers, resolve, reject } = this.takeCall();
-        this.callApart(args, wantsBuffers).then(resolve, reject);
+        const { args, wantsBuffers, outcome } = this.takeCall();
+        this.callApart(args, wantsBuffers).then(outcome.shape).then(outcome.resolve, outcome.reject);
         continue;
       }
       this.reply.wantsBuffers = this.calls[this.next].wantsBuffers;
@@ -158,13 +173,13 @@ export class LocalDoor implements Door, Held {
   }
 
   private finishCall(): void {
-    this.outcomes.push(this.takeCall());
+    this.outcomes.push(this.takeCall().outcome);
     this.instance.engine.gate.hold(this);
   }
 
   private onValue(value: AnyValue, isPush: boolean): void {
-    if (!isPush) this.calls[this.next].value = value;
-    else if (this.onPush !== undefined) this.outcomes.push({ resolve: this.onPush, reject() {}, value });
+    if (!isPush) this.calls[this.next].outcome.value = value;
+    else if (this.onPush !== undefined) this.outcomes.push({ shape: asItIs, resolve: this.onPush, reject() {}, value });
   }
 }
 

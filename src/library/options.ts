@@ -11,10 +11,10 @@ function isOfType(value: unknown, type: Type): boolean {
 
 /** Throws a `TypeError` unless `options` has this shape: one that was passed over could cost data its lifetime. */
 export function checkOptions<Options>(method: string, options: Options, shape: Shape<Options>): void {
-  const names = Object.keys(shape).join(', ');
-  if (!isRecord(options)) throw new TypeError(`${method}() takes its options as an object, with ${names}`);
+  const names = (): string => Object.keys(shape).join(', ');
+  if (!isRecord(options)) throw new TypeError(`${method}() takes its options as an object, with ${names()}`);
   for (const [name, value] of Object.entries(options)) {
-    if (!Object.hasOwn(shape, name)) throw new TypeError(`${method}() has no option '${name}', only ${names}`);
+    if (!Object.hasOwn(shape, name)) throw new TypeError(`${method}() has no option '${name}', only ${names()}`);
     const types = shape[name as keyof Options];
     if (value === undefined) continue;
     if (types.some((type) => isOfType(value, type))) continue;
