@@ -12,16 +12,16 @@ const MAX_TEXT_BYTES = 1024 * 1024;
 
 /** One request. Argument 0 is the command's name. Asking for one that is not there is a syntax error. */
 export class Args {
-  constructor(readonly items: readonly Slice[]) {}
+  readonly sizeBytes: number;
+
+  constructor(readonly items: readonly Slice[]) {
+    let sizeBytes = 0;
+    for (let index = 0; index < items.length; index++) sizeBytes += items[index].length;
+    this.sizeBytes = sizeBytes;
+  }
 
   get count(): number {
     return this.items.length;
-  }
-
-  get sizeBytes(): number {
-    let sizeBytes = 0;
-    for (let index = 0; index < this.items.length; index++) sizeBytes += this.items[index].length;
-    return sizeBytes;
   }
 
   at(index: number): Slice {

@@ -200,12 +200,11 @@ export class Keyspace {
       this.announce(EventClass.new, 'new', key);
     } else {
       keys.beforeChange(replaced);
-      this.tellLeaving(replaced);
       if (this.governor !== undefined) this.replacedLifetime = this.lifetimeOf(replaced);
-      this.engine.largeValues.dispose(replaced);
-      this.engine.spills.release(replaced);
+      tag |= this.records.tag(replaced) & HAS_ELEMENT_DEADLINES;
+      const large = this.takeValue(replaced);
+      if (large !== undefined) this.engine.reclaimer.dispose(large);
       entry = keys.resize(replaced, valueLength);
-      tag |= this.records.tag(entry) & HAS_ELEMENT_DEADLINES;
     }
     const { memory, nowSeconds } = this.engine;
     const count = memory.countsUses && replaced !== MISSING ? this.frequencyOf(entry) : FIRST_FREQUENCY;
@@ -268,11 +267,9 @@ export class Keyspace {
   extract(entry: Entry): LargeValue | undefined {
     this.beginChange(entry);
     this.tell(entry);
-    this.tellLeaving(entry);
+    const value = this.takeValue(entry);
     this.writeLifetime(entry, UNSET);
     this.noteElementDeadlines(entry, false);
-    this.engine.spills.release(entry);
-    const value = this.engine.largeValues.detach(entry);
     this.contents.keys.remove(entry);
     return value;
   }
@@ -293,9 +290,15 @@ export class Keyspace {
     this.engine.waiting.changed(entry);
   }
 
-  private tellLeaving(entry: Entry): void {
-    this.kindOf(entry).leaving?.(this, entry);
-    if ((this.records.tag(entry) & IS_LARGE) !== 0) this.engine.observer.leaving(this, entry);
+  /** Tells those who care that the key is losing its value, and returns that if it is a large one. */
+  private takeValue(entry: Entry): LargeValue | undefined {
+    const { engine } = this;
+    const tag = this.records.tag(entry);
+    engine.kinds[tag & KIND_BITS].leaving?.(this, entry);
+    if ((tag & IS_SPILLED) !== 0) engine.spills.release(entry);
+    if ((tag & IS_LARGE) === 0) return undefined;
+    engine.observer.leaving(this, entry);
+    return engine.largeValues.detach(entry);
   }
 
   private use(entry: Entry): Entry {

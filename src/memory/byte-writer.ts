@@ -25,6 +25,7 @@ export class ByteWriter {
 
   /** A safe integer that is not negative, seven bits to a byte. */
   varint(value: number): this {
+    if (value < 128) return this.byte(value);
     const bytes = this.reserve(8);
     let rest = value;
     for (; rest >= 128; rest = Math.floor(rest / 128)) bytes[this.length++] = (rest & 127) | 128;

@@ -45,9 +45,14 @@ export class DeadlineHeap {
     } else if (slot === 0) {
       this.deadlines.reserve(this.end + 1);
       this.ids.reserve(this.end + 1);
-      this.settle(this.end++, id, deadlineMs);
-    } else if (deadlineMs !== this.deadlines.get(slot)) {
-      this.settle(slot, id, deadlineMs);
+      this.place(this.rise(this.end++, deadlineMs), id, deadlineMs);
+    } else if (deadlineMs < this.deadlines.get(slot)) {
+      this.place(this.rise(slot, deadlineMs), id, deadlineMs);
+    } else if (deadlineMs > this.deadlines.get(slot)) {
+      // Most slots have no children, so a renewal mostly touches one place in memory.
+      const lower = this.sink(slot, deadlineMs);
+      if (lower !== slot || slot === ROOT) this.place(lower, id, deadlineMs);
+      else this.deadlines.set(slot, deadlineMs);
     }
   }
 
@@ -57,14 +62,15 @@ export class DeadlineHeap {
     if (slot !== 0) this.ids.set(slot, moved);
   }
 
-  /** Asks for what moving the record will read first. */
+  /** Asks for what a later deadline for the record will touch first. */
   prefetch(id: RecordId, loads: Loads): void {
     const slot = this.records.heapSlot(id);
     if (slot <= ROOT) return;
-    this.ids.prefetch(slot, loads);
     this.deadlines.prefetch(slot, loads);
-    this.deadlines.prefetch(parentOf(slot), loads);
-    if (firstChildOf(slot) < this.end) this.deadlines.prefetch(firstChildOf(slot), loads);
+    if (firstChildOf(slot) >= this.end) return;
+    this.ids.prefetch(slot, loads);
+    this.deadlines.prefetch(firstChildOf(slot), loads);
+    this.ids.prefetch(firstChildOf(slot), loads);
   }
 
   /** The record in the slot that is this far from the end. Those are what removals move to the root next. */
@@ -113,35 +119,48 @@ export class DeadlineHeap {
   private remove(id: RecordId, slot: number): void {
     this.records.setHeapSlot(id, 0);
     const last = --this.end;
-    if (slot !== last) this.settle(slot, this.ids.get(last), this.deadlines.get(last));
-    else if (last === ROOT) this.earliestMs = Infinity;
+    if (slot !== last) {
+      const deadlineMs = this.deadlines.get(last);
+      const higher = this.rise(slot, deadlineMs);
+      this.place(higher === slot ? this.sink(slot, deadlineMs) : higher, this.ids.get(last), deadlineMs);
+    } else if (last === ROOT) {
+      this.earliestMs = Infinity;
+    }
     this.deadlines.trim(last);
     this.ids.trim(last);
   }
 
-  /** Moves the hole at `start` up or down to where the deadline belongs, and puts the record there. */
-  private settle(start: number, id: RecordId, deadlineMs: number): void {
+  /** Moves a hole up to where the deadline belongs, and returns its slot. */
+  private rise(hole: number, deadlineMs: number): number {
+    let slot = hole;
+    while (slot > ROOT && this.deadlines.get(parentOf(slot)) > deadlineMs) slot = this.fill(slot, parentOf(slot));
+    return slot;
+  }
+
+  /** The same, down. */
+  private sink(hole: number, deadlineMs: number): number {
     const { deadlines, end } = this;
-    let slot = start;
-    while (slot > ROOT && deadlines.get(parentOf(slot)) > deadlineMs) slot = this.fill(slot, parentOf(slot));
-    if (slot === start) {
-      for (let child = firstChildOf(slot); child < end; child = firstChildOf(slot)) {
-        let least = slot;
-        let leastMs = deadlineMs;
-        for (const stop = Math.min(child + 4, end); child < stop; child++) {
-          const childMs = deadlines.get(child);
-          if (childMs >= leastMs) continue;
-          least = child;
-          leastMs = childMs;
-        }
-        if (least === slot) break;
-        slot = this.fill(slot, least);
+    let slot = hole;
+    for (let child = firstChildOf(slot); child < end; child = firstChildOf(slot)) {
+      let least = slot;
+      let leastMs = deadlineMs;
+      for (const stop = Math.min(child + 4, end); child < stop; child++) {
+        const childMs = deadlines.get(child);
+        if (childMs >= leastMs) continue;
+        least = child;
+        leastMs = childMs;
       }
+      if (least === slot) break;
+      slot = this.fill(slot, least);
     }
-    deadlines.set(slot, deadlineMs);
-    this.ids.set(slot, id);
-    this.records.setHeapSlot(id, slot);
-    this.earliestMs = deadlines.get(ROOT);
+    return slot;
+  }
+
+  private place(hole: number, id: RecordId, deadlineMs: number): void {
+    this.deadlines.set(hole, deadlineMs);
+    this.ids.set(hole, id);
+    this.records.setHeapSlot(id, hole);
+    this.earliestMs = this.deadlines.get(ROOT);
   }
 
   /** Fills a hole from another slot, which is then the hole. */
