@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { systemClock } from '../host/clock.ts';
+import { inlineMore } from '../host/compiler.ts';
 import { ManualClock } from '../host/manual-clock.ts';
 import type { Instance } from '../library/instance.ts';
 import { startInstance } from '../library/open.ts';
@@ -13,6 +14,7 @@ const LOG_LEVELS = { debug: 'debug', verbose: 'debug', notice: 'info', warning: 
 
 /** Runs the server until a signal or SHUTDOWN ends it. Throws if it cannot start, or has to stop itself. */
 export async function serve(words: readonly string[], environment: NodeJS.ProcessEnv): Promise<void> {
+  inlineMore();
   const stopping = new AbortController();
   let running: Instance | undefined;
   const stop = (): void => {
