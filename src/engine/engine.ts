@@ -26,6 +26,7 @@ import { MemoryLimit } from './memory-limit.ts';
 import { noObserver, type Observer } from './observer.ts';
 import { Reclaimer } from './reclaimer.ts';
 import { Scheduler } from './scheduler.ts';
+import { SpillGatherer } from './spill-gatherer.ts';
 import { SPILLED, Spills } from './spills.ts';
 import { Stats } from './stats.ts';
 import { Sweeper } from './sweeper.ts';
@@ -92,6 +93,7 @@ export class Engine {
   private readonly parts = new Map<unknown, Part>();
   private isStarted = false;
   private readonly compactor = new Compactor(this);
+  private readonly gatherer = new SpillGatherer(this);
   /** By code. */
   private readonly effects: (Effect | undefined)[] = [];
   private onFailure: ((failure: StoppedError) => void) | undefined = undefined;
@@ -207,6 +209,7 @@ export class Engine {
     this.checkpointer?.consider();
     this.compactor.consider();
     this.memory.consider();
+    this.gatherer.consider();
     this.segmentCompactor.consider(() => this.tidy());
     this.blocks.shrink();
     for (const part of this.parts.values()) part.tidy();

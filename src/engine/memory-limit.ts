@@ -1,6 +1,5 @@
 import type { Slice } from '../memory/slice.ts';
 import type { Steps } from '../memory/steps.ts';
-import type { StoredBlock } from '../storage/segment.ts';
 import type { Engine } from './engine.ts';
 import { errors } from './errors.ts';
 import { deleteKey } from './key-effects.ts';
@@ -54,14 +53,13 @@ export class MemoryLimit {
   /** Whether keys record how often they are used, in place of when. */
   countsUses = false;
   private spills = false;
-  private running: Promise<void> | undefined = undefined;
+  /** While it is making room. */
+  running: Promise<void> | undefined = undefined;
   private flushing: Promise<void> | undefined = undefined;
   private readonly parked = new Set<() => void>();
   /** The last time that there was nothing to evict or spill. */
   private futile: { readonly usedBytes: number; readonly untilMs: number } | undefined = undefined;
   private usedBytesBeforeCommand = 0;
-  private isGathering = false;
-  private deadBytesAtLastGathering = 0;
   private readonly hand: KeyHand;
   private readonly writer: SpillWriter;
 
@@ -116,17 +114,8 @@ export class MemoryLimit {
   }
 
   consider(): void {
-    const { scheduler, spills, tuning } = this.engine;
     if (!this.isFutile() && this.running === undefined && (this.wantsEviction || this.wantsSpill)) {
-      this.running = scheduler.run(this.makeRoom());
-    }
-    this.deadBytesAtLastGathering = Math.min(this.deadBytesAtLastGathering, spills.deadBytes);
-    if (
-      !this.isGathering &&
-      spills.deadBytes - this.deadBytesAtLastGathering > Math.max(spills.liveBytes, tuning.segmentBytes)
-    ) {
-      this.isGathering = true;
-      void scheduler.run(this.gather());
+      this.running = this.engine.scheduler.run(this.makeRoom());
     }
   }
 
@@ -266,32 +255,4 @@ export class MemoryLimit {
     db.announce(EventClass.evicted, 'evicted', db.nameOf(entry));
     deleteKey(db, entry);
   };
-
-  /** Brings back the values whose blocks are mostly dead, so that those go. They are still cold, and spill again. */
-  private *gather(): Steps {
-    const { blocks, spills } = this.engine;
-    const hand = new KeyHand(this.engine);
-    for (let steps = hand.roundSteps; steps > 0 && this.isWithinLimit; steps--) {
-      const found: { readonly db: Keyspace; readonly key: Slice; readonly block: StoredBlock }[] = [];
-      hand.step((db, entry) => {
-        if (spills.has(entry) && spills.isWasteful(entry))
-          found.push({ db, key: db.nameOf(entry).clone(), block: spills.blockOf(entry) });
-      });
-      let contents = new Map<StoredBlock, Buffer>();
-      const read = async (): Promise<void> => {
-        contents = await blocks.read(found.map(({ block }) => block));
-      };
-      yield found.length === 0 ? undefined : read();
-      for (const { db, key, block } of found) {
-        const entry = db.stored(key);
-        const content = contents.get(block);
-        if (content && entry !== MISSING && spills.has(entry) && spills.blockOf(entry) === block)
-          spills.load(db, entry, content);
-      }
-      this.consider();
-      while (!this.isWithinLimit && this.running !== undefined) yield this.running;
-    }
-    this.deadBytesAtLastGathering = spills.deadBytes;
-    this.isGathering = false;
-  }
 }

@@ -49,14 +49,15 @@ export class SpillWriter {
     if (bundles.length === 0) return;
     const encodings: Promise<Buffer>[] = [];
     const contents = bundles.map((bundle) => out.bytes.subarray(bundle[0].start, bundle[bundle.length - 1].end));
-    // The first block tells whether compressing the batch is worth the effort.
+    // The largest block tells whether compressing the batch is worth the effort.
+    const largest = contents.reduce((most, content) => (content.length > most.length ? content : most));
+    const trial = encodeBlock(largest);
     let encode = encodeBlock;
-    encodings.push(encode(contents[0]));
-    yield encodings[0].then((block) => {
+    yield trial.then((block) => {
       if (isPlain(block)) encode = async (content) => plainBlock(content);
     });
-    for (const content of contents.slice(1)) {
-      encodings.push(encode(content));
+    for (const content of contents) {
+      encodings.push(content === largest ? trial : encode(content));
       yield;
     }
     let blocks: StoredBlock[] = [];

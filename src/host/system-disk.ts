@@ -81,7 +81,7 @@ async function createDirectory(directory: string): Promise<void> {
   await syncDirectory(parent);
 }
 
-async function syncDirectory(directory: string): Promise<void> {
+export async function syncDirectory(directory: string): Promise<void> {
   const handle = await fs.open(directory, 'r');
   await handle.sync().finally(() => handle.close());
 }

@@ -1,5 +1,6 @@
-import { open, readdir, readFile, realpath, rename, writeFile } from 'node:fs/promises';
+import { readdir, readFile, realpath, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { syncDirectory } from './system-disk.ts';
 
 // The files that the operator names in the settings or on the command line. No client can choose a path here.
 
@@ -19,8 +20,7 @@ export async function replaceTextFile(path: string, text: string): Promise<void>
     const target = await realpath(path).catch(() => path);
     await writeFile(`${target}.new`, text, { mode: 0o600, flush: true });
     await rename(`${target}.new`, target);
-    const directory = await open(dirname(target));
-    await directory.sync().finally(() => directory.close());
+    await syncDirectory(dirname(target));
   } catch (cause) {
     throw new Error(`cannot write ${path}: ${(cause as Error).message}`, { cause });
   }
