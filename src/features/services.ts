@@ -3,6 +3,7 @@ import type { Engine } from '../engine/engine.ts';
 import type { Entry, Keyspace } from '../engine/keyspace.ts';
 import type { EventClass, Observer } from '../engine/observer.ts';
 import { Stats } from '../engine/stats.ts';
+import { randomHex } from '../host/random.ts';
 import type { Slice } from '../memory/slice.ts';
 import { Machines } from '../values/machine/machines.ts';
 import { Access } from './access/access.ts';
@@ -84,7 +85,7 @@ export class Services implements Observer {
     this.departures.add(this.queues).add(this.exchanges);
     this.pause = new Pause(loop);
     this.notifications = new Notifications(this.pubsub, settings);
-    this.runId = Array.from({ length: 40 }, () => random.below(16).toString(16)).join('');
+    this.runId = randomHex(random, 40);
     this.startedAtMs = loop.elapsedMs();
     this.startTimeMs = engine.nowMs;
     settings.follow((values) => {

@@ -7,3 +7,7 @@ export interface Random {
 
 /** Unpredictable, because it also seeds the hash tables. */
 export const systemRandom: Random = { below: (bound) => randomInt(bound) };
+
+export function randomHex(random: Random, digitCount: number): string {
+  return Array.from({ length: digitCount }, () => random.below(16).toString(16)).join('');
+}

@@ -10,6 +10,7 @@ import { HeldFiles } from '../features/backup/held-files.ts';
 import type { JournalAddress } from '../features/settings/journal-address.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import type { Disk } from '../host/disk.ts';
+import { randomHex } from '../host/random.ts';
 import { checkpointSequence } from '../storage/checkpoint.ts';
 import { FileJournal } from '../storage/file-journal.ts';
 import { listJournal } from '../storage/journal-reader.ts';
@@ -50,7 +51,7 @@ export class ClusterNode {
       throw new Error("a cluster's nodes must agree on the time, so clock cannot be manual");
     this.link = new NatsLink(parts.host, address, values);
     this.layout = new Layout(this.link);
-    this.id = Array.from({ length: 40 }, () => parts.host.random.below(16).toString(16)).join('');
+    this.id = randomHex(parts.host.random, 40);
   }
 
   /** Resolves with a follower that has applied the journal, however long NATS takes to answer. */

@@ -3,6 +3,7 @@ import type { Command } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import { type Data, replyData } from '../../engine/reply.ts';
+import { randomHex } from '../../host/random.ts';
 import type { Client } from '../clients/client.ts';
 import { explain } from './access.ts';
 import { type AclFile, lineOf } from './acl-file.ts';
@@ -76,7 +77,7 @@ function generatePassword({ args, engine, reply }: Client): void {
       `ACL GENPASS argument must be the number of bits for the output password, a positive number up to ${MAX_PASSWORD_BITS}`,
     );
   }
-  reply.text(Array.from({ length: Math.ceil(bits / 4) }, () => engine.host.random.below(16).toString(16)).join(''));
+  reply.text(randomHex(engine.host.random, Math.ceil(bits / 4)));
 }
 
 function showLog({ args, engine, reply, services }: Client): void {

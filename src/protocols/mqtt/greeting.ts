@@ -3,6 +3,7 @@ import { Broker } from '../../features/mqtt/broker.ts';
 import type { Peer } from '../../features/mqtt/outflow.ts';
 import { Reason, Refusal } from '../../features/mqtt/reasons.ts';
 import type { Services } from '../../features/services.ts';
+import { randomHex } from '../../host/random.ts';
 import { logIn } from '../log-in.ts';
 import { Conversation } from './conversation.ts';
 import { type PacketWriter, serverProperties } from './packet-writer.ts';
@@ -22,7 +23,7 @@ export function greet(client: Client, connect: Connect, writer: PacketWriter, pe
     throw new Refusal(Reason.useAnotherServer, "this node is not its cluster's owner");
   if (!logIn(client, connect.userName, connect.password, 'CONNECT'))
     throw new Refusal(Reason.badCredentials, 'the user name or the password is wrong, or the user is disabled');
-  const assignedId = connect.clientId === '' ? newClientId(services) : undefined;
+  const assignedId = connect.clientId === '' ? `auto-${randomHex(engine.host.random, 32)}` : undefined;
   const clientId = assignedId ?? connect.clientId;
   const properties = serverProperties(maxMessageBytes(services), assignedId);
   writer.assertAnswerFits(properties.length, 0);
@@ -36,8 +37,4 @@ export function greet(client: Client, connect: Connect, writer: PacketWriter, pe
   const conversation = new Conversation(client, session, writer);
   conversation.outflow.start();
   return conversation;
-}
-
-function newClientId({ engine }: Services): string {
-  return `auto-${Array.from({ length: 32 }, () => engine.host.random.below(16).toString(16)).join('')}`;
 }
