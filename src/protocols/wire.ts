@@ -4,7 +4,7 @@ import type { Door } from '../features/clients/door.ts';
 import { SilentReply } from '../features/clients/silent-reply.ts';
 import type { Services } from '../features/services.ts';
 import { ByteWriter } from '../memory/byte-writer.ts';
-import { Outbox } from './resp/outbox.ts';
+import { Outbox } from './outbox.ts';
 import { SocketLink } from './socket-link.ts';
 
 /** How long a connection that is being closed has to take its last output. */
@@ -21,21 +21,6 @@ export interface Speaker {
   drained(): void;
   /** Once, when the wire stops being open, whoever closed it. Nothing more is received. */
   left(): void;
-}
-
-/** Has no last words, which would be in the Redis protocol. */
-class MuteOutbox extends Outbox {
-  constructor(
-    private readonly ownSocket: Socket,
-    out: ByteWriter,
-    onProgress: (sentBytes: number) => void,
-  ) {
-    super(ownSocket, out, onProgress);
-  }
-
-  override abandon(): void {
-    this.ownSocket.destroy();
-  }
 }
 
 /** A connection at a door without commands: its place among the clients, and its output, which waits at the gate. */
@@ -56,7 +41,7 @@ export class Wire extends SocketLink implements Door {
     private readonly speaker: Speaker,
   ) {
     super(socket, services, unixPath);
-    this.outbox = new MuteOutbox(socket, this.out, (sentBytes) => this.onProgress(sentBytes));
+    this.outbox = new Outbox(socket, this.out, (sentBytes) => this.onProgress(sentBytes));
     this.client = services.clients.connect(this);
     socket.on('data', (chunk: Buffer) => this.onData(chunk));
     socket.on('end', () => this.isOpen && speaker.ended());
@@ -112,8 +97,7 @@ export class Wire extends SocketLink implements Door {
 
   override shed(heldBytes: number): void {
     super.shed(heldBytes);
-    // The gate keeps its output until the turn is over, and one turn can write to thousands of connections.
-    this.out.consume(this.out.length, 0);
+    this.outbox.discard();
   }
 
   private onData(chunk: Buffer): void {

@@ -6,10 +6,10 @@ import type { Door } from '../../features/clients/door.ts';
 import { MAX_UNTIMED_BYTES } from '../../features/dispatch/dispatcher.ts';
 import type { Services } from '../../features/services.ts';
 import type { Cancel } from '../../host/loop.ts';
+import { Outbox } from '../outbox.ts';
 import { SocketLink } from '../socket-link.ts';
 import type { Arrival, Arrivals } from './arrivals.ts';
 import { Lookahead } from './lookahead.ts';
-import { Outbox } from './outbox.ts';
 import { ReplyWriter } from './reply-writer.ts';
 import { ProtocolError, RequestParser } from './request-parser.ts';
 
@@ -64,7 +64,12 @@ export class Connection extends SocketLink implements Door, Arrival {
     private readonly arrivals: Arrivals,
   ) {
     super(socket, services, unixPath);
-    this.outbox = new Outbox(socket, this.reply.out, (sentBytes) => this.onProgress(sentBytes));
+    this.outbox = new Outbox(
+      socket,
+      this.reply.out,
+      (sentBytes) => this.onProgress(sentBytes),
+      ({ message }) => `-${message}\r\n`,
+    );
     this.client = services.clients.connect(this);
     socket.on('data', (chunk: Buffer) => this.onData(chunk));
     socket.on('end', () => this.onEnd());
@@ -103,16 +108,14 @@ export class Connection extends SocketLink implements Door, Arrival {
   }
 
   destroy(): void {
-    if (this.state === 'closed') return;
     this.socket.destroy();
-    this.leave();
+    this.noteBuffers();
+    if (this.state !== 'closed') this.leave();
   }
 
   override shed(heldBytes: number): void {
-    const { out } = this.reply;
     super.shed(heldBytes);
-    // The gate keeps its output until the turn is over, and one turn can write to thousands of connections.
-    out.consume(out.length, 0);
+    this.outbox.discard();
   }
 
   /** Called now and then, for the limits that are times. */
@@ -295,7 +298,6 @@ export class Connection extends SocketLink implements Door, Arrival {
   private leave(): void {
     this.state = 'closed';
     this.cancelStall?.();
-    this.noteBuffers();
     this.services.clients.disconnect(this.client);
   }
 }

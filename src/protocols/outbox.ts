@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
-import type { Held } from '../../engine/commit-gate.ts';
-import { CommandError } from '../../engine/errors.ts';
-import { QuickWrites } from '../../host/quick-sockets.ts';
-import type { ByteWriter } from '../../memory/byte-writer.ts';
+import type { Held } from '../engine/commit-gate.ts';
+import { CommandError } from '../engine/errors.ts';
+import { QuickWrites } from '../host/quick-sockets.ts';
+import type { ByteWriter } from '../memory/byte-writer.ts';
 
 /** Growing a buffer anew for each large reply keeps the garbage collector busy, so it is kept until `shrink`. */
 const BUSY_KEPT_BYTES = 4 * 1024 * 1024;
@@ -22,6 +22,8 @@ export class Outbox implements Held {
     private readonly out: ByteWriter,
     /** Called when `pendingBytes` has fallen, with how much was handed to the socket. It must not run commands. */
     private readonly onProgress: (sentBytes: number) => void,
+    /** How its protocol tells of an error that no request was answered with, if it can. */
+    private readonly lastWords?: (error: CommandError) => string,
   ) {
     this.quick = new QuickWrites(socket);
   }
@@ -42,13 +44,19 @@ export class Outbox implements Held {
   /** An owner that is deposed says so, in place of the first reply that it holds back. */
   abandon({ cause }: Error): void {
     const isNext = !this.socket.destroyed && !this.isSending && this.out.length > 0;
-    if (isNext && cause instanceof CommandError) this.socket.write(`-${cause.message}\r\n`);
+    if (isNext && this.lastWords !== undefined && cause instanceof CommandError)
+      this.socket.write(this.lastWords(cause));
     this.socket.destroy();
   }
 
   /** Called now and then, so that a connection does not keep what its largest reply once needed. */
   shrink(): void {
     this.out.consume(0, KEPT_BYTES);
+  }
+
+  /** Once the socket is destroyed: the gate would keep the output until the turn is over. */
+  discard(): void {
+    this.out.consume(this.out.length, 0);
   }
 
   private send(): void {
