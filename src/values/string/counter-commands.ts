@@ -8,6 +8,14 @@ import { EventClass } from '../../engine/observer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { stringKind, stringOf, updateString } from './string.ts';
 
+/** As `Slice.of`, whose call into native code would be a fifth of INCR's work. */
+function digitsOf(integer: Int64): Slice {
+  const text = String(integer);
+  const bytes = Buffer.allocUnsafe(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return Slice.of(bytes);
+}
+
 function counter(name: string, arity: number, summary: string, parseStep: (args: Args) => Int64): Command {
   return {
     name,
@@ -22,7 +30,7 @@ function counter(name: string, arity: number, summary: string, parseStep: (args:
       const current = entry === MISSING ? 0 : parseInt64(stringOf(db, entry));
       if (current === undefined) throw errors.notInteger();
       const sum = addInt64(current, step);
-      updateString(db, key, entry, Slice.of(String(sum)));
+      updateString(db, key, entry, digitsOf(sum));
       db.announce(EventClass.string, 'incrby', key);
       reply.integer(sum);
     },
