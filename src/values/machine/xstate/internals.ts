@@ -34,7 +34,7 @@ export interface Actor {
   id: string;
   readonly src: unknown;
   readonly systemId?: string;
-  readonly _parent: Actor;
+  _parent: Actor;
   readonly _syncSnapshot?: boolean;
   readonly _processingStatus: number;
   readonly _actorScope: { actionExecutor(action: ActionCall): void; stopChild(child: Actor): unknown };

@@ -4,44 +4,41 @@ import { type Cause, type Outcome, type Stepped, UnhandledRejection } from '../d
 import { type ActorState, type Child, type Event, INIT, type State } from '../state.ts';
 import type { Blueprint } from './blueprint.ts';
 import { type Actor, RUNNING } from './internals.ts';
+import { RootActor } from './root-actor.ts';
 import { type Member, System } from './system.ts';
 
 /** Brings an instance's actors to life, gives them one event, and takes down what they have become. */
 export function step(root: Blueprint, id: string, before: State | undefined, cause: Cause, timeMs: number): Stepped {
   const system = new System(id, root, timeMs);
   const actors = before === undefined ? new Map<number, Actor>() : restore(system, root, before);
-  const event = deliver(system, root, actors, cause);
+  const event = deliver(system, actors, cause);
   if (system.fault !== undefined) throw system.fault.thrown;
   const { status, error } = (actors.get(0) as Actor).getSnapshot();
   if (status === 'error') throw new UnhandledRejection(messageOf(error));
   return { state: takeDown(system, event), actions: system.actions, lines: system.lines };
 }
 
-/** Each option costs XState about a microsecond to copy, so the system supplies what it can by itself. */
-function make(logic: Blueprint['given'], options: object): Actor {
-  return createActor(logic, options) as unknown as Actor;
-}
-
 function restore(system: System, root: Blueprint, state: State): Map<number, Actor> {
   const actors = new Map<number, Actor>();
   const stored: [Actor, ActorState, Child?][] = [];
-  const add = (number: number, blueprint: Blueprint, each: ActorState, options: object, child?: Child): Actor => {
+  const add = (number: number, blueprint: Blueprint, each: ActorState, make: () => Actor, child?: Child): Actor => {
     const { status = 'active', output, context } = each;
     const snapshot = blueprint.snapshots?.restore(each) ?? { status, output, context, input: child?.call?.input };
     system.restoring = { number, snapshot };
-    const actor = make(blueprint.given, options);
+    const actor = make();
     if (system.fault !== undefined) throw system.fault.thrown;
     actors.set(number, actor);
     stored.push([actor, each, child]);
     return actor;
   };
-  add(0, root, state, { parent: system.outside });
+  add(0, root, state, () => new RootActor(system));
   for (const child of state.children ?? []) {
     const { number, id, src, slot, systemId, sendsSnapshots: syncSnapshot } = child;
     const parent = actors.get(child.parent) as Actor;
     const blueprint = system.members.get(parent)?.blueprint.actors.get(src);
     if (blueprint === undefined) throw new Error(`the actor '${src}' is unknown`);
-    const actor = add(number, blueprint, child, { parent, id, src, systemId, syncSnapshot }, child);
+    const options: object = { parent, id, src, systemId, syncSnapshot };
+    const actor = add(number, blueprint, child, () => createActor(blueprint.given, options) as unknown as Actor, child);
     // Not by assignment, since an id may come from an event and be __proto__.
     if (slot !== undefined)
       Object.defineProperty(parent.getSnapshot().children, slot, { value: actor, enumerable: true });
@@ -63,15 +60,13 @@ function withActors(system: System, actors: Map<number, Actor>, data: Data): unk
 }
 
 /** Returns the event as the history has it. User code gets copies, which it may change. */
-function deliver(system: System, root: Blueprint, actors: Map<number, Actor>, cause: Cause): Event {
+function deliver(system: System, actors: Map<number, Actor>, cause: Cause): Event {
   const send = (number: number, event: unknown): void =>
     system._relay(undefined, actors.get(number) as Actor, event as AnyEventObject);
   switch (cause.is) {
     case 'start': {
-      const actor = make(root.given, {
-        parent: system.outside,
-        input: system.toData(cause.input, 'input'),
-      });
+      system.input = system.toData(cause.input, 'input');
+      const actor = new RootActor(system);
       actors.set(0, actor);
       actor.start();
       return { type: INIT, input: cause.input };

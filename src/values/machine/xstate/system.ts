@@ -41,13 +41,15 @@ export class System {
   readonly actions: Action[] = [];
   readonly lines: string[] = [];
   /** The root's parent. With one, XState reports no error to the process. */
-  readonly outside: { readonly system: System } = { system: this };
+  private readonly outside = { system: this } as unknown as Actor;
   readonly nobody = new Nobody(this);
   readonly timers = new Timers();
   /** The last number given. */
   last = -1;
   /** While actors are restored: the next one. */
   restoring: { readonly number: number; readonly snapshot: Snapshot } | undefined = undefined;
+  /** What the root starts with. */
+  input: Data = undefined;
   /** The `round` of the timer that has caused the step. */
   round = 0;
   /** What a service has rejected with, which is the one `Error` that may be stored. */
@@ -118,7 +120,7 @@ export class System {
     this.guarded(() => {
       if (++this.messageCount > MAX_ROUNDS)
         throw new Error(`actors have sent each other ${MAX_ROUNDS} events in one step`);
-      if (to !== (this.outside as unknown)) this.checked(to)._send(event);
+      if (to !== this.outside) this.checked(to)._send(event);
       else if (!ACTOR_ENDING.test(event.type)) this.checked(to);
     });
   }
@@ -132,9 +134,12 @@ export class System {
       path: parent ? [...parent.path, src] : [],
     };
     this.members.set(actor, member);
-    actor.logic = this.watched(blueprint.logic);
+    actor.logic = this.watched(blueprint.logic, parent === undefined);
     const scope = actor._actorScope;
-    if (parent === undefined) actor.id = ROOT_ID;
+    if (parent === undefined) {
+      actor.id = ROOT_ID;
+      actor._parent = this.outside;
+    }
     const { actionExecutor: execute, stopChild } = scope;
     scope.stopChild = (child) => child === (this.nobody as unknown) || stopChild(child);
     scope.actionExecutor = (call) =>
@@ -150,7 +155,7 @@ export class System {
       );
   }
 
-  private watched(logic: AnyActorLogic): AnyActorLogic {
+  private watched(logic: AnyActorLogic, isRoot: boolean): AnyActorLogic {
     const watch = <Made>(make: () => Made): Made => {
       try {
         return make();
@@ -166,7 +171,7 @@ export class System {
       getInitialSnapshot: (scope, input) =>
         watch(() => {
           if (this.restoring !== undefined) return this.restoring.snapshot;
-          const snapshot = logic.getInitialSnapshot(scope, input);
+          const snapshot = logic.getInitialSnapshot(scope, isRoot ? this.input : input);
           if (snapshot.status === 'error') throw snapshot.error;
           return snapshot;
         }),
@@ -228,7 +233,7 @@ export class System {
   }
 
   private checked(to: Actor): Actor {
-    if (to === (this.outside as unknown)) throw new Error("an instance's own machine has no parent to send to");
+    if (to === this.outside) throw new Error("an instance's own machine has no parent to send to");
     if ((to as { system?: unknown } | undefined)?.system !== this)
       throw new Error('an event can only be sent to an actor of the same instance');
     return to;
