@@ -1,7 +1,8 @@
 import { type AnyValue, toProperties } from '../features/clients/value-reply.ts';
-import { type Duration, toMilliseconds } from '../host/duration.ts';
+import type { Duration } from '../host/duration.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
+import { DURATION, settingArguments } from './setting-arguments.ts';
 
 /** A new job needs `kind`, and `match` or for a push `queue`. */
 export interface JobOptions {
@@ -61,28 +62,18 @@ export interface Job extends JobCounts {
   readonly runs: number;
 }
 
-function settingArguments(options: JobOptions): Argument[] {
-  checkOptions('jobs.set', options, {
-    kind: ['string'],
-    enabled: ['boolean'],
-    schedule: ['string'],
-    timezone: ['string'],
-    match: ['string', Uint8Array],
-    olderThan: ['string', 'number'],
-    bucket: ['string', 'number'],
-    field: ['string', Uint8Array],
-    queue: ['string', Uint8Array],
-    body: ['string', Uint8Array],
-  });
-  const { enabled, olderThan, bucket, ...texts } = options;
-  const text = (duration?: Duration): string | undefined =>
-    duration === undefined ? undefined : `${toMilliseconds(duration)}ms`;
-  const gate = enabled === undefined ? undefined : enabled ? 'yes' : 'no';
-  const all = Object.entries({ ...texts, enabled: gate, 'older-than': text(olderThan), bucket: text(bucket) });
-  const given = all.flatMap(([setting, value]) => (value === undefined ? [] : [setting, value]));
-  if (given.length === 0) throw new TypeError('jobs.set() needs at least one setting');
-  return given;
-}
+const SHAPE = {
+  kind: ['string'],
+  enabled: ['boolean'],
+  schedule: ['string'],
+  timezone: ['string'],
+  match: ['string', Uint8Array],
+  olderThan: DURATION,
+  bucket: DURATION,
+  field: ['string', Uint8Array],
+  queue: ['string', Uint8Array],
+  body: ['string', Uint8Array],
+};
 
 function toJob(map: AnyValue): Job {
   const properties = toProperties(map as AnyValue[]);
@@ -96,7 +87,10 @@ export class Jobs {
 
   /** Creates a job, or changes just these settings. */
   async set(name: string, settings: JobOptions): Promise<void> {
-    await this.call(['SET', name, ...settingArguments(settings)]);
+    checkOptions('jobs.set', settings, SHAPE);
+    const given = settingArguments(settings, SHAPE);
+    if (given.length === 0) throw new TypeError('jobs.set() needs at least one setting');
+    await this.call(['SET', name, ...given]);
   }
 
   async get(name: string): Promise<Job | null> {

@@ -1,7 +1,8 @@
 import { type AnyValue, toProperties } from '../features/clients/value-reply.ts';
-import { type Duration, toMilliseconds } from '../host/duration.ts';
+import type { Duration } from '../host/duration.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
+import { DURATION_OR_NULL, NONE, settingArguments } from './setting-arguments.ts';
 
 /** `null` is `none`: no limit, even where a policy of lower rank gives one. */
 export interface PolicyOptions {
@@ -70,37 +71,23 @@ export type Explanation = {
   readonly [Name in keyof PolicySettings]: { readonly value: Required<PolicySettings>[Name]; readonly policy: string };
 };
 
-const DURATION = ['string', 'number', null];
-
 const SHAPE = {
-  ttl: DURATION,
-  elementTtl: DURATION,
+  ttl: DURATION_OR_NULL,
+  elementTtl: DURATION_OR_NULL,
   refresh: ['string', null],
   feed: ['string', Uint8Array, null],
-  maxAge: DURATION,
+  maxAge: DURATION_OR_NULL,
   maxLength: ['number', null],
   maxBytes: ['string', 'number', null],
   overflow: ['string', null],
-  messageTtl: DURATION,
+  messageTtl: DURATION_OR_NULL,
   deadLetter: ['string', Uint8Array, null],
   deliveryLimit: ['number', null],
-  retryMin: DURATION,
-  retryMax: DURATION,
+  retryMin: DURATION_OR_NULL,
+  retryMax: DURATION_OR_NULL,
   retryMultiplier: ['number', null],
   priority: ['number'],
 };
-
-const NONE = 'none';
-
-function settingArguments(method: string, options: PolicyOptions): Argument[] {
-  checkOptions(method, options, SHAPE);
-  return Object.entries(options).flatMap(([name, value]) => {
-    if (value === undefined) return [];
-    const setting = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-    if (value === null || value === NONE) return [setting, NONE];
-    return [setting, SHAPE[name as keyof PolicyOptions] === DURATION ? `${toMilliseconds(value)}ms` : value];
-  });
-}
 
 function toSetting(name: string, value: AnyValue): AnyValue {
   return value === NONE ? null : name === 'retryMultiplier' ? Number(value) : value;
@@ -119,12 +106,14 @@ export class Policies {
 
   /** Creates or replaces a policy. It resolves once that has reached the existing keys, and holds up no other call. */
   async set(name: string, pattern: Key, settings: PolicyOptions): Promise<void> {
-    await this.walk('SET', name, pattern, ...settingArguments('policies.set', settings));
+    checkOptions('policies.set', settings, SHAPE);
+    await this.walk('SET', name, pattern, ...settingArguments(settings, SHAPE));
   }
 
   /** Counts what the same `set` would touch, and changes nothing. */
   async preview(name: string, pattern: Key, settings: PolicyOptions): Promise<PolicyPreview> {
-    const map = await this.walk('PREVIEW', name, pattern, ...settingArguments('policies.preview', settings));
+    checkOptions('policies.preview', settings, SHAPE);
+    const map = await this.walk('PREVIEW', name, pattern, ...settingArguments(settings, SHAPE));
     return toProperties(map as AnyValue[]) as unknown as PolicyPreview;
   }
 

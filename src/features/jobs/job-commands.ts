@@ -4,7 +4,7 @@ import { CommandError, err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
 import type { Client } from '../clients/client.ts';
-import { parseBytes } from '../policies/policy.ts';
+import { parseBytes } from '../policies/setting-parser.ts';
 import type { Outcome } from './job.ts';
 import { parseSettings } from './job-settings.ts';
 import { MAX_FAILURES, noCounts } from './pass.ts';

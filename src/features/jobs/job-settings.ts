@@ -3,7 +3,7 @@ import { err } from '../../engine/errors.ts';
 import type { Data } from '../../engine/reply.ts';
 import { parseDuration } from '../../host/duration.ts';
 import { isWholeGlob } from '../../memory/glob.ts';
-import { bytesOf, oneOf, parseBytes } from '../policies/policy.ts';
+import { bytesOf, oneOf, parseBytes, parsePairs } from '../policies/setting-parser.ts';
 import { checkSchedule, checkZone } from './schedule.ts';
 
 /** The kinds that thin streams, with how old an entry must be unless the job says. */
@@ -14,7 +14,7 @@ const KINDS = ['prune', 'digest', 'push'] as const;
 /** It is stored again at each firing. */
 const MAX_BODY_BYTES = 64 * 1024;
 
-/** Patterns, names and bodies are bytes, kept as Latin-1 so that JSON can hold them. */
+/** Patterns, names and bodies are Latin-1. */
 export interface JobSettings {
   readonly kind: (typeof KINDS)[number];
   readonly enabled: boolean;
@@ -66,21 +66,9 @@ function parseBody(args: Args, index: number): string {
 
 /** Parses `setting value…` from argument 3 on. */
 export function parseSettings(args: Args): GivenSettings {
-  const given: Record<string, unknown> = {};
-  for (let index = 3; index < args.count; index += 2) {
-    const setting = args.oneOf(index, SETTINGS);
-    if (setting === undefined) throw err(`unknown job setting '${args.quote(index)}': use ${SETTINGS.join(', ')}`);
-    if (setting in given) throw err(`the job setting ${setting} is given twice`);
-    if (index + 1 === args.count) throw err(`the job setting ${setting} has no value`);
-    const text =
-      setting === 'body' ? parseBody(args, index + 1) : parseBytes(args, index + 1, `the value of ${setting}`);
-    try {
-      given[setting] = parsers[setting](text);
-    } catch (error) {
-      throw err(`wrong value for the job setting ${setting}: ${(error as Error).message}`);
-    }
-  }
-  return given;
+  const parseValue = (setting: keyof JobSettings, index: number): unknown =>
+    parsers[setting](setting === 'body' ? parseBody(args, index) : parseBytes(args, index, `the value of ${setting}`));
+  return Object.fromEntries(parsePairs(args, 3, 'job', SETTINGS, parseValue));
 }
 
 /** Throws if a setting that has no default is missing. */

@@ -4,7 +4,7 @@ import type { Data } from '../../engine/reply.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Stream } from '../../values/stream/stream.ts';
 import type { HiddenState } from '../hidden-state.ts';
-import { bytesOf } from '../policies/policy.ts';
+import { bytesOf } from '../policies/setting-parser.ts';
 import type { Timers } from '../timers.ts';
 import type { Drain, DrainSlot } from './drain-slot.ts';
 import { type GivenSettings, type JobSettings, showSettings, withDefaults } from './job-settings.ts';

@@ -6,7 +6,7 @@ import { STEP_ITEMS, type Steps } from '../../memory/steps.ts';
 import { unsettledFrom } from '../../values/stream/mark.ts';
 import type { Stream } from '../../values/stream/stream.ts';
 import { streamKind, streamOf } from '../../values/stream/stream-effects.ts';
-import { bytesOf } from '../policies/policy.ts';
+import { bytesOf } from '../policies/setting-parser.ts';
 import { digest } from './digest.ts';
 import type { JobSettings } from './job-settings.ts';
 import { type Counts, endOf, markOf, type Plan } from './plan.ts';

@@ -2,14 +2,17 @@ import { CommandError } from '../../engine/errors.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
 import { Slice } from '../../memory/slice.ts';
 import { pushTo } from '../../values/queue/queue-kind.ts';
-import { bytesOf } from '../policies/policy.ts';
+import { bytesOf } from '../policies/setting-parser.ts';
 import type { JobSettings } from './job-settings.ts';
 
-/** Sends a push job's message, in the commit of its firing. Returns why not, if the queue refuses it. */
+/** Sends a push job's message, in the commit of its firing. Returns why not, if there is no room or the queue refuses it. */
 export function pushMessage(db: Keyspace, { queue, body }: JobSettings): string | undefined {
   const message = { body: bytesOf(body), headers: Slice.EMPTY, envelope: Slice.EMPTY };
   try {
-    db.engine.asWrite(() => pushTo(db, bytesOf(queue), message, {}));
+    db.engine.asWrite(() => {
+      db.engine.admit(message.body.length);
+      pushTo(db, bytesOf(queue), message, {});
+    });
     return undefined;
   } catch (error) {
     if (error instanceof CommandError) return error.message;

@@ -1,5 +1,4 @@
-import type { Keyspace } from '../../engine/keyspace.ts';
-import { MISSING } from '../../engine/keyspace.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { latestDeadline, type Revise, type TtlRule } from '../../engine/rules.ts';
 import { scanTable } from '../../engine/scan.ts';
 import { byPolicy, deadlineOf, isClients, type Lifetime } from '../../memory/lifetime.ts';

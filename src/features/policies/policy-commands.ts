@@ -2,8 +2,9 @@ import { type Command, type CommandGroup, keyAt } from '../../engine/command.ts'
 import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
 import type { Client } from '../clients/client.ts';
-import { bytesOf, parseName, parsePolicy, showPolicy, showSetting } from './policy.ts';
+import { parseName, parsePolicy, showPolicy, showSetting } from './policy.ts';
 import { preview } from './preview.ts';
+import { bytesOf } from './setting-parser.ts';
 
 const subcommands: readonly Command<Client>[] = [
   {

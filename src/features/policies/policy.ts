@@ -4,16 +4,15 @@ import type { Data } from '../../engine/reply.ts';
 import { parseDuration } from '../../host/duration.ts';
 import { parseSize } from '../../host/size.ts';
 import { isWholeGlob } from '../../memory/glob.ts';
-import { Slice } from '../../memory/slice.ts';
+import { bytesOf, oneOf, parseBytes, parsePairs } from './setting-parser.ts';
 
-/** Each bounds what matching keeps in memory. */
+/** It bounds what matching keeps in memory. */
 export const MAX_POLICIES = 10_000;
-const MAX_NAME_BYTES = 1024;
 
 /** With this, every deadline that a policy gives fits where an element's must. */
 const MAX_DURATION = '36500d';
 
-/** Names, patterns and keys are bytes, kept as Latin-1 so that JSON can hold them. `null` is `none`. */
+/** Keys are Latin-1, and `null` is `none`. */
 export interface PolicySettings {
   readonly ttl?: number | null;
   readonly 'element-ttl'?: number | null;
@@ -42,8 +41,6 @@ export interface Policy {
   readonly settings: PolicySettings;
 }
 
-export const bytesOf = (latin1: string): Slice => Slice.of(Buffer.from(latin1, 'latin1'));
-
 function positive(value: number): number {
   if (value > 0) return value;
   throw new Error("it must be more than zero; write 'none' for no limit");
@@ -59,13 +56,6 @@ function duration(text: string): number {
 function integer(text: string): number {
   if (/^-?\d{1,15}$/.test(text)) return Number(text);
   throw new Error(`'${text}' is not a whole number`);
-}
-
-/** One of a setting's words, in any letter case. */
-export function oneOf<const Word extends string>(text: string, words: readonly Word[]): Word {
-  const word = words.find((each) => each === text.toLowerCase());
-  if (word === undefined) throw new Error(`'${text}' is not ${words.slice(0, -1).join(', ')} or ${words.at(-1)}`);
-  return word;
 }
 
 const parsers: { readonly [Setting in PolicySetting]-?: (text: string) => PolicySettings[Setting] } = {
@@ -91,14 +81,6 @@ const parsers: { readonly [Setting in PolicySetting]-?: (text: string) => Policy
 
 export const POLICY_SETTINGS = Object.keys(parsers) as PolicySetting[];
 
-/** A name or setting of a policy or a job, as Latin-1. */
-export function parseBytes(args: Args, index: number, what: string): string {
-  const slice = args.at(index);
-  if (slice.length === 0 || slice.length > MAX_NAME_BYTES)
-    throw err(`${what} must be from 1 to ${MAX_NAME_BYTES} bytes long`);
-  return slice.toString('latin1');
-}
-
 /** The name of a policy, at argument 2. */
 export const parseName = (args: Args): string => parseBytes(args, 2, "a policy's name");
 
@@ -114,24 +96,10 @@ function parsePattern(args: Args, index: number): string {
 export function parsePolicy(args: Args): Policy {
   const name = parseName(args);
   const pattern = parsePattern(args, 3);
-  const given = new Map<string, unknown>();
-  for (let index = 4; index < args.count; index += 2) {
-    const setting = args.oneOf(index, [...POLICY_SETTINGS, 'priority']);
-    if (setting === undefined) {
-      throw err(`unknown policy setting '${args.quote(index)}': use ${POLICY_SETTINGS.join(', ')} or priority`);
-    }
-    if (given.has(setting)) throw err(`the policy setting ${setting} is given twice`);
-    if (index + 1 === args.count) throw err(`the policy setting ${setting} has no value`);
-    const text = parseBytes(args, index + 1, `the value of ${setting}`);
-    try {
-      given.set(
-        setting,
-        setting === 'priority' ? integer(text) : args.is(index + 1, 'none') ? null : parsers[setting](text),
-      );
-    } catch (error) {
-      throw err(`wrong value for the policy setting ${setting}: ${(error as Error).message}`);
-    }
-  }
+  const given = parsePairs(args, 4, 'policy', [...POLICY_SETTINGS, 'priority'], (setting, index) => {
+    const text = parseBytes(args, index, `the value of ${setting}`);
+    return setting === 'priority' ? integer(text) : args.is(index, 'none') ? null : parsers[setting](text);
+  });
   const settings = POLICY_SETTINGS.filter((setting) => given.has(setting)).map((setting) => [
     setting,
     given.get(setting),

@@ -4,7 +4,8 @@ import { GlobSet } from '../../memory/glob-set.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { queueKind } from '../../values/queue/queue-kind.ts';
 import { streamKind } from '../../values/stream/stream-effects.ts';
-import { bytesOf, POLICY_SETTINGS, type Policy, type PolicySetting, type PolicySettings } from './policy.ts';
+import { POLICY_SETTINGS, type Policy, type PolicySetting, type PolicySettings } from './policy.ts';
+import { bytesOf } from './setting-parser.ts';
 
 /** For each setting that any policy gives a key, the one that wins. */
 export type Winners = ReadonlyMap<PolicySetting, Policy>;

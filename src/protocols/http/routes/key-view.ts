@@ -1,7 +1,7 @@
 import { type Entry, MISSING } from '../../../engine/keyspace.ts';
 import { NEVER } from '../../../engine/lifetimes.ts';
-import { bytesOf } from '../../../features/policies/policy.ts';
 import type { Winners } from '../../../features/policies/rule-set.ts';
+import { bytesOf } from '../../../features/policies/setting-parser.ts';
 import { bytesOfKey, collectionOf } from '../../../features/survey/weigh.ts';
 import { deadlineOf, isClients, type Lifetime as StoredLifetime, UNSET } from '../../../memory/lifetime.ts';
 import { Slice } from '../../../memory/slice.ts';
