@@ -33,17 +33,15 @@ function groupEffect(code: number, replay: (at: GroupAt, input: ByteReader) => v
   };
 }
 
-function change(
-  { db, entry, group }: GroupAt,
-  effect: Effect,
-  write: (out: ByteWriter) => void,
-  apply: () => void,
-): void {
-  const out = db.record(effect, entry)?.slice(group.name);
-  if (out !== undefined) write(out);
+/** Returns where the effect's other arguments go, if it is recorded. */
+function beginChange({ db, entry, group }: GroupAt, effect: Effect): ByteWriter | undefined {
   db.beginChange(entry);
-  apply();
-  db.endChange(entry);
+  return db.record(effect, entry)?.slice(group.name);
+}
+
+/** As in Redis, it fails no WATCH and invalidates nothing. */
+function endChange({ db, entry }: Pick<GroupAt, 'db' | 'entry'>): void {
+  db.endChange(entry, false);
 }
 
 const GROUP: Effect = {
@@ -57,7 +55,7 @@ export function setGroup(db: Keyspace, entry: Entry, name: Slice, lastId: Stream
   const group = Object.assign((db.large(entry) as Stream).ensureGroup(name), { lastId, entriesRead });
   const out = db.record(GROUP, entry);
   if (out !== undefined) writeGroup(out, group);
-  db.endChange(entry);
+  endChange({ db, entry });
 }
 
 function writeGroup(out: ByteWriter, { name, lastId, entriesRead }: Group): void {
@@ -67,43 +65,32 @@ function writeGroup(out: ByteWriter, { name, lastId, entriesRead }: Group): void
 const DROP_GROUP = groupEffect(109, (at) => dropGroup(at));
 
 export function dropGroup(at: GroupAt): void {
-  change(
-    at,
-    DROP_GROUP,
-    () => {},
-    () => at.stream.dropGroup(at.group),
-  );
+  beginChange(at, DROP_GROUP);
+  at.stream.dropGroup(at.group);
+  endChange(at);
 }
 
 const CONSUMER = groupEffect(110, (at, input) => setConsumer(at, input.slice(), input.time(), input.time()));
 
 /** Creates a consumer, or sets its times. */
 export function setConsumer(at: GroupAt, name: Slice, seenMs: number, activeMs: number): Consumer {
-  change(
-    at,
-    CONSUMER,
-    (out) => writeConsumer(out, { name, seenMs, activeMs }),
-    () => at.group.setConsumer(name, seenMs, activeMs),
-  );
-  return at.group.consumer(name) as Consumer;
+  const out = beginChange(at, CONSUMER);
+  const consumer = at.group.setConsumer(name, seenMs, activeMs);
+  if (out !== undefined) writeConsumer(out, consumer);
+  endChange(at);
+  return consumer;
 }
 
-function writeConsumer(
-  out: ByteWriter,
-  { name, seenMs, activeMs }: Pick<Consumer, 'name' | 'seenMs' | 'activeMs'>,
-): void {
+function writeConsumer(out: ByteWriter, { name, seenMs, activeMs }: Consumer): void {
   out.slice(name).time(seenMs).time(activeMs);
 }
 
 const DROP_CONSUMER = groupEffect(111, (at, input) => dropConsumer(at, readConsumer(at, input)));
 
 export function dropConsumer(at: GroupAt, consumer: Consumer): void {
-  change(
-    at,
-    DROP_CONSUMER,
-    (out) => out.slice(consumer.name),
-    () => at.group.dropConsumer(consumer),
-  );
+  beginChange(at, DROP_CONSUMER)?.slice(consumer.name);
+  at.group.dropConsumer(consumer);
+  endChange(at);
 }
 
 function readConsumer({ group }: GroupAt, input: ByteReader): Consumer {
@@ -123,16 +110,11 @@ const DELIVER = groupEffect(112, (at, input) => {
 /** Makes entries pending for one consumer, whoever had them before. */
 export function deliver(at: GroupAt, consumer: Consumer, deliveries: readonly Delivery[]): void {
   if (deliveries.length === 0) return;
-  change(
-    at,
-    DELIVER,
-    (out) => writeDeliveries(out, consumer, deliveries),
-    () => {
-      for (const { id, deliveredMs, deliveries: count } of deliveries) {
-        at.group.deliver({ id, consumer: consumer.number, deliveredMs, deliveries: count });
-      }
-    },
-  );
+  const out = beginChange(at, DELIVER);
+  if (out !== undefined) writeDeliveries(out, consumer, deliveries);
+  for (const { id, deliveredMs, deliveries: count } of deliveries)
+    at.group.deliver({ id, consumer: consumer.number, deliveredMs, deliveries: count });
+  endChange(at);
 }
 
 function writeDeliveries(out: ByteWriter, consumer: Consumer, all: readonly Delivery[]): void {
@@ -153,14 +135,10 @@ export function acknowledge(at: GroupAt, ids: readonly StreamId[]): number {
   const found = ids.filter((id) => pending.get(id) !== undefined);
   const countBefore = pending.count;
   if (found.length === 0) return 0;
-  change(
-    at,
-    ACKNOWLEDGE,
-    (out) => found.reduce(writeId, out.varint(found.length)),
-    () => {
-      for (const id of found) at.group.acknowledge(id);
-    },
-  );
+  const out = beginChange(at, ACKNOWLEDGE);
+  if (out !== undefined) found.reduce(writeId, out.varint(found.length));
+  for (const id of found) at.group.acknowledge(id);
+  endChange(at);
   return countBefore - pending.count;
 }
 

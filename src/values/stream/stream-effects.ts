@@ -136,36 +136,27 @@ export function setCounters(db: Keyspace, entry: Entry, counters: Counters): voi
   if (out !== undefined) writeCounters(out, counters);
   db.beginChange(entry);
   Object.assign(streamOf(db, entry), counters);
-  db.endChange(entry);
+  db.endChange(entry, false);
 }
 
 function writeCounters(out: ByteWriter, { lastId, maxDeletedId, nextOrdinal, entriesAdded }: Counters): void {
   writeId(writeId(out, lastId), maxDeletedId).varint(nextOrdinal).double(entriesAdded);
 }
 
-const MAX_AGE: Effect = {
-  code: 101,
-  replay: (db, key, input) => setMaxAge(db, db.existing(key, streamKind), input.time()),
-};
-
-function setMaxAge(db: Keyspace, entry: Entry, maxAgeMs: number): void {
-  db.record(MAX_AGE, entry)?.time(maxAgeMs);
-  db.beginChange(entry);
-  streamOf(db, entry).maxAgeMs = maxAgeMs;
-  db.reindex(entry);
+/** The effect that sets one of a stream's two ages, and its mutator. */
+function ageEffect(code: number, age: 'maxAgeMs' | 'ownMaxAgeMs') {
+  const effect: Effect = { code, replay: (db, key, input) => set(db, db.existing(key, streamKind), input.time()) };
+  function set(db: Keyspace, entry: Entry, ageMs: number): void {
+    db.record(effect, entry)?.time(ageMs);
+    db.beginChange(entry);
+    streamOf(db, entry)[age] = ageMs;
+    db.reindex(entry);
+  }
+  return [effect, set] as const;
 }
 
-const OWN_MAX_AGE: Effect = {
-  code: 106,
-  replay: (db, key, input) => setOwnMaxAge(db, db.existing(key, streamKind), input.time()),
-};
-
-function setOwnMaxAge(db: Keyspace, entry: Entry, maxAgeMs: number): void {
-  db.record(OWN_MAX_AGE, entry)?.time(maxAgeMs);
-  db.beginChange(entry);
-  streamOf(db, entry).ownMaxAgeMs = maxAgeMs;
-  db.reindex(entry);
-}
+const [MAX_AGE, setMaxAge] = ageEffect(101, 'maxAgeMs');
+const [OWN_MAX_AGE, setOwnMaxAge] = ageEffect(106, 'ownMaxAgeMs');
 
 /** Gives the stream a `max-age` of its own, which a policy can only shorten. */
 export function limitAge(db: Keyspace, key: Slice, entry: Entry, maxAgeMs: number): void {
