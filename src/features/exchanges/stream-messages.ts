@@ -4,7 +4,7 @@ import { ByteReader } from '../../memory/byte-reader.ts';
 import { Slice } from '../../memory/slice.ts';
 import { decodeTable } from '../../values/queue/field-table.ts';
 import type { Message } from '../../values/queue/message.ts';
-import { encodeFields } from '../../values/stream/entry-commands.ts';
+import { encodeFields } from '../../values/stream/entry-writer.ts';
 import { appendEntry, streamKind, streamOf, trimStream } from '../../values/stream/stream-effects.ts';
 import { envelopeOf, isWellFormed, jsonEnvelope } from './envelope.ts';
 import type { Topology } from './topology.ts';

@@ -1,6 +1,6 @@
-import { ArenaBytes } from '../../memory/arena-bytes.ts';
-import { Slice } from '../../memory/slice.ts';
+import type { Slice } from '../../memory/slice.ts';
 import { StoredBlock } from '../../storage/segment.ts';
+import { bodyOf, type Contents, hasBody } from '../../values/entries/bodies.ts';
 import type { Chunk } from '../../values/entries/chunk.ts';
 import type { EntryLog } from '../../values/entries/entry-log.ts';
 
@@ -15,7 +15,7 @@ export class Bodies {
   /** The read that is under way. It never rejects. */
   reading: Promise<void> | undefined = undefined;
   failure: Error | undefined = undefined;
-  private contents: Map<StoredBlock, Buffer> | undefined = undefined;
+  private contents: Contents = new Map();
 
   constructor(
     private readonly log: EntryLog,
@@ -23,10 +23,8 @@ export class Bodies {
   ) {}
 
   /** Of a chunk that `require` has just passed. Valid for one step. */
-  of({ body }: Chunk): Slice {
-    return body instanceof ArenaBytes
-      ? body.content(this.log.engine.arena)
-      : Slice.of(this.contents?.get(body) as Buffer);
+  of(chunk: Chunk): Slice {
+    return bodyOf(chunk, this.contents);
   }
 
   /**
@@ -35,8 +33,7 @@ export class Bodies {
    */
   require(first: number, last: number, to: number): boolean {
     const { chunks, engine } = this.log;
-    const isAtHand = ({ body }: Chunk): boolean => body instanceof ArenaBytes || this.contents?.has(body) === true;
-    if (chunks.slice(first, last + 1).every(isAtHand)) return true;
+    if (chunks.slice(first, last + 1).every((chunk) => hasBody(chunk, this.contents))) return true;
     const kept = new Map<StoredBlock, Buffer>();
     const missing: StoredBlock[] = [];
     this.sizeBytes = 0;
@@ -44,7 +41,7 @@ export class Bodies {
       if (first + offset > last && this.sizeBytes + bodyBytes > AHEAD_BYTES) break;
       this.sizeBytes += bodyBytes;
       if (body instanceof StoredBlock) {
-        const content = this.contents?.get(body);
+        const content = this.contents.get(body);
         if (content === undefined) missing.push(body);
         else kept.set(body, content);
       }

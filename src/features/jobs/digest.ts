@@ -98,7 +98,7 @@ function readChunk({ plan, bodies }: Visit, chunk: Chunk, span: Span, buckets: B
       bucket = new Bucket(bucketStartOf(Number(rows.ms), bucketMs) + bucketMs, rows.ordinal);
       buckets.push(bucket);
     }
-    bucket.add(rows.ordinal, figureOf(body.part(rows.offset, rows.offset + rows.sizeBytes), field));
+    bucket.add(rows.ordinal, figureOf(rows.fieldsIn(body), field));
   }
 }
 

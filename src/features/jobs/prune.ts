@@ -2,7 +2,7 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Chunk } from '../../values/entries/chunk.ts';
 import type { Rows } from '../../values/entries/rows.ts';
 import { bucketStartOf } from '../../values/stream/mark.ts';
-import { chunkIndexOf, lastRowOf, type Span } from '../../values/stream/ordinals.ts';
+import { chunkIndexOf, type Span } from '../../values/stream/ordinals.ts';
 import type { Rule } from './plan.ts';
 import type { Visit } from './visit.ts';
 
@@ -16,12 +16,12 @@ export const prune: Rule = {
       const index = chunkIndexOf(log, from);
       const chunk = log.chunks.at(index);
       if (chunk === undefined) return to;
-      const span = { from, to: chunk === log.chunks.at(-1) ? Math.min(to, lastRowOf(chunk).ordinal) : to };
+      const span = { from, to: chunk === log.chunks.at(-1) ? Math.min(to, chunk.lastRow().ordinal) : to };
       if (span.from >= span.to) return to;
       const before = rowBefore(chunk, from);
       const earlier = before === undefined && index > 0 ? index - 1 : index;
       if (!visit.bodies.require(earlier, index, to)) continue;
-      const previous = earlier === index ? before : lastRowOf(log.chunks[earlier]);
+      const previous = earlier === index ? before : log.chunks[earlier].lastRow();
       return pruneChunk(visit, chunk, span, previous, visit.bodies.of(log.chunks[earlier]));
     }
   },
@@ -38,14 +38,14 @@ function pruneChunk(visit: Visit, chunk: Chunk, span: Span, previous: Rows | und
   const { bucketMs, counts } = visit.plan;
   const body = visit.bodies.of(chunk);
   const bucketEndOf = ({ ms }: Rows): number => bucketStartOf(Number(ms), bucketMs) + bucketMs;
-  let fields = previous && previousBody.part(previous.offset, previous.offset + previous.sizeBytes);
+  let fields = previous?.fieldsIn(previousBody);
   let bucketEndMs = previous === undefined ? 0 : bucketEndOf(previous);
   return visit.thinChunk(chunk, span, (rows) => {
     const { ms, offset, sizeBytes } = rows;
     counts.scanned++;
     if (ms >= bucketEndMs) bucketEndMs = bucketEndOf(rows);
     else if (fields?.length === sizeBytes && fields.isAt(body.bytes, body.start + offset)) return true;
-    fields = body.part(offset, offset + sizeBytes);
+    fields = rows.fieldsIn(body);
     return false;
   });
 }

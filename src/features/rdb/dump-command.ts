@@ -3,10 +3,9 @@ import { type CommandError, err } from '../../engine/errors.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { MAX_STRING_BYTES } from '../../engine/limits.ts';
-import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { deadlineOf } from '../../memory/lifetime.ts';
-import { Slice } from '../../memory/slice.ts';
-import { StoredBlock } from '../../storage/segment.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { bodyOf, requireContents } from '../../values/entries/bodies.ts';
 import { MIN_ID } from '../../values/entries/stream-id.ts';
 import { itemsOf } from '../../values/list/list.ts';
 import type { Group } from '../../values/stream/group.ts';
@@ -53,14 +52,11 @@ function visitParts(db: Keyspace, entry: Entry, type: ValueType, add: Add): void
 
 /** May park the command, for the blocks that are on disk. */
 function visitStream(db: Keyspace, entry: Entry, add: Add): void {
-  const { arena, blocks } = db.engine;
   const { log, groups, lastId, maxDeletedId, entriesAdded } = streamOf(db, entry);
-  const stored = [...new Set(log.chunks.map(({ body }) => body).filter((body) => body instanceof StoredBlock))];
-  const contents = new Map(blocks.require(stored).map((content, index) => [stored[index], Slice.of(content)]));
+  const contents = requireContents(db.engine, log.chunks);
   for (const chunk of log.chunks) {
-    const body = chunk.body instanceof ArenaBytes ? chunk.body.content(arena) : (contents.get(chunk.body) as Slice);
-    for (const rows = chunk.rows(); rows.next(); )
-      add({ is: 'entry', id: rows.place(), fields: body.part(rows.offset, rows.offset + rows.sizeBytes) });
+    const body = bodyOf(chunk, contents);
+    for (const rows = chunk.rows(); rows.next(); ) add({ is: 'entry', id: rows.place(), fields: rows.fieldsIn(body) });
   }
   add({ is: 'counters', lastId, maxDeletedId, entriesAdded });
   for (const group of groups) visitGroup(group, add);

@@ -92,6 +92,13 @@ export class Chunk implements Part {
     return new Rows(this.liveDirectory(), this.before, this.startOffset);
   }
 
+  /** Stands at the last entry that is left. */
+  lastRow(): Rows {
+    const rows = this.rows();
+    for (let seen = 0; seen < this.count; seen++) rows.next();
+    return rows;
+  }
+
   /** The body must be in memory. */
   append(place: Place, fields: Slice, scratch: ByteWriter): void {
     const { arena } = this.engine;
@@ -124,8 +131,7 @@ export class Chunk implements Part {
 
   /** Forgets the rows after the last entry that is left. It must not be open. */
   dropDeletedTail(): void {
-    const rows = this.rows();
-    for (let seen = 0; seen < this.count; seen++) rows.next();
+    const rows = this.lastRow();
     this.directory.length = this.startRow + rows.passedBytes;
     this.last = rows.place();
     if (!(this.body instanceof ArenaBytes)) return;

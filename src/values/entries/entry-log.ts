@@ -4,7 +4,7 @@ import { invariant } from '../../memory/invariant.ts';
 import { PartSaver, searchFirst } from '../../memory/parts.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { Chunk } from '../entries/chunk.ts';
+import { Chunk } from './chunk.ts';
 import type { Place, Rows } from './rows.ts';
 import { Sealer } from './sealer.ts';
 import { compareIds, type StreamId } from './stream-id.ts';
@@ -45,9 +45,7 @@ export class EntryLog {
   }
 
   last(): Place | undefined {
-    let last: Place | undefined;
-    for (const rows = this.chunks.at(-1)?.rows(); rows?.next(); ) last = rows.place();
-    return last;
+    return this.chunks.at(-1)?.lastRow();
   }
 
   /** The first chunk that may have an entry at or after `id`. */
@@ -190,7 +188,7 @@ export class EntryLog {
   /** Adds a chunk from a checkpoint, where they come in any order, or from another stream. */
   insert(chunk: Chunk): void {
     this.replace(this.indexFor(chunk.last), 0, chunk);
-    this.sealer.adopt(chunk);
+    this.sealer.adopt(chunk, true);
   }
 
   save(record: () => ByteWriter): Steps {

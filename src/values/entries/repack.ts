@@ -1,8 +1,7 @@
-import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
-import { Slice } from '../../memory/slice.ts';
-import { StoredBlock } from '../../storage/segment.ts';
-import { Chunk } from '../entries/chunk.ts';
+import type { Steps } from '../../memory/steps.ts';
+import { blocksOf, bodyOf, type Contents, hasBody } from './bodies.ts';
+import { Chunk } from './chunk.ts';
 
 /** Fewer small neighbours than this are not worth reading again. */
 const MIN_MERGED_CHUNKS = 4;
@@ -15,8 +14,11 @@ const MIN_WASTE_SHARE = 1 / 32;
 
 interface Owner {
   readonly rowScratch: ByteWriter;
-  adopt(chunk: Chunk): void;
+  adopt(chunk: Chunk, mayOpen: boolean): void;
 }
+
+/** Neighbouring chunks of one log, which are to become one. */
+type Run = readonly Chunk[];
 
 /** Whether most of its body is dead. The oldest chunk soon goes by itself, unless the stream is smaller than the waste. */
 export function isWasteful({ bodyBytes, liveBytes, log, last }: Chunk): boolean {
@@ -25,20 +27,27 @@ export function isWasteful({ bodyBytes, liveBytes, log, last }: Chunk): boolean 
   return bodyBytes - liveBytes > allowedBytes;
 }
 
-/** Rewrites a chunk without its deleted entries, and with its small neighbours, if that is worth it. */
-export function repack(chunk: Chunk, owner: Owner): Promise<void> | undefined {
+/** The chunk and its small neighbours, if it is worth rewriting them without their deleted entries. Else none. */
+export function runToRepack(chunk: Chunk): Run {
   const run = runAround(chunk);
-  if (run.length === 0 || (run.length < MIN_MERGED_CHUNKS && !isWasteful(chunk))) return undefined;
-  const blocks = run.map(({ body }) => body).filter((body) => body instanceof StoredBlock);
-  // A damaged block stays as it is, for the reads that need it to report.
-  return chunk.log.engine.blocks.read(blocks).then(
-    (contents) => merge(run, contents, owner),
-    () => {},
-  );
+  return run.length >= MIN_MERGED_CHUNKS || isWasteful(chunk) ? run : [];
+}
+
+/** Streams that are written in turn have their blocks side by side, so all are read together, in the disk's order. */
+export function* repack(runs: readonly Run[], owner: Owner): Steps {
+  const blocks = blocksOf(runs.flat()).sort((a, b) => a.segment.number - b.segment.number || a.offset - b.offset);
+  let contents: Contents | undefined;
+  yield runs[0][0].log.engine.blocks.read(blocks).then((read) => (contents = read));
+  for (const run of runs) {
+    // A damaged block stays as it is, for the reads that need it to report, and holds up no other run.
+    if (contents !== undefined) merge(run, contents, owner);
+    else if (runs.length > 1) yield* repack([run], owner);
+    yield;
+  }
 }
 
 /** A neighbour joins only if it is not much larger than the rest, so that no entry is rewritten often. */
-function runAround(chunk: Chunk): Chunk[] {
+function runAround(chunk: Chunk): Run {
   const { chunks, engine } = chunk.log;
   let first = chunk.log.indexFor(chunk.last);
   if (chunks[first] !== chunk) return [];
@@ -57,21 +66,18 @@ function runAround(chunk: Chunk): Chunk[] {
 }
 
 /** Does nothing if the run is no longer as it was chosen. */
-function merge(run: readonly Chunk[], contents: ReadonlyMap<StoredBlock, Buffer>, owner: Owner): void {
-  const { log } = run[0];
-  const index = log.indexFor(run[0].last);
-  const isIntact = (chunk: Chunk, offset: number): boolean =>
-    log.chunks[index + offset] === chunk && (chunk.body instanceof ArenaBytes || contents.has(chunk.body));
-  if (log.engine.stopped !== undefined || !run.every(isIntact)) return;
-  let merged: Chunk | undefined;
+function merge(run: Run, contents: Contents, owner: Owner): void {
+  const [{ log, last, isOpen }] = run;
+  const index = log.indexFor(last);
+  if (!run.every((chunk, offset) => log.chunks[index + offset] === chunk && hasBody(chunk, contents))) return;
+  const first = run[0].rows();
+  first.next();
+  const merged = Chunk.empty(log, first);
   for (const chunk of run) {
-    const { body } = chunk;
-    const bytes = body instanceof ArenaBytes ? body.content(log.engine.arena) : Slice.of(contents.get(body) as Buffer);
-    for (const rows = chunk.rows(); rows.next(); ) {
-      merged ??= Chunk.empty(log, rows);
-      merged.append(rows.place(), bytes.part(rows.offset, rows.offset + rows.sizeBytes), owner.rowScratch);
-    }
+    const body = bodyOf(chunk, contents);
+    for (const rows = chunk.rows(); rows.next(); ) merged.append(rows.place(), rows.fieldsIn(body), owner.rowScratch);
   }
   log.replace(index, run.length, merged);
-  owner.adopt(merged as Chunk);
+  // Opening what had been sealed would push other streams' chunks out of memory while they are still small.
+  owner.adopt(merged, isOpen);
 }

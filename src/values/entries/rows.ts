@@ -84,6 +84,20 @@ export class Rows implements Place {
     this.directory.bytes[this.rowAt] |= DELETED;
   }
 
+  /** The entry's fields, out of its chunk's body. */
+  fieldsIn(body: Slice): Slice {
+    return body.part(this.offset, this.offset + this.sizeBytes);
+  }
+
+  /** Another that stands at the same entry. */
+  clone(): Rows {
+    const copy = new Rows(this.directory, this, this.offset);
+    copy.sizeBytes = this.sizeBytes;
+    copy.rowAt = this.rowAt;
+    copy.input.position = this.input.position;
+    return copy;
+  }
+
   place(): Place {
     return { ms: this.ms, seq: this.seq, ordinal: this.ordinal };
   }

@@ -3,22 +3,18 @@ import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { encodeBlock } from '../../storage/block-codec.ts';
-import type { Chunk } from '../entries/chunk.ts';
-import { isWasteful, repack } from './repack.ts';
+import type { Chunk } from './chunk.ts';
+import { isWasteful, repack, runToRepack } from './repack.ts';
 
-/** About how much goes into one write to a segment. */
+/** About how much goes into one write to a segment, and how much is repacked at a time. */
 const BATCH_BYTES = 512 * 1024;
-
-/** Repacking reads the disk, so this many are begun together. */
-const REPACK_BATCH = 32;
 
 /**
  * Moves the bodies of all streams' chunks from memory into segments: those that are full, and the oldest others
  * when all together take too much. It also has chunks repacked. None of this changes what a stream holds.
  */
 export class Sealer implements Part {
-  /** For building one entry's fields, and one row. */
-  readonly fieldScratch = new ByteWriter();
+  /** For building one row. */
   readonly rowScratch = new ByteWriter();
   /** The oldest first. */
   private readonly opened = new Set<Chunk>();
@@ -39,13 +35,13 @@ export class Sealer implements Part {
   }
 
   /** Takes on a chunk that has just been put into its stream. */
-  adopt(chunk: Chunk): void {
+  adopt(chunk: Chunk, mayOpen: boolean): void {
     this.thinned(chunk);
     if (!(chunk.body instanceof ArenaBytes)) return;
     const { chunks } = chunk.log;
     const before = chunks.at(-2);
-    if (chunk !== chunks.at(-1) || chunk.bodyBytes >= this.engine.tuning.blockBytes) this.enqueue(chunk);
-    else this.open(chunk);
+    if (mayOpen && chunk === chunks.at(-1) && chunk.bodyBytes < this.engine.tuning.blockBytes) this.open(chunk);
+    else this.enqueue(chunk);
     if (before?.isOpen) this.close(before);
   }
 
@@ -154,13 +150,19 @@ export class Sealer implements Part {
   }
 
   private *repackSome(): Steps {
-    const repackings: Promise<void>[] = [];
+    const runs: (readonly Chunk[])[] = [];
+    let batchBytes = 0;
     for (const chunk of this.untidy) {
       this.untidy.delete(chunk);
-      const repacking = repack(chunk, this);
-      if (repacking !== undefined && repackings.push(repacking) === REPACK_BATCH) break;
+      const run = runToRepack(chunk);
+      if (run.length > 0) runs.push(run);
+      for (const each of run) {
+        this.untidy.delete(each);
+        batchBytes += each.bodyBytes;
+      }
+      if (batchBytes >= BATCH_BYTES || this.isBehind) break;
       yield;
     }
-    if (repackings.length > 0) yield Promise.all(repackings).catch((error) => this.engine.fail(error));
+    if (runs.length > 0) yield* repack(runs, this);
   }
 }

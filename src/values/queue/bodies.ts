@@ -1,8 +1,7 @@
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { Slice } from '../../memory/slice.ts';
-import { StoredBlock } from '../../storage/segment.ts';
-import type { Chunk } from '../entries/chunk.ts';
+import { blocksOf, bodyOf, requireContents } from '../entries/bodies.ts';
 import type { Rows } from '../entries/rows.ts';
 import { type Message, readMessage } from './message.ts';
 import { type Row, State } from './page.ts';
@@ -33,10 +32,9 @@ export function loadMessages(queue: Queue, rows: readonly Row[]): Message[] {
     if (!isInLast) index = log.indexFor({ ms: 0, seq: id });
     return log.chunks[index];
   });
-  const blocks = blocksOf(new Set(chunks));
-  const contents = new Map(engine.blocks.require(blocks).map((content, at) => [blocks[at], Slice.of(content)]));
+  const contents = requireContents(engine, chunks);
   // Only in a backlog are the messages that follow ready too.
-  if (blocks.length > 0 && queue.roster.get(log.chunks[index].last.ordinal + 1)?.state === State.ready)
+  if (contents.size > 0 && queue.roster.get(log.chunks[index].last.ordinal + 1)?.state === State.ready)
     engine.blocks.readAhead(blocksOf(log.chunks.slice(index + 1, index + 1 + AHEAD_CHUNKS)));
   let places: Rows;
   let body: Slice;
@@ -44,10 +42,10 @@ export function loadMessages(queue: Queue, rows: readonly Row[]): Message[] {
     const chunk = chunks[at];
     if (at === 0 || chunk !== chunks[at - 1] || id < rows[at - 1].id) {
       places = chunk.rows();
-      body = chunk.body instanceof ArenaBytes ? chunk.body.content(engine.arena) : (contents.get(chunk.body) as Slice);
+      body = bodyOf(chunk, contents);
     }
     invariant(places.seek({ ms: 0, seq: id }) && places.seq === id, 'a message has a body');
-    return readMessage(body.part(places.offset, places.offset + places.sizeBytes));
+    return readMessage(places.fieldsIn(body));
   });
 }
 
@@ -58,9 +56,5 @@ export function copyMessage(queue: Queue, row: Row): Message {
   const { body } = found.chunk;
   const { arena, blocks } = queue.engine;
   const content = body instanceof ArenaBytes ? body.content(arena) : Slice.of(blocks.requireNow(body));
-  return readMessage(content.part(found.rows.offset, found.rows.offset + found.rows.sizeBytes).clone());
-}
-
-function blocksOf(chunks: Iterable<Chunk>): StoredBlock[] {
-  return [...chunks].map(({ body }) => body).filter((body) => body instanceof StoredBlock);
+  return readMessage(found.rows.fieldsIn(content).clone());
 }

@@ -1,16 +1,12 @@
 import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
-import type { Engine } from '../../engine/engine.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
-import { Slice } from '../../memory/slice.ts';
 import type { CutRule } from '../entries/entry-log.ts';
-import { Sealer } from '../entries/sealer.ts';
 import {
   add,
   compareIds,
-  formatId,
   invalidId,
   MIN_ID,
   parseBound,
@@ -20,14 +16,12 @@ import {
   UINT64_MAX,
   type Uint64,
 } from '../entries/stream-id.ts';
+import { EntryWriter } from './entry-writer.ts';
 import { Selection } from './selection.ts';
 import type { Stream } from './stream.ts';
 import { appendEntry, createStream, setCounters, streamKind, streamOf, trimStream } from './stream-effects.ts';
 
 const TRIM_OPTIONS = ['maxlen', 'minid', 'limit'] as const;
-
-/** A scratch buffer that one large entry grew beyond this is not kept. */
-const KEPT_BYTES = 64 * 1024;
 
 /** `*` is `undefined`, and `ms-*` has no `seq`. */
 type NewId = { readonly ms: Uint64; readonly seq?: Uint64 } | undefined;
@@ -97,15 +91,6 @@ function chooseId(stream: Stream | undefined, wanted: NewId, nowMs: number): Str
   return id;
 }
 
-/** Names and values as an entry holds them. Valid until the next call. */
-export function encodeFields(engine: Engine, items: readonly Slice[], first = 0): Slice {
-  const out = engine.part(Sealer).fieldScratch;
-  out.consume(out.length, KEPT_BYTES);
-  out.varint(items.length - first);
-  for (let index = first; index < items.length; index++) out.slice(items[index]);
-  return new Slice(out.bytes, 0, out.length);
-}
-
 function xadd({ args, db, engine, reply }: Context): void {
   const key = args.at(1);
   const { rule, makesStream, end, wanted } = parseTrimming(args);
@@ -118,9 +103,10 @@ function xadd({ args, db, engine, reply }: Context): void {
   }
   const id = chooseId(found === MISSING ? undefined : streamOf(db, found), wanted, engine.nowMs);
   const entry = found === MISSING ? createStream(db, key) : found;
-  appendEntry(db, entry, id, encodeFields(engine, args.items, end + 1));
+  const writer = engine.part(EntryWriter);
+  appendEntry(db, entry, id, writer.encode(args.items, end + 1));
   if (rule !== undefined) trimStream(db, entry, rule);
-  reply.text(formatId(id));
+  writer.replyId(reply, id);
 }
 
 function xsetid({ args, db, reply }: Context): void {

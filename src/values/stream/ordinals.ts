@@ -1,5 +1,4 @@
 import { searchFirst } from '../../memory/parts.ts';
-import type { Chunk } from '../entries/chunk.ts';
 import type { EntryLog } from '../entries/entry-log.ts';
 import type { Rows } from '../entries/rows.ts';
 
@@ -27,20 +26,13 @@ export function ordinalAt(log: EntryLog, ms: number): number {
     const rows = log.chunks[index].rows();
     if (rows.seek(id)) return rows.ordinal;
   }
-  const newest = log.chunks.at(-1);
-  return newest === undefined ? 0 : lastRowOf(newest).ordinal + 1;
+  return (log.last()?.ordinal ?? -1) + 1;
 }
 
 /** Goes to the next entry that is in the span. */
 export function nextIn(rows: Rows, { from, to }: Span): boolean {
   while (rows.next()) if (rows.ordinal >= from) return rows.ordinal < to;
   return false;
-}
-
-export function lastRowOf(chunk: Chunk): Rows {
-  const rows = chunk.rows();
-  for (let seen = 0; seen < chunk.count; seen++) rows.next();
-  return rows;
 }
 
 /** Whether each of these entries is still there. The ordinals rise. */

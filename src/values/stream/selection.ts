@@ -2,26 +2,27 @@ import type { Engine } from '../../engine/engine.ts';
 import { err } from '../../engine/errors.ts';
 import { MAX_REPLY_BYTES } from '../../engine/limits.ts';
 import type { Reply } from '../../engine/reply.ts';
-import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteReader } from '../../memory/byte-reader.ts';
-import { Slice } from '../../memory/slice.ts';
-import { StoredBlock } from '../../storage/segment.ts';
+import { invariant } from '../../memory/invariant.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { blocksOf, bodyOf, type Contents, requireContents } from '../entries/bodies.ts';
 import type { Chunk } from '../entries/chunk.ts';
 import type { EntryLog } from '../entries/entry-log.ts';
 import type { Place, Rows } from '../entries/rows.ts';
 import { compareIds, type StreamId } from '../entries/stream-id.ts';
+import { EntryWriter } from './entry-writer.ts';
 
 /** What an entry adds to a reply beyond its fields, at the least. */
 const ENTRY_OVERHEAD_BYTES = 24;
 
+/** About a megabyte for each reader. */
 const MAX_AHEAD_CHUNKS = 16;
 
-/** Neighbouring entries of one chunk. Without a chunk, the id of an entry that is gone. */
-interface Span {
-  readonly chunk: Chunk | undefined;
-  readonly from: StreamId;
+/** Neighbouring entries of one chunk. */
+interface Run {
+  readonly chunk: Chunk;
+  readonly first: Rows;
   readonly count: number;
-  body: Slice | undefined;
 }
 
 /**
@@ -31,9 +32,12 @@ interface Span {
 export class Selection {
   count = 0;
   private sizeBytes = 0;
-  private readonly spans: Span[] = [];
+  /** An id stands for an entry that is gone. */
+  private readonly items: (Run | StreamId)[] = [];
+  private readonly chunks: Chunk[] = [];
   /** Those that a reader who is going through the stream will ask for next. */
   private following: readonly Chunk[] = [];
+  private loaded: { readonly contents: Contents; readonly writer: EntryWriter } | undefined = undefined;
 
   constructor(private readonly isReverse = false) {}
 
@@ -42,18 +46,13 @@ export class Selection {
     const { chunks } = log;
     const first = log.indexFor(start);
     const last = Math.min(log.indexFor(end), chunks.length - 1);
-    for (let step = 0; step <= last - first && selection.count < limit; step++) {
-      const index = isReverse ? last - step : first + step;
-      const chunk = chunks[index];
-      const room = limit - selection.count;
-      if (index > first && index < last && chunk.count <= room)
-        selection.add(chunk, start, chunk.count, chunk.liveBytes);
-      else selection.addPart(chunk, start, end, room);
+    let step = 0;
+    for (; step <= last - first && selection.count < limit; step++)
+      selection.addPart(chunks[isReverse ? last - step : first + step], start, end, limit - selection.count);
+    if (!isReverse && selection.count > 1) {
+      const next = first + step;
+      selection.following = chunks.slice(next, Math.min(next + Math.min(2 * step, MAX_AHEAD_CHUNKS), last + 1));
     }
-    const next = first + selection.spans.length;
-    const aheadCount = Math.min(2 * selection.spans.length, MAX_AHEAD_CHUNKS);
-    if (!isReverse && selection.count > 1)
-      selection.following = chunks.slice(next, Math.min(next + aheadCount, last + 1));
     return selection;
   }
 
@@ -62,7 +61,7 @@ export class Selection {
     const selection = new Selection();
     for (const id of ids) {
       const found = log.find(id);
-      selection.add(found?.chunk, id, 1, found?.rows.sizeBytes ?? 0);
+      selection.add(found ? { chunk: found.chunk, first: found.rows, count: 1 } : id, found?.rows.sizeBytes ?? 0);
     }
     return selection;
   }
@@ -72,20 +71,22 @@ export class Selection {
     if (selections.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0) > MAX_REPLY_BYTES) {
       throw err(`the reply would be over ${MAX_REPLY_BYTES} bytes: ask for fewer entries with COUNT`);
     }
-    const spans = selections.flatMap((selection) => selection.spans);
-    const blocks = blocksOf(spans.map(({ chunk }) => chunk));
-    const contents = new Map(engine.blocks.require(blocks).map((content, index) => [blocks[index], Slice.of(content)]));
-    engine.blocks.readAhead(blocksOf(selections.flatMap((selection) => selection.following)));
-    for (const span of spans) {
-      const body = span.chunk?.body;
-      span.body = body instanceof ArenaBytes ? body.content(engine.arena) : body && contents.get(body);
+    const contents = requireContents(
+      engine,
+      selections.flatMap(({ chunks }) => chunks),
+    );
+    for (const selection of selections) {
+      selection.loaded = { contents, writer: engine.part(EntryWriter) };
+      if (selection.following.length === 0) continue;
+      engine.blocks.leaveBehind(blocksOf(selection.chunks.slice(0, -1)));
+      engine.blocks.readAhead(blocksOf(selection.following));
     }
   }
 
   /** The places of the entries that are there. */
   places(): Place[] {
     const places: Place[] = [];
-    for (const span of this.spans) visit(span, (rows) => places.push(rows.place()));
+    for (const item of this.items) if ('chunk' in item) visit(item, (rows) => places.push(rows.place()));
     return places;
   }
 
@@ -96,97 +97,58 @@ export class Selection {
   }
 
   replyItems(reply: Reply): void {
-    const ids = new IdWriter(reply);
-    const write = (id: StreamId, fields: Slice | undefined): void => {
-      reply.array(2);
-      ids.write(id);
-      if (fields === undefined) reply.nilArray();
-      else replyFields(reply, fields);
+    invariant(this.loaded !== undefined, 'a selection is loaded before it is written');
+    const { contents, writer } = this.loaded;
+    for (const item of this.items) {
+      if ('chunk' in item) this.replyRun(reply, writer, item, bodyOf(item.chunk, contents));
+      else writer.replyEntry(reply, item, undefined);
+    }
+  }
+
+  private replyRun(reply: Reply, writer: EntryWriter, run: Run, body: Slice): void {
+    const fields = new ByteReader(body);
+    const write = (rows: Rows): void => {
+      fields.position = body.start + rows.offset;
+      writer.replyEntry(reply, rows, fields);
     };
-    for (const span of this.spans) {
-      const fieldsAt = ({ offset, sizeBytes }: Rows): Slice | undefined => span.body?.part(offset, offset + sizeBytes);
-      if (span.chunk === undefined) {
-        write(span.from, undefined);
-      } else if (this.isReverse) {
-        const entries: [Place, Slice | undefined][] = [];
-        visit(span, (rows) => entries.push([rows.place(), fieldsAt(rows)]));
-        for (const [id, fields] of entries.reverse()) write(id, fields);
-      } else {
-        visit(span, (rows) => write(rows, fieldsAt(rows)));
-      }
+    if (this.isReverse) {
+      const all: Rows[] = [];
+      visit(run, (rows) => all.push(rows.clone()));
+      all.reverse().forEach(write);
+    } else {
+      visit(run, write);
     }
   }
 
   /** Adds those of a chunk's entries that are in the range: the first `room`, or in reverse the last. */
   private addPart(chunk: Chunk, start: StreamId, end: StreamId, room: number): void {
-    const rows = chunk.rows();
-    const places: Place[] = [];
-    let count = 0;
-    let sizeBytes = 0;
-    for (
-      let has = rows.seek(start);
-      has && compareIds(rows, end) <= 0 && (this.isReverse || count < room);
-      has = rows.next()
-    ) {
-      if (this.isReverse) places.push(rows.place());
-      count++;
-      sizeBytes += rows.sizeBytes;
+    const first = chunk.rows();
+    first.next();
+    let { count, liveBytes: sizeBytes } = chunk;
+    if (compareIds(first, start) < 0 || compareIds(chunk.last, end) > 0 || (count > room && !this.isReverse)) {
+      if (compareIds(first, start) < 0 && !first.seek(start)) return;
+      const rows = first.clone();
+      const most = this.isReverse ? Infinity : room;
+      count = sizeBytes = 0;
+      for (let has = true; has && count < most && compareIds(rows, end) <= 0; has = rows.next()) {
+        count++;
+        sizeBytes += rows.sizeBytes;
+      }
     }
-    if (count > room) this.add(chunk, places[count - room], room, 0);
-    else if (count > 0) this.add(chunk, start, count, sizeBytes);
+    for (; count > room; count--, first.next()) sizeBytes -= first.sizeBytes;
+    if (count > 0) this.add({ chunk, first, count }, sizeBytes);
   }
 
-  private add(chunk: Chunk | undefined, from: StreamId, count: number, sizeBytes: number): void {
-    this.spans.push({ chunk, from, count, body: undefined });
+  private add(item: Run | StreamId, sizeBytes: number): void {
+    const count = 'chunk' in item ? item.count : 1;
+    if ('chunk' in item) this.chunks.push(item.chunk);
+    this.items.push(item);
     this.count += count;
     this.sizeBytes += sizeBytes + count * ENTRY_OVERHEAD_BYTES;
   }
 }
 
-function blocksOf(chunks: readonly (Chunk | undefined)[]): StoredBlock[] {
-  return [...new Set(chunks.map((chunk) => chunk?.body).filter((body) => body instanceof StoredBlock))];
-}
-
-function visit({ chunk, from, count }: Span, see: (rows: Rows) => void): void {
-  const rows = chunk?.rows();
-  if (!rows?.seek(from)) return;
-  see(rows);
-  for (let seen = 1; seen < count && rows.next(); seen++) see(rows);
-}
-
-function replyFields(reply: Reply, fields: Slice): void {
-  const input = new ByteReader(fields);
-  reply.array(input.varint());
-  while (!input.isDone) reply.bulk(input.slice());
-}
-
-/** Writes ids without making a string of each: neighbours mostly share their milliseconds. */
-class IdWriter {
-  private readonly bytes = Buffer.allocUnsafe(48);
-  private ms: StreamId['ms'] = -1;
-  private prefixLength = 0;
-
-  constructor(private readonly reply: Reply) {}
-
-  write({ ms, seq }: StreamId): void {
-    if (ms !== this.ms) {
-      this.ms = ms;
-      this.prefixLength = this.digits(ms, 0) + 1;
-      this.bytes[this.prefixLength - 1] = 0x2d;
-    }
-    this.reply.bulk(new Slice(this.bytes, 0, this.digits(seq, this.prefixLength)));
-  }
-
-  /** Returns where they end. */
-  private digits(value: StreamId['ms'], start: number): number {
-    if (typeof value === 'number' && value < 1000) {
-      const end = start + (value < 10 ? 1 : value < 100 ? 2 : 3);
-      for (let at = end - 1, rest = value | 0; at >= start; at--, rest = (rest / 10) | 0)
-        this.bytes[at] = 0x30 + (rest % 10);
-      return end;
-    }
-    const text = String(value);
-    for (let at = 0; at < text.length; at++) this.bytes[start + at] = text.charCodeAt(at);
-    return start + text.length;
-  }
+function visit({ first, count }: Run, see: (rows: Rows) => void): void {
+  const rows = first.clone();
+  for (let seen = 0; seen < count; seen++, rows.next()) see(rows);
 }
