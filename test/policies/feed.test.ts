@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { nextTurn, START_MS, World } from '../support/world.ts';
+import { nextTurn, START_MS, until, World } from '../support/world.ts';
 import { callAll, pairsOf, times, transact } from './replies.ts';
 
 const MIB = 1024 * 1024;
@@ -112,4 +112,44 @@ test.each(WRITES)('a feed cannot become another type: %s', async (line) => {
   expect((await world.call(line)).message).toMatch(/^WRONGTYPE/);
   expect((await transact(world.connect(), line))[0].message).toMatch(/^WRONGTYPE/);
   expect(world.engine.gate.changeCount).toBe(changeCount);
+});
+
+test('a NOLOOP client hears of the entry that its own read has put into the feed', async () => {
+  const { world } = await fed(' ttl 1s');
+  const { call, pushes } = world.connect();
+  for (const line of ['HELLO 3', 'SET k v', 'CLIENT TRACKING ON NOLOOP', 'XLEN ended']) await call(line);
+  world.clock.jump(1000);
+  expect(await call('GET k')).toBe(null);
+  expect(pushes).toEqual([['invalidate', ['ended']]]);
+});
+
+test('spilled values of many times maxmemory all reach the feed in bounded memory', async () => {
+  const world = await World.start({ settings: { maxmemory: '2mb' }, msPerLook: 0.01 });
+  await world.call('POLICY SET p k* feed ended ttl 1s');
+  for (let index = 0; index < 1200; index++) await world.db.call('SET', `k${index}`, 'x'.repeat(100_000));
+  let peakBytes = 0;
+  world.disk.onCall = () => void (peakBytes = Math.max(peakBytes, world.engine.memory.usedBytes));
+  await world.call('CLOCK ADVANCE 1s');
+  await world.idle();
+  expect(await world.call('XLEN ended')).toBe(1200);
+  expect(pairsOf((await world.call('XREVRANGE ended + - COUNT 1'))[0][1]).value).toHaveLength(100_000);
+  // Beyond the limit there is only what two congested batches of the journal hold.
+  expect(peakBytes).toBeLessThan(40 * MIB);
+  expect(world.engine.memory.isWithinLimit).toBe(true);
+});
+
+test.each([
+  ['in its reserve', MIB],
+  ['full', 0],
+])('a disk that is %s loses no entry', async (_, freeBytes) => {
+  const { world, entries } = await fed(' ttl 1s');
+  for (let index = 0; index < 5; index++) await world.db.call('SET', `k${index}`, 'x'.repeat(100_000));
+  await world.idle();
+  world.disk.capacityBytes = world.disk.usedBytes + freeBytes;
+  const advanced = world.call('CLOCK ADVANCE 1s');
+  await (freeBytes === 0 ? until(() => world.engine.patientDisk.isWaiting) : advanced);
+  world.disk.capacityBytes = 2 ** 40;
+  await advanced;
+  await world.restart();
+  expect((await entries()).map(({ value }) => value.length)).toEqual(times(5, () => 100_000));
 });

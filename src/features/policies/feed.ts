@@ -1,7 +1,7 @@
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Ended } from '../../engine/rules.ts';
 import { Slice } from '../../memory/slice.ts';
-import { encodeFields } from '../../values/stream/entry-commands.ts';
+import { encodeFields } from '../../values/stream/entry-writer.ts';
 import { appendEntry, createStream, streamKind, streamOf } from '../../values/stream/stream-effects.ts';
 
 /** An entry with more contents than this has `truncated 1` in their place. */
@@ -43,21 +43,20 @@ export class FeedWriter {
   /** Returns the bytes that it appended. */
   flush(): number {
     if (this.isFlushing || this.waiting.length === 0) return 0;
-    const { db } = this;
-    let sizeBytes = 0;
     this.isFlushing = true;
     // Looking a feed up may end it or its entries, which adds to the list and calls this again.
-    for (const { feed, fields } of this.waiting) {
-      const found = db.locate(feed);
-      const entry = found === MISSING ? createStream(db, feed) : found;
-      const id = db.kindOf(entry) === streamKind ? streamOf(db, entry).nextId(db.engine.nowMs) : undefined;
-      if (id === undefined)
-        db.engine.host.log.warn('a feed can take no more entries, and an expiry is missing from it');
-      else appendEntry(db, entry, id, fields);
-      sizeBytes += fields.length;
-    }
-    this.waiting.length = 0;
+    for (const { feed, fields } of this.waiting) this.db.engine.asWrite(() => this.append(feed, fields));
     this.isFlushing = false;
-    return sizeBytes;
+    return this.waiting.splice(0).reduce((sum, { fields }) => sum + fields.length, 0);
+  }
+
+  /** It asks for no room, since an expiry can be neither refused nor put off. */
+  private append(feed: Slice, fields: Slice): void {
+    const { db } = this;
+    const found = db.locate(feed);
+    const entry = found === MISSING ? createStream(db, feed) : found;
+    const id = db.kindOf(entry) === streamKind ? streamOf(db, entry).nextId(db.engine.nowMs) : undefined;
+    if (id === undefined) db.engine.host.log.warn('a feed can take no more entries, and an expiry is missing from it');
+    else appendEntry(db, entry, id, fields);
   }
 }
