@@ -23,7 +23,7 @@ export class MarkIds {
 
   /** After recovery. */
   load(): void {
-    this.state = this.stored.all().get('') ?? this.state;
+    this.state = this.stored.get('') ?? this.state;
     if (this.state.retired.length > 0) void this.engine.scheduler.run(this.clear());
   }
 
