@@ -14,7 +14,8 @@ const BATCH_BYTES = 512 * 1024;
  * when all together take too much. It also has chunks repacked. None of this changes what a stream holds.
  */
 export class Sealer implements Part {
-  /** For building one row. */
+  /** For building one queued message, and one row. */
+  readonly fieldScratch = new ByteWriter();
   readonly rowScratch = new ByteWriter();
   /** The oldest first. */
   private readonly opened = new Set<Chunk>();
