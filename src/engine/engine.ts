@@ -35,6 +35,12 @@ import { Waiting } from './waiting.ts';
 
 export const DATABASE_COUNT = 16;
 
+/**
+ * Why a change is being made. Upkeep, such as an expiry or a policy's trim, is no write and starts no policy's lifetime
+ * again. A consequence of an ending, such as a dead letter's push, is a write, but not one of the client that met it.
+ */
+export type Cause = 'client' | 'upkeep' | 'consequence';
+
 export interface Part {
   /** Starts any background work that it has. Must be cheap when it has none. */
   tidy(): void;
@@ -51,10 +57,7 @@ export class Engine {
   mayPark = false;
   /** Whether the running command's lookups reset idle times. */
   marksUse = true;
-  /** Whether the changes being made are an expiry's or a policy's, and so no client's write. */
-  isUpkeep = false;
-  /** Whether they are writes that follow from an ending, and so not those of the client whose command met it. */
-  isConsequence = false;
+  cause: Cause = 'client';
   /** A checkpoint is being loaded, in which no key is made twice. */
   isLoadingImage = false;
   /** Set once it takes no more commands. */
@@ -215,16 +218,15 @@ export class Engine {
     for (const part of this.parts.values()) part.tidy();
   }
 
-  /** Runs a consequence of an ending, such as a dead letter's push: policies see it as a write, and it cannot park. */
-  asWrite(work: () => void): void {
-    const { isUpkeep, isConsequence, mayPark } = this;
-    this.isConsequence = true;
-    this.isUpkeep = this.mayPark = false;
+  /** Runs changes that are not a client's own. They cannot park. */
+  runAs(cause: Exclude<Cause, 'client'>, work: () => void): void {
+    const { cause: outerCause, mayPark } = this;
+    this.cause = cause;
+    this.mayPark = false;
     try {
       work();
     } finally {
-      this.isUpkeep = isUpkeep;
-      this.isConsequence = isConsequence;
+      this.cause = outerCause;
       this.mayPark = mayPark;
     }
   }

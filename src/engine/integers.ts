@@ -6,6 +6,7 @@ export type Int64 = number | bigint;
 
 export const INT64_MAX = 2n ** 63n - 1n;
 export const INT64_MIN = -(2n ** 63n);
+export const UINT64_MAX = 2n ** 64n - 1n;
 
 const ZERO = 0x30;
 const MINUS = 0x2d;

@@ -226,7 +226,6 @@ export class Keyspace {
   enlarge(entry: Entry, value: LargeValue): Entry {
     const resized = this.resize(entry, SLOT_BYTES);
     this.engine.largeValues.attach(resized, value);
-    value.placed?.(this, this.nameOf(resized));
     return resized;
   }
 
@@ -244,7 +243,7 @@ export class Keyspace {
     if (this.governor !== undefined) {
       const { replacedLifetime } = this;
       this.replacedLifetime = UNSET;
-      if (!this.engine.isUpkeep) governWrite(this, entry, replacedLifetime);
+      if (this.engine.cause !== 'upkeep') governWrite(this, entry, replacedLifetime);
     }
     this.reindex(entry);
     if (isOfValue) this.tell(entry);

@@ -32,8 +32,6 @@ export interface LargeValue extends Garbage {
   readonly memoryBytes?: number;
   /** Its bytes, if it is no more than that and so can be spilled. */
   readonly flat?: Slice;
-  /** It has become this key's value, by being made, renamed or copied. The slice lasts only during the call. */
-  placed?(db: Keyspace, key: Slice): void;
   /** Records the value as it is at this call, whatever changes before the steps have run. */
   save(image: KeyImage): Steps;
   /** Moves its blocks out of draining pages. */

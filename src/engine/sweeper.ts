@@ -100,13 +100,13 @@ export class Sweeper implements Sleeper {
    */
   endDue(db: Keyspace, entry: Entry): number {
     const { engine } = this;
-    const { isUpkeep } = engine;
+    const { cause } = engine;
     if (engine.following !== undefined) throw engine.following.wait(earliestOf(db, db.nameOf(entry).clone()));
-    engine.isUpkeep = true;
+    engine.cause = 'upkeep';
     // Nothing may expire by a policy that has since been lengthened or deleted.
     if (db.governor?.isChanging) reviseKey(db, entry);
     const count = db.isDue(entry) ? this.end(db, entry) : 1;
-    engine.isUpkeep = isUpkeep;
+    engine.cause = cause;
     return count + Math.floor((db.governor?.afterEndings() ?? 0) / FEED_BYTES_PER_ITEM);
   }
 

@@ -122,8 +122,7 @@ export class Services implements Observer {
   changed(db: Keyspace, entry: Entry): void {
     if (this.watches.keyCount > 0) this.watches.changed(db, db.nameOf(entry));
     if (this.tracking.clientCount > 0) {
-      const { isUpkeep, isConsequence } = this.engine;
-      this.tracking.changed(db.nameOf(entry), isUpkeep || isConsequence ? undefined : this.dispatcher.current);
+      this.tracking.changed(db.nameOf(entry), this.engine.cause === 'client' ? this.dispatcher.current : undefined);
     }
   }
 

@@ -1,7 +1,7 @@
 import { clusterCommands } from '../cluster/cluster-commands.ts';
 import type { CommandGroup } from '../engine/command.ts';
-import { accessGroups } from '../features/access/index.ts';
-import { backupGroups } from '../features/backup/index.ts';
+import { accessGroup } from '../features/access/index.ts';
+import { backupGroup } from '../features/backup/index.ts';
 import type { Client } from '../features/clients/client.ts';
 import { connectionCommands } from '../features/clients/connection-commands.ts';
 import { jobCommands } from '../features/jobs/job-commands.ts';
@@ -10,13 +10,13 @@ import { mqttCommands } from '../features/mqtt/mqtt-command.ts';
 import { policyCommands } from '../features/policies/policy-commands.ts';
 import { pubsubCommands } from '../features/pubsub/pubsub-commands.ts';
 import { queueInfoCommands } from '../features/queues/info-command.ts';
-import { dumpGroups } from '../features/rdb/index.ts';
-import { scriptGroups } from '../features/scripting/index.ts';
+import { dumpGroup } from '../features/rdb/index.ts';
+import { scriptGroup } from '../features/scripting/index.ts';
 import { serverCommands } from '../features/server/server-commands.ts';
-import { sortGroups } from '../features/sort/index.ts';
+import { sortGroup } from '../features/sort/index.ts';
 import { transactionCommands } from '../features/transactions/transaction-commands.ts';
 import { valueTypes } from '../values/index.ts';
-import { geoGroups } from '../values/sorted-set/geo-groups.ts';
+import { geoGroup } from '../values/sorted-set/geo-commands.ts';
 import { bitGroups } from '../values/string/bit-groups.ts';
 
 /** Every command, in the order of the reference. */
@@ -24,19 +24,19 @@ export const commandGroups: readonly CommandGroup<Client>[] = [
   keyCommands,
   ...valueTypes.map((type) => type.commands),
   queueInfoCommands,
-  ...geoGroups,
+  geoGroup,
   ...bitGroups,
-  ...sortGroups,
-  ...dumpGroups,
+  sortGroup,
+  dumpGroup,
   policyCommands,
   jobCommands,
   mqttCommands,
-  ...scriptGroups,
-  ...accessGroups,
+  scriptGroup,
+  accessGroup,
   transactionCommands,
   pubsubCommands,
   connectionCommands,
   serverCommands,
-  ...backupGroups,
+  backupGroup,
   clusterCommands,
 ];

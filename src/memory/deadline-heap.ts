@@ -1,8 +1,8 @@
 import { invariant } from './invariant.ts';
 import type { Loads } from './loads.ts';
 import { PagedDoubles, PagedInts } from './paged-array.ts';
-import { searchFirst } from './parts.ts';
 import type { RecordId, Records } from './records.ts';
+import { searchFirst } from './search.ts';
 
 /** With the root here, the four children of each slot share a cache line. */
 const ROOT = 3;

@@ -58,3 +58,8 @@ export function globProblem(pattern: Slice): string | undefined {
 export function isWholeGlob(pattern: string): boolean {
   return /^(?:[^\\[]|\\.|\[(?:\^|(?!\^))(?:\\.|[^\\\]](?:-.|(?!-)))+\])*$/s.test(pattern);
 }
+
+/** The pattern that matches this text alone. */
+export function literalGlob(text: string): string {
+  return text.replace(/[*?[\\]/g, '\\$&');
+}

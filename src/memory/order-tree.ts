@@ -1,8 +1,8 @@
 import type { Block } from './arena.ts';
 import { invariant } from './invariant.ts';
 import { compareNames, OrderNodes } from './order-nodes.ts';
-import { searchFirst } from './parts.ts';
 import type { RecordId, Records } from './records.ts';
+import { searchFirst } from './search.ts';
 import type { Slice } from './slice.ts';
 import type { Steps } from './steps.ts';
 

@@ -39,14 +39,3 @@ export class PartSaver<Each extends Part> {
     this.savePart = undefined;
   }
 }
-
-/** The first index at which `isAtOrAfter` holds, or `length`. It must hold from some index on. */
-export function searchFirst(length: number, isAtOrAfter: (index: number) => boolean): number {
-  let low = 0;
-  for (let high = length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (isAtOrAfter(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}

@@ -40,6 +40,10 @@ export class Slice {
     return this.length === other.length && this.isAt(other.bytes, other.start);
   }
 
+  startsWith(prefix: Slice): boolean {
+    return this.length >= prefix.length && prefix.isAt(this.bytes, this.start);
+  }
+
   /** Whether `bytes` has this slice's content at `offset`. */
   isAt(bytes: Buffer, offset: number): boolean {
     const { bytes: own, start, end } = this;

@@ -38,6 +38,16 @@ test('users outlast FLUSHALL, a checkpoint and a loss of power', async () => {
   world.check();
 });
 
+test('a rule that an ACL file could not hold, or that hides a second one, is refused', async () => {
+  const world = await World.start();
+  const setUser = (...words) => world.db.call('ACL', 'SETUSER', ...words).catch((error) => error);
+  expect(await setUser('ada', '(~a) +get)')).toEqual(failure(/cannot end with '\)'/));
+  expect(await setUser('ada\u00a0on')).toEqual(failure(/can't contain spaces/));
+  expect(await setUser('ada', '~a*\u00a0+get')).toEqual(failure(/Syntax error/));
+  expect(await setUser('ada', '(~a[)] +get)')).toBe('OK');
+  expect(await world.call('ACL DRYRUN ada GET a)')).toBe('OK');
+});
+
 test('kill -9 keeps users, and a password outlasts its setting, as a hash only', async () => {
   let server = await restart(undefined, '--requirepass hunter2');
   await server.call('AUTH hunter2');

@@ -106,7 +106,12 @@ export class Rights {
       this.selectors = [new Selector(context)];
     } else if (rule.startsWith('(')) {
       const selector = new Selector(context);
-      for (const each of rule.slice(1, -1).split(/[ \t-\r]/)) if (each !== '') selector.apply(each);
+      for (const each of rule.slice(1, -1).split(/[ \t-\r]/)) {
+        // In an ACL file it would end the selector.
+        if (each.endsWith(')'))
+          throw new RuleError("A rule in a selector cannot end with ')'. In a pattern, write [)]");
+        if (each !== '') selector.apply(each);
+      }
       this.selectors.push(selector);
     } else {
       this.selectors[0].apply(rule);

@@ -7,5 +7,5 @@ export class RuleError extends Error {
 
 export const syntaxError = (): RuleError => new RuleError('Syntax error');
 
-/** Names and patterns are listed with spaces between them, where one of these would forge another. */
-export const hasSpaces = (text: string): boolean => /[ \t-\r\0]/.test(text);
+/** Names and patterns are listed with spaces between them, where one of these would forge another. A no-break space looks like one. */
+export const hasSpaces = (text: string): boolean => /[\s\0]/.test(text);

@@ -58,9 +58,7 @@ const subcommands: readonly Command<Client>[] = [
   },
 ];
 
-export const backupGroups: readonly CommandGroup<Client>[] = [
-  {
-    name: 'backup',
-    commands: [{ name: 'backup', arity: -2, flags: [], summary: 'Serves `ebbdb backup`.', subcommands }],
-  },
-];
+export const backupGroup: CommandGroup<Client> = {
+  name: 'backup',
+  commands: [{ name: 'backup', arity: -2, flags: [], summary: 'Serves `ebbdb backup`.', subcommands }],
+};

@@ -1,8 +1,8 @@
 import type { Args } from '../../engine/args.ts';
 import type { Command, CommandGroup } from '../../engine/command.ts';
 import { CommandError, err, errors } from '../../engine/errors.ts';
-import { parseTimeout } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
+import { parseTimeout } from '../../engine/timeouts.ts';
 import { Slice } from '../../memory/slice.ts';
 import { DEFAULT_USER } from '../access/user.ts';
 import { parseDatabaseIndex } from '../keys/database-index.ts';

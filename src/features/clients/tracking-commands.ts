@@ -3,7 +3,7 @@ import { err } from '../../engine/errors.ts';
 import { replyData } from '../../engine/reply.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Client } from './client.ts';
-import { startsWith, Tracker, type TrackingMode } from './tracking.ts';
+import { Tracker, type TrackingMode } from './tracking.ts';
 
 const SWITCH_ADVICE = 'before disabling tracking for this client, and then re-enabling it with a different mode.';
 
@@ -53,7 +53,7 @@ function chooseMode(options: Set<string>, current: TrackingMode | undefined): Tr
 
 function addPrefixes(existing: readonly Slice[], added: Slice[]): Slice[] {
   added.forEach((prefix, index) => {
-    const overlaps = (other: Slice): boolean => startsWith(prefix, other) || startsWith(other, prefix);
+    const overlaps = (other: Slice): boolean => prefix.startsWith(other) || other.startsWith(prefix);
     const old = existing.find(overlaps);
     const other = old ?? added.slice(index + 1).find(overlaps);
     if (other === undefined) return;

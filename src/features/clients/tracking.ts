@@ -107,7 +107,7 @@ export class Tracking {
       const { prefixes, skipsOwnChanges } = client.tracker as Tracker;
       const others = changes.filter(([, { author }]) => !(skipsOwnChanges && author === client));
       for (const prefix of prefixes) {
-        const keys = others.map(([, { key }]) => key).filter((key) => startsWith(key, prefix));
+        const keys = others.map(([, { key }]) => key).filter((key) => key.startsWith(prefix));
         if (keys.length > 0) this.send(client, keys);
       }
     }
@@ -134,8 +134,4 @@ export class Tracking {
       target.deliver(['message', Slice.of(CHANNEL), keys]);
     }
   }
-}
-
-export function startsWith(text: Slice, prefix: Slice): boolean {
-  return text.length >= prefix.length && prefix.isAt(text.bytes, text.start);
 }

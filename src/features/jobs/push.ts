@@ -9,7 +9,7 @@ import type { JobSettings } from './job-settings.ts';
 export function pushMessage(db: Keyspace, { queue, body }: JobSettings): string | undefined {
   const message = { body: bytesOf(body), headers: Slice.EMPTY, envelope: Slice.EMPTY };
   try {
-    db.engine.asWrite(() => {
+    db.engine.runAs('consequence', () => {
       db.engine.admit(message.body.length);
       pushTo(db, bytesOf(queue), message, {});
     });

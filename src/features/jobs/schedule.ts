@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { searchFirst } from '../../memory/parts.ts';
+import { searchFirst } from '../../memory/search.ts';
 
 // Loaded on first use, so that a database without jobs does not pay for it.
 const croner = (): typeof import('croner') => createRequire(import.meta.url)('croner');

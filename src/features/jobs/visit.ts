@@ -106,9 +106,7 @@ export class Visit {
 
   private delete(spans: readonly Span[]): void {
     const { db, markId } = this.plan;
-    db.engine.isUpkeep = true;
-    thinStream(db, db.stored(this.key), markId, spans);
-    db.engine.isUpkeep = false;
+    db.engine.runAs('upkeep', () => thinStream(db, db.stored(this.key), markId, spans));
     db.announce(EventClass.stream, 'xdel', this.key);
   }
 }

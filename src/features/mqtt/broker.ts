@@ -82,7 +82,7 @@ export class Broker {
     this.engine.host.log.warn(`the will of the MQTT client ${clientId} is dropped: its copies exceed 1 GiB`);
   }
 
-  /** The caller has checked the name, the right and the room. `Outflow.payBacklogs` sends the retained messages. */
+  /** The caller has checked the name, the right and the room. `RetainedFlow` sends the retained messages. */
   subscribe(session: Session, name: string, options: SubscriptionOptions, wantsRetained: boolean): void {
     this.subscriptions.add(session, name, options);
     if (wantsRetained && !isShared(name)) this.openBacklog(session, name);

@@ -1,16 +1,15 @@
 import type { CommandError } from '../../engine/errors.ts';
-import type { Cancel } from '../../host/loop.ts';
 import { copyMessage, loadMessages } from '../../values/queue/bodies.ts';
 import { Chore } from '../../values/queue/chore.ts';
 import { type Consumer, Consumers } from '../../values/queue/consumers.ts';
 import type { Delivery } from '../../values/queue/deliveries.ts';
-import { mayRewrite } from '../../values/queue/flow.ts';
 import type { Row } from '../../values/queue/page.ts';
 import type { Queue } from '../../values/queue/queue.ts';
 import { removeMessage } from '../../values/queue/queue-effects.ts';
 import type { Broker } from './broker.ts';
 import { fromMessage, type Publication } from './publication.ts';
 import { isFailure, Reason, Refusal } from './reasons.ts';
+import { RetainedFlow } from './retained-flow.ts';
 import type { Session } from './session.ts';
 
 /** The most deliveries that a client has yet to acknowledge. It covers a sync's wait at any rate that one reaches. */
@@ -21,12 +20,6 @@ const OUTPUT_MARK_BYTES = 1024 * 1024;
 
 /** While this much is, messages of QoS 0 are dropped. */
 const DROP_MARK_BYTES = 16 * 1024 * 1024;
-
-/** How many of the retained topics are looked at in one turn of the event loop: about a millisecond's work. */
-const TURN_STEPS = 256;
-
-/** How often retained messages look for room in the journal again. */
-const RETRY_MS = 100;
 
 /** A session's connection. None of these may work on any key, apart from `dismiss`. */
 export interface Peer {
@@ -63,7 +56,7 @@ export class Outflow implements Consumer {
   private readonly unwanted: number[] = [];
   private readonly released = new Set<number>();
   private readonly chore: Chore;
-  private cancelRetry: Cancel | undefined = undefined;
+  readonly retained: RetainedFlow;
 
   constructor(
     private readonly broker: Broker,
@@ -71,6 +64,7 @@ export class Outflow implements Consumer {
     readonly peer: Peer,
   ) {
     this.window = Math.min(peer.receiveMaximum, MAX_WINDOW);
+    this.retained = new RetainedFlow(broker, session, { hasRoom: () => this.hasShortLine, wake: () => this.wake() });
     this.chore = new Chore(broker.engine, () => this.catchUp(), {
       refused: (error) => this.cancelled(error),
       resumed: () => this.wake(),
@@ -98,7 +92,7 @@ export class Outflow implements Consumer {
 
   stop(): void {
     this.chore.end();
-    this.cancelRetry?.();
+    this.retained.stop();
     if (this.session.queue !== undefined) Consumers.remove(this.queue, this);
   }
 
@@ -169,31 +163,6 @@ export class Outflow implements Consumer {
     else this.chore.request();
   }
 
-  /** Passes on some of the retained messages that new subscriptions are owed, and the rest in later turns. */
-  payBacklogs(): void {
-    const { broker, session } = this;
-    let steps = 0;
-    for (const [name, backlog] of session.backlogs ?? []) {
-      const options = session.subscriptions.get(name)?.options ?? { qos: 0, ids: [] };
-      for (;;) {
-        if (!this.takesRetained) return;
-        if (++steps > TURN_STEPS) {
-          this.wake();
-          return;
-        }
-        const { done, value } = backlog.peek();
-        if (done) break;
-        if (value !== undefined && session.mayRead(value.topic)) {
-          const copy = { ...value, qos: Math.min(value.qos, options.qos), subscriptionIds: options.ids };
-          if (copy.qos > 0 && this.awaitsRoom(copy)) return;
-          session.take(copy);
-        }
-        backlog.pass();
-      }
-      broker.closeBacklog(session, name);
-    }
-  }
-
   private get queue(): Queue {
     return this.session.queue as Queue;
   }
@@ -203,20 +172,9 @@ export class Outflow implements Consumer {
     return usedCount < this.window && this.peer.unreadBytes < OUTPUT_MARK_BYTES;
   }
 
-  private get takesRetained(): boolean {
+  private get hasShortLine(): boolean {
     const { readyCount = 0, waitingBytes = 0 } = this.session.queue?.roster ?? {};
     return Math.max(this.peer.unreadBytes, waitingBytes) < OUTPUT_MARK_BYTES && readyCount < MAX_WINDOW;
-  }
-
-  /** Whether the journal cannot take the copy now. If so, it wakes later. */
-  private awaitsRoom({ payload }: Publication): boolean {
-    const { engine } = this.broker;
-    if (!engine.gate.isCongested && mayRewrite(engine, payload.length)) return false;
-    this.cancelRetry ??= engine.host.loop.after(RETRY_MS, () => {
-      this.cancelRetry = undefined;
-      this.wake();
-    });
-    return true;
   }
 
   /** It may park between two messages. */
@@ -234,7 +192,7 @@ export class Outflow implements Consumer {
       if (copy.qos === 2) this.received(packetId, Reason.success);
       else this.remove(packetId);
     }
-    this.payBacklogs();
+    this.retained.pay();
     this.session.queue?.consumers?.wake();
   }
 

@@ -121,9 +121,7 @@ export class DatabasePolicies implements Governor {
     const { db } = this;
     const entry = db.stored(key);
     if (entry === MISSING) return undefined;
-    db.engine.isUpkeep = true;
-    reviseKey(db, entry);
-    db.engine.isUpkeep = false;
+    db.engine.runAs('upkeep', () => reviseKey(db, entry));
     return db.kindOf(entry).elements?.revise && walkElements(db, key, () => this.reviser(key, 'elementTtlMs'));
   }
 }

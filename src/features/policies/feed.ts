@@ -45,7 +45,7 @@ export class FeedWriter {
     if (this.isFlushing || this.waiting.length === 0) return 0;
     this.isFlushing = true;
     // Looking a feed up may end it or its entries, which adds to the list and calls this again.
-    for (const { feed, fields } of this.waiting) this.db.engine.asWrite(() => this.append(feed, fields));
+    for (const { feed, fields } of this.waiting) this.db.engine.runAs('consequence', () => this.append(feed, fields));
     this.isFlushing = false;
     return this.waiting.splice(0).reduce((sum, { fields }) => sum + fields.length, 0);
   }

@@ -1,5 +1,6 @@
 import type { Kind } from '../../engine/kind.ts';
 import { NO_RULES, type Rules } from '../../engine/rules.ts';
+import { literalGlob } from '../../memory/glob.ts';
 import { GlobSet } from '../../memory/glob-set.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { queueKind } from '../../values/queue/queue-kind.ts';
@@ -25,7 +26,7 @@ export class RuleSet {
         ([key, name]) => ({
           key: bytesOf(key),
           kind,
-          policy: { name, pattern: key.replace(/[*?[\\]/g, '\\$&'), priority: 0, settings },
+          policy: { name, pattern: literalGlob(key), priority: 0, settings },
         }),
       );
     // Each has a policy of its own that beats all others, which is how a feed is exempt from `ttl`.

@@ -26,10 +26,9 @@ export class Queues implements Departures {
       const rows = queue.roster.inFlight().filter(isHeld);
       return rows.map(({ id, deliveries }) => ({ queue, id, deliveries }));
     });
-    // It is no client's write, which would start a policy's `ttl` again.
-    this.engine.isUpkeep = true;
-    for (const receipt of held) release(receipt);
-    this.engine.isUpkeep = false;
+    this.engine.runAs('upkeep', () => {
+      for (const receipt of held) release(receipt);
+    });
   }
 
   leaving(db: Keyspace, entry: Entry): void {

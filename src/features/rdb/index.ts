@@ -2,6 +2,8 @@ import type { CommandGroup } from '../../engine/command.ts';
 import { dumpCommand } from './dump-command.ts';
 import { restoreCommand } from './restore-command.ts';
 
-export const dumpGroups: readonly CommandGroup[] = [
-  { name: 'serialization', category: 'keyspace', commands: [dumpCommand, restoreCommand] },
-];
+export const dumpGroup: CommandGroup = {
+  name: 'serialization',
+  category: 'keyspace',
+  commands: [dumpCommand, restoreCommand],
+};

@@ -1,6 +1,6 @@
 import { INT64_MAX } from '../../engine/integers.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
-import { searchFirst } from '../../memory/parts.ts';
+import { searchFirst } from '../../memory/search.ts';
 import { Slice } from '../../memory/slice.ts';
 import { compareIds, MIN_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import { UNKNOWN } from '../../values/stream/group.ts';

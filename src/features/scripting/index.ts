@@ -4,6 +4,8 @@ import { callCommands } from './call-commands.ts';
 import { functionCommand } from './function-command.ts';
 import { scriptCommand } from './script-command.ts';
 
-export const scriptGroups: readonly CommandGroup<Client>[] = [
-  { name: 'scripts', category: 'scripting', commands: [...callCommands, scriptCommand, functionCommand] },
-];
+export const scriptGroup: CommandGroup<Client> = {
+  name: 'scripts',
+  category: 'scripting',
+  commands: [...callCommands, scriptCommand, functionCommand],
+};

@@ -1,7 +1,8 @@
 import type { Command } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
-import { Park, parseTimeout } from '../../engine/park.ts';
+import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
+import { parseTimeout } from '../../engine/timeouts.ts';
 import type { Cancel } from '../../host/loop.ts';
 import type { Client } from '../clients/client.ts';
 

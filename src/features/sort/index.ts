@@ -44,29 +44,27 @@ function store({ db, engine, reply }: Client, key: Slice, { run, count }: Column
 
 const categories = ['set', 'sortedset', 'list', 'dangerous'];
 
-export const sortGroups: readonly CommandGroup<Client>[] = [
-  {
-    name: 'sort',
-    kind: listKind,
-    commands: [
-      {
-        name: 'sort',
-        arity: -2,
-        keys: [keyAt(1, 'RO access'), movableKeys('OW update', findTarget)],
-        flags: ['write', 'denyoom'],
-        categories,
-        summary: 'Sorts a list, a set or a sorted set, and returns or stores the result.',
-        run: (client) => sort(client, true),
-      },
-      {
-        name: 'sort_ro',
-        arity: -2,
-        keys: firstKey('RO access'),
-        flags: ['readonly'],
-        categories,
-        summary: 'Sorts a list, a set or a sorted set, and returns the result.',
-        run: (client) => sort(client, false),
-      },
-    ],
-  },
-];
+export const sortGroup: CommandGroup<Client> = {
+  name: 'sort',
+  kind: listKind,
+  commands: [
+    {
+      name: 'sort',
+      arity: -2,
+      keys: [keyAt(1, 'RO access'), movableKeys('OW update', findTarget)],
+      flags: ['write', 'denyoom'],
+      categories,
+      summary: 'Sorts a list, a set or a sorted set, and returns or stores the result.',
+      run: (client) => sort(client, true),
+    },
+    {
+      name: 'sort_ro',
+      arity: -2,
+      keys: firstKey('RO access'),
+      flags: ['readonly'],
+      categories,
+      summary: 'Sorts a list, a set or a sorted set, and returns the result.',
+      run: (client) => sort(client, false),
+    },
+  ],
+};

@@ -1,4 +1,5 @@
 import type { Entry } from '../../engine/keyspace.ts';
+import { literalGlob } from '../../memory/glob.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { DatabasePolicies } from '../policies/database-policies.ts';
 import { type Amount, add, bytesOfKey, lastingShare, nothing, scaled } from './weigh.ts';
@@ -48,7 +49,7 @@ export class LeakTally {
     const { prefix } = this;
     const { db } = this.policies;
     const key = db.nameOf(entry);
-    if (key.length < prefix.length || !prefix.isAt(key.bytes, key.start)) return;
+    if (!key.startsWith(prefix)) return;
     const rest = key.part(prefix.length, Math.min(key.length, prefix.length + MAX_PART_BYTES));
     const group = this.groupOf(rest, rest.end === key.end);
     const sizeBytes = bytesOfKey(db, entry);
@@ -76,7 +77,7 @@ export class LeakTally {
         const ownFactor = tail === 'nothing' ? 1 : factor;
         return {
           prefix: Buffer.from(prefix + part, 'latin1'),
-          pattern: Buffer.from((prefix + part).replace(/[*?[\\]/g, '\\$&') + TAILS[tail], 'latin1'),
+          pattern: Buffer.from(literalGlob(prefix + part) + TAILS[tail], 'latin1'),
           isKey: tail === 'nothing',
           example: Buffer.from(prefix + example, 'latin1'),
           types: this.policies.db.engine.kinds.filter(({ id }) => kinds & (1 << id)).map(({ name }) => name),

@@ -121,7 +121,7 @@ export class Conversation {
     }
     const reasons = requests.map((request) => this.grant(request, hasRoom));
     this.writer.suback(packetId, reasons);
-    this.outflow.payBacklogs();
+    this.outflow.retained.pay();
   }
 
   private grant({ name, options, retainHandling }: Request, hasRoom: boolean): number {

@@ -1,7 +1,8 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { invariant } from '../../memory/invariant.ts';
-import { PartSaver, searchFirst } from '../../memory/parts.ts';
+import { PartSaver } from '../../memory/parts.ts';
+import { searchFirst } from '../../memory/search.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { Chunk } from './chunk.ts';

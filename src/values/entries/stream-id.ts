@@ -1,13 +1,12 @@
 import type { Args } from '../../engine/args.ts';
 import { type CommandError, err } from '../../engine/errors.ts';
+import { UINT64_MAX } from '../../engine/integers.ts';
 import type { ByteReader } from '../../memory/byte-reader.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import type { Slice } from '../../memory/slice.ts';
 
 /** A number whenever it is a safe one, and a bigint otherwise, so that `===` and `<` work on any two. */
 export type Uint64 = number | bigint;
-
-export const UINT64_MAX = 2n ** 64n - 1n;
 
 export interface StreamId {
   readonly ms: Uint64;

@@ -3,7 +3,7 @@ import { countedKeys, parseMultiPop } from '../../engine/counted-keys.ts';
 import { errors } from '../../engine/errors.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
-import { parseTimeoutSeconds } from '../../engine/park.ts';
+import { parseTimeoutSeconds } from '../../engine/timeouts.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { checkRemovedSize } from '../elements/size-limits.ts';
 import { parsePopCount } from '../elements/write-commands.ts';

@@ -3,10 +3,10 @@ import { err } from '../../engine/errors.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
-import { searchFirst } from '../../memory/parts.ts';
-import { Slice } from '../../memory/slice.ts';
+import { searchFirst } from '../../memory/search.ts';
+import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { StoredBlock } from '../../storage/segment.ts';
+import { bodyOf, requireContents } from '../entries/bodies.ts';
 import { type Cut, EntryLog } from '../entries/entry-log.ts';
 import { MAX_HISTORY_BYTES, STEP_OVERHEAD_BYTES } from './limits.ts';
 import { type HasBytes, type Packed, packedOf, type Step, tailOf } from './packed.ts';
@@ -100,7 +100,6 @@ export function stepAt(db: Keyspace, entry: Entry, timeMs: number): number {
 
 /** Those of the steps from `first` to `last` that are kept. May park the command, for the blocks that are on disk. */
 export function readSteps(db: Keyspace, entry: Entry, first: number, last: number): Step[] {
-  const { arena, blocks } = db.engine;
   const packed = packedOf(db, entry);
   const all = longOf(db, entry)?.log.chunks ?? [];
   const indexOf = (number: number): number => searchFirst(all.length, (index) => all[index].last.ordinal >= number);
@@ -109,12 +108,10 @@ export function readSteps(db: Keyspace, entry: Entry, first: number, last: numbe
     chunks.reduce((sum, { count, liveBytes }) => sum + liveBytes + count * STEP_OVERHEAD_BYTES, 0) > MAX_HISTORY_BYTES
   )
     throw err(`the history is over ${MAX_HISTORY_BYTES / 2 ** 20} MiB: ask for fewer steps with COUNT`);
-  const contents = blocks
-    .require(chunks.map(({ body }) => body).filter((body) => body instanceof StoredBlock))
-    .reverse();
+  const contents = requireContents(db.engine, chunks);
   const steps: Step[] = [];
   for (const chunk of chunks) {
-    const body = chunk.body instanceof ArenaBytes ? chunk.body.content(arena) : Slice.of(contents.pop() as Buffer);
+    const body = bodyOf(chunk, contents);
     for (const rows = chunk.rows(); rows.next(); )
       steps.push({
         number: rows.ordinal,

@@ -213,9 +213,7 @@ export class Machines implements Part, Endings {
       const packed = packedOf(home.db, entry);
       const definition = this.registry.of(packed);
       if (definition === undefined) return;
-      engine.isUpkeep = true;
-      change(home.db, entry, packed, definition);
-      engine.isUpkeep = false;
+      engine.runAs('upkeep', () => change(home.db, entry, packed, definition));
     };
     engine.tick();
     runErrand(engine, work, { refused: (error) => engine.fail(error), resumed() {} });

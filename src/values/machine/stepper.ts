@@ -83,7 +83,8 @@ export class Stepper {
     const step = { number: number + 1, timeMs: Math.max(timeMs, plan.timeMs), body: plan.body };
     const entry = addStep(db, instance.entry, plan.standing, step);
     // The keyspace brings policies to bear only on a client's write.
-    if (this.engine.isUpkeep && db.governor !== undefined) retention.enforce(db, entry, db.rulesFor(db.nameOf(entry)));
+    if (this.engine.cause === 'upkeep' && db.governor !== undefined)
+      retention.enforce(db, entry, db.rulesFor(db.nameOf(entry)));
     this.stepped(db, entry, id, definition, plan);
     return entry;
   }

@@ -169,7 +169,7 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   }
   if (reason === 'expired' && db !== engine.hidden) engine.stats.expiredMessages++;
   removeMessage(queue, row.id);
-  if (passage !== undefined) engine.asWrite(() => passage.send());
+  if (passage !== undefined) engine.runAs('consequence', () => passage.send());
 }
 
 /** Whether the disk has room for a copy of something that it already holds, which no publisher could be refused. */

@@ -32,6 +32,7 @@ export function createQueue(
 ): Queue {
   const queue = new Queue(db.engine, nonce, saveQueue);
   const entry = db.enlarge(db.create(key, MISSING, db.engine.kinds[QUEUE_KIND_ID], 0, lifetime), queue);
+  queue.placed(db, key);
   db.record(CREATE, entry)?.time(lifetime).varint(nonce).varint(0);
   db.endChange(entry);
   return queue;

@@ -16,6 +16,7 @@ export const queueKind: Kind = {
   id: QUEUE_KIND_ID,
   name: 'queue',
   encoding: () => 'queue',
+  arrived: (db, entry) => queueOf(db, entry).placed(db, db.nameOf(entry)),
   elements: {
     nextDeadline: (db, entry) => queueOf(db, entry).nextDeadlineMs,
     endDue: (db, entry, untilMs, limit) => endDue(queueOf(db, entry), untilMs, limit),

@@ -84,6 +84,7 @@ export class Queue implements LargeValue {
     return Math.min(expiresMs, Math.max(readyMs, this.limits.ttlSinceMs) + this.limits.messageTtlMs);
   }
 
+  /** It has become this key's value, by being made, renamed or copied. */
   placed(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;

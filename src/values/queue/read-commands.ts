@@ -1,7 +1,8 @@
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { MISSING } from '../../engine/keyspace.ts';
-import { type Park, parseTimeout } from '../../engine/park.ts';
+import type { Park } from '../../engine/park.ts';
 import { type Reply, replyData } from '../../engine/reply.ts';
+import { parseTimeout } from '../../engine/timeouts.ts';
 import { Slice } from '../../memory/slice.ts';
 import { countAt, countOption, durationAt, formatReceipt, readOptions } from './arguments.ts';
 import { loadMessages, withinBytes } from './bodies.ts';

@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
 import { invariant } from '../../memory/invariant.ts';
-import { PartSaver, searchFirst } from '../../memory/parts.ts';
+import { PartSaver } from '../../memory/parts.ts';
+import { searchFirst } from '../../memory/search.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { ID_LIMIT, isWaiting, MAX_ROWS, Order, Page, type Row } from './page.ts';
 import { PageHeap } from './page-heap.ts';

@@ -1,6 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
+import { UINT64_MAX } from '../../engine/integers.ts';
 import { MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import type { CutRule } from '../entries/entry-log.ts';
@@ -13,7 +14,6 @@ import {
   parseId,
   parseUint64,
   type StreamId,
-  UINT64_MAX,
   type Uint64,
 } from '../entries/stream-id.ts';
 import { EntryWriter } from './entry-writer.ts';

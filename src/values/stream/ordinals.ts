@@ -1,4 +1,4 @@
-import { searchFirst } from '../../memory/parts.ts';
+import { searchFirst } from '../../memory/search.ts';
 import type { EntryLog } from '../entries/entry-log.ts';
 import type { Rows } from '../entries/rows.ts';
 

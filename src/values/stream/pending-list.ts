@@ -1,6 +1,7 @@
 import type { Arena, Block } from '../../memory/arena.ts';
 import { invariant } from '../../memory/invariant.ts';
-import { type Part, PartSaver, searchFirst } from '../../memory/parts.ts';
+import { type Part, PartSaver } from '../../memory/parts.ts';
+import { searchFirst } from '../../memory/search.ts';
 import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { compareIds, type StreamId, type Uint64 } from '../entries/stream-id.ts';

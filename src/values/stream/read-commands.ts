@@ -2,7 +2,7 @@ import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, movableKeys } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { MISSING } from '../../engine/keyspace.ts';
-import { parseTimeout } from '../../engine/park.ts';
+import { parseTimeout } from '../../engine/timeouts.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { compareIds, idAfter, idBefore, MAX_ID, MIN_ID, parseId, type StreamId } from '../entries/stream-id.ts';
 import { noteConsumer, requireGroup } from './find-group.ts';

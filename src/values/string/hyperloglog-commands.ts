@@ -57,9 +57,7 @@ function countAndCache(db: Keyspace, key: Slice): Int64 {
   checkRegisters(value);
   const count = estimate(registersOf(value));
   if (db.engine.following !== undefined) return count;
-  db.engine.isUpkeep = true;
-  apply(db, key, entry, cachingPatch(count));
-  db.engine.isUpkeep = false;
+  db.engine.runAs('upkeep', () => apply(db, key, entry, cachingPatch(count)));
   return count;
 }
 

@@ -1,15 +1,14 @@
-import { INT64_MAX, INT64_MIN } from '../../../engine/integers.ts';
+import { INT64_MAX, INT64_MIN, UINT64_MAX } from '../../../engine/integers.ts';
 import { type Stack, VALUE_COST_BYTES } from '../lua/stack.ts';
 
 // In WebAssembly C's `long` has 32 bits. These give Lua's functions the results that they have with 64.
 
 export const INT32_MAX = 2 ** 31 - 1;
-const UINT64_MAX = 2n ** 64n - 1n;
 const CONVERSION = /%(?:%|([-+ #0]{0,5})(\d{0,2})(?:\.(\d{0,2}))?(.))/gs;
 const RADIXES: Record<string, number | undefined> = { d: 10, i: 10, u: 10, o: 8, x: 16, X: 16 };
 
 /** C's cast to a signed 64-bit integer, which stops at the ends of the range. */
-export function truncateToInt64(value: number): bigint {
+function truncateToInt64(value: number): bigint {
   if (Math.abs(value) < 2 ** 63) return BigInt(Math.trunc(value));
   return Number.isNaN(value) ? 0n : value > 0 ? INT64_MAX : INT64_MIN;
 }

@@ -1,4 +1,5 @@
 import { errors } from '../../../engine/errors.ts';
+import { UINT64_MAX } from '../../../engine/integers.ts';
 import { Slice } from '../../../memory/slice.ts';
 import {
   compareIds,
@@ -8,7 +9,6 @@ import {
   parseId,
   type StreamId,
   tryParseId,
-  UINT64_MAX,
 } from '../../../values/entries/stream-id.ts';
 import { streamKind, streamOf } from '../../../values/stream/stream-effects.ts';
 import { fromPairs, toBytePairs, toName } from '../bytes.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Slice } from '../memory/slice.ts';
 import { Args } from './args.ts';
-import { parseTimeoutSeconds } from './park.ts';
+import { parseTimeoutSeconds } from './timeouts.ts';
 
 const parse = (text) => parseTimeoutSeconds(new Args([Slice.of(text)]), 0);
 

@@ -60,6 +60,9 @@ const memberCommands: readonly Command[] = [
   },
 ];
 
-export const geoGroups: readonly CommandGroup[] = [
-  { name: 'geo', category: 'geo', kind: sortedSets.kind, commands: [...memberCommands, ...searchCommands] },
-];
+export const geoGroup: CommandGroup = {
+  name: 'geo',
+  category: 'geo',
+  kind: sortedSets.kind,
+  commands: [...memberCommands, ...searchCommands],
+};
