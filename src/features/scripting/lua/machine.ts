@@ -6,10 +6,10 @@ import { type CFunction, type FunctionTable, type LuaBinary, type Memory, REFUEL
 const C_FUNCTIONS = [
   'malloc', 'free', 'stackSave', 'stackRestore', 'setThrew', 'emscripten_stack_init', '__wasm_call_ctors',
   'luaL_newstate', 'luaopen_base', 'luaopen_table', 'luaopen_string', 'luaopen_math', 'lua_gc',
-  'lua_settop', 'lua_checkstack', 'lua_insert', 'lua_replace', 'lua_pushvalue', 'lua_concat',
-  'lua_isnumber', 'lua_isstring', 'lua_tonumber', 'lua_toboolean', 'lua_tolstring', 'lua_objlen',
+  'lua_gettop', 'lua_settop', 'lua_checkstack', 'lua_insert', 'lua_replace', 'lua_pushvalue', 'lua_concat',
+  'lua_type', 'lua_isnumber', 'lua_isstring', 'lua_tonumber', 'lua_toboolean', 'lua_tolstring', 'lua_objlen',
   'lua_topointer', 'lua_tocfunction', 'lua_newuserdata',
-  'lua_pushlstring', 'lua_pushstring', 'lua_pushcclosure',
+  'lua_pushnil', 'lua_pushboolean', 'lua_pushnumber', 'lua_pushlstring', 'lua_pushstring', 'lua_pushcclosure',
   'lua_pushlightuserdata', 'lua_createtable', 'lua_rawget', 'lua_rawgeti', 'lua_rawset', 'lua_rawseti',
   'lua_setfield', 'lua_next', 'lua_getmetatable', 'lua_setmetatable', 'luaL_ref', 'luaL_unref',
   'luaL_loadbuffer', 'lua_call', 'lua_pcall', 'lua_error', 'lua_getstack', 'lua_getinfo', 'luaL_where',
@@ -38,9 +38,8 @@ export function outOfMemory(): Abort {
 /** One instance of the Lua binary. It can reach its own memory and the functions added to it, and nothing else. */
 export class Machine {
   readonly c: CApi;
-  /** All of its memory. Any call that allocates may replace these, but addresses stay. */
+  /** All of its memory. Any call that allocates may replace this, but addresses stay. */
   heap: Buffer;
-  view: DataView;
   /** The address of some room for passing bytes to one call, or getting them from it. */
   readonly scratch: number;
   private readonly memory: Memory;
@@ -76,7 +75,6 @@ export class Machine {
     this.memory = exports.memory as Memory;
     this.table = exports.__indirect_function_table as FunctionTable;
     this.heap = Buffer.from(this.memory.buffer);
-    this.view = new DataView(this.memory.buffer);
     this.c.emscripten_stack_init();
     this.c.__wasm_call_ctors();
     this.scratch = this.c.malloc(SCRATCH_BYTES);
@@ -133,7 +131,6 @@ export class Machine {
       throw new Abort('ERR the system has no more memory for the script');
     }
     this.heap = Buffer.from(this.memory.buffer);
-    this.view = new DataView(this.memory.buffer);
     return 1;
   }
 }

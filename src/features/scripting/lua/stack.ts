@@ -10,14 +10,6 @@ const REGISTRY = -10000;
 export const GLOBALS = -10002;
 export const FIRST_UPVALUE = -10003;
 
-/**
- * Where Lua 5.1 has things with 32-bit pointers: in a `lua_State`, a `TValue` and a `TString`. A call into
- * WebAssembly costs several times what the simplest operations do, so those work on its memory.
- */
-const [STATE_TOP, STATE_BASE] = [8, 12];
-const [VALUE_TYPE, VALUE_BYTES] = [8, 16];
-const [STRING_LENGTH, STRING_START] = [12, 16];
-
 /** The first byte of compiled code, which Lua runs unchecked. */
 const BYTECODE_MARK = 27;
 
@@ -42,7 +34,7 @@ export class Stack {
   }
 
   get top(): number {
-    return (this.word(this.state + STATE_TOP) - this.word(this.state + STATE_BASE)) / VALUE_BYTES;
+    return this.c.lua_gettop(this.state);
   }
 
   set top(index: number) {
@@ -50,7 +42,7 @@ export class Stack {
   }
 
   pop(count = 1): void {
-    this.moveTop(-count);
+    this.c.lua_settop(this.state, -count - 1);
   }
 
   /** Whether there is now room for `count` more values. */
@@ -69,8 +61,7 @@ export class Stack {
   }
 
   type(index: number): number {
-    const slot = this.slot(index);
-    return slot < this.word(this.state + STATE_TOP) ? this.word(slot + VALUE_TYPE) : Type.none;
+    return this.c.lua_type(this.state, index);
   }
 
   typeName(index: number): string {
@@ -97,9 +88,7 @@ export class Stack {
 
   /** 0 unless it is numeric. */
   number(index: number): number {
-    const type = this.type(index);
-    if (type === Type.number) return this.machine.view.getFloat64(this.slot(index), true);
-    return type === Type.string ? this.c.lua_tonumber(this.state, index) : 0;
+    return this.c.lua_tonumber(this.state, index);
   }
 
   /** The address of a table or of a userdata's bytes. */
@@ -110,11 +99,10 @@ export class Stack {
   /** A string argument. A number turns into a string, in place. The slice dies when Lua next allocates. */
   bytes(index: number): Slice {
     const { machine } = this;
-    if (this.type(index) !== Type.string) this.c.luaL_checklstring(this.state, index, 0);
-    const string = this.word(this.slot(index));
-    const length = this.word(string + STRING_LENGTH);
+    const start = this.c.luaL_checklstring(this.state, index, machine.scratch);
+    const length = machine.heap.readInt32LE(machine.scratch);
     machine.spend(length);
-    return new Slice(machine.heap, string + STRING_START, string + STRING_START + length);
+    return new Slice(machine.heap, start, start + length);
   }
 
   /** A string as C would read it: up to the first zero byte. */
@@ -135,15 +123,15 @@ export class Stack {
   }
 
   pushNil(): void {
-    this.pushSlot(Type.nil);
+    this.c.lua_pushnil(this.state);
   }
 
   pushBoolean(value: boolean): void {
-    this.machine.view.setInt32(this.pushSlot(Type.boolean), Number(value), true);
+    this.c.lua_pushboolean(this.state, value ? 1 : 0);
   }
 
   pushNumber(value: number): void {
-    this.machine.view.setFloat64(this.pushSlot(Type.number), value, true);
+    this.c.lua_pushnumber(this.state, value);
   }
 
   pushCopy(index: number): void {
@@ -282,28 +270,5 @@ export class Stack {
   failArgument(index: number, message: string): never {
     this.pushText(message);
     return this.c.luaL_argerror(this.state, index, this.bytes(-1).start) as never;
-  }
-
-  private word(address: number): number {
-    return this.machine.view.getInt32(address, true);
-  }
-
-  /** The address of a value on the stack. The globals and upvalues are not on it. */
-  private slot(index: number): number {
-    return this.word(this.state + (index < 0 ? STATE_TOP : STATE_BASE)) + (index < 0 ? index : index - 1) * VALUE_BYTES;
-  }
-
-  /** Returns where it was. */
-  private moveTop(count: number): number {
-    const top = this.word(this.state + STATE_TOP);
-    this.machine.view.setInt32(this.state + STATE_TOP, top + count * VALUE_BYTES, true);
-    return top;
-  }
-
-  /** Returns the address for the value. */
-  private pushSlot(type: number): number {
-    const slot = this.moveTop(1);
-    this.machine.view.setInt32(slot + VALUE_TYPE, type, true);
-    return slot;
   }
 }
