@@ -29,7 +29,7 @@ export class HiddenState<Value> {
     const prefix = Slice.of(this.prefix);
     hidden.contents.keys.forEach((entry) => {
       const key = hidden.nameOf(entry);
-      if (key.length >= prefix.length && prefix.isAt(key.bytes, key.start))
+      if (key.startsWith(prefix))
         all.set(key.part(prefix.length).toString(), JSON.parse(stringOf(hidden, entry).toString()));
     });
     return all;

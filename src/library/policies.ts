@@ -1,8 +1,9 @@
 import { type AnyValue, toProperties } from '../features/clients/value-reply.ts';
+import { toPolicyData, toSetting } from '../features/policies/policy-data.ts';
 import type { Duration } from '../host/duration.ts';
 import { type Argument, type Key, type LocalDoor, toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
-import { DURATION_OR_NULL, NONE, settingArguments } from './setting-arguments.ts';
+import { DURATION_OR_NULL, settingArguments } from './setting-arguments.ts';
 
 /** `null` is `none`: no limit, even where a policy of lower rank gives one. */
 export interface PolicyOptions {
@@ -89,15 +90,7 @@ const SHAPE = {
   priority: ['number'],
 };
 
-function toSetting(name: string, value: AnyValue): AnyValue {
-  return value === NONE ? null : name === 'retryMultiplier' ? Number(value) : value;
-}
-
-function toPolicy(map: AnyValue): Policy {
-  const { name, pattern, ...settings } = toProperties(map as AnyValue[]);
-  const shown = Object.entries(settings).map(([setting, value]) => [setting, toSetting(setting, value)]);
-  return { name, pattern, ...Object.fromEntries(shown) };
-}
+const toPolicy = (map: AnyValue): Policy => toPolicyData(toProperties(map as AnyValue[])) as Policy;
 
 /** The typed methods for POLICY. */
 export class Policies {

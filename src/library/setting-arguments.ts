@@ -1,8 +1,9 @@
+import { kebabCase } from '../features/clients/value-reply.ts';
 import { toMilliseconds } from '../host/duration.ts';
 import type { Argument } from './local-door.ts';
 
-/** What the commands take, and answer, for `null`. */
-export const NONE = 'none';
+/** What the commands take for `null`. */
+const NONE = 'none';
 
 /** In a shape of options, these types themselves mark a duration. */
 export const DURATION = ['string', 'number'];
@@ -12,7 +13,7 @@ export const DURATION_OR_NULL = [...DURATION, null];
 export function settingArguments(options: object, shape: Readonly<Record<string, unknown>>): Argument[] {
   return Object.entries(options).flatMap(([name, value]) => {
     if (value === undefined) return [];
-    const setting = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    const setting = kebabCase(name);
     if (value === null || value === NONE) return [setting, NONE];
     if (typeof value === 'boolean') return [setting, value ? 'yes' : 'no'];
     const isDuration = shape[name] === DURATION || shape[name] === DURATION_OR_NULL;

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { Redis } from 'ioredis';
 import Papa from 'papaparse';
+import { toPairs } from '../../features/clients/value-reply.ts';
 import { withProgress } from '../transfer/progress.ts';
 import { inRanges } from '../transfer/read-in-pages.ts';
-import { pairsOf } from '../transfer/requests.ts';
 import { counted } from '../transfer/wording.ts';
 import { MAX_ROW_BYTES } from './csv-file.ts';
 import { guard, OWN_COLUMNS } from './exported-form.ts';
@@ -59,7 +59,7 @@ function admit([id, items]: StoredEntry, columns: FieldColumns, isTerminal: bool
   if (items.length / 2 > MAX_COLUMNS) throw refused(tooWide);
   if (items.reduce((sum, item) => sum + item.length, 0) > MAX_TEXT_BYTES)
     throw refused(`it has more than ${MAX_TEXT_BYTES} bytes. Use export rdb`);
-  const names = pairsOf(items).map(([name, value]) => {
+  const names = toPairs(items).map(([name, value]) => {
     if (!isUtf8(name) || !isUtf8(value))
       throw refused(`the field ${show(String(name))} is not UTF-8 text, which CSV cannot carry. Use export rdb`);
     if (isTerminal && TERMINAL_CONTROL.test(`${name}${value}`))
@@ -77,7 +77,7 @@ function admit([id, items]: StoredEntry, columns: FieldColumns, isTerminal: bool
 }
 
 function lineOf([id, items]: StoredEntry, columns: FieldColumns): string {
-  const cells = items.every(isUtf8) ? columns.spread(pairsOf(items.map(String))) : undefined;
+  const cells = items.every(isUtf8) ? columns.spread(toPairs(items.map(String))) : undefined;
   if (cells === undefined) throw new Error(`entry ${id}: the stream was replaced during the export`);
   const time = new Date(Number.parseInt(String(id), 10));
   return toLine([time.getUTCFullYear() <= 9999 ? time.toISOString() : undefined, String(id), ...cells]);

@@ -1,5 +1,6 @@
 import type { Redis } from 'ioredis';
 import { NEVER, TTL_MISSING, TTL_NONE } from '../../engine/lifetimes.ts';
+import { toPairs } from '../../features/clients/value-reply.ts';
 import type { ConsumerPart, Part, ValueType } from '../../features/rdb/parts.ts';
 import { element, parseScore } from '../../features/rdb/read-elements.ts';
 import { RecentNames } from '../../features/rdb/recent-names.ts';
@@ -7,17 +8,7 @@ import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { compareIds, formatId, idAfter, MAX_ID, MIN_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import { UNKNOWN } from '../../values/stream/group.ts';
-import {
-  ask,
-  askAll,
-  isUnknownCommand,
-  orThrow,
-  pairsOf,
-  type Request,
-  serverTimeMs,
-  toId,
-  toMap,
-} from './requests.ts';
+import { ask, askAll, isUnknownCommand, orThrow, type Request, serverTimeMs, toId, toMap } from './requests.ts';
 
 // Reads a value with the commands that any application uses: for one that is too large to DUMP, or where that is forbidden.
 
@@ -54,7 +45,7 @@ async function* readElements(server: Redis, key: Buffer, type: keyof typeof COLL
   let cursor = '0';
   do {
     const [next, items] = await ask<[Buffer, Buffer[]]>(server, [`${letter}SCAN`, key, cursor, 'COUNT', PAGE_ITEMS]);
-    const pairs = type === 'set' ? items.map((name) => [name, Slice.EMPTY.bytes]) : pairsOf(items);
+    const pairs = type === 'set' ? items.map((name) => [name, Slice.EMPTY.bytes]) : toPairs(items);
     const fresh = pairs.filter(([name]) => seen.add(Slice.of(name)));
     const request: Request = [`${letter}PEXPIRETIME`, key, noun, fresh.length, ...fresh.map(([name]) => name)];
     const [reply] = await askAll<number[]>(server, hasDeadlines && fresh.length > 0 ? [request] : []);

@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { toPairs } from '../../features/clients/value-reply.ts';
 import { Slice } from '../../memory/slice.ts';
 import { parseId, type StreamId } from '../../values/entries/stream-id.ts';
 
@@ -32,15 +33,11 @@ export function isUnknownCommand(reply: unknown): boolean {
 
 /** A map, which RESP2 has as names and values in turn. */
 export function toMap<Fields>(reply: readonly unknown[]): Fields {
-  return Object.fromEntries(pairsOf(reply).map(([name, value]) => [String(name), value])) as Fields;
+  return Object.fromEntries(toPairs(reply).map(([name, value]) => [String(name), value])) as Fields;
 }
 
 export function toId(reply: Buffer): StreamId {
   return parseId(Slice.of(reply));
-}
-
-export function pairsOf<Item>(items: readonly Item[]): [Item, Item][] {
-  return Array.from({ length: items.length / 2 }, (_, index) => [items[2 * index], items[2 * index + 1]]);
 }
 
 export async function serverTimeMs(server: Redis): Promise<number> {

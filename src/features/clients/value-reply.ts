@@ -114,6 +114,8 @@ export function toPairs<Item>(flat: readonly Item[]): [Item, Item][] {
 
 export const camelCase = (name: string): string => name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
 
+export const kebabCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+
 /** A reply that is a map, with `max-age` as `maxAge`. */
 export function toProperties<Item>(flat: readonly Item[]): Record<string, Item> {
   return Object.fromEntries(toPairs(flat).map(([name, value]) => [camelCase(String(name)), value]));

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { type AnyValue, toPairs, toProperties } from '../../features/clients/value-reply.ts';
+import { type AnyValue, kebabCase, toPairs, toProperties } from '../../features/clients/value-reply.ts';
 import { toMilliseconds } from '../../host/duration.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Word } from './caller.ts';
@@ -60,7 +60,7 @@ export function settingWords(
 ): Word[] {
   return Object.entries(settings).flatMap(([name, value]) => {
     if (value === undefined) return [];
-    const setting = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    const setting = kebabCase(name);
     if (value === null) return [setting, 'none'];
     if (typeof value === 'boolean') return [setting, value ? 'yes' : 'no'];
     if (durations.includes(name)) return [setting, durationWord(value as Duration)];

@@ -1,6 +1,7 @@
 import { Park } from '../../../engine/park.ts';
 import type { AnyValue } from '../../../features/clients/value-reply.ts';
 import { parsePolicy } from '../../../features/policies/policy.ts';
+import { toPolicyData } from '../../../features/policies/policy-data.ts';
 import { preview } from '../../../features/policies/preview.ts';
 import { shareBefore } from '../../../features/survey/walk.ts';
 import { scaled } from '../../../features/survey/weigh.ts';
@@ -31,14 +32,7 @@ function policyWords(verb: string, name: Buffer, { pattern, ...settings }: NewPo
   return ['POLICY', verb, name, fromBytes(pattern), ...(words.length > 0 ? words : ['priority', 0])];
 }
 
-function toPolicy(map: AnyValue): Policy {
-  const { name, pattern, ...settings } = toObject(map);
-  const shown = Object.entries(settings).map(([setting, value]) => [
-    setting,
-    value === 'none' ? null : setting === 'retryMultiplier' ? Number(value) : value,
-  ]);
-  return { name, pattern, ...Object.fromEntries(shown) };
-}
+const toPolicy = (map: AnyValue): Policy => toPolicyData(toObject(map)) as Policy;
 
 async function getPolicy(caller: Caller, name: Buffer): Promise<Policy> {
   const map = await caller.call(['POLICY', 'GET', name]);
