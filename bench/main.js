@@ -1,9 +1,13 @@
 import { constants } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
 import { families } from './figures/index.js';
+import { stolenMs } from './process-usage.js';
 import { describeRun, TABLE_HEAD, tableLine } from './report.js';
 import { Scratch } from './scratch.js';
 import { startServers } from './servers.js';
+
+/** From here on, waits for a core show in the figures. */
+const NOTED_STOLEN_SHARE = 0.02;
 
 const accepting = (isValid, rule) => (text) => {
   if (!isValid(Number(text))) throw new InvalidArgumentError(rule);
@@ -15,6 +19,7 @@ const positive = accepting((value) => Number.isInteger(value) && value > 0, 'It 
 /** A family that fails is reported, and the others still run. */
 async function measure(name, scratch, { scale, rounds }) {
   console.error(`measuring ${name}`);
+  const [startMs, stolenBeforeMs] = [performance.now(), stolenMs()];
   try {
     const servers = await startServers(scratch);
     const scaled = (count) => Math.ceil(count * scale);
@@ -25,6 +30,9 @@ async function measure(name, scratch, { scale, rounds }) {
     return [{ what: name, ebbdb: 'not measured', target: 'a run that passes its checks', isMet: false }];
   } finally {
     await scratch.clear();
+    const stolenShare = (stolenMs() - stolenBeforeMs) / (performance.now() - startMs);
+    if (stolenShare >= NOTED_STOLEN_SHARE)
+      console.error(`${name} was disturbed: the machine's host took ${Math.round(stolenShare * 100)}% of a core`);
   }
 }
 

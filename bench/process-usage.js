@@ -15,3 +15,8 @@ export function usageOf(pid) {
     openFileCount: fs.readdirSync(`/proc/${pid}/fd`).length,
   };
 }
+
+/** The time for which the host of a virtual machine has kept its cores from it, over all of them. */
+export function stolenMs() {
+  return Number(fs.readFileSync('/proc/stat', 'utf8').split(/ +/)[8]) * TICK_MS;
+}
