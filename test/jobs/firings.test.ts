@@ -248,18 +248,3 @@ describe('when streams cannot be read', () => {
     expect(await Promise.all(['sa', 'sb', 'sc', 's0'].map((key) => world.call('XLEN', key)))).toEqual([2, 2, 2, 5]);
   });
 });
-
-test.each([
-  ['OOM', (world) => world.call('CONFIG SET maxmemory 1 spill no')],
-  ['MISCONF', (world) => (world.disk.capacityBytes = world.disk.usedBytes + 1024 * 1024)],
-])('a push fails with %s where a client would be refused', async (code, fill) => {
-  const world = await World.start({ msPerLook: 100 });
-  await world.db.jobs.set('j', { kind: 'push', queue: 'q', schedule: '* * * * *', enabled: true });
-  await fill(world);
-  await world.call('CLOCK ADVANCE 1m');
-  expect(await world.db.jobs.get('j')).toMatchObject({
-    lastResult: 'failed',
-    lastError: expect.stringContaining(code),
-  });
-  expect(await world.call('EXISTS q')).toBe(0);
-});

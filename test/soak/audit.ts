@@ -70,18 +70,13 @@ function auditTickers(before, after, { earliestMs, latestMs }) {
 
 function auditPushJob(before, after, { latestMs }) {
   const read = (state) => ({
-    ...JSON.parse(hiddenIn(state, `job:${AUDITED_INDEX}:push`).value),
-    messageCount: valueIn(state, 'pushed')?.messages.length ?? 0,
+    runCount: JSON.parse(hiddenIn(state, `job:${AUDITED_INDEX}:push`).value).runCount,
     nextMs: hiddenIn(state, `job-firing:${AUDITED_INDEX}:push`).lifetime,
   });
   if (hiddenIn(before, `job:${AUDITED_INDEX}:push`) === undefined) return;
   const [was, now] = [read(before), read(after)];
   const firingCount = now.runCount - was.runCount;
-  const pushedCount = now.messageCount - was.messageCount;
-  // Only the outcome of a commit's last firing is stored, and only a full disk may refuse one.
-  const lastCount = firingCount > 0 && !now.last.error?.startsWith('MISCONF') ? 1 : 0;
-  const earlierCount = Math.max(firingCount - 1, 0);
-  assert.ok(pushedCount >= lastCount && pushedCount <= lastCount + earlierCount, 'a message for each firing');
+  assert.equal(valueIn(after, 'pushed')?.messages.length ?? 0, now.runCount, 'a message for each firing');
   assert.ok(firingCount <= (now.nextMs - was.nextMs) / FIRING_MS, 'the job has fired twice for one time');
   if (firingCount === 0) assert.equal(now.nextMs, was.nextMs, 'the job has missed a firing');
   else assert.ok(now.nextMs - FIRING_MS <= latestMs, 'the job has fired early, or skips a firing');

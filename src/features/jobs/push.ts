@@ -5,14 +5,14 @@ import { pushTo } from '../../values/queue/queue-kind.ts';
 import { bytesOf } from '../policies/setting-parser.ts';
 import type { JobSettings } from './job-settings.ts';
 
-/** Sends a push job's message, in the commit of its firing. Returns why not, if there is no room or the queue refuses it. */
+/**
+ * Sends a push job's message, in the commit of its firing. Returns why not, if the queue refuses it. Like a feed's
+ * entry it asks for no room: nobody would try again, and the firing itself stores as much.
+ */
 export function pushMessage(db: Keyspace, { queue, body }: JobSettings): string | undefined {
   const message = { body: bytesOf(body), headers: Slice.EMPTY, envelope: Slice.EMPTY };
   try {
-    db.engine.runAs('consequence', () => {
-      db.engine.admit(message.body.length);
-      pushTo(db, bytesOf(queue), message, {});
-    });
+    db.engine.runAs('consequence', () => pushTo(db, bytesOf(queue), message, {}));
     return undefined;
   } catch (error) {
     if (error instanceof CommandError) return error.message;
