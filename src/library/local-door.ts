@@ -150,7 +150,7 @@ export class LocalDoor implements Door, Held {
         continue;
       }
       this.reply.wantsBuffers = this.calls[this.next].wantsBuffers;
-      dispatcher.begin();
+      dispatcher.stopwatch.begin();
       dispatcher.execute(this.client, this.calls[this.next].args);
       if (this.client.parked !== undefined) {
         this.cancelHold = engine.host.loop.hold();

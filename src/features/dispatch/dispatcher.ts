@@ -3,24 +3,13 @@ import { forEachKey } from '../../engine/command.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { CommandError, err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
-import type { Loop } from '../../host/loop.ts';
 import { Prefetcher } from '../../memory/prefetcher.ts';
 import type { Client } from '../clients/client.ts';
 import type { Services } from '../services.ts';
 import { abortTransaction, enqueue } from '../transactions/transaction.ts';
 import type { CommandEntry } from './command-table.ts';
 import { spilledKeys } from './key-uses.ts';
-
-/** Within one run of commands, the engine's time is read again after this long. */
-const TICK_MS = 0.25;
-
-/**
- * Reading the clock costs a twentieth of a pipelined GET. So up to this many small, fast commands in a row share one
- * reading, and its time in equal parts, unless the slow log is set to notice less than they could take together.
- */
-const MAX_UNTIMED_COMMANDS = 8;
-const MIN_SLOW_MS_FOR_UNTIMED = 1;
-export const MAX_UNTIMED_BYTES = 4096;
+import { Stopwatch } from './stopwatch.ts';
 
 /** A smaller database is in the processor's cache anyway. */
 const MIN_PREFETCHED_KEYS = 4096;
@@ -32,28 +21,15 @@ const MAX_ERROR_CODES = 128;
 export class Dispatcher {
   /** The client whose command is running. */
   current: Client | undefined = undefined;
-  /** Real time, as of the end of the last command. */
-  clockMs = 0;
   readonly errorCounts = new Map<string, number>();
-  private tickedAtMs = 0;
-  private mayLeaveUntimed = false;
-  /** The commands since the last reading of the clock, and the last one's arguments. */
-  private readonly untimed: CommandEntry[] = [];
-  private untimedArgs: Args | undefined = undefined;
+  readonly stopwatch: Stopwatch;
+  private isInRun = false;
   private readonly prefetcher = new Prefetcher();
   private readonly engine: Engine;
-  private readonly loop: Loop;
 
   constructor(private readonly services: Services) {
     this.engine = services.engine;
-    this.loop = services.engine.host.loop;
-  }
-
-  /** A door calls this before each run of requests. */
-  begin(): void {
-    this.clockMs = this.loop.elapsedMs();
-    this.tickedAtMs = this.clockMs;
-    this.engine.tick();
+    this.stopwatch = new Stopwatch(services);
   }
 
   /** Runs one request and writes its reply. If it parks instead, the client's door hears when it has finished. */
@@ -62,25 +38,14 @@ export class Dispatcher {
     this.engine.waiting.serve();
   }
 
-  /** As `execute`, for a door that calls `readClock` after a reply of over `MAX_UNTIMED_BYTES`, and at the end of its run. */
+  /** As `execute`, for a door that reads the stopwatch after a reply of over `MAX_UNTIMED_BYTES`, and at the end of its run. */
   executeInRun(client: Client, args: Args): void {
     const command = this.services.commands.find(args);
-    if (command?.isFast !== true) this.readClock(client);
-    this.mayLeaveUntimed = true;
+    if (command?.isFast !== true) this.stopwatch.read(client);
+    this.isInRun = true;
     this.start(client, args, command);
-    this.mayLeaveUntimed = false;
+    this.isInRun = false;
     this.engine.waiting.serve();
-  }
-
-  /** Accounts for the time of the commands that are untimed so far. */
-  readClock(client: Client): void {
-    const { clockMs: startMs, untimed, untimedArgs } = this;
-    if (untimedArgs === undefined) return;
-    const tookMs = this.loop.elapsedMs() - startMs;
-    for (let index = 0; index < untimed.length; index++) untimed[index].elapsedMs += tookMs / untimed.length;
-    while (untimed.length > 0) untimed.pop();
-    this.untimedArgs = undefined;
-    this.endTiming(client, untimedArgs, startMs, tookMs);
   }
 
   /** A hint that these requests are next. Most commands have their key first, and a wrong guess does no harm. */
@@ -113,7 +78,7 @@ export class Dispatcher {
       return;
     }
     // A script's own work since its last command is not this command's.
-    const startMs = client.caller === undefined ? this.clockMs : this.loop.elapsedMs();
+    const startMs = client.caller === undefined ? this.stopwatch.clockMs : this.engine.host.loop.elapsedMs();
     try {
       if (command.isWrite && this.engine.gate.isOverfull)
         throw err('the transaction has written all that one commit can hold');
@@ -152,7 +117,7 @@ export class Dispatcher {
   }
 
   private start(client: Client, args: Args, command: CommandEntry | undefined): void {
-    client.start(args, command, this.clockMs);
+    client.start(args, command, this.stopwatch.clockMs);
     if (command === undefined || !command.accepts(args.count)) {
       this.reject(client, this.services.commands.complaint(args));
     } else {
@@ -169,7 +134,8 @@ export class Dispatcher {
 
   /** `answer` runs in place of the command. `isPending` says whether the command has yet to do its work. */
   private attempt(client: Client, command: CommandEntry, answer: (() => void) | undefined, isPending: boolean): void {
-    const { engine, clockMs: startMs } = this;
+    const { engine } = this;
+    const startMs = this.stopwatch.clockMs;
     const { args } = client;
     if (client.transaction !== undefined && !command.spec.skipsQueue) {
       enqueue(client, client.transaction, command);
@@ -231,25 +197,12 @@ export class Dispatcher {
   }
 
   private account(client: Client, command: CommandEntry, args: Args, startMs: number): void {
-    const { monitors, slowLog } = this.services;
+    const { monitors } = this.services;
     if (monitors.count > 0) monitors.show(client, args);
     command.calls++;
-    if (this.mayLeaveUntimed && command.isFast && this.current === undefined) {
-      this.untimedArgs = args;
-      const isFull = this.untimed.push(command) === MAX_UNTIMED_COMMANDS || args.sizeBytes > MAX_UNTIMED_BYTES;
-      if (isFull || slowLog.thresholdMs < MIN_SLOW_MS_FOR_UNTIMED) this.readClock(client);
-      return;
-    }
-    const tookMs = this.loop.elapsedMs() - startMs;
-    command.elapsedMs += tookMs;
-    this.endTiming(client, args, startMs, tookMs);
-  }
-
-  private endTiming(client: Client, args: Args, startMs: number, tookMs: number): void {
-    const { slowLog } = this.services;
-    if (tookMs >= slowLog.thresholdMs) slowLog.add(client, args, tookMs);
-    this.clockMs = startMs + tookMs;
-    if (this.current === undefined && this.clockMs - this.tickedAtMs >= TICK_MS) this.begin();
+    if (this.current !== undefined) this.stopwatch.endNested(client, command, args, startMs);
+    else if (this.isInRun && command.isFast) this.stopwatch.leaveUntimed(client, command, args);
+    else this.stopwatch.end(client, command, args, startMs);
   }
 
   private replyFailure(client: Client, command: CommandEntry, error: CommandError): void {
@@ -273,7 +226,7 @@ export class Dispatcher {
       this.engine.waiting.resume(() => {
         if (client.parked !== parked || this.engine.stopped !== undefined) return;
         client.unpark();
-        this.begin();
+        this.stopwatch.begin();
         // A command that has yet to do its work needs the rights of now.
         const isPending = answer === undefined || (command.isBlocking && answer !== park.giveUp);
         const refusal = isPending ? this.denialOf(client, command, false) : undefined;

@@ -59,7 +59,7 @@ export class ScriptRun {
     const { commands, dispatcher } = client.services;
     const command = commands.find(args);
     this.tape.clear();
-    client.start(args, command, dispatcher.clockMs);
+    client.start(args, command, dispatcher.stopwatch.clockMs);
     try {
       if (command === undefined) dispatcher.reject(client, err('Unknown Redis command called from script'));
       else this.execute(command, args);
@@ -69,7 +69,7 @@ export class ScriptRun {
     }
     engine.assertRunning();
     // The dispatcher reads the time only after a command that has run.
-    this.checkTime(this.tape.isError ? engine.host.loop.elapsedMs() : dispatcher.clockMs);
+    this.checkTime(this.tape.isError ? engine.host.loop.elapsedMs() : dispatcher.stopwatch.clockMs);
   }
 
   /** Whether the caller has the rights for a command, or `undefined` if there is no such command. */

@@ -60,7 +60,7 @@ export class Caller implements Door {
     const { client, services } = this;
     await this.takeTurn();
     this.assertOpen();
-    services.dispatcher.begin();
+    services.dispatcher.stopwatch.begin();
     services.dispatcher.execute(client, toArgs(words));
     if (client.parked !== undefined) await this.wait(() => client.unpark());
     const { value } = this;

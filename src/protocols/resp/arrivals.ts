@@ -27,7 +27,7 @@ export class Arrivals {
   private readonly run = (): void => {
     const { dispatcher } = this.services;
     const arrivals = this.waiting.splice(0);
-    dispatcher.begin();
+    dispatcher.stopwatch.begin();
     for (let first = 0; first < arrivals.length; first += PREFETCH_COUNT) {
       const group = arrivals.slice(first, first + PREFETCH_COUNT);
       if (group.length > 1)

@@ -3,7 +3,7 @@ import type { Args } from '../../engine/args.ts';
 import { err } from '../../engine/errors.ts';
 import type { Client } from '../../features/clients/client.ts';
 import type { Door } from '../../features/clients/door.ts';
-import { MAX_UNTIMED_BYTES } from '../../features/dispatch/dispatcher.ts';
+import { MAX_UNTIMED_BYTES } from '../../features/dispatch/stopwatch.ts';
 import type { Services } from '../../features/services.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { Outbox } from '../outbox.ts';
@@ -27,7 +27,7 @@ const INPUT_MARK_BYTES = 256 * 1024;
 const STALL_MS = 1000;
 const STALL_INPUT_BYTES = 8 * 1024 * 1024;
 
-/** More input than this at once is worth a run of its own. */
+/** More input than this is worth a run of its own. */
 const GATHERED_BYTES = 4096;
 
 /** After this much work for one connection, the others have their turn. */
@@ -88,6 +88,32 @@ export class Connection extends SocketLink implements Door, Arrival {
     return this.services.dispatcher.current === this.client;
   }
 
+  peek(): Args | undefined {
+    return this.requests.peek(this.client);
+  }
+
+  work(): void {
+    const { engine } = this.services;
+    const { stopwatch } = this.services.dispatcher;
+    if (this.state !== 'open' || engine.stopped !== undefined) return;
+    try {
+      const startMs = stopwatch.clockMs;
+      this.waitsFor = this.runRequests(startMs + TURN_MS - this.workedMs);
+      stopwatch.read(this.client);
+      this.workedMs += stopwatch.clockMs - startMs;
+    } catch (error) {
+      stopwatch.read(this.client);
+      if (error instanceof ProtocolError) this.refuse(error);
+      else engine.fail(error);
+      return;
+    }
+    engine.gate.hold(this.outbox);
+    if (this.waitsFor === 'its turn') this.workSoon();
+    if (this.hasInputEnded) this.onEnd();
+    this.checkOutput('normal');
+    this.regulateInput();
+  }
+
   pushed(): void {
     this.services.engine.gate.hold(this.outbox);
     this.checkOutput('pubsub');
@@ -145,7 +171,7 @@ export class Connection extends SocketLink implements Door, Arrival {
     this.parser.feed(chunk);
     if (this.waitsFor !== 'nothing') {
       this.regulateInput();
-    } else if (chunk.length > GATHERED_BYTES) {
+    } else if (this.parser.heldBytes > GATHERED_BYTES) {
       this.workNow();
     } else {
       this.waitsFor = 'its turn';
@@ -161,33 +187,8 @@ export class Connection extends SocketLink implements Door, Arrival {
   }
 
   private workNow(): void {
-    this.services.dispatcher.begin();
+    this.services.dispatcher.stopwatch.begin();
     this.work();
-  }
-
-  peek(): Args | undefined {
-    return this.requests.peek(this.client);
-  }
-
-  work(): void {
-    const { dispatcher, engine } = this.services;
-    if (this.state !== 'open' || engine.stopped !== undefined) return;
-    try {
-      const startMs = dispatcher.clockMs;
-      this.waitsFor = this.runRequests(startMs + TURN_MS - this.workedMs);
-      dispatcher.readClock(this.client);
-      this.workedMs += dispatcher.clockMs - startMs;
-    } catch (error) {
-      dispatcher.readClock(this.client);
-      if (error instanceof ProtocolError) this.refuse(error);
-      else engine.fail(error);
-      return;
-    }
-    engine.gate.hold(this.outbox);
-    if (this.waitsFor === 'its turn') this.workSoon();
-    if (this.hasInputEnded) this.onEnd();
-    this.checkOutput('normal');
-    this.regulateInput();
   }
 
   private runRequests(untilMs: number): Connection['waitsFor'] {
@@ -199,9 +200,9 @@ export class Connection extends SocketLink implements Door, Arrival {
       const args = requests.next(client);
       if (args === undefined) break;
       dispatcher.executeInRun(client, args);
-      if (this.outbox.pendingBytes - pendingBytes > MAX_UNTIMED_BYTES) dispatcher.readClock(client);
+      if (this.outbox.pendingBytes - pendingBytes > MAX_UNTIMED_BYTES) dispatcher.stopwatch.read(client);
       if (client.parked !== undefined) return 'its command';
-      if (dispatcher.clockMs >= untilMs && requests.hasMore) return 'its turn';
+      if (dispatcher.stopwatch.clockMs >= untilMs && requests.hasMore) return 'its turn';
     }
     return 'nothing';
   }
