@@ -2,6 +2,7 @@ import type { Services } from '../services.ts';
 import { BufferBudget } from './buffer-budget.ts';
 import { Client } from './client.ts';
 import type { Door } from './door.ts';
+import { NameBudget } from './name-budget.ts';
 
 /** What the doors count. */
 export class Traffic {
@@ -17,6 +18,7 @@ export class Traffic {
 export class Clients {
   traffic = new Traffic();
   readonly buffers = new BufferBudget();
+  readonly names = new NameBudget();
   /** Those that are other programs, by id. */
   readonly linked = new Map<number, Client>();
   /** Connections that are no clients yet. */

@@ -24,6 +24,7 @@ function subscriptionCommands(prefix: string, sort: Sort, what: string): Command
       run(client) {
         const { args } = client;
         const names = args.from(1).map((name, index) => (sort === 'patterns' ? args.glob(index + 1) : name));
+        client.services.clients.names.admit(names);
         for (const name of names) {
           client.services.pubsub[sort].add(client, name);
           confirm(client, sort, `${prefix}subscribe`, name);

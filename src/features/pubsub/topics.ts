@@ -38,6 +38,7 @@ export class Topics {
     this.byId.set(name.id(), topic);
     this.byClient.set(client, (this.byClient.get(client) ?? new Set()).add(topic));
     client.subscriptionCount++;
+    client.services.clients.names.add(name);
   }
 
   remove(client: Client, name: Slice): void {
@@ -47,5 +48,6 @@ export class Topics {
     this.byClient.get(client)?.delete(topic);
     if (this.countOf(client) === 0) this.byClient.delete(client);
     client.subscriptionCount--;
+    client.services.clients.names.remove(name);
   }
 }

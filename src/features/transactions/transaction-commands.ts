@@ -75,7 +75,9 @@ export const transactionCommands: CommandGroup<Client> = {
       summary: 'Makes the next EXEC fail if any of these keys changes or expires first.',
       run(client) {
         if (client.transaction !== undefined) throw err('WATCH inside MULTI is not allowed');
-        for (const key of client.args.from(1)) client.services.watches.watch(client, key);
+        const keys = client.args.from(1);
+        client.services.clients.names.admit(keys);
+        for (const key of keys) client.services.watches.watch(client, key);
         client.reply.ok();
       },
     },

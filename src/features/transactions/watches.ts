@@ -45,6 +45,7 @@ export class Watches {
     const id = idOf(client.db, key);
     const watched = this.keys.get(id) ?? { id, db: client.db, key: key.clone(), watchers: new Set() };
     const watcher = this.watchers.get(client) ?? { keys: new Set(), hasChanged: false };
+    if (!watcher.keys.has(watched)) client.services.clients.names.add(key);
     this.keys.set(id, watched);
     this.watchers.set(client, watcher);
     watched.watchers.add(watcher);
@@ -56,6 +57,7 @@ export class Watches {
     if (watcher === undefined) return;
     this.watchers.delete(client);
     for (const watched of watcher.keys) {
+      client.services.clients.names.remove(watched.key);
       watched.watchers.delete(watcher);
       if (watched.watchers.size === 0) this.keys.delete(watched.id);
     }
