@@ -13,10 +13,12 @@ const FILE_BYTES = 32 * 1024 * 1024;
 
 /**
  * A sync that overwrites takes about half as long as one that makes the file longer, which the file system must also
- * record. So small batches are written over zeros, which are added a 128th of a file at a time.
+ * record. So small batches are written over zeros, which are added for many batches at a time:
+ * the smaller share of a file if that will do, and else the larger.
  */
-const PADDING_SHARE = 1 / 128;
-const MIN_BATCHES_PER_PADDING = 16;
+const MIN_PADDING_SHARE = 1 / 128;
+const MAX_PADDING_SHARE = 1 / 32;
+const BATCHES_PER_PADDING = 16;
 
 /** The journal as a row of files in the data directory. */
 export class FileJournal implements Journal {
@@ -129,8 +131,10 @@ export class FileJournal implements Journal {
 
   private pad(batchBytes: number): Promise<void> | undefined {
     const { file, sizeBytes } = this.current;
-    const paddingBytes = Math.floor(this.fileBytes * PADDING_SHARE);
-    if (sizeBytes < this.paddedBytes || batchBytes * MIN_BATCHES_PER_PADDING > paddingBytes) return undefined;
+    const neededBytes = batchBytes * BATCHES_PER_PADDING;
+    if (sizeBytes < this.paddedBytes || neededBytes > this.fileBytes * MAX_PADDING_SHARE) return undefined;
+    const share = neededBytes > this.fileBytes * MIN_PADDING_SHARE ? MAX_PADDING_SHARE : MIN_PADDING_SHARE;
+    const paddingBytes = Math.floor(this.fileBytes * share);
     this.paddedBytes = sizeBytes + paddingBytes;
     return this.disk.freeBytes() > this.fileBytes ? file.write(sizeBytes, [Buffer.alloc(paddingBytes)]) : undefined;
   }
