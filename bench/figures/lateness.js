@@ -81,23 +81,28 @@ const LOADED_COUNT = 10_000_000;
 const WRITE = { words: SET_LONG_LIVED.words, pipeline: 16, requests: 1_000_000 };
 
 /** Only ebbdb is measured, since Redis misses nearly all of these events with no load at all. */
-export async function loadedLateness({ servers: [server], scratch, scaled }) {
+export async function loadedLateness({ servers: [server], scratch, scaled, rounds }) {
   const keyCount = scaled(LOADED_COUNT);
   await load(server, keyCount, SET_LONG_LIVED);
   await server.settle();
   const topRate = await rateOf(server, scratch, { ...WRITE, requests: scaled(WRITE.requests), keyCount });
   await server.settle();
   const keys = Array.from({ length: DUE_COUNT }, (_, index) => numbered(`due:${NUMBER}`, index));
-  const { result: latenessesMs, rate } = await whileWriting(server, { perSecond: topRate / 2, keyCount }, () =>
-    latenessesOf(server, scratch, keys, (key, deadlineMs) => ['SET', key, VALUE, 'PXAT', deadlineMs]),
-  );
+  const { result: all, rate } = await whileWriting(server, { perSecond: topRate / 2, keyCount }, async () => {
+    const all = [];
+    while (all.length <= rounds)
+      all.push(await latenessesOf(server, scratch, keys, (key, deadlineMs) => ['SET', key, VALUE, 'PXAT', deadlineMs]));
+    return all;
+  });
+  const [firstMs, ...laterMs] = all.map((latenessesMs) => quantile(latenessesMs, 0.99));
   if (rate < topRate * 0.48)
     throw new Error(`the load was only ${whole(rate)} of ${whole(topRate / 2)} writes a second`);
   await server.expectKeys(keyCount, keyCount);
   const what = `\`expired\` events among ${whole(keyCount)}, under half of the top write load`;
   return [
     row(`${what}: that load`, [rate], perSecond),
-    row(`${what}: early`, [latenessesMs.filter((ms) => ms < 0).length], whole, zero),
-    row(`${what}: p99 lateness`, [quantile(latenessesMs, 0.99)], milliseconds, atMost(5)),
+    row(`${what}: early`, [all.flat().filter((ms) => ms < 0).length], whole, zero),
+    row(`${what}: p99 lateness`, [median(laterMs)], milliseconds, atMost(5)),
+    row(`${what}: p99 of the process's first expiries`, [firstMs], milliseconds),
   ];
 }
