@@ -11,6 +11,10 @@ import { idleRows } from './idle.js';
 
 const PAGE_LENGTH = 1000;
 const MAX_TIDYING_MS = 300_000;
+
+/** Two seconds after its work, the server collects its garbage. */
+const QUIET_MS = 4000;
+
 const ID = /\$\d+\r\n(\d+-\d+)\r\n/g;
 const PAGE_END = '+PONG\r\n';
 
@@ -66,12 +70,14 @@ export async function longStream({ servers, scaled }) {
   return [row(`${whole(count)} entries in one stream: resident memory`, resident, megabytes, atMostTimesPeer(0.15))];
 }
 
-/** How long it takes until the server uses under a twentieth of a core for a second. */
+/** How long it takes until the server stays under a twentieth of a core. */
 async function untilQuiet({ pid }) {
-  for (let waitedMs = 0; waitedMs < MAX_TIDYING_MS; waitedMs += 1000) {
+  for (let waitedMs = 0, busyMs = 0; waitedMs < MAX_TIDYING_MS; ) {
     const { cpuMs } = usageOf(pid);
     await sleep(1000);
-    if (usageOf(pid).cpuMs - cpuMs < 50) return waitedMs;
+    waitedMs += 1000;
+    if (usageOf(pid).cpuMs - cpuMs >= 50) busyMs = waitedMs;
+    else if (waitedMs - busyMs >= QUIET_MS) return busyMs;
   }
   throw new Error('ebbdb does not come to rest');
 }
