@@ -118,6 +118,16 @@ export function keyTests(visit) {
     expect(await db.get('a:2')).toBe('two');
     await keyboard.press('Enter');
     await shows(focused(page), 'Cancel');
+    // The event of one dialog's closing comes after the next has opened.
+    await page.evaluate(async () => {
+      const first = document.querySelector('dialog');
+      const closed = new Promise((resolve) => first.addEventListener('close', resolve));
+      document.activeElement.click();
+      for (let turns = 0; turns < 100 && first.isConnected; turns++) await undefined;
+      document.activeElement.click();
+      await closed;
+    });
+    await shows(focused(page), 'Cancel');
     await tabTo('Delete');
     await keyboard.press('Enter');
     await shows(page.getByRole('main'), 'a:2 is gone');

@@ -41,8 +41,12 @@ export function Dialog(props: DialogProps): VNode {
   const guardClick = (event: MouseEvent): void => {
     if (needsOwnPress && event.detail > 1) event.preventDefault();
   };
+  // Unlike `cancel`, this event comes in a later task, by when the page may have opened another dialog.
+  const onClosed = ({ currentTarget }: Event): void => {
+    if ((currentTarget as Node).isConnected) onClose();
+  };
   return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby={id} onCancel={onClose} onClose={onClosed}>
       <form class="stack" onSubmit={submit} onKeyDown={guardKey}>
         <h2 id={id}>
           {title} {subject !== undefined && <Stored bytes={subject} />}
