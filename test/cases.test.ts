@@ -27,7 +27,7 @@ async function runCase(lines, tuning) {
   let receipt;
   const directives = {
     advance: (duration) => world.call('CLOCK', 'ADVANCE', duration),
-    restart: (downtime = '0s') => world.restart(parseDuration(downtime)),
+    restart: (downtime = '0s') => world.restart(parseDuration(downtime)).then(() => world.clock.advance(0)),
     listen: async () => (heard = await world.listen()),
     heard: () => heard(),
   };

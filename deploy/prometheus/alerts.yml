@@ -64,6 +64,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Dead letters are collecting in database {{ $labels.db }} of {{ $labels.instance }}."
+      - alert: EbbdbMessagesDropped
+        expr: increase(ebbdb_dropped_messages_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has dropped messages ({{ $labels.reason }}). QINFO has each queue's count."
+      - alert: EbbdbMachinesDropped
+        expr: increase(ebbdb_dropped_machines_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Instances of machines on {{ $labels.instance }} expired before they were done."
       - alert: EbbdbFeedLag
         expr: ebbdb_feed_lag_entries > 10000
         for: 15m

@@ -219,12 +219,12 @@ export class Engine {
   }
 
   /** Runs changes that are not a client's own. They cannot park. */
-  runAs(cause: Exclude<Cause, 'client'>, work: () => void): void {
+  runAs<Result>(cause: Exclude<Cause, 'client'>, work: () => Result): Result {
     const { cause: outerCause, mayPark } = this;
     this.cause = cause;
     this.mayPark = false;
     try {
-      work();
+      return work();
     } finally {
       this.cause = outerCause;
       this.mayPark = mayPark;

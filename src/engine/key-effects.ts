@@ -28,13 +28,14 @@ export function discardKey(db: Keyspace, key: Slice, entry: Entry): void {
 
 /**
  * Gives a key the deadline that a client asked for, or with `NEVER` takes it away. One that has already passed
- * is a deletion, not an expiry. Returns whether the key had one or has one.
+ * is a deletion, not an expiry. Under `max-ttl` no deadline can be taken away. Returns whether anything changed.
  */
 export function giveDeadline(db: Keyspace, key: Slice, entry: Entry, deadlineMs: number): boolean {
   if (deadlineMs <= db.engine.nowMs) {
     discardKey(db, key, entry);
     return true;
   }
+  if (deadlineMs === NEVER && db.rulesFor(key).maxTtlMs !== Infinity) return false;
   const isChange = deadlineMs !== NEVER || db.deadlineOf(entry) !== NEVER;
   // Even where there was none to take away, the client's choice holds against a later policy.
   adjustLifetime(db, entry, byClient(deadlineMs));

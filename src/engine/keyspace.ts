@@ -19,7 +19,7 @@ import {
   withUse,
 } from './entry-tag.ts';
 import { errors } from './errors.ts';
-import { governRead, governWrite } from './governance.ts';
+import { governRead, governWork, governWrite } from './governance.ts';
 import type { Effect, Elements, Kind, LargeValue } from './kind.ts';
 import { SLOT_BYTES } from './large-values.ts';
 import { NEVER } from './lifetimes.ts';
@@ -127,6 +127,11 @@ export class Keyspace {
   elementsOf(entry: Entry): Elements | undefined {
     const { elements } = this.kindOf(entry);
     return elements !== undefined && this.engine.spills.has(entry) ? this.engine.spills.elements : elements;
+  }
+
+  /** Whether the key holds pending work, which neither `ttl` nor eviction may take. */
+  hasWork(entry: Entry): boolean {
+    return this.kindOf(entry).work?.isPending(this, entry) === true;
   }
 
   nameOf(entry: Entry): Slice {
@@ -243,7 +248,8 @@ export class Keyspace {
     if (this.governor !== undefined) {
       const { replacedLifetime } = this;
       this.replacedLifetime = UNSET;
-      if (this.engine.cause !== 'upkeep') governWrite(this, entry, replacedLifetime);
+      if (this.engine.cause === 'upkeep') governWork(this, entry);
+      else governWrite(this, entry, replacedLifetime);
     }
     this.reindex(entry);
     if (isOfValue) this.tell(entry);

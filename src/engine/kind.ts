@@ -66,6 +66,13 @@ export interface Retention {
   preview(db: Keyspace, entry: Entry, rules: Rules): { readonly count: number; readonly sizeBytes: number } | undefined;
 }
 
+/** For a kind whose keys can hold work that somebody still has to do, such as a queue's messages. */
+export interface Work {
+  isPending(db: Keyspace, entry: Entry): boolean;
+  /** The key is expiring with work in it, by a client's lifetime or by `max-ttl`. Counts the loss. */
+  countDropped(db: Keyspace, entry: Entry): void;
+}
+
 /** All that the engine knows of a kind of value. */
 export interface Kind {
   /** From 1 to 15. */
@@ -74,6 +81,7 @@ export interface Kind {
   readonly name: string;
   readonly elements?: Elements;
   readonly retention?: Retention;
+  readonly work?: Work;
   /** Its inline values are never spilled. */
   readonly staysInMemory?: true;
   /** Why COPY refuses it, if it does. */

@@ -238,11 +238,12 @@ export class MemoryLimit {
     return db.coldnessOf(entry);
   };
 
-  /** What is due is the sweep's to end, and neither a feed nor a dead-letter queue is ever evicted. */
+  /** What is due is the sweep's to end. Pending work, feeds and dead-letter queues are never evicted. */
   private readonly evictionColdness = (db: Keyspace, entry: Entry): number | undefined => {
     const { policy } = this;
     const deadlineMs = db.deadlineOf(entry);
-    if ((deadlineMs === NEVER && policy.startsWith('volatile')) || db.isDue(entry)) return undefined;
+    if ((deadlineMs === NEVER && policy.startsWith('volatile')) || db.isDue(entry) || db.hasWork(entry))
+      return undefined;
     if (db.rulesFor(db.nameOf(entry)).onlyKind !== 0 || this.engine.observer.needs(db, entry)) return undefined;
     if (policy.endsWith('random')) return this.engine.host.random.below(SAMPLE_COUNT);
     return policy === 'volatile-ttl' ? -deadlineMs : db.coldnessOf(entry);

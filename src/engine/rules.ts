@@ -1,10 +1,12 @@
-import { byPolicy, deadlineOf, isClients, type Lifetime, UNSET } from '../memory/lifetime.ts';
+import { byClient, byPolicy, deadlineOf, isClients, type Lifetime, UNSET } from '../memory/lifetime.ts';
 import type { Slice } from '../memory/slice.ts';
 import type { Entry } from './keyspace.ts';
 
 /** What the policies say about one key. `Infinity` is no limit. */
 export interface Rules {
+  /** The lower of `ttl` and `max-ttl`. */
   readonly ttlMs: number;
+  readonly maxTtlMs: number;
   readonly elementTtlMs: number;
   readonly refresh: 'write' | 'access' | 'never';
   readonly feed: Slice | undefined;
@@ -25,6 +27,7 @@ export interface Rules {
 
 export const NO_RULES: Rules = {
   ttlMs: Infinity,
+  maxTtlMs: Infinity,
   elementTtlMs: Infinity,
   refresh: 'write',
   feed: undefined,
@@ -41,7 +44,9 @@ export const NO_RULES: Rules = {
   retryMultiplier: 2,
 };
 
-export type TtlRule = 'ttlMs' | 'elementTtlMs';
+/** The rules that give lifetimes. `lifetimeRuleOf` says which of the first two governs a key. */
+export const TTL_RULES = ['ttlMs', 'maxTtlMs', 'elementTtlMs'] as const;
+export type TtlRule = (typeof TTL_RULES)[number];
 
 export type Revise = (lifetime: Lifetime) => Lifetime;
 
@@ -77,15 +82,22 @@ export function latestDeadline(nowMs: number, ttlMs: number): number {
 
 /** The lifetime of something that a write has just given `given`, in place of one that had `replaced`. */
 export function afterWrite(rules: Rules, rule: TtlRule, nowMs: number, given: Lifetime, replaced: Lifetime): Lifetime {
-  if (rules[rule] === Infinity || isClients(given)) return given;
+  if (isClients(given)) return rule === 'maxTtlMs' ? cutTo(nowMs + rules.maxTtlMs, given) : given;
+  if (rules[rule] === Infinity) return UNSET;
   const running = given === UNSET && !isClients(replaced) ? replaced : given;
   return rules.refresh === 'never' && running !== UNSET ? running : byPolicy(nowMs + rules[rule]);
+}
+
+/** A client's lifetime, ending no later than `latestMs`. */
+export function cutTo(latestMs: number, lifetime: Lifetime): Lifetime {
+  return deadlineOf(lifetime) > latestMs ? byClient(latestMs) : lifetime;
 }
 
 export function afterRead(rules: Rules, rule: TtlRule, nowMs: number, lifetime: Lifetime): Lifetime {
   const ttlMs = rules[rule];
   if (rules.refresh !== 'access' || ttlMs === Infinity || isClients(lifetime)) return lifetime;
-  const latestMs = latestDeadline(nowMs, ttlMs);
+  const boundMs = rule === 'elementTtlMs' ? Infinity : nowMs + rules.maxTtlMs;
+  const latestMs = Math.min(latestDeadline(nowMs, ttlMs), boundMs);
   // A later one is an earlier policy's, and its revision would not count from this read.
   const fits = deadlineOf(lifetime) >= nowMs + ttlMs && deadlineOf(lifetime) <= latestMs;
   return fits ? lifetime : byPolicy(latestMs);

@@ -41,6 +41,10 @@ export class Stats {
   expiredKeys = 0;
   expiredElements = 0;
   expiredMessages = 0;
+  /** Messages that left a queue unacknowledged and reached no other, by the reason. Purges and deletions are not counted. */
+  readonly droppedMessages = { expired: 0, maxlen: 0, delivery_limit: 0, rejected: 0, queue_expired: 0 };
+  /** Instances of machines whose keys expired before they were done. */
+  droppedInstances = 0;
   evictedKeys = 0;
   evictedScripts = 0;
   readonly jobRuns = { done: 0, failed: 0, cancelled: 0 };

@@ -147,6 +147,7 @@ export class Sweeper implements Sleeper {
     if (db === this.engine.hidden) return this.endHidden(entry);
     stats.expiredKeys++;
     stats.lateness.record(nowMs - ownMs);
+    if (db.hasWork(entry)) db.kindOf(entry).work?.countDropped(db, entry);
     db.governor?.ending(entry);
     db.announce(EventClass.expired, 'expired', db.nameOf(entry));
     deleteKey(db, entry);

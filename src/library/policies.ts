@@ -7,11 +7,13 @@ import { DURATION_OR_NULL, settingArguments } from './setting-arguments.ts';
 
 /** `null` is `none`: no limit, even where a policy of lower rank gives one. */
 export interface PolicyOptions {
-  /** The lifetime of a key whose writer gave it none. */
+  /** The lifetime of a key whose writer gave it none. It starts once a queue is empty, or a machine is done. */
   readonly ttl?: Duration | null;
-  /** The same for each field or member. */
+  /** A hard bound: it also cuts a client's lifetime, and ends a queue or a machine that still has work. */
+  readonly maxTtl?: Duration | null;
+  /** The lifetime of each field or member whose writer gave it none. */
   readonly elementTtl?: Duration | null;
-  /** What restarts those two. `write` if not given. */
+  /** What restarts those lifetimes. `write` if not given. */
   readonly refresh?: 'write' | 'access' | 'never' | null;
   /** The stream that records what expires. */
   readonly feed?: Key | null;
@@ -39,6 +41,7 @@ export interface PolicyOptions {
 /** In milliseconds and bytes. `null` is `none`. */
 export interface PolicySettings {
   readonly ttl?: number | null;
+  readonly maxTtl?: number | null;
   readonly elementTtl?: number | null;
   readonly refresh?: 'write' | 'access' | 'never' | null;
   readonly feed?: string | null;
@@ -74,6 +77,7 @@ export type Explanation = {
 
 const SHAPE = {
   ttl: DURATION_OR_NULL,
+  maxTtl: DURATION_OR_NULL,
   elementTtl: DURATION_OR_NULL,
   refresh: ['string', null],
   feed: ['string', Uint8Array, null],

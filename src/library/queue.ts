@@ -48,6 +48,8 @@ export interface QueueInfo {
   readonly ready: number;
   readonly delayed: number;
   readonly inflight: number;
+  /** The messages that left the queue unacknowledged and reached no other. Purges do not count. */
+  readonly dropped: number;
   /** The size of all their bodies. */
   readonly bytes: number;
   /** Those of AMQP. */

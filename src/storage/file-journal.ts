@@ -1,7 +1,7 @@
 import type { Disk } from '../host/disk.ts';
 import type { Host } from '../host/host.ts';
 import { invariant } from '../memory/invariant.ts';
-import { FrameType } from './frame.ts';
+import { FORMAT_VERSION, FrameType } from './frame.ts';
 import type { Apply } from './frame-reader.ts';
 import { FrameWriter } from './frame-writer.ts';
 import type { Journal } from './journal.ts';
@@ -26,6 +26,8 @@ export class FileJournal implements Journal {
   private firstSequence = 1;
   private lastSequence = 0;
   private syncedSequence = 0;
+  /** New batches then go into a new file, whose header makes an older ebbdb refuse the directory. */
+  private isOldFormat = false;
   /** Where the current file's zeros end. */
   private paddedBytes = 0;
   /** Appends and changes of file take turns. Once one has failed, so do all after it. */
@@ -47,6 +49,7 @@ export class FileJournal implements Journal {
     }
     this.firstSequence = (await listJournal(this.disk)).at(-1) as number;
     this.lastSequence = end.lastSequence;
+    this.isOldFormat = end.version < FORMAT_VERSION;
     const name = journalName(this.firstSequence);
     const writer = new FrameWriter(this.disk, name, await this.disk.open(name), end.salt, end.offset);
     this.writer = writer;
@@ -68,7 +71,7 @@ export class FileJournal implements Journal {
   append(sequence: number, payload: Buffer): Promise<void> {
     return this.inTurn(async () => {
       invariant(sequence === this.lastSequence + 1, `batch ${sequence} follows batch ${this.lastSequence}`);
-      if (this.current.sizeBytes >= this.fileBytes) await this.continueInNewFile();
+      if (this.current.sizeBytes >= this.fileBytes || this.isOldFormat) await this.continueInNewFile();
       await this.current.append(FrameType.data, sequence, this.syncedSequence, payload);
       await this.pad(payload.length);
       this.lastSequence = sequence;
@@ -162,5 +165,6 @@ export class FileJournal implements Journal {
     this.writer = await FrameWriter.start(this.disk, this.host.random, journalName(sequence), JOURNAL_MAGIC, sequence);
     this.firstSequence = sequence;
     this.paddedBytes = 0;
+    this.isOldFormat = false;
   }
 }

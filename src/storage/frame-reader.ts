@@ -42,9 +42,9 @@ export class FrameReader {
     try {
       const header = decodeFileHeader(await file.read(0, FILE_HEADER_BYTES));
       if (header?.magic !== magic) throw new DamageError(path, 0, 'its header is wrong');
-      if (header.version !== FORMAT_VERSION) {
+      if (header.version > FORMAT_VERSION) {
         throw new Error(
-          `${path} has format version ${header.version}, and this ebbdb reads ${FORMAT_VERSION}: upgrade it`,
+          `${path} has format version ${header.version}, and this ebbdb reads up to ${FORMAT_VERSION}: upgrade it`,
         );
       }
       return await use(new FrameReader(path, file, header, await file.size()));

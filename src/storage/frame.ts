@@ -2,7 +2,8 @@ import { crc32 } from 'node:zlib';
 
 // The layout that all of ebbdb's files share. docs/formats/files.md describes it.
 
-export const FORMAT_VERSION = 1;
+/** Each version only adds effects and hidden keys to the one before, so files of every earlier version are read too. */
+export const FORMAT_VERSION = 2;
 export const FILE_HEADER_BYTES = 28;
 export const FRAME_HEADER_BYTES = 32;
 

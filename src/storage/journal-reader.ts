@@ -20,6 +20,7 @@ export async function listJournal(disk: Disk): Promise<number[]> {
 /** Where the last file's right frames end. */
 export interface JournalEnd {
   readonly lastSequence: number;
+  readonly version: number;
   readonly salt: number;
   readonly offset: number;
   /** What follows, apart from zeros at the end, and was never known to be synced. */
@@ -73,7 +74,8 @@ async function checkTail(reader: FrameReader, lastSequence: number, afterSequenc
   if (lastSequence < afterSequence || (await reader.highestSyncedAhead()) > lastSequence) {
     throw reader.damage(`batch ${lastSequence + 1} had been synced, and is wrong or missing`);
   }
-  return { lastSequence, salt: reader.header.salt, offset: reader.offset, tornBytes: await reader.unreadBytes() };
+  const { version, salt } = reader.header;
+  return { lastSequence, version, salt, offset: reader.offset, tornBytes: await reader.unreadBytes() };
 }
 
 function missingFile(disk: Disk, sequence: number): DamageError {

@@ -86,9 +86,9 @@ describe('the start is refused for', () => {
   test('a newer format', async () => {
     const { world, checkpoint } = await stoppedWorld();
     const bytes = world.disk.get(checkpoint);
-    encodeFileHeader({ ...decodeFileHeader(bytes.subarray(0, FILE_HEADER_BYTES)), version: 2 }).copy(bytes);
+    encodeFileHeader({ ...decodeFileHeader(bytes.subarray(0, FILE_HEADER_BYTES)), version: 3 }).copy(bytes);
     world.disk.put(checkpoint, bytes);
-    await expect(world.boot()).rejects.toThrow('has format version 2, and this ebbdb reads 1');
+    await expect(world.boot()).rejects.toThrow('has format version 3, and this ebbdb reads up to 2');
   });
 });
 

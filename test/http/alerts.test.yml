@@ -104,6 +104,22 @@ tests:
         exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
   - interval: 1m
     input_series:
+      - { series: 'ebbdb_dropped_messages_total{job="ebbdb",instance="well",reason="maxlen"}', values: 3+0x60 }
+      - { series: 'ebbdb_dropped_messages_total{job="ebbdb",instance="ill",reason="maxlen"}', values: 0+1x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbMessagesDropped",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_dropped_machines_total{job="ebbdb",instance="well"}', values: 3+0x60 }
+      - { series: 'ebbdb_dropped_machines_total{job="ebbdb",instance="ill"}', values: 0+1x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbMachinesDropped",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
       - { series: 'ebbdb_job_runs_total{job="ebbdb",instance="well",result="failed"}', values: 0+0x60 }
       - { series: 'ebbdb_job_runs_total{job="ebbdb",instance="ill",result="failed"}', values: 0 0 1+0x60 }
     promql_expr_test:

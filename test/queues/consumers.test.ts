@@ -42,7 +42,7 @@ test.each([
   'returning held messages after %i ms of downtime does not extend the lifetime of their queue',
   async (downMs, leftMs) => {
     const { world, queue } = await start();
-    await world.call('POLICY SET p q ttl 1h');
+    await world.call('POLICY SET p q max-ttl 1h');
     subscribe(queue);
     await world.call('QPUSH q a');
     await world.restart(downMs);

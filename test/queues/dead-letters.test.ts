@@ -57,7 +57,7 @@ test('two full queues that dead-letter into each other drop one message for a pu
   const { changeCount } = world.engine.gate;
   await world.call('QPUSH a new');
   await world.idle();
-  expect(world.engine.gate.changeCount - changeCount).toBe(4);
+  expect(world.engine.gate.changeCount - changeCount).toBe(5);
   expect([(await bodies(world, 'a')).slice(-2), (await bodies(world, 'b')).slice(-2)]).toEqual([
     ['a499', 'new'],
     ['b499', 'a0'],

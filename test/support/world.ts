@@ -62,6 +62,7 @@ class JumpingClock extends ManualClock {
 export class World {
   clock = new JumpingClock(START_MS);
   logged = [];
+  informed = [];
 
   constructor(options = {}) {
     const { seed = 1, tuning = {}, settings = {}, inMemory = false, msPerLook = 1, machines } = options;
@@ -85,7 +86,7 @@ export class World {
   /** `parts` replace those that the instance would be given. */
   async boot(parts = {}) {
     const { clock, loop, random, disk, tuning } = this;
-    const log = { info() {}, warn: (message) => this.logged.push(message) };
+    const log = { info: (message) => this.informed.push(message), warn: (message) => this.logged.push(message) };
     const settings = new Settings();
     settings.set(Object.entries(this.settings));
     const machines = await loadDefinitions(this.machines);

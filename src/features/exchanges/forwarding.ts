@@ -56,7 +56,10 @@ export function beginDelays(topology: Topology, { delaying, delayMs }: Route, me
 export function endDelay(topology: Topology, exchange: string, message: Message): Passage {
   const bytes = message.headers.view();
   const headers = Slice.of(withFields(bytes, new Map([['x-delay', -delayOf(decodeTable(bytes))]])));
-  return forward(topology, { ...addressOf(message.envelope), exchange }, { ...message, headers }, enqueue);
+  return forward(topology, { ...addressOf(message.envelope), exchange }, { ...message, headers }, (queue, copy) => {
+    enqueue(queue, copy);
+    return true;
+  });
 }
 
 /** Under `at-least-once`, one that no queue would take stays. What overflows does not, or the limit would bound nothing. */
@@ -105,18 +108,18 @@ function forward(
   topology: Topology,
   to: Address,
   whole: Message,
-  put: (queue: Queue, message: Message) => void,
+  put: (queue: Queue, message: Message) => boolean,
 ): Forwarding {
   const table: FieldTable = decodeTable(whole.headers.view());
   const found = route(topology, to, table);
   const message = withoutBlindCopies(whole, table);
-  const send = (): void => {
+  const send = (): boolean => {
     beginDelays(topology, found, whole);
-    for (const key of found.keys) {
+    const arrivals = found.keys.filter((key) => {
       const queue = deadLetterQueue(topology.db, key);
-      if (queue !== undefined) put(queue, message);
-      else if (isStream(topology.db, key)) appendToStream(topology, key, message);
-    }
+      return queue ? put(queue, message) : isStream(topology.db, key) && appendToStream(topology, key, message);
+    });
+    return arrivals.length + found.delaying.length > 0;
   };
   return { route: found, headers: message.headers, copies: found.keys.length + found.delaying.length, send };
 }

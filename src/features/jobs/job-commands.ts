@@ -3,6 +3,7 @@ import type { Command, CommandGroup } from '../../engine/command.ts';
 import { CommandError, err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
+import { audit } from '../clients/audit.ts';
 import type { Client } from '../clients/client.ts';
 import { parseBytes } from '../policies/setting-parser.ts';
 import type { Outcome } from './job.ts';
@@ -45,8 +46,10 @@ const subcommands: readonly Command<Client>[] = [
     flags: ['write', 'admin', 'noscript'],
     summary: 'Creates a job, or changes some of its settings.',
     prepare,
-    run({ args, db, reply, services }) {
+    run(client) {
+      const { args, db, reply, services } = client;
       services.jobs.set(db, parseName(args), parseSettings(args));
+      audit(client);
       reply.ok();
     },
   },
@@ -56,7 +59,11 @@ const subcommands: readonly Command<Client>[] = [
     flags: ['write', 'admin', 'noscript'],
     summary: 'Deletes a job, and cancels its run.',
     prepare,
-    run: ({ args, db, reply, services }) => reply.integer(services.jobs.delete(db, parseName(args)) ? 1 : 0),
+    run(client) {
+      const existed = client.services.jobs.delete(client.db, parseName(client.args));
+      if (existed) audit(client);
+      client.reply.integer(existed ? 1 : 0);
+    },
   },
   {
     name: 'run',

@@ -1,5 +1,5 @@
 import { err, errors } from '../../engine/errors.ts';
-import { reviseKey } from '../../engine/governance.ts';
+import { isUnsettled, reviseKey } from '../../engine/governance.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { Park } from '../../engine/park.ts';
 import type { Ended, Governor, Revise, Rules, TtlRule } from '../../engine/rules.ts';
@@ -107,8 +107,7 @@ export class DatabasePolicies implements Governor {
   }
 
   private walk(): Steps {
-    const concerns = (key: Slice, isRetained: boolean): boolean =>
-      isRetained || (this.reviser(key, 'ttlMs') ?? this.reviser(key, 'elementTtlMs')) !== undefined;
+    const concerns = (key: Slice, isRetained: boolean): boolean => isRetained || isUnsettled(this.db, key);
     return walkKeys(this.db, concerns, (key) => this.revise(key));
   }
 

@@ -15,8 +15,11 @@ export class Policies {
   private readonly stored: HiddenState<Policy>;
   /** By database. */
   private readonly storedChanges: HiddenState<readonly StoredChange[]>;
+  /** Missing as long as the keys' deadlines and limits may be those that the policies gave under format 1. */
+  private readonly storedFormat: HiddenState<number>;
 
   constructor(engine: Engine) {
+    this.storedFormat = new HiddenState(engine, 'policy-format');
     this.stored = new HiddenState(engine, 'policy:');
     this.storedChanges = new HiddenState(engine, 'policy-changes:');
     this.databases = engine.databases.map(
@@ -31,12 +34,16 @@ export class Policies {
   load(): void {
     const policies = [...this.stored.all()];
     const changes = this.storedChanges.all();
+    const isOldFormat = this.storedFormat.get('') === undefined;
     for (const each of this.databases) {
       const { index } = each.db;
       const own = policies.filter(([name]) => name.startsWith(`${index}:`)).map(([, policy]) => policy);
       const rules = new RuleSet(own);
       each.follow(rules, fromStored(changes.get(String(index)) ?? [], rules));
+      // Format 1 stored deadlines on pending work, and limits on dead-letter queues. Any change's walk revises both.
+      if (isOldFormat && own.length > 0) each.change(rules, each.changes, rules);
     }
+    if (policies.length > 0) this.markCurrent();
   }
 
   /** A follower only shows its policies. What they do to keys comes through the journal. */
@@ -54,14 +61,16 @@ export class Policies {
     return this.databases[db.index];
   }
 
-  /** Creates, replaces or with `undefined` deletes a policy. One that is the same as before touches nothing. */
-  set(db: Keyspace, name: string, policy: Policy | undefined): void {
+  /** Creates, replaces or with `undefined` deletes a policy. Returns false, with nothing touched, if that is no change. */
+  set(db: Keyspace, name: string, policy: Policy | undefined): boolean {
     const own = this.of(db);
-    if (JSON.stringify(own.policy(name)) === JSON.stringify(policy)) return;
+    if (JSON.stringify(own.policy(name)) === JSON.stringify(policy)) return false;
     const rules = own.rulesWith(name, policy);
     own.prepareChange();
     this.stored.set(`${db.index}:${name}`, policy);
     own.change(rules, own.changes, own.rules);
+    this.markCurrent();
+    return true;
   }
 
   /** Answers once the changes have reached every key. A transaction cannot wait, so there they go on after it. */
@@ -83,5 +92,9 @@ export class Policies {
     const firstChanges = first.changes;
     first.change(first.rules, second.changes, second.rules);
     second.change(second.rules, firstChanges, first.rules);
+  }
+
+  private markCurrent(): void {
+    if (this.storedFormat.get('') === undefined) this.storedFormat.set('', 2);
   }
 }

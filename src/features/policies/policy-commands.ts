@@ -1,6 +1,8 @@
 import { type Command, type CommandGroup, keyAt } from '../../engine/command.ts';
+import { MISSING } from '../../engine/keyspace.ts';
 import { Park } from '../../engine/park.ts';
 import { replyData } from '../../engine/reply.ts';
+import { audit } from '../clients/audit.ts';
 import type { Client } from '../clients/client.ts';
 import { parseName, parsePolicy, showPolicy, showSetting } from './policy.ts';
 import { preview } from './preview.ts';
@@ -14,7 +16,7 @@ const subcommands: readonly Command<Client>[] = [
     summary: 'Creates or replaces a policy, and answers when it has reached the existing keys.',
     run(client) {
       const policy = parsePolicy(client.args);
-      client.services.policies.set(client.db, policy.name, policy);
+      if (client.services.policies.set(client.db, policy.name, policy)) audit(client);
       client.services.policies.whenApplied([client.db], () => client.reply.ok());
     },
   },
@@ -41,8 +43,8 @@ const subcommands: readonly Command<Client>[] = [
     run(client) {
       const { args, db, reply, services } = client;
       const name = parseName(args);
-      const existed = services.policies.of(db).policy(name) !== undefined;
-      services.policies.set(db, name, undefined);
+      const existed = services.policies.set(db, name, undefined);
+      if (existed) audit(client);
       client.services.policies.whenApplied([client.db], () => reply.integer(existed ? 1 : 0));
     },
   },
@@ -72,8 +74,11 @@ const subcommands: readonly Command<Client>[] = [
     keys: [keyAt(2, 'RO')],
     flags: ['readonly'],
     summary: 'Returns each setting that holds for a key, with the policy that gives it.',
+    ignoresValues: true,
     run({ args, db, reply, services }) {
-      const winners = [...services.policies.of(db).rules.winnersFor(args.at(2))];
+      const entry = db.locate(args.at(2));
+      const kind = entry === MISSING ? undefined : db.kindOf(entry);
+      const winners = [...services.policies.of(db).rules.winnersFor(args.at(2), kind)];
       replyData(
         reply,
         Object.fromEntries(

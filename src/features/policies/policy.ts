@@ -15,6 +15,7 @@ const MAX_DURATION = '36500d';
 /** Keys are Latin-1, and `null` is `none`. */
 export interface PolicySettings {
   readonly ttl?: number | null;
+  readonly 'max-ttl'?: number | null;
   readonly 'element-ttl'?: number | null;
   readonly refresh?: 'write' | 'access' | 'never' | null;
   readonly feed?: string | null;
@@ -60,6 +61,7 @@ function integer(text: string): number {
 
 const parsers: { readonly [Setting in PolicySetting]-?: (text: string) => PolicySettings[Setting] } = {
   ttl: duration,
+  'max-ttl': duration,
   'element-ttl': duration,
   refresh: (text) => oneOf(text, ['write', 'access', 'never']),
   feed: (text) => text,

@@ -7,6 +7,7 @@ import { queueKind } from '../../values/queue/queue-kind.ts';
 import { streamKind } from '../../values/stream/stream-effects.ts';
 import { POLICY_SETTINGS, type Policy, type PolicySetting, type PolicySettings } from './policy.ts';
 import { bytesOf } from './setting-parser.ts';
+import { governs, isLimit } from './setting-scope.ts';
 
 /** For each setting that any policy gives a key, the one that wins. */
 export type Winners = ReadonlyMap<PolicySetting, Policy>;
@@ -36,8 +37,12 @@ export class RuleSet {
     this.globs = new GlobSet(
       all.map(({ pattern }) => bytesOf(pattern)),
       (matching) => {
-        const winners = winnersAmong(matching.map((index) => all[index]));
-        return { winners, rules: toRules(winners, typed[matching[0]]?.kind) };
+        const named = typed.at(matching.at(0) ?? typed.length);
+        const winners = winnersAmong(
+          matching.map((index) => all[index]),
+          named?.key.toString('latin1'),
+        );
+        return { winners, rules: toRules(winners, named?.kind) };
       },
     );
   }
@@ -46,15 +51,24 @@ export class RuleSet {
     return this.globs.match(key).rules;
   }
 
-  winnersFor(key: Slice): Winners {
-    return this.globs.match(key).winners;
+  /** With a kind, only the settings that do something to a key of that kind. */
+  winnersFor(key: Slice, kind?: Kind): Winners {
+    const { winners } = this.globs.match(key);
+    return kind === undefined ? winners : new Map([...winners].filter(([setting]) => governs(setting, kind)));
   }
 }
 
-function winnersAmong(ranked: readonly Policy[]): Winners {
+/** `typedKey` is the key's name, if it is a feed or a dead-letter queue. */
+function winnersAmong(ranked: readonly Policy[], typedKey: string | undefined): Winners {
+  const gives = ({ settings }: Policy, setting: PolicySetting): boolean => {
+    if (settings[setting] === undefined) return false;
+    if (typedKey === undefined) return true;
+    // The limit that made a message a dead letter would otherwise drop the dead letter too.
+    return setting !== 'max-ttl' && !(settings['dead-letter'] === typedKey && isLimit(setting));
+  };
   return new Map(
     POLICY_SETTINGS.flatMap((setting) => {
-      const winner = ranked.find(({ settings }) => settings[setting] !== undefined);
+      const winner = ranked.find((policy) => gives(policy, setting));
       return winner === undefined ? [] : [[setting, winner] as const];
     }),
   );
@@ -64,8 +78,10 @@ function toRules(winners: Winners, kind: Kind | undefined): Rules {
   const settings: PolicySettings = Object.fromEntries(
     [...winners].map(([name, policy]) => [name, policy.settings[name]]),
   );
+  const maxTtlMs = settings['max-ttl'] ?? NO_RULES.maxTtlMs;
   return {
-    ttlMs: settings.ttl ?? NO_RULES.ttlMs,
+    ttlMs: Math.min(settings.ttl ?? NO_RULES.ttlMs, maxTtlMs),
+    maxTtlMs,
     elementTtlMs: settings['element-ttl'] ?? NO_RULES.elementTtlMs,
     refresh: settings.refresh ?? NO_RULES.refresh,
     feed: settings.feed ? bytesOf(settings.feed) : NO_RULES.feed,

@@ -13,11 +13,12 @@ function info({ args, db, reply, services }: Client): void {
     reply.nil();
     return;
   }
-  const { consumers, lastId, nextDeadlineMs, roster, settings } = queueOf(db, entry);
+  const { consumers, droppedCount, lastId, nextDeadlineMs, roster, settings } = queueOf(db, entry);
   replyData(reply, {
     ready: roster.readyCount,
     delayed: roster.delayedCount,
     inflight: roster.count - roster.waitingCount,
+    dropped: droppedCount,
     bytes: roster.bodyBytes,
     consumers: consumers?.all.length ?? 0,
     'last-id': lastId,

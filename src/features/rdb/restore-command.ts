@@ -99,13 +99,13 @@ function checkContinues(db: Keyspace, key: Slice, type: ValueType, first: Part):
 
 /** As in Redis, IDLETIME counts only without an LFU policy, and FREQ only with one. */
 function finishKey(db: Keyspace, key: Slice, deadlineMs: number, { idleSeconds, frequency }: Options): void {
-  const { memory, nowSeconds } = db.engine;
+  const { memory, nowMs, nowSeconds } = db.engine;
   const entry = db.stored(key);
   const tag = db.records.tag(entry);
   if (memory.countsUses && frequency !== undefined) db.records.setTag(entry, withFrequency(tag, nowSeconds, frequency));
   if (!memory.countsUses && idleSeconds !== undefined)
     db.records.setTag(entry, withUse(tag, nowSeconds - Math.min(idleSeconds, MAX_IDLE_SECONDS)));
-  if (deadlineMs !== NEVER) adjustLifetime(db, entry, deadlineMs);
+  if (deadlineMs !== NEVER) adjustLifetime(db, entry, Math.min(deadlineMs, nowMs + db.rulesFor(key).maxTtlMs));
   db.announce(EventClass.generic, 'restore', key);
 }
 

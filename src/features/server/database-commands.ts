@@ -2,6 +2,7 @@ import type { Command } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
 import { flushKeys } from '../../engine/key-effects.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
+import { audit } from '../clients/audit.ts';
 import type { Client } from '../clients/client.ts';
 import { parseDatabaseIndex } from '../keys/database-index.ts';
 
@@ -9,6 +10,7 @@ import { parseDatabaseIndex } from '../keys/database-index.ts';
 function changeWhole(client: Client, databases: readonly Keyspace[], change: () => void): void {
   for (const db of databases) client.engine.sweeper.settleKeyspace(db);
   change();
+  audit(client);
   client.services.tracking.invalidateAll();
   client.services.policies.whenApplied(databases, () => client.reply.ok());
 }

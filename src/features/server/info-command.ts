@@ -98,6 +98,11 @@ const usualSections: Record<string, Section> = {
       expired_keys: stats.expiredKeys,
       expired_subkeys: stats.expiredElements,
       expired_messages: stats.expiredMessages,
+      dropped_messages: sum(Object.values(stats.droppedMessages), (count) => count),
+      ...Object.fromEntries(
+        Object.entries(stats.droppedMessages).map(([reason, count]) => [`dropped_messages_${reason}`, count]),
+      ),
+      dropped_machines: stats.droppedInstances,
       evicted_keys: stats.evictedKeys,
       evicted_scripts: stats.evictedScripts,
       keyspace_hits: stats.hits,

@@ -1,3 +1,4 @@
+import { governWork } from '../../engine/governance.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Effect, KeyImage } from '../../engine/kind.ts';
 import { ByteReader } from '../../memory/byte-reader.ts';
@@ -79,8 +80,12 @@ export function setStanding(db: Keyspace, entry: Entry, standing: Standing, isWr
   db.beginChange(entry);
   const before = packedOf(db, entry);
   const changed = replace(db, entry, before, revised(before, standing, before.current, before.tailCount, before.tail));
-  if (isWrite) db.endChange(changed);
-  else db.reindex(changed);
+  if (isWrite) {
+    db.endChange(changed);
+  } else {
+    governWork(db, changed);
+    db.reindex(changed);
+  }
   return changed;
 }
 

@@ -3,7 +3,7 @@ import { Slice } from '../../memory/slice.ts';
 import { Census } from './census.ts';
 import { MACHINE_KIND_ID, saveBytes } from './machine-effects.ts';
 import { Machines } from './machines.ts';
-import { packedOf } from './packed.ts';
+import { isUnfinished, packedOf } from './packed.ts';
 import { dropOldSteps, historyDueMs, retention } from './retention.ts';
 import { show } from './view.ts';
 
@@ -14,6 +14,10 @@ export const machineKind: Kind = {
   id: MACHINE_KIND_ID,
   name: 'machine',
   retention,
+  work: {
+    isPending: (db, entry) => isUnfinished(packedOf(db, entry)),
+    countDropped: (db) => void db.engine.stats.droppedInstances++,
+  },
   staysInMemory: true,
   whyNoCopy: "a machine's instance cannot be copied, since its services and actions would run twice",
   encoding: () => 'machine',

@@ -61,5 +61,6 @@ export function reject(receipt: Receipt): void {
 export function markUsed(queue: Queue): void {
   const { db, engine, settings } = queue;
   if (settings.idleMs === undefined) return;
-  giveDeadline(db, queue.key, queue.entry, queue.consumers === undefined ? engine.nowMs + settings.idleMs : NEVER);
+  const lifetimeMs = queue.consumers === undefined ? settings.idleMs : db.rulesFor(queue.key).maxTtlMs;
+  giveDeadline(db, queue.key, queue.entry, engine.nowMs + lifetimeMs);
 }

@@ -11,7 +11,7 @@ import { headersAfterDeath, isCircling } from './deaths.ts';
 import { type Message, sizeOfMessage, writeMessage } from './message.ts';
 import { ID_LIMIT, isDoomed, isHeld, isWaiting, Order, type Row, State } from './page.ts';
 import { QUEUE_KIND_ID, type Queue, queueOf } from './queue.ts';
-import { appendMessage, createQueue, removeMessage, setState } from './queue-effects.ts';
+import { appendMessage, createQueue, removeMessage, setDropped, setState } from './queue-effects.ts';
 import {
   DEATH_REASONS,
   type DeadLetter,
@@ -169,7 +169,9 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   }
   if (reason === 'expired' && db !== engine.hidden) engine.stats.expiredMessages++;
   removeMessage(queue, row.id);
-  if (passage !== undefined) engine.runAs('consequence', () => passage.send());
+  if (passage !== undefined && engine.runAs('consequence', () => passage.send())) return;
+  engine.stats.droppedMessages[reason]++;
+  if (queue.isLive) setDropped(queue, queue.droppedCount + 1);
 }
 
 /** Whether the disk has room for a copy of something that it already holds, which no publisher could be refused. */
@@ -219,7 +221,7 @@ function routerOf({ db, engine, key, settings }: Queue): Router | undefined {
     copies: 1,
     send() {
       const message = { ...letter.message, headers: headersAfterDeath(letter) };
-      pushDeadLetter(letter, deadLetterQueue(db, target) ?? createQueue(db, target), message);
+      return pushDeadLetter(letter, deadLetterQueue(db, target) ?? createQueue(db, target), message);
     },
   });
 }
@@ -237,13 +239,16 @@ export function deadLetterQueue(db: Keyspace, key: Slice): Queue | undefined {
 
 /**
  * Pushes `message`, which is the letter with its death recorded. A queue that refuses publishers takes it all the
- * same, since nobody could be told. One that it has been through by time and overflow alone does not.
+ * same, since nobody could be told. A queue that the message has been through, by time and overflow
+ * alone, does not. Returns whether it was pushed.
  */
-export function pushDeadLetter({ priority, reason }: DeadLetter, target: Queue, message: Message): void {
+export function pushDeadLetter({ priority, reason }: DeadLetter, target: Queue, message: Message): boolean {
   const { engine, limits, roster } = target;
   const overflows =
     roster.waitingCount >= limits.maxLength || roster.waitingBytes + message.body.length > limits.maxBytes;
   // Round a ring of full queues, each would push the next one's oldest out until all had been round.
   const closesRing = reason === 'maxlen' && overflows && engine.part(QueueRegistry).shedding.has(target);
-  if (!closesRing && !isCircling(message.headers, target.key)) push(target, message, { priority });
+  if (closesRing || isCircling(message.headers, target.key)) return false;
+  push(target, message, { priority });
+  return true;
 }

@@ -1,3 +1,4 @@
+import { beforeFirstWork } from '../../engine/governance.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Effect, KeyImage } from '../../engine/kind.ts';
 import type { ByteReader } from '../../memory/byte-reader.ts';
@@ -8,7 +9,7 @@ import { inTurn, type Steps } from '../../memory/steps.ts';
 import { Chunk } from '../entries/chunk.ts';
 import { MAX_ROWS, type Row, State } from './page.ts';
 import { QUEUE_KIND_ID, Queue, queueOf } from './queue.ts';
-import type { Limits, QueueSettings } from './settings.ts';
+import { type Limits, NO_LIMITS, NO_SETTINGS, type QueueSettings } from './settings.ts';
 
 // Each change of a queue, as one mutator. The queue must be live.
 
@@ -86,6 +87,7 @@ const APPEND: Effect = {
 /** `content` is what `writeMessage` wrote. The id must be the highest so far. */
 export function appendMessage(queue: Queue, row: Row, content: Slice): void {
   const { db, entry } = queue;
+  if (queue.roster.count === 0) beforeFirstWork(db, entry);
   const out = db.record(APPEND, entry);
   if (out !== undefined) writeRow(out, row, queue.lastId).slice(content);
   db.beginChange(entry);
@@ -143,6 +145,16 @@ export function removeWaiting(queue: Queue, throughId: number): void {
   const spared = queue.roster.deleteWaiting(throughId).map((seq) => ({ ms: 0, seq }));
   queue.log.deleteThrough({ ms: 0, seq: throughId }, spared);
   db.endChange(entry);
+}
+
+const DROPPED: Effect = { code: 265, replay: (db, key, input) => setDropped(stored(db, key), input.varint()) };
+
+/** It follows the removal of a message, and is no further change for watchers or policies. */
+export function setDropped(queue: Queue, count: number): void {
+  const { db, entry } = queue;
+  db.record(DROPPED, entry)?.varint(count);
+  db.beginChange(entry);
+  queue.droppedCount = count;
 }
 
 function endChange(queue: Queue, entry: Entry, row: Row): void {
@@ -210,8 +222,9 @@ const CHUNK: Effect = {
 
 function saveQueue(queue: Queue, image: KeyImage): Steps {
   image.record(CREATE).time(image.lifetime).varint(queue.nonce).varint(queue.lastId);
-  image.record(SETTINGS).slice(Slice.of(JSON.stringify(queue.settings)));
-  writeLimits(image.record(LIMITS), queue.limits);
+  if (queue.settings !== NO_SETTINGS) image.record(SETTINGS).slice(Slice.of(JSON.stringify(queue.settings)));
+  if (queue.limits !== NO_LIMITS) writeLimits(image.record(LIMITS), queue.limits);
+  if (queue.droppedCount > 0) image.record(DROPPED).varint(queue.droppedCount);
   const saveRows = (rows: Row[]): void => {
     const out = image.record(ROWS).varint(rows.length);
     for (const [index, row] of rows.entries()) writeRow(out, row, index === 0 ? 0 : rows[index - 1].id);
@@ -219,4 +232,15 @@ function saveQueue(queue: Queue, image: KeyImage): Steps {
   return inTurn([queue.log.save(() => image.record(CHUNK)), queue.roster.save(saveRows)]);
 }
 
-export const queueEffects: readonly Effect[] = [CREATE, SETTINGS, LIMITS, APPEND, STATE, REMOVE, PURGE, ROWS, CHUNK];
+export const queueEffects: readonly Effect[] = [
+  CREATE,
+  SETTINGS,
+  LIMITS,
+  APPEND,
+  STATE,
+  REMOVE,
+  PURGE,
+  ROWS,
+  CHUNK,
+  DROPPED,
+];

@@ -21,6 +21,12 @@ export const queueKind: Kind = {
     nextDeadline: (db, entry) => queueOf(db, entry).nextDeadlineMs,
     endDue: (db, entry, untilMs, limit) => endDue(queueOf(db, entry), untilMs, limit),
   },
+  work: {
+    isPending: (db, entry) => queueOf(db, entry).roster.count > 0,
+    countDropped(db, entry) {
+      db.engine.stats.droppedMessages.queue_expired += queueOf(db, entry).roster.count;
+    },
+  },
   retention: {
     enforce: (db, entry, rules) => follow(queueOf(db, entry), rules),
     preview(db, entry, rules) {

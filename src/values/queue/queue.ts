@@ -10,7 +10,7 @@ import type { Consumers } from './consumers.ts';
 import { isHeld, Order, type Row, State } from './page.ts';
 import { QueueRegistry } from './registry.ts';
 import { Roster } from './roster.ts';
-import { NO_LIMITS, type QueueSettings } from './settings.ts';
+import { NO_LIMITS, NO_SETTINGS } from './settings.ts';
 
 export const QUEUE_KIND_ID = 8;
 
@@ -20,7 +20,9 @@ export const QUEUE_KIND_ID = 8;
  */
 export class Queue implements LargeValue {
   lastId = 0;
-  settings: QueueSettings = {};
+  /** The messages that left it unacknowledged and reached no other queue. Purges do not count. */
+  droppedCount = 0;
+  settings = NO_SETTINGS;
   limits = NO_LIMITS;
   /** The bodies, with ids as sequence numbers. */
   readonly log: EntryLog;
@@ -110,8 +112,13 @@ export class Queue implements LargeValue {
 
   /** What connections hold of the original is ready in the copy. */
   clone(): Queue {
-    const { lastId, settings, limits } = this;
-    const copy = Object.assign(new Queue(this.engine, this.nonce, this.saveQueue), { lastId, settings, limits });
+    const { lastId, droppedCount, settings, limits } = this;
+    const copy = Object.assign(new Queue(this.engine, this.nonce, this.saveQueue), {
+      lastId,
+      droppedCount,
+      settings,
+      limits,
+    });
     for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));
     for (const rows of this.roster.pageRows())
       copy.roster.insert(rows.map((row) => (isHeld(row) ? { ...row, state: State.ready } : row)));

@@ -24,8 +24,8 @@ export interface DeadLetter {
 export interface Passage {
   /** How often it is written. */
   readonly copies: number;
-  /** Once it has left its queue, in the same commit, with `pushDeadLetter`. It cannot park or fail. */
-  send(): void;
+  /** Once it has left its queue, in the same commit, with `pushDeadLetter`. It cannot park or fail. Returns whether it arrived anywhere. */
+  send(): boolean;
 }
 
 /** Finds a dead letter's way, and changes nothing. A `CommandError` keeps the letter in its queue for now. */

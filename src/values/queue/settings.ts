@@ -20,6 +20,8 @@ export interface QueueSettings {
   readonly notes?: unknown;
 }
 
+export const NO_SETTINGS: QueueSettings = {};
+
 /** The limits that make something due. They are stored, so that replay can put the queue into the deadline index. */
 export interface Limits {
   readonly messageTtlMs: number;

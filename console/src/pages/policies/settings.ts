@@ -18,6 +18,7 @@ const PLAIN = ['string', 'hash', 'set', 'zset', 'list', 'machine'] as const;
 
 export const SETTINGS: Readonly<Record<SettingName, Setting>> = {
   ttl: { kind: 'duration', hint: 'The lifetime of a key that was given none', example: '30m or 7d', usualFor: PLAIN },
+  maxTtl: { kind: 'duration', hint: 'A hard bound on every lifetime. It also ends pending work', example: '90d' },
   refresh: {
     kind: 'word',
     hint: 'What restarts it. Unless set, a write',

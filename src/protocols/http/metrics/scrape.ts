@@ -107,6 +107,16 @@ function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Fa
     ),
     gauge('queue_longest_messages', 'Ready messages in the queue that has most.', each('longestQueue')),
     gauge('dead_letters', 'Messages in the queues that policies name as dead-letter.', each('deadLetters')),
+    counter(
+      'dropped_messages_total',
+      'Messages that left a queue unacknowledged and reached no other.',
+      by('reason', engine.stats.droppedMessages),
+    ),
+    counter(
+      'dropped_machines_total',
+      'Instances whose keys expired before they were done.',
+      engine.stats.droppedInstances,
+    ),
     gauge('feeds', 'Feeds that exist.', each('feeds')),
     gauge('feed_lag_entries', 'Entries that the group furthest behind in any feed has yet to read.', each('feedLag')),
     gauge('feed_pending_entries', 'Entries of feeds that have been read and not acknowledged.', each('feedPending')),

@@ -46,9 +46,17 @@ const fromLatin1 = (text: string): Bytes => toBytes(bytesOf(text).bytes);
 const orNull = (deadlineMs: number): number | null => (deadlineMs === NEVER ? null : deadlineMs);
 
 /** None for a user who may not ask. */
-function winnersFor(caller: Caller, key: Slice): Winners {
+function winnersFor(caller: Caller, entry: Entry): Winners {
+  const key = caller.db.nameOf(entry);
   const isTold = caller.client.user.isUnrestricted || caller.lacks(['POLICY', 'EXPLAIN', key.view()]) === undefined;
-  return isTold ? caller.policies.rules.winnersFor(key) : new Map();
+  return isTold ? caller.policies.rules.winnersFor(key, caller.db.kindOf(entry)) : new Map();
+}
+
+/** The policy whose `ttl` or `max-ttl` gives a key its deadline. */
+function lifetimeGiver(winners: Winners, hasWork: boolean): { readonly name: string } | undefined {
+  const [usual, bound] = [winners.get('ttl'), winners.get('max-ttl')];
+  const isBound = hasWork || (bound?.settings['max-ttl'] ?? Infinity) < (usual?.settings.ttl ?? Infinity);
+  return isBound ? bound : usual;
 }
 
 function showLifetime(lifetime: StoredLifetime, policy: { readonly name: string } | undefined): Lifetime {
@@ -69,7 +77,7 @@ export function summarize(caller: Caller, entry: Entry): KeySummary {
     keyLength: isTruncated ? length : undefined,
     type: db.kindOf(entry).name as KeyType,
     bytes: bytesOfKey(db, entry),
-    lifetime: showLifetime(db.lifetimeOf(entry), winnersFor(caller, key).get('ttl')),
+    lifetime: showLifetime(db.lifetimeOf(entry), lifetimeGiver(winnersFor(caller, entry), db.hasWork(entry))),
     nextDeadline: orNull(db.contents.keys.heap.deadlineOf(entry)),
   };
 }
@@ -92,7 +100,7 @@ export function detail(caller: Caller, key: Buffer, found: Entry, cursor: number
   const kind = db.kindOf(found);
   caller.require(READS[kind.name as KeyType](key));
   const entry = db.locate(Slice.of(key), kind);
-  const winners = winnersFor(caller, Slice.of(key));
+  const winners = winnersFor(caller, entry);
   const rules = [...winners].map(([setting, { name, settings }]) => {
     const value = settings[setting] ?? null;
     return { setting, value: typeof value === 'string' ? fromLatin1(value) : value, policy: fromLatin1(name) };

@@ -5,6 +5,7 @@ import { SurveyLine } from './surveys.ts';
 /** As in POLICY SET, in camel case. null is `none`. */
 const settings = <Span extends z.ZodType, Size extends z.ZodType>(duration: Span, size: Size) => ({
   ttl: duration.nullish(),
+  maxTtl: duration.nullish(),
   elementTtl: duration.nullish(),
   refresh: z.enum(['write', 'access', 'never']).nullish(),
   feed: Bytes.nullish(),

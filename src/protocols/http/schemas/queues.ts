@@ -10,6 +10,7 @@ export const QueueSummary = z
     ready: Count,
     delayed: Count,
     inflight: Count,
+    dropped: Count,
     bytes: Count,
     consumers: Count,
     lastId: Count,
