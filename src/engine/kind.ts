@@ -30,6 +30,8 @@ export interface LargeValue extends Garbage {
   readonly contentBytes: number;
   /** About what it takes of memory, if that is not about the same. */
   readonly memoryBytes?: number;
+  /** How many elements or items it has, if it is a collection or a list. */
+  readonly count?: number;
   /** Its bytes, if it is no more than that and so can be spilled. */
   readonly flat?: Slice;
   /** Records the value as it is at this call, whatever changes before the steps have run. */
@@ -73,6 +75,9 @@ export interface Work {
   countDropped(db: Keyspace, entry: Entry): void;
 }
 
+/** Takes one item of a value, or with no name a string's bytes. Both slices need last only during the call. */
+export type AddContent = (name: Slice | undefined, value: Slice) => boolean;
+
 /** All that the engine knows of a kind of value. */
 export interface Kind {
   /** From 1 to 15. */
@@ -96,11 +101,13 @@ export interface Kind {
   loadLarge?(db: Keyspace, entry: Entry, value: Slice): Entry | undefined;
   /** Records a value that is inside its key's record, if the kind has such values. */
   saveInline?(value: Slice, image: KeyImage): void;
+  /** What a feed records of an expired key, or of the element with this name. It may stop once `add` returns false. */
+  describe?(db: Keyspace, entry: Entry, add: AddContent, element?: Slice): void;
   /**
-   * What a feed records of an expired key: one value with no name, or items. It may stop once `add` returns false.
-   * Both slices need last only during that call.
+   * The same, a little at each step, for a large value that no key has any more. A string comes in pieces. The value's
+   * blocks may move between steps. A feed's entry holds every value of a kind without this, whatever the size.
    */
-  describe?(db: Keyspace, entry: Entry, add: (name: Slice | undefined, value: Slice) => boolean): void;
+  describeLarge?(value: LargeValue, add: AddContent): Steps;
 }
 
 /** What one folder of `values/` registers. */

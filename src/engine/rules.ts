@@ -66,10 +66,10 @@ export interface Governor {
   readonly isChanging: boolean;
   /** What such a change makes of the lifetimes in this key, if it concerns them. */
   reviser(key: Slice, rule: TtlRule): Revise | undefined;
-  /** A key, or an element of it, is about to expire. */
-  ending(entry: Entry, element?: Ended): void;
-  /** Follows `ending`, in the same commit, once other keys may be changed again. Returns the bytes it wrote. */
-  afterEndings(): number;
+  /** A key, or an element of it, is about to expire. Returns the work that this adds, in the sweep's items. */
+  ending(entry: Entry, element?: Ended): number;
+  /** Follows `ending`, in the same commit, once other keys may be changed again. */
+  afterEndings(): void;
 }
 
 /** A read restarts a lifetime this much further than it must, so that a busy key is not journalled at every read. */

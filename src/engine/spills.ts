@@ -27,7 +27,7 @@ interface Bundle {
 }
 
 /** Where a value is in a block. */
-interface Spot {
+export interface Spot {
   readonly block: StoredBlock;
   readonly blockBytes: number;
   readonly offset: number;
@@ -93,6 +93,12 @@ export class Spills {
 
   lengthOf(entry: Entry): number {
     return this.stub(entry).readUInt32LE(LENGTH);
+  }
+
+  spotOf(entry: Entry): Spot {
+    const { block, sizeBytes } = this.bundleOf(entry);
+    const stub = this.stub(entry);
+    return { block, blockBytes: sizeBytes, offset: stub.readUInt32LE(OFFSET), length: stub.readUInt32LE(LENGTH) };
   }
 
   /** Whether most of its block is dead. */

@@ -15,9 +15,6 @@ import type { Ended } from './rules.ts';
 /** How much a command ends by itself, at about a millisecond's cost, before it waits for the sweep instead. */
 const SETTLE_ITEMS = 1024;
 
-/** Writing this much to a feed costs about as much as ending one key. */
-const FEED_BYTES_PER_ITEM = 1024;
-
 const earliestIn = (db: Keyspace): number => db.contents.keys.heap.earliestMs;
 
 const earliestOf = (db: Keyspace, key: Slice) => (): number => {
@@ -107,15 +104,19 @@ export class Sweeper implements Sleeper {
     if (db.governor?.isChanging) reviseKey(db, entry);
     const count = db.isDue(entry) ? this.end(db, entry) : 1;
     engine.cause = cause;
-    return count + Math.floor((db.governor?.afterEndings() ?? 0) / FEED_BYTES_PER_ITEM);
+    db.governor?.afterEndings();
+    return count;
   }
 
-  /** A kind's `endDue` calls this for each element with a lifetime of its own, before it removes the element. */
-  noteEnded(db: Keyspace, entry: Entry, element: Ended): void {
+  /**
+   * A kind's `endDue` calls this for each element with a lifetime of its own, before it removes the element.
+   * Returns the work that the element's feed entry adds, in items.
+   */
+  noteEnded(db: Keyspace, entry: Entry, element: Ended): number {
     const { nowMs, stats } = this.engine;
     stats.expiredElements++;
     stats.lateness.record(nowMs - element.deadlineMs);
-    db.governor?.ending(entry, element);
+    return db.governor?.ending(entry, element) ?? 0;
   }
 
   /** Leaves nothing due in the key, or parks the command until the sweep has ended its backlog. */
@@ -148,10 +149,10 @@ export class Sweeper implements Sleeper {
     stats.expiredKeys++;
     stats.lateness.record(nowMs - ownMs);
     if (db.hasWork(entry)) db.kindOf(entry).work?.countDropped(db, entry);
-    db.governor?.ending(entry);
+    const feedItems = db.governor?.ending(entry) ?? 0;
     db.announce(EventClass.expired, 'expired', db.nameOf(entry));
     deleteKey(db, entry);
-    return 1;
+    return 1 + feedItems;
   }
 
   /** It is a feature's timer, and no expiry that a user is told of. What the feature does may take a whole step. */

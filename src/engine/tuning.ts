@@ -18,6 +18,12 @@ export interface Tuning {
   readonly blockCacheBytes: number;
   /** The newest entries of all streams together. Past it, blocks are sealed before they are full. */
   readonly unsealedBytes: number;
+  /**
+   * A feed's entry holds a value of up to this size and this many items. A larger value is kept beside the entry.
+   * An entry is built in one step, so the count bounds that stall.
+   */
+  readonly feedEntryBytes: number;
+  readonly feedEntryItems: number;
 }
 
 export const defaultTuning: Tuning = {
@@ -29,4 +35,6 @@ export const defaultTuning: Tuning = {
   blockBytes: 64 * 1024,
   blockCacheBytes: 32 * 1024 * 1024,
   unsealedBytes: 256 * 1024 * 1024,
+  feedEntryBytes: 1024 * 1024,
+  feedEntryItems: 100_000,
 };

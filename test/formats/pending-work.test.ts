@@ -42,6 +42,13 @@ test.each([0, 20])('pending work loses the deadlines that policies gave it, afte
   world.check();
 });
 
+test('a feed whose ids a client used up is set aside, and gets its expiry', async () => {
+  const world = await upgradedAfter(8 * DAY_MS);
+  expect((await world.call('XRANGE ended - +')).map(([, fields]) => pairsOf(fields).key)).toEqual(['plain']);
+  expect(await world.call('XLEN ended:full:1')).toBe(1);
+  expect(world.logged).toEqual(['the feed "ended" could take no more entries, and is now "ended:full:1"']);
+});
+
 test('the revision runs once', async () => {
   const world = await upgradedAfter(0);
   await world.engine.gate.committed();

@@ -86,11 +86,13 @@ test('a transaction sees in the feed what it met expired', async () => {
   expect(await transact(world.connect(), 'XLEN ended', 'SET k new', 'XLEN ended')).toEqual([1, 'OK', 1]);
 });
 
-test('a feed that can take no more is reported, and the expiry goes on', async () => {
-  const { world } = await fed();
-  await callAll(world, `XADD ended ${2n ** 64n - 1n}-${2n ** 64n - 1n} f v`, 'SET k v PX 1', 'CLOCK ADVANCE 1ms');
-  expect(await callAll(world, 'EXISTS k', 'XLEN ended')).toEqual([0, 1]);
-  expect(world.logged).toEqual([expect.stringContaining('an expiry is missing')]);
+test('a stream with no ids left that is renamed to a feed is set aside, and no expiry is lost', async () => {
+  const { world, entries } = await fed();
+  await callAll(world, `XADD s ${2n ** 64n - 1n}-${2n ** 64n - 1n} f v`, 'RENAME s ended', 'SET ended:full:1 taken');
+  await callAll(world, 'SET k v PX 1', 'CLOCK ADVANCE 1ms');
+  expect(await entries()).toMatchObject([{ key: 'k', value: 'v' }]);
+  expect(await callAll(world, 'GET ended:full:1', 'XLEN ended:full:2')).toEqual(['taken', 1]);
+  expect(world.logged).toEqual([expect.stringContaining('is now "ended:full:2"')]);
 });
 
 const WRITES = `SET ended v, SET ended v EX 9, SETEX ended 9 v, PSETEX ended 9 v, SETNX ended v, GETSET ended v,

@@ -3,7 +3,12 @@ import { StoredBlock } from '../../src/storage/segment.ts';
 
 function blocksOf(db, entry) {
   if (db.engine.spills.has(entry)) return [db.engine.spills.blockOf(entry)];
-  return (db.large(entry)?.log?.chunks ?? []).map(({ body }) => body).filter((body) => body instanceof StoredBlock);
+  const large = db.large(entry);
+  const logs = [large?.log, ...(large?.kept?.all ?? []).map(({ contents }) => contents.log)];
+  return logs
+    .flatMap((log) => log?.chunks ?? [])
+    .map(({ body }) => body)
+    .filter((body) => body instanceof StoredBlock);
 }
 
 /** `owners` counts the chunks and spilled keys that have each block. Garbage and writes in flight own blocks too. */

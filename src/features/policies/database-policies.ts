@@ -84,13 +84,13 @@ export class DatabasePolicies implements Governor {
     return this.isChanging ? reviserFor(this.changes, this.rules, key, rule, this.db.engine.nowMs) : undefined;
   }
 
-  ending(entry: Entry, element?: Ended): void {
+  ending(entry: Entry, element?: Ended): number {
     const { feed } = this.rulesFor(this.db.nameOf(entry));
-    if (feed !== undefined) this.feeds.prepare(feed, entry, element);
+    return feed === undefined ? 0 : this.feeds.prepare(feed, entry, element);
   }
 
-  afterEndings(): number {
-    return this.feeds.flush();
+  afterEndings(): void {
+    this.feeds.flush();
   }
 
   private *apply(): Steps {

@@ -66,6 +66,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
       element: (image, { name, value, lifetime }) =>
         void image.record(this.putEffect).slice(name).slice(value).time(lifetime),
     };
+    const shown = (value: Slice): Slice => spec.show(value) ?? Slice.EMPTY;
     this.kind = {
       id: spec.id,
       name: spec.name,
@@ -79,8 +80,12 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
         this.saver.begin(image);
         new spec.Packed(value).forEach((element) => void this.saver.element(image, element));
       },
-      describe: (db, entry, add) =>
-        void this.view(db, entry).every(({ name, value }) => add(name, spec.show(value) ?? Slice.EMPTY)),
+      describe: (db, entry, add, element) => {
+        const view = this.view(db, entry);
+        if (element === undefined) view.every(({ name, value }) => add(name, shown(value)));
+        else add(undefined, shown((view.get(element) as Found).value));
+      },
+      describeLarge: (table, add) => (table as Table).inSteps(({ name, value }) => add(name, shown(value))),
     };
   }
 
@@ -210,7 +215,8 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
       }
       if (!hasAnnounced) db.announce(this.spec.eventClass, `${this.spec.letter}expired`, db.nameOf(entry));
       hasAnnounced = true;
-      db.engine.sweeper.noteEnded(db, entry, { name, value: this.spec.show(value), deadlineMs: deadlineOf(lifetime) });
+      const ended = { name, value: this.spec.show(value), deadlineMs: deadlineOf(lifetime) };
+      count += db.engine.sweeper.noteEnded(db, entry, ended);
       if (form.count === 1) db.announce(EventClass.generic, 'del', db.nameOf(entry));
       entry = this.delete(db, entry, element);
     }

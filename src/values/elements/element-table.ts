@@ -78,6 +78,13 @@ export class ElementTable implements ElementView, LargeValue {
     return scanTable(this.dictionary.table, cursor, count, (id) => visit(this.elementOf(id)));
   }
 
+  /** Visits each element once, a few at each step. The table must no longer change. */
+  *inSteps(visit: (element: Element) => unknown): Steps {
+    const { table } = this.dictionary;
+    const see = (id: RecordId): void => void visit(this.elementOf(id));
+    for (let bucket = 0; bucket < table.bucketCount; bucket++) yield void table.visitBucket(bucket, see);
+  }
+
   pick(random: Random): Found {
     return this.elementOf(this.dictionary.table.pick(random));
   }

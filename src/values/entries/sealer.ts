@@ -8,6 +8,7 @@ import { isWasteful, repack, runToRepack } from './repack.ts';
 
 /** About how much goes into one write to a segment, and how much is repacked at a time. */
 const BATCH_BYTES = 512 * 1024;
+const MAX_BACKLOG_BYTES = 4 * BATCH_BYTES;
 
 /**
  * Moves the bodies of all streams' chunks from memory into segments: those that are full, and the oldest others
@@ -24,7 +25,8 @@ export class Sealer implements Part {
   private readonly closed = new Map<Chunk, number>();
   private closedBytes = 0;
   private readonly untidy = new Set<Chunk>();
-  private isRunning = false;
+  private running: Promise<void> | undefined = undefined;
+  private readonly onProgress: (() => void)[] = [];
   private releaseWriters: (() => void) | undefined = undefined;
 
   constructor(private readonly engine: Engine) {}
@@ -62,12 +64,17 @@ export class Sealer implements Part {
   }
 
   tidy(): void {
-    if (!this.isRunning && this.hasWork()) {
-      this.isRunning = true;
-      void this.engine.scheduler.run(this.work()).then(() => this.release());
-    }
-    if (this.isRunning && this.isBehind && this.releaseWriters === undefined)
+    if (this.running === undefined && this.hasWork())
+      this.running = this.engine.scheduler.run(this.work()).then(() => this.release());
+    if (this.running !== undefined && this.isBehind && this.releaseWriters === undefined)
       this.engine.checkpointer?.holdJournal(new Promise((resolve) => (this.releaseWriters = resolve)));
+  }
+
+  /** For background work that fills chunks faster than they are sealed: what to wait for, so that writers need not. */
+  backlog(): Promise<void> | undefined {
+    if (this.closedBytes <= Math.min(MAX_BACKLOG_BYTES, this.budgetBytes / 4)) return undefined;
+    this.tidy();
+    return this.running && new Promise((resolve) => this.onProgress.push(resolve));
   }
 
   private get budgetBytes(): number {
@@ -80,6 +87,7 @@ export class Sealer implements Part {
   }
 
   private release(): void {
+    for (const resolve of this.onProgress.splice(0)) resolve();
     this.releaseWriters?.();
     this.releaseWriters = undefined;
   }
@@ -121,7 +129,7 @@ export class Sealer implements Part {
       this.release();
       yield* this.repackSome();
     }
-    this.isRunning = false;
+    this.running = undefined;
   }
 
   private *sealSome(): Steps {

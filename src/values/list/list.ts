@@ -16,6 +16,14 @@ export const listKind: Kind = {
     let index = 0;
     for (const item of itemsOf(db, entry)) if (!add(Slice.of(String(index++)), item)) return;
   },
+  *describeLarge(value, add) {
+    let index = 0;
+    for (let page: Run | undefined = (value as PagedList).head; page !== undefined; page = page.next) {
+      const cursor = new ListCursor({ count: page.count, head: page, tail: page }, 0);
+      for (let left = page.count; left > 0; left--) add(Slice.of(String(index++)), cursor.next());
+      yield;
+    }
+  },
   saveInline(value, image) {
     const list = new PackedList(value);
     image.record(WHOLE).slice(contentOf(list)).varint(list.count).time(image.lifetime);

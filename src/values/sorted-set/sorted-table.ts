@@ -44,6 +44,10 @@ export class SortedTable extends ElementTable implements SortedView {
     return this.walk(0, this.count, false, visit);
   }
 
+  override *inSteps(visit: (member: Element) => unknown): Steps {
+    for (let rank = 0; rank < this.count; rank++) yield void visit(this.at(rank));
+  }
+
   override put(member: Element, replaced: Found | undefined): RecordId {
     if (replaced?.value.equals(member.value)) return super.put(member, replaced);
     if (replaced !== undefined) this.order.remove(decodeScore(replaced.value), replaced.place as RecordId);

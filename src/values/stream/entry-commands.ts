@@ -2,8 +2,9 @@ import type { Args } from '../../engine/args.ts';
 import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err, errors } from '../../engine/errors.ts';
 import { UINT64_MAX } from '../../engine/integers.ts';
-import { MISSING } from '../../engine/keyspace.ts';
+import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
+import type { Slice } from '../../memory/slice.ts';
 import type { CutRule } from '../entries/entry-log.ts';
 import {
   add,
@@ -91,6 +92,12 @@ function chooseId(stream: Stream | undefined, wanted: NewId, nowMs: number): Str
   return id;
 }
 
+/** Every later expiry would get an id after this one, so `max-age` would not drop it, and the ids could run out. */
+function refuseAheadInFeed(db: Keyspace, key: Slice, id: StreamId): void {
+  if (id.ms > db.engine.nowMs && db.rulesFor(key).onlyKind === streamKind.id)
+    throw err('an id in a feed cannot be ahead of the clock');
+}
+
 function xadd({ args, db, engine, reply }: Context): void {
   const key = args.at(1);
   const { rule, makesStream, end, wanted } = parseTrimming(args);
@@ -102,6 +109,7 @@ function xadd({ args, db, engine, reply }: Context): void {
     return;
   }
   const id = chooseId(found === MISSING ? undefined : streamOf(db, found), wanted, engine.nowMs);
+  if (wanted !== undefined) refuseAheadInFeed(db, key, id);
   const entry = found === MISSING ? createStream(db, key) : found;
   const writer = engine.part(EntryWriter);
   appendEntry(db, entry, id, writer.encode(args.items, end + 1));
@@ -123,6 +131,7 @@ function xsetid({ args, db, reply }: Context): void {
   const entry = db.find(args.at(1), streamKind);
   if (entry === MISSING) throw errors.noSuchKey();
   const stream = streamOf(db, entry);
+  if (compareIds(lastId, stream.lastId) > 0) refuseAheadInFeed(db, args.at(1), lastId);
   if (compareIds(lastId, stream.maxDeletedId) < 0)
     throw err('The ID specified in XSETID is smaller than current max_deleted_entry_id');
   if (compareIds(lastId, stream.log.last() ?? MIN_ID) < 0)

@@ -11,6 +11,7 @@ import { Chunk } from '../entries/chunk.ts';
 import type { CutRule } from '../entries/entry-log.ts';
 import { readId, type StreamId, writeId } from '../entries/stream-id.ts';
 import { saveGroup } from './group-effects.ts';
+import { saveKept } from './kept-effects.ts';
 import { type Counters, Stream } from './stream.ts';
 import { noteDeleted, saveMarks } from './thinning-effects.ts';
 
@@ -23,11 +24,11 @@ const retention: Retention = {
   enforce(db, entry, rules) {
     const stream = streamOf(db, entry);
     if (stream.maxAgeMs !== maxAgeOf(stream, rules)) setMaxAge(db, entry, maxAgeOf(stream, rules));
-    if (stream.log.length > rules.maxLength || stream.log.sizeBytes > rules.maxBytes) trimStream(db, entry, rules);
+    if (stream.log.length > rules.maxLength || stream.contentBytes > rules.maxBytes) trimStream(db, entry, rules);
   },
   preview(db, entry, rules) {
     const stream = streamOf(db, entry);
-    const cut = stream.log.measure({ ...rules, minId: youngestKept(rules, db.engine.nowMs) });
+    const cut = stream.measure({ ...rules, minId: youngestKept(rules, db.engine.nowMs) });
     return cut.count > 0 || stream.maxAgeMs !== maxAgeOf(stream, rules) ? cut : undefined;
   },
 };
@@ -89,13 +90,15 @@ const TRIM: Effect = {
 function dropFirst(db: Keyspace, entry: Entry, count: number): void {
   db.record(TRIM, entry)?.varint(count);
   db.beginChange(entry);
-  streamOf(db, entry).log.dropFirst(count);
+  const stream = streamOf(db, entry);
+  stream.log.dropFirst(count);
+  stream.kept?.followTrim();
   db.endChange(entry);
 }
 
 /** Drops the oldest entries, and returns how many. */
 export function trimStream(db: Keyspace, entry: Entry, rule: CutRule): number {
-  const { count } = streamOf(db, entry).log.measure(rule);
+  const { count } = streamOf(db, entry).measure(rule);
   if (count === 0) return 0;
   dropFirst(db, entry, count);
   db.announce(EventClass.stream, 'xtrim', db.nameOf(entry));
@@ -181,7 +184,11 @@ function saveStream(stream: Stream, image: KeyImage): Steps {
   if (stream.maxAgeMs !== Infinity) image.record(MAX_AGE).time(stream.maxAgeMs);
   if (stream.ownMaxAgeMs !== Infinity) image.record(OWN_MAX_AGE).time(stream.ownMaxAgeMs);
   saveMarks(stream, image);
-  return inTurn([stream.log.save(() => image.record(CHUNK)), ...stream.groups.map((group) => saveGroup(group, image))]);
+  return inTurn([
+    stream.log.save(() => image.record(CHUNK)),
+    ...stream.groups.map((group) => saveGroup(group, image)),
+    saveKept(stream, image),
+  ]);
 }
 
 export const streamEffects: readonly Effect[] = [CREATE, APPEND, TRIM, DELETE, COUNTERS, MAX_AGE, OWN_MAX_AGE, CHUNK];

@@ -1,10 +1,12 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
+import { invariant } from '../../memory/invariant.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { EntryLog } from '../entries/entry-log.ts';
+import { type Cut, type CutRule, EntryLog } from '../entries/entry-log.ts';
 import { idAfter, MIN_ID, type StreamId } from '../entries/stream-id.ts';
 import { byName, Group } from './group.ts';
+import { type Kept, KeptList } from './kept-list.ts';
 import type { Mark } from './mark.ts';
 
 const NO_MARKS: readonly Mark[] = [];
@@ -30,6 +32,8 @@ export class Stream implements LargeValue, Counters {
   /** How far jobs have got with it. The list is replaced, never changed, so a copy shares it. */
   marks = NO_MARKS;
   readonly log: EntryLog;
+  /** Only a feed has any: the expired values that were too large for their entries. */
+  kept: KeptList | undefined = undefined;
   private groupsByName: Map<string, Group> | undefined = undefined;
 
   constructor(
@@ -40,7 +44,7 @@ export class Stream implements LargeValue, Counters {
   }
 
   get contentBytes(): number {
-    return this.log.sizeBytes;
+    return this.log.sizeBytes + (this.kept?.sizeBytes ?? 0);
   }
 
   /** In the order of their names, as Redis lists them. */
@@ -73,16 +77,28 @@ export class Stream implements LargeValue, Counters {
     this.entriesAdded++;
   }
 
+  keep(kept: Kept): void {
+    this.kept ??= new KeptList(this.log, this.engine.reclaimer);
+    this.kept.add(kept);
+  }
+
+  /** The oldest entries that the rule drops. What is kept beside an entry counts toward its size. */
+  measure(rule: CutRule): Cut {
+    return (this.kept ?? this.log).measure(rule);
+  }
+
   save(image: KeyImage): Steps {
     return this.saveStream(this, image);
   }
 
   *evacuate(): Steps {
     yield* this.log.evacuate();
+    for (const { contents } of [...(this.kept?.all ?? [])]) yield* contents.log.evacuate();
     for (const { pending } of this.groups) yield* pending.evacuate();
   }
 
   *free(): Steps {
+    this.kept?.free();
     yield* this.log.free();
     for (const { pending } of this.groups) yield* pending.free();
   }
@@ -93,11 +109,18 @@ export class Stream implements LargeValue, Counters {
     Object.assign(copy, { lastId, maxDeletedId, nextOrdinal, entriesAdded, maxAgeMs, ownMaxAgeMs, marks });
     for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));
     for (const group of this.groups) copy.addGroup(group.clone(this.engine.arena));
+    for (const kept of this.kept?.all ?? []) copy.keep({ ...kept, contents: kept.contents.clone() });
     return copy;
   }
 
   check(): number {
-    return this.groups.reduce((sum, { pending }) => sum + pending.check(), this.log.check());
+    const kept = this.kept?.all ?? [];
+    invariant(
+      kept.every(({ id }) => this.log.find(id) !== undefined),
+      'kept contents go with their entry',
+    );
+    const parts = [this.log, ...this.groups.map(({ pending }) => pending), ...kept.map(({ contents }) => contents.log)];
+    return parts.reduce((sum, part) => sum + part.check(), 0);
   }
 
   private addGroup(group: Group): Group {

@@ -42,6 +42,7 @@ export function thinStream(db: Keyspace, entry: Entry, markId: number, spans: re
 
 /** Follows the deletion of entries from one id to another, by a client or by the owner of a mark. */
 export function noteDeleted(stream: Stream, first: StreamId, last: StreamId, markId?: number): void {
+  stream.kept?.followDeletion(first, last);
   if (compareIds(last, stream.maxDeletedId) > 0) stream.maxDeletedId = { ms: last.ms, seq: last.seq };
   if (stream.marks.every(({ id }) => id === markId)) return;
   stream.marks = stream.marks.map((mark) =>

@@ -7,6 +7,8 @@ import { LargeString, type StringSaver } from './large-string.ts';
 
 /** The longest string that Redis calls `embstr`. */
 const EMBEDDED_BYTES = 44;
+/** Copying this much is one step's work. */
+const PIECE_BYTES = 64 * 1024;
 
 export const stringKind: Kind = {
   id: 1,
@@ -21,6 +23,13 @@ export const stringKind: Kind = {
       ? db.enlarge(entry, largeString(db, value, value.length))
       : undefined,
   describe: (db, entry, add) => void add(undefined, stringOf(db, entry)),
+  *describeLarge(value, add) {
+    const large = value as LargeString;
+    for (let offset = 0; offset < large.contentBytes; offset += PIECE_BYTES) {
+      add(undefined, large.flat.part(offset, Math.min(offset + PIECE_BYTES, large.contentBytes)));
+      yield;
+    }
+  },
   saveInline: (value, image) => void image.record(SET).slice(value).time(image.lifetime),
 };
 
