@@ -50,6 +50,8 @@ export interface Command<C extends Context = Context> {
   readonly summary: string;
   /** It seldom or never needs its keys' values, so those that are spilled are not brought back first. */
   readonly ignoresValues?: true;
+  /** It does nothing but delete keys, and must work however full the disk is. */
+  readonly onlyDeletes?: true;
   /** It takes as little time as a `fast` command, although Redis does not call it one. */
   readonly isFast?: true;
   /** Runs at once after MULTI, where others are queued. */

@@ -92,6 +92,14 @@ export class CommitGate {
     return !this.isShortOfRoom;
   }
 
+  /** Whether the disk has room to write something again that it already holds, which no client could be refused. */
+  mayRewrite(sizeBytes: number): boolean {
+    const hasRoom = this.journal === undefined || this.filling.sizeBytes + sizeBytes <= this.engine.space.rewriteRoom();
+    // This starts the checkpoint that gives the journal's space back.
+    if (!hasRoom) this.isShortOfRoom = true;
+    return hasRoom;
+  }
+
   record(effect: Effect, database: number, key: Slice): ByteWriter | undefined {
     this.changeCount++;
     this.schedule();

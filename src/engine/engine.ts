@@ -16,8 +16,9 @@ import { Checkpointer } from './checkpointer.ts';
 import { CommitGate } from './commit-gate.ts';
 import { Compactor } from './compactor.ts';
 import { replayEffects } from './effect-log.ts';
-import { errors, StoppedError } from './errors.ts';
+import { errors, RAISE_HEAP, StoppedError } from './errors.ts';
 import type { Following } from './following.ts';
+import { HeapBudget } from './heap-budget.ts';
 import { keyEffects } from './key-effects.ts';
 import { HIDDEN_INDEX, Keyspace } from './keyspace.ts';
 import type { Effect, Kind, ValueType } from './kind.ts';
@@ -73,6 +74,7 @@ export class Engine {
   /** By id. */
   readonly kinds: Kind[] = [];
   readonly arena: Arena;
+  readonly heap: HeapBudget;
   readonly records: Records;
   readonly elementRecords: Records;
   readonly scheduler = new Scheduler(this);
@@ -112,7 +114,7 @@ export class Engine {
       this.blocks.forget(block);
       this.segmentCompactor.nudge();
     };
-    this.space = new DiskSpace(disk, host.loop, tuning.diskReserveBytes);
+    this.space = new DiskSpace(disk, host.loop, () => this.checkpointer, tuning.diskReserveBytes);
     this.patientDisk = new PatientDisk(disk, host, () => this.isStarted && this.stopped === undefined);
     const owner = { fail: (cause: unknown) => this.fail(cause), freed };
     this.segments = new Segments(this.patientDisk, host, owner, tuning.segmentBytes);
@@ -120,7 +122,9 @@ export class Engine {
     this.arena = new Arena(tuning.pageBytes);
     this.records = Records.withLifetimes(this.arena, host.random);
     this.elementRecords = this.records.lean();
-    this.largeValues = new LargeValues(this.records, this.reclaimer);
+    this.heap = new HeapBudget(tuning.heapBudgetBytes);
+    this.heap.include(() => this.spills.heapBytes);
+    this.largeValues = new LargeValues(this.records, this.reclaimer, this.heap);
     this.databases = Array.from({ length: DATABASE_COUNT }, (_, index) => new Keyspace(this, index));
     this.hidden = new Keyspace(this, HIDDEN_INDEX);
     this.keyspaces = [...this.databases, this.hidden];
@@ -138,7 +142,7 @@ export class Engine {
    */
   async recover(journal: Journal | undefined): Promise<void> {
     this.isLoadingImage = true;
-    const checkpoint = await readCheckpoint(this.disk, this.replay);
+    const checkpoint = await readCheckpoint(this.disk, (payload) => this.load(payload));
     this.isLoadingImage = false;
     await this.segments.open();
     if (journal !== undefined) {
@@ -151,7 +155,7 @@ export class Engine {
       let journalBytes = 0;
       const lastSequence = await journal.recover(checkpoint.sequence, (payload) => {
         journalBytes += payload.length;
-        this.replay(payload);
+        this.load(payload);
         return this.memory.relieve();
       });
       this.assertRunning();
@@ -166,11 +170,20 @@ export class Engine {
   readonly replay = (payload: Buffer): void =>
     replayEffects(payload, this.effects, (index) => (index === HIDDEN_INDEX ? this.hidden : this.database(index)));
 
+  /** Replays a frame during recovery. Should V8 abort for want of heap, the log has said what to do. */
+  private load(payload: Buffer): void {
+    const wasWithin = !this.heap.wouldOverrun();
+    this.replay(payload);
+    if (wasWithin && this.heap.wouldOverrun())
+      this.host.log.warn(`the data needs a larger JavaScript heap than this process has: ${RAISE_HEAP}`);
+  }
+
   /** From here on lifetimes end, first those that fell due while it was down. */
   start(observer: Observer, onFailure: (failure: StoppedError) => void): void {
     this.observer = observer;
     this.onFailure = onFailure;
     this.isStarted = true;
+    this.heap.recount();
     if (this.following === undefined) this.sweeper.start();
   }
 
@@ -209,7 +222,9 @@ export class Engine {
   /** Starts whatever upkeep the changes so far call for. Cheap, and called after each turn that did anything. */
   tidy(): void {
     if (this.stopped !== undefined || !this.isStarted) return;
+    this.heap.recount();
     this.checkpointer?.consider();
+    this.sweeper.consider();
     this.compactor.consider();
     this.memory.consider();
     this.gatherer.consider();

@@ -18,6 +18,8 @@ export function err(text: string): CommandError {
   return new CommandError(`ERR ${text}`);
 }
 
+export const RAISE_HEAP = "raise Node's --max-old-space-size";
+
 /** The errors that several commands share, in Redis's words. */
 export const errors = {
   syntax: () => err('syntax error'),
@@ -40,5 +42,13 @@ export const errors = {
   readOnly: () => new CommandError("READONLY You can't write against a read only replica."),
   diskFull: () =>
     new CommandError('MISCONF the disk is nearly full: writes are refused, while reads, deletions and expiry go on'),
+  expiryWaits: () =>
+    new CommandError(
+      'MISCONF the disk is nearly full, and an expiry that comes first has no room for its feed entry or step: trim the feed or delete keys',
+    ),
+  heapFull: () =>
+    new CommandError(
+      `OOM queues, streams, large collections and sessions have filled the JavaScript heap: delete some, or ${RAISE_HEAP}`,
+    ),
   memoryFull: () => new CommandError("OOM command not allowed when used memory > 'maxmemory'."),
 } satisfies Record<string, (...names: string[]) => CommandError>;

@@ -83,6 +83,7 @@ export class Keyspace {
   locate(key: Slice, kind?: Kind): Entry {
     let entry = this.stored(key);
     while (entry !== MISSING && this.isDue(entry)) {
+      if (this.engine.sweeper.postponed.hides(this, entry)) return MISSING;
       this.engine.sweeper.endDue(this, entry);
       entry = this.stored(key);
     }
@@ -118,6 +119,11 @@ export class Keyspace {
   /** Whether the key, or something in it, is due. */
   isDue(entry: Entry): boolean {
     return this.hasDue && this.contents.keys.heap.deadlineOf(entry) <= this.engine.nowMs;
+  }
+
+  /** Whether the key's own deadline has come. */
+  hasExpired(entry: Entry): boolean {
+    return this.deadlineOf(entry) <= this.engine.nowMs;
   }
 
   kindOf(entry: Entry): Kind {
@@ -188,7 +194,7 @@ export class Keyspace {
   /** About what its large value, if it has one, takes of memory. */
   largeBytesOf(entry: Entry): number {
     const large = this.large(entry);
-    return large?.memoryBytes ?? large?.contentBytes ?? 0;
+    return large === undefined ? 0 : (large.memoryBytes ?? large.contentBytes) + large.heapBytes;
   }
 
   announce(eventClass: EventClass, event: string, key: Slice): void {
@@ -266,6 +272,7 @@ export class Keyspace {
     this.noteElementDeadlines(entry, elementsMs !== NEVER);
     this.contents.keys.heap.set(entry, earliestMs);
     this.engine.sweeper.expect(earliestMs);
+    this.engine.largeValues.recount(entry);
   }
 
   /** A whole change by itself. Returns the key's large value, which is then the caller's to use or dispose of. */

@@ -30,6 +30,8 @@ export interface LargeValue extends Garbage {
   readonly contentBytes: number;
   /** About what it takes of memory, if that is not about the same. */
   readonly memoryBytes?: number;
+  /** What its objects take of V8's heap. It is asked after each change, so it must be cheap. */
+  readonly heapBytes: number;
   /** How many elements or items it has, if it is a collection or a list. */
   readonly count?: number;
   /** Its bytes, if it is no more than that and so can be spilled. */
@@ -45,6 +47,8 @@ export interface LargeValue extends Garbage {
 
 /** The lifetimes inside a value. */
 export interface Elements {
+  /** Whether dealing with them stores more than it frees, as a machine's step does. */
+  readonly addsData?: true;
   nextDeadline(db: Keyspace, entry: Entry): number;
   /** Deals with about `limit` of those due by `untilMs`, and at least one. Returns how many. */
   endDue(db: Keyspace, entry: Entry, untilMs: number, limit: number): number;

@@ -1,5 +1,6 @@
 import type { Records } from '../memory/records.ts';
 import { IS_LARGE } from './entry-tag.ts';
+import type { HeapBudget } from './heap-budget.ts';
 import type { Entry } from './keyspace.ts';
 import type { LargeValue } from './kind.ts';
 import type { Reclaimer } from './reclaimer.ts';
@@ -10,11 +11,14 @@ export const SLOT_BYTES = 4;
 /** Lets a key's record, which is off the heap, refer to an object. */
 export class LargeValues {
   private readonly slots: (LargeValue | undefined)[] = [];
+  /** By slot: what the heap's budget counts for the value. */
+  private readonly countedBytes: number[] = [];
   private readonly vacant: number[] = [];
 
   constructor(
     private readonly records: Records,
     private readonly reclaimer: Reclaimer,
+    private readonly heap: HeapBudget,
   ) {}
 
   get count(): number {
@@ -31,8 +35,18 @@ export class LargeValues {
     const slot = this.vacant.pop() ?? this.slots.length;
     const { bytes, start } = this.records.value(entry);
     this.slots[slot] = value;
+    this.countedBytes[slot] = 0;
     bytes.writeInt32LE(slot, start);
     this.records.setTag(entry, this.records.tag(entry) | IS_LARGE);
+  }
+
+  /** Follows a change of the entry, whose value may now have more or fewer objects. */
+  recount(entry: Entry): void {
+    if ((this.records.tag(entry) & IS_LARGE) === 0) return;
+    const slot = this.slotOf(entry);
+    const { heapBytes } = this.slots[slot] as LargeValue;
+    this.heap.valueBytes += heapBytes - this.countedBytes[slot];
+    this.countedBytes[slot] = heapBytes;
   }
 
   /** Takes the entry's large value, if it has one, away from it. */
@@ -41,6 +55,7 @@ export class LargeValues {
     if (value === undefined) return undefined;
     const slot = this.slotOf(entry);
     this.slots[slot] = undefined;
+    this.heap.valueBytes -= this.countedBytes[slot];
     this.vacant.push(slot);
     this.records.setTag(entry, this.records.tag(entry) & ~IS_LARGE);
     return value;

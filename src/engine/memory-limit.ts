@@ -69,12 +69,17 @@ export class MemoryLimit {
   }
 
   get usedBytes(): number {
-    return this.engine.arena.liveBytes;
+    return this.engine.arena.liveBytes + this.engine.heap.valueBytes;
   }
 
   /** An evicted value counts as gone while it is still being freed. */
-  get isWithinLimit(): boolean {
+  private get isWithinMaxmemory(): boolean {
     return this.usedBytes - this.engine.reclaimer.writtenOffBytes <= this.limitBytes;
+  }
+
+  /** Within `maxmemory` and the heap's budget. */
+  get isWithinLimit(): boolean {
+    return this.isWithinMaxmemory && !this.engine.heap.isFull;
   }
 
   configure(limitBytes: number, policy: EvictionPolicy, spills: boolean): void {
@@ -94,7 +99,7 @@ export class MemoryLimit {
 
   /** Before a command that may add data. At the limit it waits for room, or is refused if none can be made. */
   admit(): void {
-    const { mayPark, reclaimer } = this.engine;
+    const { heap, mayPark, reclaimer } = this.engine;
     if (this.flushing !== undefined && mayPark) {
       if (this.usedBytesBeforeCommand > this.spillMarkBytes + this.limitBytes * LEAD_SHARE)
         throw Park.until(this.flushing);
@@ -102,10 +107,13 @@ export class MemoryLimit {
     if (this.isWithinLimit) return;
     if (this.futile !== undefined && this.engine.host.loop.elapsedMs() >= this.futile.untilMs) this.futile = undefined;
     this.consider();
-    const freeing = this.running === undefined ? reclaimer.running : undefined;
-    if (this.running === undefined && freeing === undefined) throw errors.memoryFull();
+    // Spilling gives back none of the heap.
+    const isMakingRoom = this.running !== undefined && !(heap.isFull && this.policy === 'noeviction');
+    const freeing = isMakingRoom ? undefined : reclaimer.running;
+    if (!isMakingRoom && freeing === undefined) throw heap.isFull ? errors.heapFull() : errors.memoryFull();
     // What the command itself has loaded or worked out, it would take up again after any wait.
-    if (!mayPark || this.usedBytesBeforeCommand - reclaimer.writtenOffBytes <= this.limitBytes) return;
+    if (!mayPark || (!heap.isFull && this.usedBytesBeforeCommand - reclaimer.writtenOffBytes <= this.limitBytes))
+      return;
     if (freeing !== undefined) throw Park.until(freeing);
     throw new Park((wake) => {
       this.parked.add(wake);
@@ -134,7 +142,7 @@ export class MemoryLimit {
   }
 
   private get canSpill(): boolean {
-    return this.spills && this.engine.space.room() > 0;
+    return this.spills && this.engine.space.moveRoom() > 0;
   }
 
   private get wantsEviction(): boolean {
@@ -209,7 +217,7 @@ export class MemoryLimit {
       for (const { db, key } of sample.sort((a, b) => b.coldness - a.coldness).slice(0, count)) {
         const entry = db.stored(key);
         if (entry !== MISSING && isWanted() && coldnessOf(db, entry) !== undefined) take(db, entry);
-        if (writer.sizeBytes >= SPILL_BATCH_BYTES) yield* this.flush();
+        if (writer.sizeBytes >= Math.min(SPILL_BATCH_BYTES, this.engine.space.moveRoom())) yield* this.flush();
       }
       // Before the hand comes round to them again.
       stepsSinceFlush += steps;
@@ -233,7 +241,7 @@ export class MemoryLimit {
   /** A write that fills the disk stops the database, and the reserve covers only batches of ordinary values. */
   private readonly spillColdness = (db: Keyspace, entry: Entry): number | undefined => {
     const value = spillable(db, entry);
-    if (value === undefined || (db.large(entry) !== undefined && value.length > this.engine.space.room()))
+    if (value === undefined || (db.large(entry) !== undefined && value.length > this.engine.space.moveRoom()))
       return undefined;
     return db.coldnessOf(entry);
   };
@@ -245,13 +253,15 @@ export class MemoryLimit {
     if ((deadlineMs === NEVER && policy.startsWith('volatile')) || db.isDue(entry) || db.hasWork(entry))
       return undefined;
     if (db.rulesFor(db.nameOf(entry)).onlyKind !== 0 || this.engine.observer.needs(db, entry)) return undefined;
+    // When only the heap is full, only large values give anything back.
+    if (this.isWithinMaxmemory && db.large(entry) === undefined) return undefined;
     if (policy.endsWith('random')) return this.engine.host.random.below(SAMPLE_COUNT);
     return policy === 'volatile-ttl' ? -deadlineMs : db.coldnessOf(entry);
   };
 
   private readonly evict = (db: Keyspace, entry: Entry): void => {
     const large = db.large(entry);
-    if (large !== undefined) this.engine.reclaimer.writeOff(large, db.largeBytesOf(entry));
+    if (large !== undefined) this.engine.reclaimer.writeOff(large, db.largeBytesOf(entry) - large.heapBytes);
     this.engine.stats.evictedKeys++;
     db.announce(EventClass.evicted, 'evicted', db.nameOf(entry));
     deleteKey(db, entry);

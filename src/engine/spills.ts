@@ -1,6 +1,9 @@
 import type { ByteReader } from '../memory/byte-reader.ts';
+import { HEAP_BYTES } from '../memory/heap-costs.ts';
 import { Slice } from '../memory/slice.ts';
 import type { StoredBlock } from '../storage/segment.ts';
+import { isSparse } from '../storage/segment-compactor.ts';
+import type { BlockPart } from './blocks.ts';
 import type { Engine } from './engine.ts';
 import { IS_SPILLED } from './entry-tag.ts';
 import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
@@ -15,9 +18,6 @@ const STUB_BYTES = 20;
 /** A shorter value takes little more than what would stand in for it. */
 const MIN_SPILLED_BYTES = 2 * STUB_BYTES;
 
-/** About what a block's objects take of the JavaScript heap. */
-const BUNDLE_HEAP_BYTES = 300;
-
 /** A block of several keys' values. Each of those keys is an owner of it. */
 interface Bundle {
   readonly block: StoredBlock;
@@ -27,11 +27,8 @@ interface Bundle {
 }
 
 /** Where a value is in a block. */
-export interface Spot {
-  readonly block: StoredBlock;
+export interface Spot extends BlockPart {
   readonly blockBytes: number;
-  readonly offset: number;
-  readonly length: number;
 }
 
 /** What a key's value once was, and where that is on disk. */
@@ -80,7 +77,7 @@ export class Spills {
   constructor(private readonly engine: Engine) {}
 
   get heapBytes(): number {
-    return this.bundles.size * BUNDLE_HEAP_BYTES;
+    return this.bundles.size * HEAP_BYTES.bundle;
   }
 
   has(entry: Entry): boolean {
@@ -101,10 +98,9 @@ export class Spills {
     return { block, blockBytes: sizeBytes, offset: stub.readUInt32LE(OFFSET), length: stub.readUInt32LE(LENGTH) };
   }
 
-  /** Whether most of its block is dead. */
-  isWasteful(entry: Entry): boolean {
-    const { liveBytes, sizeBytes } = this.bundleOf(entry);
-    return liveBytes * 2 < sizeBytes;
+  /** The blocks whose live values are worth moving, so that the blocks can go, with the size of those values. */
+  sparseBlocks(isCramped: boolean): { readonly block: StoredBlock; readonly liveBytes: number }[] {
+    return [...this.bundles.values()].filter(({ liveBytes, sizeBytes }) => isSparse(liveBytes, sizeBytes, isCramped));
   }
 
   /** Lets the copy stand for the key's value, unless that has changed. */
@@ -115,20 +111,14 @@ export class Spills {
     this.put(db, entry, spot, db.elementsOf(entry)?.nextDeadline(db, entry) ?? NEVER);
   }
 
-  /** The value, read on the spot if need be, while it stays spilled. */
-  read(entry: Entry, content?: Buffer): Slice {
-    const stub = this.stub(entry);
-    const offset = stub.readUInt32LE(OFFSET);
-    return new Slice(
-      content ?? this.engine.blocks.requireNow(this.blockOf(entry)),
-      offset,
-      offset + stub.readUInt32LE(LENGTH),
-    );
+  /** The value, while it stays spilled. Without its block's `content`, that is read on the spot if need be. */
+  read(entry: Entry, content = this.engine.blocks.requireNow(this.blockOf(entry))): Slice {
+    const { offset, length } = this.spotOf(entry);
+    return new Slice(content, offset, offset + length);
   }
 
-  /** Brings the value back into memory, from its block's `content` if that is at hand. */
-  load(db: Keyspace, entry: Entry, content?: Buffer): Entry {
-    const value = this.read(entry, content);
+  /** Brings the value back into memory. */
+  load(db: Keyspace, entry: Entry, value: Slice = this.read(entry)): Entry {
     if (!this.engine.memory.isWithinLimit) this.lend(db, entry, value);
     this.release(entry);
     let loaded = db.kindOf(entry).loadLarge?.(db, entry, value);
@@ -159,9 +149,9 @@ export class Spills {
     };
     const spilled = keys.filter((key) => spilledEntry(key) !== MISSING);
     if (spilled.length === 0) return;
-    const contents = this.engine.blocks.require(spilled.map((key) => this.blockOf(db.stored(key))));
+    const values = this.engine.blocks.requireParts(spilled.map((key) => this.spotOf(db.stored(key))));
     for (const [index, key] of spilled.entries()) {
-      if (spilledEntry(key) !== MISSING) this.load(db, db.stored(key), contents[index]);
+      if (spilledEntry(key) !== MISSING) this.load(db, db.stored(key), Slice.of(values[index]));
     }
   }
 
@@ -234,9 +224,8 @@ export class Spills {
   }
 
   private lend(db: Keyspace, entry: Entry, value: Slice): void {
-    const { block, sizeBytes } = this.bundleOf(entry);
-    const spot = { block, blockBytes: sizeBytes, offset: value.start, length: value.length };
-    block.ownerCount++;
+    const spot = this.spotOf(entry);
+    spot.block.ownerCount++;
     this.loans.push({ db, key: db.nameOf(entry).clone(), kindId: db.kindOf(entry).id, value, spot });
   }
 

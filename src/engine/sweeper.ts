@@ -1,15 +1,17 @@
-import type { Alarm, Sleeper } from '../host/clock.ts';
+import type { Alarm } from '../host/clock.ts';
 import { invariant } from '../memory/invariant.ts';
 import { PREFETCH_COUNT, Prefetcher } from '../memory/prefetcher.ts';
 import type { Slice } from '../memory/slice.ts';
 import { STEP_ITEMS, type Steps } from '../memory/steps.ts';
 import type { Engine } from './engine.ts';
+import { type CommandError, errors } from './errors.ts';
 import { reviseKey } from './governance.ts';
 import { deleteKey } from './key-effects.ts';
 import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
 import { NEVER } from './lifetimes.ts';
 import { EventClass } from './observer.ts';
 import { Park } from './park.ts';
+import { PostponedEndings, sweepPastPostponed } from './postponing.ts';
 import type { Ended } from './rules.ts';
 
 /** How much a command ends by itself, at about a millisecond's cost, before it waits for the sweep instead. */
@@ -23,7 +25,8 @@ const earliestOf = (db: Keyspace, key: Slice) => (): number => {
 };
 
 /** Ends lifetimes: when the alarm for the earliest deadline rings, and when a command meets one first. */
-export class Sweeper implements Sleeper {
+export class Sweeper {
+  readonly postponed: PostponedEndings;
   private alarm: Alarm | undefined = undefined;
   /** Minus infinity while the alarm is of no use: before the start, and during a sweep. */
   private alarmMs = -Infinity;
@@ -37,7 +40,9 @@ export class Sweeper implements Sleeper {
 
   private readonly prefetcher = new Prefetcher();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly engine: Engine) {
+    this.postponed = new PostponedEndings(engine, () => this.wake());
+  }
 
   /** The earliest deadline in any database. Hidden keys do not count. */
   get earliestMs(): number {
@@ -49,12 +54,16 @@ export class Sweeper implements Sleeper {
   }
 
   start(): void {
-    this.alarm = this.engine.host.clock.alarm(this);
+    this.alarm = this.engine.host.clock.alarm({
+      wake: () => this.wake().then(() => this.postponed.relieved()),
+      settle: () => this.settle(),
+    });
     void this.wake();
   }
 
   stop(): void {
     this.alarm?.close();
+    this.postponed.stop();
     this.alarmMs = -Infinity;
   }
 
@@ -74,6 +83,7 @@ export class Sweeper implements Sleeper {
 
   async settle(): Promise<void> {
     await this.sweeping;
+    await this.postponed.relieved();
     await this.engine.gate.committed();
   }
 
@@ -121,17 +131,41 @@ export class Sweeper implements Sleeper {
 
   /** Leaves nothing due in the key, or parks the command until the sweep has ended its backlog. */
   settleKey(db: Keyspace, key: Slice): void {
-    if (this.endSome(() => this.endIn(db, key))) return;
+    for (let total = 0; total < SETTLE_ITEMS || !this.engine.mayPark; ) {
+      const entry = db.stored(key);
+      if (entry === MISSING || !db.isDue(entry) || this.postponed.hides(db, entry)) return;
+      if (this.postponed.blocks(db, entry)) throw this.untilRoom();
+      total += this.endDue(db, entry);
+    }
     const own = key.clone();
     throw this.park((wake) => this.awaited.push({ db, key: own, wake }));
   }
 
-  /** The same for a whole database. */
+  /** The same for a whole database. For a command that only looks, keys that `hasExpired` may be left. */
   settleKeyspace(db: Keyspace): void {
     const { following } = this.engine;
     if (following !== undefined && db.hasDue) throw following.wait(() => earliestIn(db));
-    if (this.endSome(() => this.endFirst(db))) return;
-    throw this.park((wake) => {
+    for (let total = 0; total < SETTLE_ITEMS || !this.engine.mayPark; total += this.endFirst(db)) {
+      if (!db.hasDue) return;
+      if (!this.postponed.includes(db, db.contents.keys.heap.first)) continue;
+      if (this.postponed.meeting === 'looks' && this.postponed.mustRefuse) return;
+      throw this.untilRoom();
+    }
+    throw this.untilSwept();
+  }
+
+  /** After each turn: goes on with postponed endings as soon as they have room, or are gone. */
+  consider(): void {
+    if (!this.postponed.areWaiting || this.sweeping !== undefined) return;
+    if (!this.earliestKeyspace().hasDue || this.engine.gate.mayRewrite(0)) void this.wake();
+  }
+
+  private untilRoom(): Park | CommandError {
+    return this.postponed.mustRefuse ? errors.expiryWaits() : this.untilSwept();
+  }
+
+  private untilSwept(): Park {
+    return this.park((wake) => {
       this.parked ??= { untilMs: this.engine.nowMs, wakes: [] };
       this.parked.wakes.push(wake);
     });
@@ -141,7 +175,8 @@ export class Sweeper implements Sleeper {
     const { nowMs, stats } = this.engine;
     const ownMs = db.deadlineOf(entry);
     if (db.contents.keys.heap.deadlineOf(entry) < ownMs) {
-      const count = db.elementsOf(entry)?.endDue(db, entry, Math.min(nowMs, ownMs - 1), STEP_ITEMS);
+      const limit = db.governor !== undefined && this.postponed.isNear ? 1 : STEP_ITEMS;
+      const count = db.elementsOf(entry)?.endDue(db, entry, Math.min(nowMs, ownMs - 1), limit);
       invariant(count, 'a value ends what it said was due');
       return count;
     }
@@ -162,16 +197,6 @@ export class Sweeper implements Sleeper {
     deleteKey(hidden, entry);
     for (const [prefix, ended] of this.hiddenEndings) if (key.startsWith(prefix)) ended(key.slice(prefix.length));
     return STEP_ITEMS;
-  }
-
-  /** Returns whether nothing is left, and false if the command should park instead. */
-  private endSome(endNext: () => number): boolean {
-    let total = 0;
-    for (let count = endNext(); count > 0; count = endNext()) {
-      total += count;
-      if (total >= SETTLE_ITEMS && this.engine.mayPark) return false;
-    }
-    return true;
   }
 
   private park(enlist: (wake: () => void) => void): Park {
@@ -200,18 +225,52 @@ export class Sweeper implements Sleeper {
 
   private *sweep(): Steps {
     const { engine } = this;
-    for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
-      for (let count = 0; count < STEP_ITEMS && db.hasDue; count += this.endFirst(db))
-        if (count % PREFETCH_COUNT === 1) this.prefetcher.fetchDoomed(db.contents.keys);
-      this.serveAwaited();
-      if (this.parked !== undefined && earliestIn(this.earliestKeyspace()) > this.parked.untilMs) this.wakeParked();
-      yield engine.gate.isCongested ? engine.gate.committed() : undefined;
+    let nextMs = NEVER;
+    for (yield* this.sweepInOrder(); this.earliestKeyspace().hasDue; yield* this.sweepInOrder()) {
+      nextMs = NEVER;
+      for (const db of engine.keyspaces) yield* sweepPastPostponed(db, (eachMs) => (nextMs = Math.min(nextMs, eachMs)));
+      yield engine.gate.committed();
+      if (!engine.gate.mayRewrite(0)) break;
     }
-    this.wakeParked();
-    for (const { wake } of this.awaited.splice(0)) wake();
     this.sweeping = undefined;
+    if (this.earliestKeyspace().hasDue) this.postpone(nextMs);
+    else this.rest();
+  }
+
+  /** Ends what is due, the earliest first, until nothing is left or the next ending must be postponed. */
+  private *sweepInOrder(): Steps {
+    const { gate } = this.engine;
+    for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
+      // Far from a full disk, one question to it serves for the whole step.
+      const isShort = this.postponed.isNear;
+      for (let count = 0; count < STEP_ITEMS && db.hasDue; count += this.endFirst(db)) {
+        if (isShort && this.postponed.includes(db, db.contents.keys.heap.first)) return;
+        if (count % PREFETCH_COUNT === 1) this.prefetcher.fetchDoomed(db.contents.keys);
+      }
+      if (!isShort) this.serveAwaited();
+      if (this.parked !== undefined && earliestIn(this.earliestKeyspace()) > this.parked.untilMs) this.wakeParked();
+      yield gate.isCongested ? gate.committed() : undefined;
+    }
+  }
+
+  /** `nextMs` is the next deadline that is still to come. */
+  private postpone(nextMs: number): void {
+    this.alarmMs = nextMs;
+    this.alarm?.set(nextMs);
+    // With no checkpoint to wait for, parked commands get their refusals.
+    if (!this.postponed.begin()) this.wakeAll();
+  }
+
+  private rest(): void {
+    this.postponed.end();
+    this.wakeAll();
     this.alarmMs = NEVER;
     this.expect(earliestIn(this.earliestKeyspace()));
+  }
+
+  private wakeAll(): void {
+    this.wakeParked();
+    for (const { wake } of this.awaited.splice(0)) wake();
   }
 
   private endFirst(db: Keyspace): number {

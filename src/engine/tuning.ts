@@ -1,9 +1,10 @@
 /** Sizes at which the engine changes its ways. Tests shrink them, so that little data takes every path. */
 export interface Tuning {
-  /** For these three, the arena, the journal and the disk's reserve have their own defaults. */
+  /** For these four, the arena, the journal, the disk's reserve and the heap's budget have their own defaults. */
   readonly pageBytes?: number;
   readonly journalFileBytes?: number;
   readonly diskReserveBytes?: number;
+  readonly heapBudgetBytes?: number;
   /** No checkpoint starts by itself for a smaller journal, which replays in a second or two. */
   readonly minCheckpointBytes: number;
   /** A longer string is a large value, which is saved in pieces of this size. */

@@ -48,7 +48,7 @@ export class Services implements Observer {
   readonly access: Access;
   readonly commands: CommandTable;
   readonly dispatcher: Dispatcher;
-  readonly clients = new Clients(this);
+  readonly clients: Clients;
   readonly monitors = new Monitors();
   readonly slowLog: SlowLog;
   readonly jobs: Jobs;
@@ -74,6 +74,8 @@ export class Services implements Observer {
     groups: readonly CommandGroup<Client>[],
   ) {
     const { loop, random } = engine.host;
+    this.clients = new Clients(this, engine.heap);
+    engine.heap.include(() => this.tracking.heapBytes);
     this.commands = new CommandTable(groups);
     this.access = new Access(this);
     this.slowLog = new SlowLog(settings);

@@ -1,8 +1,14 @@
 import os from 'node:os';
+import { getHeapStatistics } from 'node:v8';
 
 /** The memory that the machine has, or that the process's container allows if that is less. */
 export function allowedMemoryBytes(): number {
   return Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+}
+
+/** What V8 lets its heap grow to, which `--max-old-space-size` sets. */
+export function heapLimitBytes(): number {
+  return getHeapStatistics().heap_size_limit;
 }
 
 export function machineName(): string {

@@ -77,6 +77,13 @@ export class Slice {
     return Slice.of(bytes);
   }
 
+  /** A clone to keep for long. An ordinary clone shares one of Node's pooled buffers, and keeps all of that alive. */
+  unpooledClone(): Slice {
+    const bytes = Buffer.allocUnsafeSlow(this.length);
+    this.copyTo(bytes, 0);
+    return Slice.of(bytes);
+  }
+
   /** The same memory as a `Buffer`. */
   view(): Buffer {
     return this.bytes.subarray(this.start, this.end);

@@ -3,42 +3,88 @@ import type { Loop } from '../host/loop.ts';
 
 /** Kept free so that deletions and expiries, which are journalled too, can go on when writes no longer do. */
 const RESERVE_BYTES = 128 * 1024 * 1024;
-
 /** Other programs fill and free the disk too. */
 const TRUSTED_MS = 100;
 
-/** Sees a full disk coming, without asking the system at every write. */
+export interface NextCheckpoint {
+  /** The most that it still has to write. */
+  readonly owedBytes: number;
+  readonly isRunning: boolean;
+}
+
+/**
+ * Sees a full disk coming, without asking the system at every write.
+ *
+ * Space comes back only by a checkpoint, which is written beside the last one. So the room for the next checkpoint is
+ * set aside first, and the reserve on top of that. The more a write matters, the deeper it may go into the reserve.
+ * Each method gives the room for one sort of write, and is negative once that is used up.
+ */
 export class DiskSpace {
-  private roomBytes = 0;
+  private freeBytes = 0;
   private measuredAtMs = -Infinity;
 
   constructor(
     private readonly disk: Disk,
     private readonly loop: Loop,
-    private readonly reserveBytes: number = RESERVE_BYTES,
+    private readonly checkpoint: () => NextCheckpoint | undefined,
+    readonly reserveBytes: number = RESERVE_BYTES,
   ) {}
 
-  /** What can be written before the reserve is touched. Negative once it is. */
+  /** For clients' writes that add data. */
   room(): number {
-    const nowMs = this.loop.elapsedMs();
-    if (nowMs - this.measuredAtMs >= TRUSTED_MS) {
-      this.roomBytes = this.disk.freeBytes() - this.reserveBytes;
-      this.measuredAtMs = nowMs;
-    }
-    return this.roomBytes;
+    return this.spareBytes() - this.reserveBytes;
   }
 
-  /** Checkpoints and compactions are how space comes back, so they may use most of the reserve. */
-  upkeepRoom(): number {
-    return this.room() + this.reserveBytes * 0.75;
-  }
-
-  /** A dead letter is written again before its old bytes go. It may use some of the reserve, so that a few never wait. */
+  /** For what the server writes again by itself: feed entries, dead letters and the steps of machines' timers. */
   rewriteRoom(): number {
-    return this.room() + this.reserveBytes * 0.25;
+    return this.spareBytes() - this.reserveBytes * 0.75;
+  }
+
+  /** For the same when a command is waiting for it, and for the writes that add no data, such as deletions. */
+  urgentRoom(): number {
+    return this.spareBytes() - this.reserveBytes * 0.5;
+  }
+
+  /** For compaction, which gives back more than it takes. */
+  upkeepRoom(): number {
+    return this.spareBytes() - this.reserveBytes * 0.25;
+  }
+
+  /** For moving data from memory into segments. That shrinks a checkpoint which has yet to begin, so it may use its room. */
+  moveRoom(): number {
+    return this.checkpoint()?.isRunning ? this.urgentRoom() : this.measure() - this.reserveBytes * 0.5;
+  }
+
+  /** For the checkpoint itself. */
+  checkpointRoom(): number {
+    return this.measure() - this.reserveBytes * 0.125;
+  }
+
+  /** What is free beyond the room for the next checkpoint. */
+  spareBytes(): number {
+    return this.measure() - (this.checkpoint()?.owedBytes ?? 0);
+  }
+
+  /** Whether so little room is left that getting this much back is worth some work. */
+  isWorthFreeing(sizeBytes: number): boolean {
+    return sizeBytes * 2 > this.room();
   }
 
   spend(sizeBytes: number): void {
-    this.roomBytes -= sizeBytes;
+    this.freeBytes -= sizeBytes;
+  }
+
+  /** Files have been removed, so the next question goes to the system. */
+  forget(): void {
+    this.measuredAtMs = -Infinity;
+  }
+
+  private measure(): number {
+    const nowMs = this.loop.elapsedMs();
+    if (nowMs - this.measuredAtMs >= TRUSTED_MS) {
+      this.freeBytes = this.disk.freeBytes();
+      this.measuredAtMs = nowMs;
+    }
+    return this.freeBytes;
   }
 }

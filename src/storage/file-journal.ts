@@ -26,8 +26,8 @@ export class FileJournal implements Journal {
   private firstSequence = 1;
   private lastSequence = 0;
   private syncedSequence = 0;
-  /** New batches then go into a new file, whose header makes an older ebbdb refuse the directory. */
-  private isOldFormat = false;
+  /** The batch that begins a new file however small the current one is, or 0. */
+  private newFileAt = 0;
   /** Where the current file's zeros end. */
   private paddedBytes = 0;
   /** Appends and changes of file take turns. Once one has failed, so do all after it. */
@@ -49,7 +49,8 @@ export class FileJournal implements Journal {
     }
     this.firstSequence = (await listJournal(this.disk)).at(-1) as number;
     this.lastSequence = end.lastSequence;
-    this.isOldFormat = end.version < FORMAT_VERSION;
+    // The new file's header makes an older ebbdb refuse the directory.
+    if (end.version < FORMAT_VERSION) this.newFileAt = end.lastSequence + 1;
     const name = journalName(this.firstSequence);
     const writer = new FrameWriter(this.disk, name, await this.disk.open(name), end.salt, end.offset);
     this.writer = writer;
@@ -71,7 +72,7 @@ export class FileJournal implements Journal {
   append(sequence: number, payload: Buffer): Promise<void> {
     return this.inTurn(async () => {
       invariant(sequence === this.lastSequence + 1, `batch ${sequence} follows batch ${this.lastSequence}`);
-      if (this.current.sizeBytes >= this.fileBytes || this.isOldFormat) await this.continueInNewFile();
+      if (this.current.sizeBytes >= this.fileBytes || sequence === this.newFileAt) await this.continueInNewFile();
       await this.current.append(FrameType.data, sequence, this.syncedSequence, payload);
       await this.pad(payload.length);
       this.lastSequence = sequence;
@@ -90,6 +91,10 @@ export class FileJournal implements Journal {
 
   holdUntil(released: Promise<void>): void {
     this.inTurn(() => released).catch(() => {});
+  }
+
+  expectTrim(throughSequence: number): void {
+    if (this.firstSequence <= throughSequence) this.newFileAt = throughSequence + 1;
   }
 
   async trim(throughSequence: number): Promise<void> {
@@ -165,6 +170,6 @@ export class FileJournal implements Journal {
     this.writer = await FrameWriter.start(this.disk, this.host.random, journalName(sequence), JOURNAL_MAGIC, sequence);
     this.firstSequence = sequence;
     this.paddedBytes = 0;
-    this.isOldFormat = false;
+    if (this.newFileAt === sequence) this.newFileAt = 0;
   }
 }

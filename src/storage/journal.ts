@@ -10,6 +10,8 @@ export interface Journal {
   sync(throughSequence: number, isAwaited?: boolean): Promise<void>;
   /** Later appends wait for `released`, which must not fail. */
   holdUntil(released: Promise<void>): void;
+  /** A hint that a `trim` through this batch will follow, so later batches are best stored apart from it. */
+  expectTrim?(throughSequence: number): void;
   /** The batches up to this one are durable and will not be asked for again. */
   trim(throughSequence: number): Promise<void>;
   /** Syncs, unless a write or sync has failed, and lets go. */

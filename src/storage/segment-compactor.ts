@@ -8,7 +8,12 @@ import type { Segments } from './segments.ts';
 const MAX_SMALL_SEGMENTS = 16;
 
 /** On a nearly full disk, dead bytes of this share of a segment are already worth a copy. */
-const CRAMPED_DEAD_SHARE = 1 / 8;
+export const CRAMPED_DEAD_SHARE = 1 / 8;
+
+/** Whether so much of a segment or a block is dead that copying the rest is worth it. */
+export function isSparse(liveBytes: number, sizeBytes: number, isCramped: boolean): boolean {
+  return sizeBytes - liveBytes > sizeBytes * (isCramped ? CRAMPED_DEAD_SHARE : 1 / 2);
+}
 
 /** Copies what is live in mostly dead segments to the newest, so that they can go. */
 export class SegmentCompactor {
@@ -50,10 +55,11 @@ export class SegmentCompactor {
     const all = [...this.segments.all.values()].filter(
       (each) => each !== this.segments.active && each.blocks.size > 0 && !each.isDamaged && each.liveBytes < room,
     );
-    const sparse = all.filter((each) => each.liveBytes * 2 < each.sizeBytes);
+    const isCramped = this.space.isWorthFreeing(all.reduce((sum, each) => sum + each.sizeBytes - each.liveBytes, 0));
+    const sparse = all.filter(({ liveBytes, sizeBytes }) => isSparse(liveBytes, sizeBytes, isCramped));
     // The oldest segment under retention is half dead on its way to being all dead, and is not worth copying.
     const deadBytes = sparse.reduce((sum, each) => sum + each.sizeBytes - each.liveBytes, 0);
-    const allowedBytes = this.space.room() > 0 ? this.segmentBytes : this.segmentBytes * CRAMPED_DEAD_SHARE;
+    const allowedBytes = isCramped ? this.segmentBytes * CRAMPED_DEAD_SHARE : this.segmentBytes;
     if (deadBytes > allowedBytes) return sparse.sort((a, b) => a.liveBytes - b.liveBytes).slice(0, 1);
     const small = all.filter((each) => each.sizeBytes * MAX_SMALL_SEGMENTS < this.segmentBytes);
     return small.length >= MAX_SMALL_SEGMENTS ? small : [];

@@ -145,6 +145,11 @@ export class Segments {
     }
   }
 
+  /** Resolves when the removals so far have ended. */
+  removed(): Promise<void> {
+    return this.removals;
+  }
+
   /** Resolves when the writes and removals so far have ended. */
   async settled(): Promise<void> {
     await this.turn.catch(() => {});

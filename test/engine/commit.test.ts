@@ -111,14 +111,15 @@ test('appendfsync everysec answers first, and syncs by itself', async () => {
 
 test('a nearly full disk refuses writes, goes on with reads, deletions and expiry, and recovers', async () => {
   const world = await World.start({ tuning: { diskReserveBytes: 10_000 }, msPerLook: 100 });
-  world.disk.capacityBytes = 50_000;
+  world.disk.capacityBytes = 100_000;
   await world.call('SET short v PX 10');
-  expect((await world.call('SET', 'huge', 'v'.repeat(60_000))).code).toBe('MISCONF');
+  expect((await world.call('SET', 'huge', 'v'.repeat(95_000))).code).toBe('MISCONF');
   let count = 0;
   while ((await world.call('SET', `k${count}`, 'v'.repeat(1000))) === 'OK') count++;
   expect(count).toBeGreaterThan(35);
-  expect(world.disk.freeBytes()).toBeGreaterThanOrEqual(10_000);
-  world.disk.capacityBytes -= 2000;
+  // There is room for a checkpoint, until another program takes it.
+  expect(await world.call('SAVE')).toBe('OK');
+  world.disk.capacityBytes = world.disk.usedBytes + 8000;
   await expect(
     world.db.transaction([
       ['DEL', 'k0'],
@@ -128,7 +129,7 @@ test('a nearly full disk refuses writes, goes on with reads, deletions and expir
   expect([await world.call('STRLEN k0'), await world.call('DEL k0')]).toEqual([1000, 1]);
   await world.clock.advance(10);
   expect(String(await world.call('SAVE'))).toContain('the disk is nearly full');
-  world.disk.capacityBytes *= 2;
+  world.disk.capacityBytes *= 3;
   expect(await world.call('SET k v')).toBe('OK');
   await world.restart();
   expect(await world.call('DBSIZE')).toBe(count);

@@ -214,8 +214,9 @@ describe('copies that no publisher is waiting for', () => {
 
   async function fill(world, isFull) {
     await world.idle();
-    world.disk.capacityBytes = isFull ? world.disk.usedBytes + diskReserveBytes : 2 ** 40;
-    world.engine.space.measuredAtMs = -Infinity;
+    const keptFreeBytes = diskReserveBytes + world.engine.checkpointer.owedBytes;
+    world.disk.capacityBytes = isFull ? world.disk.usedBytes + keptFreeBytes : 2 ** 40;
+    world.engine.space.forget();
   }
 
   test('wait for room on the disk if they are of retained messages', async () => {

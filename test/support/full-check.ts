@@ -42,6 +42,7 @@ function checkSegments({ blocks, reclaimer, scheduler, segments, stopped }, owne
 export function fullCheck(engine) {
   let sizeBytes = 0;
   let largeCount = 0;
+  let heapBytes = 0;
   const owners = new Map();
   for (const db of engine.keyspaces) {
     const { contents } = db;
@@ -54,6 +55,7 @@ export function fullCheck(engine) {
       if (elementsMs(entry) !== Infinity) elementTimedCount++;
       sizeBytes += db.large(entry)?.check() ?? 0;
       if (db.large(entry) !== undefined) largeCount++;
+      heapBytes += db.large(entry)?.heapBytes ?? 0;
       for (const block of blocksOf(db, entry)) owners.set(block, (owners.get(block) ?? 0) + 1);
     });
     assert.equal(contents.timedCount, deadlines.length, 'the count of keys with a deadline');
@@ -61,10 +63,14 @@ export function fullCheck(engine) {
     const meanMs = deadlines.reduce((sum, deadlineMs) => sum + deadlineMs / deadlines.length, 0);
     assert.ok(Math.abs(contents.meanDeadlineMs - meanMs) <= 1 + meanMs * 1e-12, 'the mean deadline');
   }
-  if (engine.stopped === undefined) assert.ok(engine.sweeper.alarmMs <= engine.sweeper.earliestMs, 'the alarm is set');
+  if (engine.stopped === undefined && !engine.sweeper.postponed.areWaiting)
+    assert.ok(engine.sweeper.alarmMs <= engine.sweeper.earliestMs, 'the alarm is set');
+  // Repacking frees objects, and the count follows at the key's next change.
+  assert.ok(engine.heap.valueBytes >= heapBytes, "the heap's budget counts every value");
   engine.arena.check();
   checkSegments(engine, owners);
   if (!engine.reclaimer.isIdle) return;
   assert.equal(engine.arena.liveBytes, sizeBytes, 'the arena holds the data and nothing else');
   assert.equal(engine.largeValues.count, largeCount, 'every large value has a key');
+  if (largeCount === 0) assert.equal(engine.heap.valueBytes, 0, "the heap's budget counts nothing else");
 }

@@ -1,3 +1,4 @@
+import type { HeapBudget } from '../../engine/heap-budget.ts';
 import type { Services } from '../services.ts';
 import { BufferBudget } from './buffer-budget.ts';
 import { Client } from './client.ts';
@@ -18,14 +19,19 @@ export class Traffic {
 export class Clients {
   traffic = new Traffic();
   readonly buffers = new BufferBudget();
-  readonly names = new NameBudget();
+  readonly names: NameBudget;
   /** Those that are other programs, by id. */
   readonly linked = new Map<number, Client>();
   /** Connections that are no clients yet. */
   handshakeCount = 0;
   private lastId = 0;
 
-  constructor(private readonly services: Services) {}
+  constructor(
+    private readonly services: Services,
+    heap: HeapBudget,
+  ) {
+    this.names = new NameBudget(heap);
+  }
 
   get isFull(): boolean {
     return this.linked.size + this.handshakeCount >= this.services.settings.values.maxclients;

@@ -1,6 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import { forEachKey, type KeySpec } from '../../engine/command.ts';
 import type { Data } from '../../engine/reply.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Services } from '../services.ts';
 import type { Client } from './client.ts';
@@ -10,6 +11,12 @@ const MAX_TRACKED_KEYS = 1_000_000;
 
 /** This many at a time: to find a `Map`'s first entry takes a step for each that was deleted before it. */
 const FORGOTTEN_KEYS = 1000;
+
+/** Keys are also forgotten once they take this share of the heap's budget, which is for data above all. */
+const MAX_HEAP_SHARE = 1 / 4;
+
+/** A name is kept as bytes, and as the key of a `Map`. */
+const heapBytesOf = (key: Slice): number => HEAP_BYTES.trackedKey + 2 * key.length;
 
 const CHANNEL = '__redis__:invalidate';
 
@@ -38,6 +45,8 @@ export class Tracker {
 export class Tracking {
   private readonly clients = new Map<number, Client>();
   private readonly broadcasting = new Set<Client>();
+  /** What `readers` takes of the heap. */
+  heapBytes = 0;
   private readonly readers = new Map<string, { readonly key: Slice; readonly ids: Set<number> }>();
   /** Keys that the running command or slice has changed, and who alone changed each, if anyone. */
   private readonly changes = new Map<string, { readonly key: Slice; author: Client | undefined }>();
@@ -62,7 +71,7 @@ export class Tracking {
     client.tracker = undefined;
     this.clients.delete(client.id);
     this.broadcasting.delete(client);
-    if (this.clients.size === 0) this.readers.clear();
+    if (this.clients.size === 0) this.forgetReaders();
   }
 
   noteReads(client: Client, keys: readonly KeySpec[], args: Args): void {
@@ -71,12 +80,15 @@ export class Tracking {
     forEachKey(keys, args, (index) => {
       const id = args.at(index).id();
       const entry = this.readers.get(id) ?? { key: args.at(index).clone(), ids: new Set() };
+      if (entry.ids.size === 0) this.heapBytes += heapBytesOf(entry.key);
       this.readers.set(id, entry);
       entry.ids.add(client.id);
     });
-    if (this.readers.size <= MAX_TRACKED_KEYS) return;
+    const maxBytes = this.services.engine.heap.limitBytes * MAX_HEAP_SHARE;
+    if (this.readers.size <= MAX_TRACKED_KEYS && this.heapBytes <= maxBytes) return;
+    const keptCount = Math.min(this.readers.size, MAX_TRACKED_KEYS) - FORGOTTEN_KEYS;
     for (const [id, { key }] of this.readers) {
-      if (this.readers.size <= MAX_TRACKED_KEYS - FORGOTTEN_KEYS) break;
+      if (this.readers.size <= keptCount && this.heapBytes <= maxBytes) break;
       this.invalidate(id, key, undefined);
     }
   }
@@ -94,7 +106,7 @@ export class Tracking {
 
   /** After FLUSHDB, FLUSHALL or SWAPDB. */
   invalidateAll(): void {
-    this.readers.clear();
+    this.forgetReaders();
     for (const client of this.clients.values()) this.send(client, null);
   }
 
@@ -113,13 +125,18 @@ export class Tracking {
     }
   }
 
+  private forgetReaders(): void {
+    this.readers.clear();
+    this.heapBytes = 0;
+  }
+
   private invalidate(id: string, key: Slice, author: Client | undefined): void {
     for (const clientId of this.readers.get(id)?.ids ?? []) {
       const client = this.clients.get(clientId);
       if (client?.tracker === undefined || client.tracker.mode === 'bcast') continue;
       if (!(client.tracker.skipsOwnChanges && author === client)) this.send(client, [key]);
     }
-    this.readers.delete(id);
+    if (this.readers.delete(id)) this.heapBytes -= heapBytesOf(key);
   }
 
   private send(client: Client, keys: Data): void {

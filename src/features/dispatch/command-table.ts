@@ -22,6 +22,8 @@ export class CommandEntry {
   readonly isBlocking: boolean;
   readonly isFast: boolean;
   readonly needsRoom: boolean;
+  /** It creates no key, so an expired key can be missing for it before the key's ending is stored. */
+  readonly onlyLooks: boolean;
   readonly needsAuth: boolean;
   readonly isAdmin: boolean;
   /** It can change keys that it does not name, now or later, as a policy does. That takes the right to every key. */
@@ -46,6 +48,7 @@ export class CommandEntry {
     this.isBlocking = spec.flags.includes('blocking');
     this.isFast = spec.isFast ?? spec.flags.includes('fast');
     this.needsRoom = spec.flags.includes('denyoom');
+    this.onlyLooks = this.isReadOnly || spec.onlyDeletes === true;
     this.needsAuth = !spec.flags.includes('no_auth');
     this.isAdmin = spec.flags.includes('admin');
     this.governsKeys = this.isAdmin && this.isWrite;

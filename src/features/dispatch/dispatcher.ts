@@ -62,6 +62,8 @@ export class Dispatcher {
     if (services.pause.isOn) services.pause.check(command);
     if (command.isWrite && engine.gate.isCongested) throw Park.until(engine.gate.committed());
     if (command.needsRoom) engine.admit(args.sizeBytes);
+    else if (command.isWrite) engine.checkpointer?.protect();
+    engine.sweeper.postponed.meeting = command.onlyLooks ? 'looks' : 'waits';
     command.spec.prepare?.(client, args);
     this.settle(client, command, args);
   }
@@ -69,6 +71,7 @@ export class Dispatcher {
   /** Runs a command that was cleared before, as one part of the running command. It cannot park. */
   executeNested(client: Client, command: CommandEntry, args: Args): void {
     this.engine.mayPark = false;
+    this.engine.sweeper.postponed.meeting = command.onlyLooks ? 'looks' : 'waits';
     client.args = args;
     // An earlier command of the transaction may have changed the user.
     const refusal = this.denialOf(client, command, true);
@@ -82,6 +85,7 @@ export class Dispatcher {
     try {
       if (command.isWrite && this.engine.gate.isOverfull)
         throw err('the transaction has written all that one commit can hold');
+      if (command.needsRoom && this.engine.heap.wouldOverrun()) throw errors.heapFull();
       this.settle(client, command, args);
       this.invoke(client, command);
     } catch (error) {
@@ -156,6 +160,7 @@ export class Dispatcher {
       else this.replyFailure(client, command, answer === undefined ? thrown : abortTransaction(client, thrown));
     }
     engine.mayPark = false;
+    engine.sweeper.postponed.meeting = 'ends';
     this.current = undefined;
     if (client.parked === undefined) {
       engine.spills.returnLoans();

@@ -16,6 +16,7 @@ export class Exchanges implements Departures {
   private readonly topologies = new Map<Keyspace, Topology>();
 
   constructor(private readonly engine: Engine) {
+    engine.heap.include(() => [...this.topologies.values()].reduce((sum, { heapBytes }) => sum + heapBytes, 0));
     const { routers } = engine.part(QueueRegistry);
     routers.set(DEAD_LETTER_ROUTER, (letter) => routeOrKeep(this.of(letter.db), letter));
     routers.set(DELAY_ROUTER, ({ queue, message }) => {

@@ -1,5 +1,6 @@
 import { deleteKey } from '../../engine/key-effects.ts';
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { Slice } from '../../memory/slice.ts';
 import { decodeTable, encodeTable } from '../../values/queue/field-table.ts';
 import { HiddenState } from '../hidden-state.ts';
@@ -23,6 +24,12 @@ function idOf({ source, to, destination, key, arguments: table }: Binding): stri
   return JSON.stringify([source, to, destination, key, sorted.toString('base64')]);
 }
 
+/** The id has all of its text. Each word of a topic's pattern may be a node of a tree. */
+function heapBytesOf(id: string, { key, arguments: table }: Binding): number {
+  const textBytes = id.length * (table.size === 0 ? 4 : HEAP_BYTES.parsedByte);
+  return HEAP_BYTES.binding + key.split('.').length * HEAP_BYTES.bindingWord + textBytes;
+}
+
 function fromId(id: string): Binding {
   const [source, to, destination, key, table] = JSON.parse(id);
   return { source, to, destination, key, arguments: decodeTable(Buffer.from(table, 'base64')) };
@@ -32,6 +39,8 @@ function fromId(id: string): Binding {
 export class Topology {
   /** Changes whenever a route may have. */
   version = 0;
+  /** What the bindings take of the heap. */
+  private bindingBytes = 0;
   /** The default exchange, whose name is empty, is not among them. */
   readonly exchanges = new Map<string, Exchange>();
   readonly streams = new Map<string, QueueArguments>();
@@ -54,6 +63,10 @@ export class Topology {
     restore('exchange:', (name, value) => this.exchanges.set(name, new Exchange(name, value as ExchangeDefinition)));
     restore('binding:', (id) => this.link(id, fromId(id)));
     restore('stream:', (name, value) => this.streams.set(name, value as QueueArguments));
+  }
+
+  get heapBytes(): number {
+    return (this.exchanges.size + this.streams.size) * HEAP_BYTES.exchange + this.bindingBytes;
   }
 
   declareExchange(name: string, definition: ExchangeDefinition): void {
@@ -138,6 +151,7 @@ export class Topology {
     const inbound = this.inbound[binding.to];
     source.bindings.set(id, binding);
     source.matcher.add(binding);
+    this.bindingBytes += heapBytesOf(id, binding);
     inbound.set(binding.destination, (inbound.get(binding.destination) ?? new Set()).add(binding));
     this.version++;
   }
@@ -151,6 +165,7 @@ export class Topology {
     this.stored.set(`binding:${id}`, undefined);
     source.bindings.delete(id);
     source.matcher.delete(binding);
+    this.bindingBytes -= heapBytesOf(id, binding);
     const others = this.inbound[binding.to].get(binding.destination);
     if (others?.delete(binding) && others.size === 0) this.inbound[binding.to].delete(binding.destination);
     this.version++;

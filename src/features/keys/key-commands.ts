@@ -47,6 +47,7 @@ export const keyCommands: CommandGroup = {
       keys: everyKey('RM delete'),
       flags: ['write'],
       summary: 'Deletes keys.',
+      onlyDeletes: true,
       run: deleteKeys,
     },
     {
@@ -55,6 +56,7 @@ export const keyCommands: CommandGroup = {
       keys: everyKey('RM delete'),
       flags: ['write', 'fast'],
       summary: 'The same as DEL: both free large values in the background.',
+      onlyDeletes: true,
       run: deleteKeys,
     },
     {

@@ -78,6 +78,7 @@ export const moveCommands: readonly Command[] = [
       engine.sweeper.settleKey(target, to);
       const entry = db.read(from);
       if (entry === MISSING || (target.find(to) !== MISSING && !replaces)) return reply.integer(0);
+      if (engine.heap.wouldOverrun(db.large(entry)?.heapBytes)) throw errors.heapFull();
       copyKey(db, entry, target, to);
       const copy = target.large(target.stored(to));
       if (copy instanceof Queue) redeclareCopy(copy);

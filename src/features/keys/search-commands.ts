@@ -1,5 +1,6 @@
 import type { Command, Context } from '../../engine/command.ts';
 import { type Entry, MISSING } from '../../engine/keyspace.ts';
+import { countPostponed } from '../../engine/postponing.ts';
 import { isWanted, parseCursor, parseScanOptions, scanTable } from '../../engine/scan.ts';
 import { matchesGlob } from '../../memory/glob.ts';
 import type { Slice } from '../../memory/slice.ts';
@@ -30,7 +31,7 @@ export const searchCommands: readonly Command[] = [
       });
       for (const key of due) {
         engine.sweeper.settleKey(db, key);
-        const entry = db.stored(key);
+        const entry = db.locate(key);
         if (entry !== MISSING) found.push(entry);
       }
       reply.array(2);
@@ -50,7 +51,7 @@ export const searchCommands: readonly Command[] = [
       engine.sweeper.settleKeyspace(db);
       const found: Entry[] = [];
       db.contents.keys.forEach((entry) => {
-        if (matchesGlob(pattern, db.nameOf(entry))) found.push(entry);
+        if (matchesGlob(pattern, db.nameOf(entry)) && !db.hasExpired(entry)) found.push(entry);
       });
       replyKeys(context, found);
     },
@@ -63,7 +64,10 @@ export const searchCommands: readonly Command[] = [
     run({ db, engine, reply }) {
       engine.sweeper.settleKeyspace(db);
       const { table } = db.contents.keys;
-      reply.bulk(table.count === 0 ? undefined : db.nameOf(table.pick(engine.host.random)));
+      if (table.count === countPostponed(db)) return reply.nil();
+      let entry = table.pick(engine.host.random);
+      while (db.hasExpired(entry)) entry = table.pick(engine.host.random);
+      reply.bulk(db.nameOf(entry));
     },
   },
 ];

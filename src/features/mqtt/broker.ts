@@ -34,6 +34,7 @@ export class Broker {
     this.engine = services.engine;
     this.sessions = new Sessions(this);
     this.retained = new Retained(this);
+    this.engine.heap.include(() => this.heapBytes);
     this.publishing = new TopicRight(services, 'publish');
     this.subscribing = new TopicRight(services, 'subscribe');
   }
@@ -111,9 +112,12 @@ export class Broker {
     if (subscription !== undefined) session.storedSubscriptions.set(name, subscription.options);
   }
 
+  private get heapBytes(): number {
+    return this.sessions.heapBytes + this.subscriptions.heapBytes + this.retained.heapBytes;
+  }
+
   get isHeapFull(): boolean {
-    const heapBytes = this.sessions.heapBytes + this.subscriptions.heapBytes + this.retained.heapBytes;
-    return heapBytes >= this.engine.memory.within(MAX_HEAP_BYTES, MAX_HEAP_SHARE);
+    return this.engine.heap.isFull || this.heapBytes >= this.engine.memory.within(MAX_HEAP_BYTES, MAX_HEAP_SHARE);
   }
 
   /** Throws unless there is room for this much more, and for one more session or topic if it `addsName`. */

@@ -1,5 +1,4 @@
 import type { Cancel } from '../../host/loop.ts';
-import { mayRewrite } from '../../values/queue/flow.ts';
 import type { Broker } from './broker.ts';
 import type { Publication } from './publication.ts';
 import type { Session } from './session.ts';
@@ -58,7 +57,7 @@ export class RetainedFlow {
   /** Whether the journal cannot take the copy now. If so, it wakes later. */
   private awaitsRoom({ payload }: Publication): boolean {
     const { engine } = this.broker;
-    if (!engine.gate.isCongested && mayRewrite(engine, payload.length)) return false;
+    if (!engine.gate.isCongested && engine.gate.mayRewrite(payload.length)) return false;
     this.cancelRetry ??= engine.host.loop.after(RETRY_MS, () => {
       this.cancelRetry = undefined;
       this.outlet.wake();

@@ -1,7 +1,6 @@
 import { deleteKey } from '../../engine/key-effects.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { Slice } from '../../memory/slice.ts';
-import { mayRewrite } from '../../values/queue/flow.ts';
 import { queueOf } from '../../values/queue/queue.ts';
 import { stringOf } from '../../values/string/string.ts';
 import type { Client } from '../clients/client.ts';
@@ -42,7 +41,7 @@ export class Sessions {
     this.records = new HiddenState(engine, 'mqtt:session:');
     this.timers = new Timers(engine, 'mqtt:timer:', (number) => {
       const { clientId, willDelaySeconds } = this.records.get(number) as SessionRecord;
-      if (willDelaySeconds !== undefined && !mayRewrite(engine, 0))
+      if (willDelaySeconds !== undefined && !engine.gate.mayRewrite(0))
         this.timers.set(number, engine.nowMs + RETRY_WILL_MS);
       else this.catchUp(this.byClientId.get(clientId) as Session);
     });

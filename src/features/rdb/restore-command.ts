@@ -8,6 +8,7 @@ import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER, timeUnits, toDeadline } from '../../engine/lifetimes.ts';
 import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../../engine/limits.ts';
 import { EventClass } from '../../engine/observer.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { compareIds } from '../../values/entries/stream-id.ts';
 import { streamOf } from '../../values/stream/stream-effects.ts';
@@ -68,15 +69,18 @@ function checkPayload({ args, engine }: Context): { value: Value; first: Part } 
     const again = body.fork();
     let first: Part | undefined;
     let weightBytes = 0;
+    let heapBytes = 0;
     let groupNameBytes = 0;
     for (const part of readValue(body, encoding, version)?.parts ?? []) {
       first ??= part;
       if (part.is === 'group') groupNameBytes = part.name.length;
+      if (part.is === 'group' || part.is === 'consumer') heapBytes += HEAP_BYTES[part.is] + part.name.length;
       // A payload can stand for far more than its own size, and it all becomes one commit.
       weightBytes += weightOf(part, args.at(1)) + groupNameBytes;
       if (weightBytes > MAX_REQUEST_BYTES) throw err('the value is too large to restore in one piece');
     }
     demand(first !== undefined && body.remainingBytes === 0, 'a payload must be exactly one value that is not empty');
+    if (engine.heap.wouldOverrun(heapBytes)) throw errors.heapFull();
     if (!engine.gate.hasRoom(weightBytes)) throw errors.diskFull();
     return { value: readValue(again, encoding, version) as Value, first };
   } catch (error) {

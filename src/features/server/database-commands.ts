@@ -2,11 +2,15 @@ import type { Command } from '../../engine/command.ts';
 import { errors } from '../../engine/errors.ts';
 import { flushKeys } from '../../engine/key-effects.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
+import { countPostponed } from '../../engine/postponing.ts';
 import { audit } from '../clients/audit.ts';
 import type { Client } from '../clients/client.ts';
 import { parseDatabaseIndex } from '../keys/database-index.ts';
 
-/** What is due ends first, so that it is announced, and in the database where it fell due. */
+/**
+ * What is due ends first, so that it is announced, and in the database where it fell due. A flush does not wait for
+ * endings that have no room on the disk, since it deletes their feeds too.
+ */
 function changeWhole(client: Client, databases: readonly Keyspace[], change: () => void): void {
   for (const db of databases) client.engine.sweeper.settleKeyspace(db);
   change();
@@ -21,6 +25,7 @@ function flushing(name: string, summary: string, choose: (client: Client) => rea
     arity: -1,
     flags: ['write'],
     categories: ['keyspace', 'dangerous'],
+    onlyDeletes: true,
     summary,
     run(client) {
       const { args } = client;
@@ -40,7 +45,7 @@ export const databaseCommands: readonly Command<Client>[] = [
     summary: 'Counts the keys.',
     run({ db, engine, reply }) {
       engine.sweeper.settleKeyspace(db);
-      reply.integer(db.contents.keys.count);
+      reply.integer(db.contents.keys.count - countPostponed(db));
     },
   },
   flushing('flushdb', "Deletes this database's keys.", ({ db }) => [db]),

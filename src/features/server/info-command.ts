@@ -45,12 +45,14 @@ const usualSections: Record<string, Section> = {
     total_watched_keys: watches.keyCount,
   }),
   Memory(services) {
-    const { arena, memory, spills } = services.engine;
+    const { arena, heap, memory, spills } = services.engine;
     const { scripts, functions } = services.feature(Scripting);
     const residentBytes = process.memoryUsage.rss();
     return {
-      used_memory: arena.liveBytes,
-      used_memory_human: human(arena.liveBytes),
+      used_memory: memory.usedBytes,
+      used_memory_human: human(memory.usedBytes),
+      used_heap: heap.usedBytes,
+      maxheap: heap.limitBytes,
       used_memory_rss: residentBytes,
       used_memory_rss_human: human(residentBytes),
       allocator_frag_bytes: arena.touchedBytes - arena.liveBytes,
@@ -128,6 +130,7 @@ const usualSections: Record<string, Section> = {
       expiry_next_ms: Number.isFinite(sweeper.earliestMs) ? Math.max(sweeper.earliestMs - nowMs, 0) : -1,
       expiry_backlog_keys: backlog.keys,
       expiry_backlog_ms: backlog.ms,
+      expiry_waits_for_disk: sweeper.postponed.areWaiting ? 1 : 0,
       expiry_lateness_p50_ms: stats.lateness.quantileMs(0.5),
       expiry_lateness_p99_ms: stats.lateness.quantileMs(0.99),
       expiry_lateness_max_ms: stats.lateness.maxMs,

@@ -172,7 +172,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
   noteReads(db: Keyspace, key: Slice, names: readonly Slice[]): void {
     const rules = db.rulesFor(key);
     if (rules.refresh !== 'access' || !db.engine.marksUse) return;
-    let entry = db.stored(key);
+    let entry = db.locate(key);
     for (const name of names) {
       const element = this.view(db, entry).get(name);
       const lifetime = element && afterRead(rules, 'elementTtlMs', db.engine.nowMs, element.lifetime);

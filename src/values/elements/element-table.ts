@@ -2,6 +2,7 @@ import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import { scanTable } from '../../engine/scan.ts';
 import type { Random } from '../../host/random.ts';
 import { Dictionary } from '../../memory/dictionary.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { deadlineOf, type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { NO_RECORD, type RecordId, type Records } from '../../memory/records.ts';
 import type { Slice } from '../../memory/slice.ts';
@@ -42,6 +43,10 @@ export class ElementTable implements ElementView, LargeValue {
 
   get memoryBytes(): number {
     return this.contentBytes + this.count * ELEMENT_OVERHEAD_BYTES;
+  }
+
+  get heapBytes(): number {
+    return HEAP_BYTES.table;
   }
 
   get earliestMs(): number {

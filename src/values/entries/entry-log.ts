@@ -1,5 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
+import { appended } from '../../memory/appended.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { PartSaver } from '../../memory/parts.ts';
 import { searchFirst } from '../../memory/search.ts';
@@ -31,12 +33,17 @@ export class EntryLog {
   length = 0;
   /** The size of their fields. */
   sizeBytes = 0;
-  readonly chunks: Chunk[] = [];
+  chunks: Chunk[] = [];
   readonly saver = new PartSaver<Chunk>();
   private readonly sealer: Sealer;
 
   constructor(readonly engine: Engine) {
     this.sealer = engine.part(Sealer);
+  }
+
+  /** An empty log counts for one chunk, so that one message to many queues cannot overrun the heap's budget. */
+  get heapBytes(): number {
+    return HEAP_BYTES.log + Math.max(this.chunks.length, 1) * HEAP_BYTES.chunk;
   }
 
   first(): Rows | undefined {
@@ -79,7 +86,7 @@ export class EntryLog {
     }
     if (chunk === undefined || !chunk.isOpen) {
       chunk = Chunk.empty(this, place);
-      this.chunks.push(chunk);
+      this.chunks = appended(this.chunks, chunk);
       this.sealer.open(chunk);
     }
     this.saver.beforeChange(chunk);

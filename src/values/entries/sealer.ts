@@ -95,7 +95,7 @@ export class Sealer implements Part {
   /** On a full disk, bodies stay in memory: the journal has them, and writes are being refused. */
   private hasWork(): boolean {
     const isOverBudget = this.openedBytes > this.budgetBytes;
-    return (isOverBudget || this.closed.size + this.untidy.size > 0) && this.engine.space.room() > 0;
+    return (isOverBudget || this.closed.size + this.untidy.size > 0) && this.engine.space.moveRoom() > 0;
   }
 
   close(chunk: Chunk): void {
@@ -136,13 +136,14 @@ export class Sealer implements Part {
     const { arena, segments, space } = this.engine;
     const chunks: Chunk[] = [];
     const encodings: Promise<Buffer>[] = [];
+    const maxBytes = Math.min(BATCH_BYTES, space.moveRoom());
     let batchBytes = 0;
     for (const chunk of this.closed.keys()) {
       this.dequeue(chunk);
       chunks.push(chunk);
       encodings.push(encodeBlock((chunk.body as ArenaBytes).content(arena).view()));
       batchBytes += chunk.bodyBytes;
-      if (batchBytes >= BATCH_BYTES) break;
+      if (batchBytes >= maxBytes) break;
       yield;
     }
     if (chunks.length === 0) return;

@@ -1,5 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { PartSaver } from '../../memory/parts.ts';
 import { Slice } from '../../memory/slice.ts';
@@ -19,6 +20,7 @@ export interface ListSaver {
 export class PagedList implements LargeValue, ListView {
   count = 0;
   contentBytes = 0;
+  private pageCount = 0;
   private first: Page | undefined = undefined;
   private last: Page | undefined = undefined;
   private readonly parts = new PartSaver<Page>();
@@ -31,6 +33,10 @@ export class PagedList implements LargeValue, ListView {
     /** How many pages `load` will be given. */
     private readonly awaitedCount = 0,
   ) {}
+
+  get heapBytes(): number {
+    return HEAP_BYTES.list + (this.pageCount || this.awaitedCount) * HEAP_BYTES.listPage;
+  }
 
   get head(): Page {
     return this.first as Page;
@@ -177,6 +183,7 @@ export class PagedList implements LargeValue, ListView {
   private link(page: Page, after: Page | undefined): Page {
     this.join(page, after === undefined ? this.first : after.next);
     this.join(after, page);
+    this.pageCount++;
     this.count += page.count;
     this.contentBytes += page.sizeBytes;
     return page;
@@ -184,6 +191,7 @@ export class PagedList implements LargeValue, ListView {
 
   private unlink(page: Page): void {
     this.join(page.previous, page.next);
+    this.pageCount--;
     this.count -= page.count;
     this.contentBytes -= page.sizeBytes;
   }

@@ -2,6 +2,7 @@ import type { Contents } from '../../engine/contents.ts';
 import type { Engine, Part } from '../../engine/engine.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { Slice } from '../../memory/slice.ts';
 import { Flag, isUnfinished, type Packed } from './packed.ts';
 import { Tags } from './tags.ts';
@@ -15,7 +16,9 @@ interface Roll {
   /** By the tag of a definition. */
   readonly usages: Map<string, Usage>;
   /** The names of the busy instances, by id. As text, since a small `Buffer` would keep its whole pool alive. */
-  readonly busy: Map<string, string>;
+  readonly busy: Map<string, { readonly name: string; readonly heapBytes: number }>;
+  /** What those take of the heap while their services and actions run. */
+  busyBytes: number;
 }
 
 export interface Home {
@@ -34,22 +37,34 @@ export class Census implements Part {
   readonly tags = new Tags();
   private readonly rolls = new WeakMap<Contents, Roll>();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly engine: Engine) {
+    engine.heap.include(() =>
+      engine.databases.reduce((sum, db) => sum + (this.rolls.get(db.contents)?.busyBytes ?? 0), 0),
+    );
+  }
 
   tidy(): void {}
 
   /** Counts an instance in, with 1, or out, with -1. */
   tally(db: Keyspace, entry: Entry, packed: Packed, sign: 1 | -1): void {
     if (!isUnfinished(packed)) return;
-    const { usages, busy } = this.rollOf(db);
+    const roll = this.rollOf(db);
+    const { usages, busy } = roll;
     const tag = this.tags.textOf(packed.tag);
     const usage = usages.get(tag) ?? { unfinished: 0, failed: 0 };
     usage.unfinished += sign;
     if (packed.flags & Flag.failed) usage.failed += sign;
     usages.set(tag, usage);
     if ((packed.flags & Flag.busy) === 0) return;
-    if (sign === 1) busy.set(packed.id.toString(), db.nameOf(entry).toString('latin1'));
-    else busy.delete(packed.id.toString());
+    const id = packed.id.toString();
+    roll.busyBytes -= busy.get(id)?.heapBytes ?? 0;
+    busy.delete(id);
+    if (sign === -1) return;
+    const name = db.nameOf(entry).toString('latin1');
+    const stateBytes = (packed.current.body.length + packed.backlog.length) * HEAP_BYTES.parsedByte;
+    const heapBytes = HEAP_BYTES.busyInstance + name.length + stateBytes;
+    busy.set(id, { name, heapBytes });
+    roll.busyBytes += heapBytes;
   }
 
   /** Over all databases, by tag, of the definitions that have unfinished instances. */
@@ -71,7 +86,7 @@ export class Census implements Part {
   /** Where a busy instance is now. */
   homeOf(id: string): Home | undefined {
     for (const db of this.engine.databases) {
-      const name = this.rolls.get(db.contents)?.busy.get(id);
+      const name = this.rolls.get(db.contents)?.busy.get(id)?.name;
       if (name !== undefined) return { db, key: Slice.of(Buffer.from(name, 'latin1')) };
     }
     return undefined;
@@ -80,7 +95,7 @@ export class Census implements Part {
   private rollOf({ contents }: Keyspace): Roll {
     let roll = this.rolls.get(contents);
     if (roll === undefined) {
-      roll = { usages: new Map(), busy: new Map() };
+      roll = { usages: new Map(), busy: new Map(), busyBytes: 0 };
       this.rolls.set(contents, roll);
     }
     return roll;

@@ -3,6 +3,7 @@ import { err } from '../../engine/errors.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { searchFirst } from '../../memory/search.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
@@ -36,6 +37,10 @@ export class LongInstance implements LargeValue, HasBytes {
 
   get contentBytes(): number {
     return this.stored.length + this.log.sizeBytes;
+  }
+
+  get heapBytes(): number {
+    return HEAP_BYTES.instance + this.log.heapBytes;
   }
 
   append({ number, timeMs, body }: Step): void {

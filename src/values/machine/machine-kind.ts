@@ -33,6 +33,7 @@ export const machineKind: Kind = {
     add(undefined, Slice.of(show(packed, db.engine.part(Machines).registry.of(packed))));
   },
   elements: {
+    addsData: true,
     nextDeadline(db, entry) {
       const packed = packedOf(db, entry);
       return Math.min(db.engine.part(Machines).dueMsOf(packed), historyDueMs(db, entry, packed));

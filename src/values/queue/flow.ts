@@ -174,17 +174,9 @@ export function bury(queue: Queue, row: Row, reason: DeathReason): void {
   if (queue.isLive) setDropped(queue, queue.droppedCount + 1);
 }
 
-/** Whether the disk has room for a copy of something that it already holds, which no publisher could be refused. */
-export function mayRewrite({ gate, space }: Engine, sizeBytes: number): boolean {
-  const hasRoom = gate.pendingBytes + sizeBytes <= space.rewriteRoom();
-  // It starts the checkpoint that gives the journal's space back.
-  if (!hasRoom) gate.isShortOfRoom = true;
-  return hasRoom;
-}
-
 /** `undefined` if the journal can take the dead letter now. */
 function waitBeforeLeaving(engine: Engine, row: Row): number | undefined {
-  if (!mayRewrite(engine, row.bodyBytes)) return RETRY_DEAD_LETTER_MS;
+  if (!engine.gate.mayRewrite(row.bodyBytes)) return RETRY_DEAD_LETTER_MS;
   // A connection may give up more at once than one commit can hold. The sweep takes the rest at the journal's pace.
   return engine.gate.isCongested && isHeld(row) ? 0 : undefined;
 }
@@ -194,7 +186,7 @@ function waitBeforeCopying(engine: Engine, message: Message, copies: number): nu
   if (copies <= 1) return undefined;
   const sizeBytes = copies * sizeOfMessage(message);
   if (sizeBytes > MAX_REQUEST_BYTES) throw err(`its ${copies} copies come to over ${MAX_REQUEST_BYTES} bytes`);
-  if (!mayRewrite(engine, sizeBytes)) return RETRY_DEAD_LETTER_MS;
+  if (!engine.gate.mayRewrite(sizeBytes)) return RETRY_DEAD_LETTER_MS;
   return engine.gate.pendingBytes + sizeBytes > MAX_REQUEST_BYTES ? 1 : undefined;
 }
 

@@ -1,9 +1,10 @@
+import { appended } from '../../memory/appended.ts';
 import { invariant } from '../../memory/invariant.ts';
 import type { Order, Page } from './page.ts';
 
 /** A queue's pages by their rank in one order, in a binary min-heap. The children of slot n are 2n + 1 and 2n + 2. */
 export class PageHeap {
-  readonly pages: Page[] = [];
+  pages: Page[] = [];
 
   constructor(private readonly order: Order) {}
 
@@ -15,8 +16,12 @@ export class PageHeap {
   /** After the page's rank has changed. */
   update(page: Page): void {
     const slot = page.slots[this.order];
-    if (page.ranks[this.order] === Infinity) this.remove(page);
-    else this.settle(slot < 0 ? this.pages.push(page) - 1 : slot, page);
+    if (page.ranks[this.order] === Infinity) {
+      this.remove(page);
+      return;
+    }
+    if (slot < 0) this.pages = appended(this.pages, page);
+    this.settle(slot < 0 ? this.pages.length - 1 : slot, page);
   }
 
   remove(page: Page): void {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { beforeFirstWork } from '../../engine/governance.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { Effect, KeyImage } from '../../engine/kind.ts';
@@ -46,9 +47,11 @@ const SETTINGS: Effect = {
 
 export function setSettings(queue: Queue, settings: QueueSettings): void {
   const { db, entry } = queue;
-  db.record(SETTINGS, entry)?.slice(Slice.of(JSON.stringify(settings)));
+  const json = Slice.of(JSON.stringify(settings));
+  db.record(SETTINGS, entry)?.slice(json);
   db.beginChange(entry);
-  queue.settings = settings;
+  queue.settings = Object.keys(settings).length === 0 ? NO_SETTINGS : settings;
+  queue.settingsBytes = queue.settings === NO_SETTINGS ? 0 : json.length;
   db.endChange(entry);
 }
 
@@ -68,7 +71,8 @@ export function setLimits(queue: Queue, limits: Limits): void {
   const out = db.record(LIMITS, entry);
   if (out !== undefined) writeLimits(out, limits);
   db.beginChange(entry);
-  queue.limits = limits;
+  // Format 1's checkpoints have limits for every queue, and most are none.
+  queue.limits = isDeepStrictEqual(limits, NO_LIMITS) ? NO_LIMITS : limits;
   db.reindex(entry);
 }
 
@@ -215,8 +219,9 @@ const ROWS: Effect = {
 const CHUNK: Effect = {
   code: 264,
   replay(db, key, input) {
-    const { log } = stored(db, key);
+    const { entry, log } = stored(db, key);
     log.insert(Chunk.load(log, input));
+    db.reindex(entry);
   },
 };
 

@@ -2,6 +2,7 @@ import type { Contents } from '../../engine/contents.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
@@ -23,6 +24,8 @@ export class Queue implements LargeValue {
   /** The messages that left it unacknowledged and reached no other queue. Purges do not count. */
   droppedCount = 0;
   settings = NO_SETTINGS;
+  /** The length of the settings as JSON. */
+  settingsBytes = 0;
   limits = NO_LIMITS;
   /** The bodies, with ids as sequence numbers. */
   readonly log: EntryLog;
@@ -67,6 +70,11 @@ export class Queue implements LargeValue {
     return this.log.sizeBytes;
   }
 
+  get heapBytes(): number {
+    const ownBytes = HEAP_BYTES.queue + this.key.length + this.settingsBytes * HEAP_BYTES.parsedByte;
+    return ownBytes + this.log.heapBytes + this.roster.heapBytes;
+  }
+
   get isOverLimit(): boolean {
     return this.roster.waitingCount > this.limits.maxLength || this.roster.waitingBytes > this.limits.maxBytes;
   }
@@ -90,9 +98,7 @@ export class Queue implements LargeValue {
   placed(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;
-    // Not from the pool, a slab of which it would keep alive.
-    this.key = Slice.of(Buffer.allocUnsafeSlow(key.length));
-    key.copyTo(this.key.bytes, 0);
+    this.key = key.unpooledClone();
   }
 
   save(image: KeyImage): Steps {
@@ -112,11 +118,12 @@ export class Queue implements LargeValue {
 
   /** What connections hold of the original is ready in the copy. */
   clone(): Queue {
-    const { lastId, droppedCount, settings, limits } = this;
+    const { lastId, droppedCount, settings, settingsBytes, limits } = this;
     const copy = Object.assign(new Queue(this.engine, this.nonce, this.saveQueue), {
       lastId,
       droppedCount,
       settings,
+      settingsBytes,
       limits,
     });
     for (const chunk of this.log.chunks) copy.log.insert(chunk.cloneInto(copy.log));

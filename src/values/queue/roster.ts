@@ -1,4 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
+import { appended } from '../../memory/appended.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { PartSaver } from '../../memory/parts.ts';
 import { searchFirst } from '../../memory/search.ts';
@@ -28,6 +30,11 @@ export class Roster {
 
   get waitingCount(): number {
     return this.readyCount + this.delayedCount;
+  }
+
+  /** As for the log, an empty roster counts for one page. */
+  get heapBytes(): number {
+    return Math.max(this.pages.length, 1) * HEAP_BYTES.queuePage;
   }
 
   get firstId(): number | undefined {
@@ -119,7 +126,7 @@ export class Roster {
   /** Its id must be the highest. */
   append(row: Row): void {
     if ((this.pages.at(-1)?.count ?? MAX_ROWS) === MAX_ROWS)
-      this.pages.push(new Page(this.engine.arena, this.saver.round));
+      this.pages = appended(this.pages, new Page(this.engine.arena, this.saver.round));
     const page = this.pages[this.pages.length - 1];
     this.beginChange(page);
     page.append(row);

@@ -1,3 +1,4 @@
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { compareNames } from '../../memory/order-nodes.ts';
 import { OrderTree } from '../../memory/order-tree.ts';
@@ -18,6 +19,10 @@ export class SortedTable extends ElementTable implements SortedView {
 
   override get memoryBytes(): number {
     return super.memoryBytes + this.count * ORDER_BYTES;
+  }
+
+  override get heapBytes(): number {
+    return super.heapBytes + HEAP_BYTES.orderTree;
   }
 
   at(rank: number): Found {

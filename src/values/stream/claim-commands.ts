@@ -3,7 +3,7 @@ import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
 import { replyData } from '../../engine/reply.ts';
 import { compareIds, formatId, MIN_ID, parseBound, parseId, type StreamId, tryParseId } from '../entries/stream-id.ts';
-import { groupIn, noSuchKeyOrGroup, noteConsumer, requireGroup } from './find-group.ts';
+import { admitConsumer, groupIn, noSuchKeyOrGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { acknowledge, type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
 import { Selection } from './selection.ts';
 import { streamKind } from './stream-effects.ts';
@@ -28,7 +28,8 @@ class Claim {
 
   /** Loads what the answer needs, which may park the command, and returns how to write it. */
   prepare(): () => void {
-    const { engine, reply } = this.context;
+    const { args, engine, reply } = this.context;
+    admitConsumer(this.at, args.at(3));
     const ids = this.claimed.map(({ id }) => id);
     if (this.wantsIdsOnly) return () => replyData(reply, ids.map(formatId));
     const selection = Selection.of(this.at.stream.log, ids);

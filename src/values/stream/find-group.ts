@@ -1,8 +1,8 @@
-import { CommandError } from '../../engine/errors.ts';
+import { CommandError, errors } from '../../engine/errors.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import type { Slice } from '../../memory/slice.ts';
-import { type Consumer, UNKNOWN } from './group.ts';
+import { type Consumer, consumerHeapBytes, UNKNOWN } from './group.ts';
 import { type GroupAt, setConsumer } from './group-effects.ts';
 import { streamKind, streamOf } from './stream-effects.ts';
 
@@ -32,6 +32,12 @@ export function noSuchKeyOrGroup(key: Slice, name: Slice, where = ''): CommandEr
 /** Redis's words where the key is known to exist. */
 export function noSuchGroup(key: Slice, name: Slice): CommandError {
   return new CommandError(`NOGROUP No such consumer group ${quote(name)} for key name ${quote(key)}`);
+}
+
+/** Comes before any change by a command that creates its consumer. Reading must go on when writes are refused, but not for ever. */
+export function admitConsumer({ db, group }: GroupAt, name: Slice): void {
+  if (db.engine.heap.wouldOverrun(consumerHeapBytes(name)) && group.consumer(name) === undefined)
+    throw errors.heapFull();
 }
 
 /**

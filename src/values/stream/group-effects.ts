@@ -40,7 +40,8 @@ function beginChange({ db, entry, group }: GroupAt, effect: Effect): ByteWriter 
 }
 
 /** As in Redis, it fails no WATCH and invalidates nothing. */
-function endChange({ db, entry }: Pick<GroupAt, 'db' | 'entry'>): void {
+function endChange({ db, entry, stream, group }: GroupAt): void {
+  stream.recount(group);
   db.endChange(entry, false);
 }
 
@@ -52,10 +53,11 @@ const GROUP: Effect = {
 /** Creates a group, or moves it. */
 export function setGroup(db: Keyspace, entry: Entry, name: Slice, lastId: StreamId, entriesRead: number): void {
   db.beginChange(entry);
-  const group = Object.assign((db.large(entry) as Stream).ensureGroup(name), { lastId, entriesRead });
+  const stream = db.large(entry) as Stream;
+  const group = Object.assign(stream.ensureGroup(name), { lastId, entriesRead });
   const out = db.record(GROUP, entry);
   if (out !== undefined) writeGroup(out, group);
-  endChange({ db, entry });
+  endChange({ db, entry, stream, group });
 }
 
 function writeGroup(out: ByteWriter, { name, lastId, entriesRead }: Group): void {
@@ -67,7 +69,7 @@ const DROP_GROUP = groupEffect(109, (at) => dropGroup(at));
 export function dropGroup(at: GroupAt): void {
   beginChange(at, DROP_GROUP);
   at.stream.dropGroup(at.group);
-  endChange(at);
+  at.db.endChange(at.entry, false);
 }
 
 const CONSUMER = groupEffect(110, (at, input) => setConsumer(at, input.slice(), input.time(), input.time()));

@@ -1,4 +1,5 @@
 import type { Arena } from '../../memory/arena.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { MIN_ID, type StreamId } from '../entries/stream-id.ts';
 import { type Pending, PendingList } from './pending-list.ts';
@@ -15,7 +16,12 @@ export interface Consumer {
   pendingCount: number;
 }
 
+/** A name is held as bytes, and as the key of a `Map`. */
+export const consumerHeapBytes = (name: Slice): number => HEAP_BYTES.consumer + 2 * name.length;
+
 export class Group {
+  /** What its stream last counted for it. */
+  countedBytes = 0;
   lastId: StreamId = MIN_ID;
   entriesRead = UNKNOWN;
   readonly pending: PendingList;
@@ -23,10 +29,15 @@ export class Group {
   private readonly byName = new Map<string, Consumer>();
   private readonly byNumber = new Map<number, Consumer>();
   private lastNumber = 0;
+  private consumerBytes = 0;
 
   constructor(arena: Arena, name: Slice) {
-    this.name = name.clone();
+    this.name = name.unpooledClone();
     this.pending = new PendingList(arena);
+  }
+
+  get heapBytes(): number {
+    return HEAP_BYTES.group + 2 * this.name.length + this.consumerBytes + this.pending.heapBytes;
   }
 
   /** In the order of their names, as Redis lists them. */
@@ -46,9 +57,10 @@ export class Group {
   setConsumer(name: Slice, seenMs: number, activeMs: number): Consumer {
     let consumer = this.consumer(name);
     if (consumer === undefined) {
-      consumer = { name: name.clone(), number: ++this.lastNumber, seenMs, activeMs, pendingCount: 0 };
+      consumer = { name: name.unpooledClone(), number: ++this.lastNumber, seenMs, activeMs, pendingCount: 0 };
       this.byName.set(name.id(), consumer);
       this.byNumber.set(consumer.number, consumer);
+      this.consumerBytes += consumerHeapBytes(name);
     }
     consumer.seenMs = seenMs;
     consumer.activeMs = activeMs;
@@ -60,6 +72,7 @@ export class Group {
     for (const { id } of [...this.pending.from(MIN_ID, consumer.number)]) this.acknowledge(id);
     this.byName.delete(consumer.name.id());
     this.byNumber.delete(consumer.number);
+    this.consumerBytes -= consumerHeapBytes(consumer.name);
   }
 
   deliver(pending: Pending): void {

@@ -84,12 +84,15 @@ export function keepBeside(db: Keyspace, entry: Entry, id: StreamId, sizeBytes: 
 // Only checkpoints hold these two.
 const KEPT: Effect = {
   code: 115,
-  replay: (db, key, input) =>
-    (db.large(db.existing(key)) as Stream).keep({
+  replay(db, key, input) {
+    const entry = db.existing(key);
+    (db.large(entry) as Stream).keep({
       id: readId(input),
       sizeBytes: input.varint(),
       contents: new KeptContents(db.engine, input.byte() === 1),
-    }),
+    });
+    db.reindex(entry);
+  },
 };
 const KEPT_CHUNK: Effect = {
   code: 116,

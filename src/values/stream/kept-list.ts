@@ -1,4 +1,5 @@
 import type { Reclaimer } from '../../engine/reclaimer.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { searchFirst } from '../../memory/search.ts';
 import type { Cut, CutRule, EntryLog } from '../entries/entry-log.ts';
 import { compareIds, idAfter, MAX_ID, MIN_ID, type StreamId } from '../entries/stream-id.ts';
@@ -21,6 +22,12 @@ export class KeptList {
     private readonly log: EntryLog,
     private readonly reclaimer: Reclaimer,
   ) {}
+
+  /** By their size, since their logs may have yet to be written. Framing can double the size of short items. */
+  get heapBytes(): number {
+    const chunkCount = this.all.length + Math.ceil((2 * this.sizeBytes) / this.log.engine.tuning.blockBytes);
+    return this.all.length * (HEAP_BYTES.keptContents + HEAP_BYTES.log) + chunkCount * HEAP_BYTES.chunk;
+  }
 
   get(id: StreamId): Kept | undefined {
     const kept = this.all.at(this.indexFor(id));

@@ -1,4 +1,5 @@
 import type { Arena, Block } from '../../memory/arena.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { type Part, PartSaver } from '../../memory/parts.ts';
 import { searchFirst } from '../../memory/search.ts';
@@ -35,6 +36,10 @@ export class PendingList {
   private readonly saver = new PartSaver<Page>();
 
   constructor(private readonly arena: Arena) {}
+
+  get heapBytes(): number {
+    return this.pages.length * HEAP_BYTES.pendingPage;
+  }
 
   get(id: StreamId): Pending | undefined {
     const page = this.pages.at(this.pageFor(id));

@@ -5,7 +5,7 @@ import { MISSING } from '../../engine/keyspace.ts';
 import { parseTimeout } from '../../engine/timeouts.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { compareIds, idAfter, idBefore, MAX_ID, MIN_ID, parseId, type StreamId } from '../entries/stream-id.ts';
-import { noteConsumer, requireGroup } from './find-group.ts';
+import { admitConsumer, noteConsumer, requireGroup } from './find-group.ts';
 import { type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
 import { Selection } from './selection.ts';
 import type { Stream } from './stream.ts';
@@ -159,6 +159,7 @@ function plan(context: Context, request: Request): Plan[] {
   const lastIds = new Map<Stream, StreamId>();
   return sources.map(({ key, after }) => {
     const at = requireGroup(context.db, key, group.name, IN_XREADGROUP);
+    admitConsumer(at, group.consumer);
     if (after !== undefined) return planHistory(at, group.consumer, request, key, after);
     const each = planNew(at, group.consumer, request, key, lastIds.get(at.stream) ?? at.group.lastId);
     if (sources.length > 1 && each.isAnswered) lastIds.set(at.stream, each.selection.places().at(-1) as StreamId);

@@ -1,5 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
@@ -34,6 +35,7 @@ export class Stream implements LargeValue, Counters {
   readonly log: EntryLog;
   /** Only a feed has any: the expired values that were too large for their entries. */
   kept: KeptList | undefined = undefined;
+  private groupBytes = 0;
   private groupsByName: Map<string, Group> | undefined = undefined;
 
   constructor(
@@ -45,6 +47,12 @@ export class Stream implements LargeValue, Counters {
 
   get contentBytes(): number {
     return this.log.sizeBytes + (this.kept?.sizeBytes ?? 0);
+  }
+
+  get heapBytes(): number {
+    let sizeBytes = HEAP_BYTES.stream + this.log.heapBytes + this.groupBytes + (this.kept?.heapBytes ?? 0);
+    for (const { gaps } of this.marks) sizeBytes += HEAP_BYTES.mark + gaps.length * HEAP_BYTES.markGap;
+    return sizeBytes;
   }
 
   /** In the order of their names, as Redis lists them. */
@@ -64,6 +72,13 @@ export class Stream implements LargeValue, Counters {
   dropGroup(group: Group): void {
     this.groupsByName?.delete(group.name.id());
     this.engine.reclaimer.dispose(group.pending);
+    this.groupBytes -= group.countedBytes;
+  }
+
+  /** Follows each change of a group, so that `heapBytes` need not look at every group. */
+  recount(group: Group): void {
+    this.groupBytes += group.heapBytes - group.countedBytes;
+    group.countedBytes = group.heapBytes;
   }
 
   /** The id that `*` stands for. `undefined` once the last possible one has been used. */
@@ -126,6 +141,7 @@ export class Stream implements LargeValue, Counters {
   private addGroup(group: Group): Group {
     this.groupsByName ??= new Map();
     this.groupsByName.set(group.name.id(), group);
+    this.recount(group);
     return group;
   }
 }

@@ -68,6 +68,7 @@ export function setMark(db: Keyspace, entry: Entry, mark: Mark): void {
   db.beginChange(entry);
   const stream = db.large(entry) as Stream;
   stream.marks = stream.marks.filter(({ id }) => id !== mark.id).concat(mark);
+  db.reindex(entry);
 }
 
 const UNMARK: Effect = { code: 105, replay: (db, key, input) => dropMark(db, db.existing(key), input.varint()) };

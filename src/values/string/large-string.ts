@@ -1,6 +1,7 @@
 import type { KeyImage, LargeValue } from '../../engine/kind.ts';
 import { MAX_STRING_BYTES } from '../../engine/limits.ts';
 import type { Arena, Block } from '../../memory/arena.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { capacityOf, sizeClassOf } from '../../memory/size-class.ts';
 import { Slice } from '../../memory/slice.ts';
@@ -47,6 +48,10 @@ export class LargeString implements LargeValue {
 
   get memoryBytes(): number {
     return capacityOf(sizeClassOf(this.length));
+  }
+
+  get heapBytes(): number {
+    return HEAP_BYTES.largeString;
   }
 
   get flat(): Slice {

@@ -64,11 +64,13 @@ function traffic({ access, clients, commands, settings }: Services): Family[] {
 }
 
 function storage({ engine, settings }: Services): Family[] {
-  const { arena, checkpointer, segments, space, spills, stats } = engine;
+  const { heap, checkpointer, segments, space, spills, stats } = engine;
   const memory = [
-    gauge('memory_used_bytes', 'What keys and values take of memory.', arena.liveBytes),
+    gauge('memory_used_bytes', 'What keys and values take of memory.', engine.memory.usedBytes),
     gauge('memory_resident_bytes', "The process's resident memory.", process.memoryUsage.rss()),
     gauge('memory_limit_bytes', 'The setting maxmemory, or 0.', settings.values.maxmemory),
+    gauge('heap_used_bytes', 'What data takes of the JavaScript heap.', heap.usedBytes),
+    gauge('heap_limit_bytes', 'What data may take of the JavaScript heap.', heap.limitBytes),
     gauge('spilled_bytes', 'Values that have been moved to disk.', spills.liveBytes),
     gauge('segment_leases', 'Reads that are keeping a segment from being removed.', segments.leaseCount),
   ];

@@ -43,7 +43,7 @@ function statusOf({ client, engine, services }: Caller): Status {
     },
     backlog: backlogOf(engine),
     memory: {
-      usedBytes: engine.arena.liveBytes,
+      usedBytes: engine.memory.usedBytes,
       residentBytes: process.memoryUsage.rss(),
       limitBytes: services.settings.values.maxmemory || null,
     },

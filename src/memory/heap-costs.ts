@@ -1,0 +1,38 @@
+/**
+ * What data takes of V8's heap, in bytes, beside its blocks in the arena. Each figure is an object with all that only
+ * it refers to, and its share of the arrays and maps that hold it. test/engine/heap.test.ts measures every kind of
+ * value, and compares the growth of the real heap with these.
+ */
+export const HEAP_BYTES = {
+  largeString: 200,
+  /** A large hash or set, and what a sorted set has on top. */
+  table: 2100,
+  orderTree: 300,
+  list: 250,
+  listPage: 140,
+  /** The log of a stream, a queue or a history, with no chunks. */
+  log: 250,
+  /** With its block, once it is sealed. */
+  chunk: 560,
+  stream: 400,
+  mark: 130,
+  markGap: 70,
+  group: 1250,
+  consumer: 520,
+  pendingPage: 90,
+  keptContents: 500,
+  queue: 1100,
+  queuePage: 450,
+  instance: 200,
+  /** An instance whose services or actions are running, apart from its state. */
+  busyInstance: 2000,
+  /** A block of spilled values. */
+  bundle: 300,
+  trackedKey: 480,
+  /** AMQP's, apart from their names and arguments. */
+  exchange: 1200,
+  binding: 1200,
+  bindingWord: 500,
+  /** For each byte of JSON or of a field table that is held as objects. */
+  parsedByte: 8,
+} as const;
