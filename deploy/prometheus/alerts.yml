@@ -46,6 +46,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is at maxmemory. The console's Leaks page shows what never expires."
+      - alert: EbbdbHeapNearLimit
+        expr: ebbdb_heap_used_bytes / ebbdb_heap_limit_bytes > 0.9
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Data on {{ $labels.instance }} has nearly filled its share of the JavaScript heap."
       - alert: EbbdbClientsNearLimit
         expr: ebbdb_clients / ebbdb_clients_limit > 0.9
         for: 5m
@@ -74,6 +80,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Instances of machines on {{ $labels.instance }} expired before they were done."
+      - alert: EbbdbEntriesDropped
+        expr: increase(ebbdb_dropped_entries_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Retention on {{ $labels.instance }} has dropped entries that a group had yet to read."
       - alert: EbbdbFeedLag
         expr: ebbdb_feed_lag_entries > 10000
         for: 15m

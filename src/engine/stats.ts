@@ -45,6 +45,8 @@ export class Stats {
   readonly droppedMessages = { expired: 0, maxlen: 0, delivery_limit: 0, rejected: 0, queue_expired: 0 };
   /** Instances of machines whose keys expired before they were done. */
   droppedInstances = 0;
+  /** Stream entries that a policy dropped before every group had read them. */
+  droppedEntries = 0;
   evictedKeys = 0;
   evictedScripts = 0;
   readonly jobRuns = { done: 0, failed: 0, cancelled: 0 };

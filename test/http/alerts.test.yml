@@ -112,6 +112,24 @@ tests:
         exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
   - interval: 1m
     input_series:
+      - { series: 'ebbdb_dropped_entries_total{job="ebbdb",instance="well"}', values: 3+0x60 }
+      - { series: 'ebbdb_dropped_entries_total{job="ebbdb",instance="ill"}', values: 0+1x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbEntriesDropped",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_heap_used_bytes{job="ebbdb",instance="well"}', values: 50+0x60 }
+      - { series: 'ebbdb_heap_used_bytes{job="ebbdb",instance="ill"}', values: 95+0x60 }
+      - { series: 'ebbdb_heap_limit_bytes{job="ebbdb",instance="well"}', values: 100+0x60 }
+      - { series: 'ebbdb_heap_limit_bytes{job="ebbdb",instance="ill"}', values: 100+0x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbHeapNearLimit",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
       - { series: 'ebbdb_dropped_machines_total{job="ebbdb",instance="well"}', values: 3+0x60 }
       - { series: 'ebbdb_dropped_machines_total{job="ebbdb",instance="ill"}', values: 0+1x60 }
     promql_expr_test:

@@ -3,6 +3,7 @@
 import { describe, expect, test } from 'vitest';
 import { seeds } from '../fuzz/seeds.ts';
 import { Follower } from '../support/follower.ts';
+import { systemError } from '../support/simulated-disk.ts';
 import { spillAll } from '../support/spill.ts';
 import { nextTurn, START_MS, tinyTuning, World } from '../support/world.ts';
 import { callAll, pairsOf, times, transact } from './replies.ts';
@@ -108,6 +109,19 @@ test('contents can be read in the transaction that expires them', async () => {
   world.clock.jump(1000);
   const replies = await transact(world.connect(), 'EXISTS k', `FEED CONTENTS ended ${START_MS + 1000}-0 0 COUNT 99`);
   expect(replies).toEqual([0, ['0', pairs.toSorted((a, b) => a[0] - b[0]).flat()]]);
+});
+
+test('a spilled string that cannot be read when it expires can be read later', async () => {
+  const world = await fed({ tuning: { blockCacheBytes: 0 } });
+  await world.call('SET', 'k', text(1, 50));
+  await spillAll(world.engine);
+  const { readNow } = world.disk;
+  world.disk.readNow = () => {
+    throw systemError('EMFILE');
+  };
+  await world.clock.advance('1s');
+  world.disk.readNow = readNow;
+  expect(await contentsOf(world, (await idsOf(world))[0])).toEqual([['value', text(1, 50)]]);
 });
 
 test('contents count toward max-bytes', async () => {

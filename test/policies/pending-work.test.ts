@@ -169,6 +169,17 @@ test('drops are counted by reason, and those of a queue outlive a checkpoint and
   expect(infos.map(({ dropped }) => dropped)).toEqual([6, 6, 0]);
 });
 
+test('entries that retention drops before every group has read them are counted', async () => {
+  const world = await worldWith('POLICY SET s s* max-length 4 max-age 1h', 'XADD solitary * a b');
+  await callAll(world, 'XGROUP CREATE s fast 0 MKSTREAM', 'XGROUP CREATE s slow 0', ...times(4, () => 'XADD s * a b'));
+  await callAll(world, 'XREADGROUP GROUP fast c STREAMS s >', 'XREADGROUP GROUP slow c COUNT 2 STREAMS s >');
+  await callAll(world, ...times(3, () => 'XADD s * a b'));
+  expect(await statsOf(world)).toEqual({ entries: 1 });
+  await world.call('XTRIM s MAXLEN 3');
+  await world.clock.advance('1h');
+  expect(await statsOf(world)).toEqual({ entries: 4 });
+});
+
 test('each flush and each change of a policy or a job is logged with its user', async () => {
   const world = await World.start();
   const client = world.connect();

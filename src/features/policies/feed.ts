@@ -48,7 +48,7 @@ export class FeedWriter {
     let copiedBytes = contents.length;
     const visitedCount = this.contentCount;
     let keptBytes: number | undefined;
-    if (outcome === 'too large') {
+    if (outcome === 'beside') {
       keptBytes = element?.value?.length ?? db.contentBytesOf(entry);
       copiedBytes += takeContents(db, entry, element?.name);
     }
@@ -70,8 +70,8 @@ export class FeedWriter {
     this.waiting.length = 0;
   }
 
-  /** Fills `contents`, unless the value is too large for an entry or is in a damaged block. */
-  private gather(entry: Entry, element: Ended | undefined): 'whole' | 'too large' | 'unreadable' {
+  /** Fills `contents`, unless the value must go beside the entry, or is in a damaged block. */
+  private gather(entry: Entry, element: Ended | undefined): 'whole' | 'beside' | 'unreadable' {
     const { db } = this;
     const { spills, tuning } = db.engine;
     const kind = db.kindOf(entry);
@@ -96,12 +96,13 @@ export class FeedWriter {
       if (element.value !== undefined) add(undefined, element.value);
     } else {
       // These two are known without reading the value.
-      if (hasLimit && (db.large(entry)?.count ?? 0) > tuning.feedEntryItems) return 'too large';
-      if (kind.loadLarge && spills.has(entry) && spills.lengthOf(entry) > tuning.feedEntryBytes) return 'too large';
-      if (!spills.isReadable(entry)) return 'unreadable';
+      if (hasLimit && (db.large(entry)?.count ?? 0) > tuning.feedEntryItems) return 'beside';
+      if (kind.loadLarge && spills.has(entry) && spills.lengthOf(entry) > tuning.feedEntryBytes) return 'beside';
+      // A string's block can be kept as it is, in case it can be read later.
+      if (!spills.isReadable(entry)) return kind.loadLarge ? 'beside' : 'unreadable';
       kind.describe?.(db, entry, add);
     }
-    return fits() ? 'whole' : 'too large';
+    return fits() ? 'whole' : 'beside';
   }
 
   /** The entry's fields as a stream stores them: `head`, and then `contents`. */

@@ -105,6 +105,7 @@ const usualSections: Record<string, Section> = {
         Object.entries(stats.droppedMessages).map(([reason, count]) => [`dropped_messages_${reason}`, count]),
       ),
       dropped_machines: stats.droppedInstances,
+      dropped_entries: stats.droppedEntries,
       evicted_keys: stats.evictedKeys,
       evicted_scripts: stats.evictedScripts,
       keyspace_hits: stats.hits,

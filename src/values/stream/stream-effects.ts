@@ -24,7 +24,7 @@ const retention: Retention = {
   enforce(db, entry, rules) {
     const stream = streamOf(db, entry);
     if (stream.maxAgeMs !== maxAgeOf(stream, rules)) setMaxAge(db, entry, maxAgeOf(stream, rules));
-    if (stream.log.length > rules.maxLength || stream.contentBytes > rules.maxBytes) trimStream(db, entry, rules);
+    if (stream.log.length > rules.maxLength || stream.contentBytes > rules.maxBytes) retain(db, entry, rules);
   },
   preview(db, entry, rules) {
     const stream = streamOf(db, entry);
@@ -44,7 +44,7 @@ export const streamKind: Kind = {
       return maxAgeMs === Infinity || log.length === 0 ? NEVER : Number(log.first()?.ms) + maxAgeMs;
     },
     endDue: (db, entry, untilMs) =>
-      trimStream(db, entry, { minId: youngestKept(streamOf(db, entry), untilMs), limit: SWEPT_ENTRIES }),
+      retain(db, entry, { minId: youngestKept(streamOf(db, entry), untilMs), limit: SWEPT_ENTRIES }),
   },
 };
 
@@ -98,7 +98,18 @@ function dropFirst(db: Keyspace, entry: Entry, count: number): void {
 
 /** Drops the oldest entries, and returns how many. */
 export function trimStream(db: Keyspace, entry: Entry, rule: CutRule): number {
-  const { count } = streamOf(db, entry).measure(rule);
+  return trim(db, entry, streamOf(db, entry).measure(rule).count);
+}
+
+/** The same by a policy, which nobody is told of. So the entries that a group will now never get are counted. */
+function retain(db: Keyspace, entry: Entry, rule: CutRule): number {
+  const stream = streamOf(db, entry);
+  const { count } = stream.measure(rule);
+  db.engine.stats.droppedEntries += stream.countUnread(count);
+  return trim(db, entry, count);
+}
+
+function trim(db: Keyspace, entry: Entry, count: number): number {
   if (count === 0) return 0;
   dropFirst(db, entry, count);
   db.announce(EventClass.stream, 'xtrim', db.nameOf(entry));

@@ -5,7 +5,7 @@ import { invariant } from '../../memory/invariant.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { type Cut, type CutRule, EntryLog } from '../entries/entry-log.ts';
-import { idAfter, MIN_ID, type StreamId } from '../entries/stream-id.ts';
+import { compareIds, idAfter, MIN_ID, type StreamId } from '../entries/stream-id.ts';
 import { byName, Group } from './group.ts';
 import { type Kept, KeptList } from './kept-list.ts';
 import type { Mark } from './mark.ts';
@@ -58,6 +58,15 @@ export class Stream implements LargeValue, Counters {
   /** In the order of their names, as Redis lists them. */
   get groups(): Group[] {
     return this.groupsByName === undefined ? [] : byName(this.groupsByName.values());
+  }
+
+  /** How many of the oldest `count` entries some group has yet to read. */
+  countUnread(count: number): number {
+    let slowest: StreamId | undefined;
+    for (const { lastId } of this.groupsByName?.values() ?? [])
+      if (slowest === undefined || compareIds(lastId, slowest) < 0) slowest = lastId;
+    const minId = slowest && idAfter(slowest);
+    return minId === undefined ? 0 : count - this.log.measure({ minId, limit: count }).count;
   }
 
   group(name: Slice): Group | undefined {

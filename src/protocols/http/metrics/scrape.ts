@@ -119,6 +119,11 @@ function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Fa
       'Instances whose keys expired before they were done.',
       engine.stats.droppedInstances,
     ),
+    counter(
+      'dropped_entries_total',
+      'Entries that a policy dropped before every group had read them.',
+      engine.stats.droppedEntries,
+    ),
     gauge('feeds', 'Feeds that exist.', each('feeds')),
     gauge('feed_lag_entries', 'Entries that the group furthest behind in any feed has yet to read.', each('feedLag')),
     gauge('feed_pending_entries', 'Entries of feeds that have been read and not acknowledged.', each('feedPending')),
