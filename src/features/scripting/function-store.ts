@@ -29,6 +29,10 @@ export function sourceOf({ source }: Library): Slice {
   return Slice.of(Buffer.from(source, 'latin1'));
 }
 
+export function storedLibraries(engine: Engine): HiddenState<Library> {
+  return new HiddenState(engine, 'function:');
+}
+
 /** The libraries of FUNCTION LOAD. They are durable, and compiled when one of their functions is first called. */
 export class FunctionStore {
   private readonly stored: HiddenState<Library>;
@@ -40,7 +44,7 @@ export class FunctionStore {
     private readonly engine: Engine,
     readonly interpreter: Interpreter,
   ) {
-    this.stored = new HiddenState(engine, 'function:');
+    this.stored = storedLibraries(engine);
     this.libraries = this.stored.all();
     this.functions = indexFunctions(this.libraries);
     this.stored.follow(() => {
