@@ -1,12 +1,17 @@
 import { type Duration, toMilliseconds } from '../host/duration.ts';
 import { type Key, toArgs } from './local-door.ts';
 import { checkedCount } from './options.ts';
-import { type RawEntry, readAfter, send, type Target } from './stream-entries.ts';
+import { RunningLoop } from './running-loops.ts';
+import { type RawEntry, readAfter, type Target } from './stream-entries.ts';
+import { type Claimant, takeOver } from './take-over.ts';
 
 export interface ConsumeOptions {
-  /** Its name in the group, `default` if not given. Loops that run at the same time each need their own. */
+  /** Its name in the group. If not given, the loop is a consumer of its own, under a generated name. */
   readonly consumer?: string;
-  /** What any consumer leaves unacknowledged for this long is delivered again. One minute if not given. */
+  /**
+   * An entry that stays unacknowledged for this long is delivered again, unless the body of a running loop is still
+   * handling it. One minute if not given.
+   */
   readonly claimAfter?: Duration;
   /** How many entries it takes at a time. */
   readonly count?: number;
@@ -26,72 +31,67 @@ export interface Receipt {
   ack(): Promise<boolean>;
 }
 
-export interface Consumer {
-  readonly group: Key;
-  readonly name: string;
-  readonly claimAfterMs: number;
-  readonly count: number;
+export interface Consumer extends Claimant {
+  readonly name: string | undefined;
 }
 
-/** Few, because the last of them lies idle while the others are dealt with, and another consumer may claim it. */
+/** Few, because the last of them waits while the others are handled, although another loop may have nothing to do. */
 const DEFAULT_COUNT = 16;
 
 /** Idle time is on the database's clock, which may jump, so a consumer looks for idle entries this often in real time. */
 const CLAIM_INTERVAL_MS = 1000;
 
-const NO_CURSOR = '0-0';
-
 export function toConsumer(group: Key, options: ConsumeOptions): Consumer {
-  const { consumer: name = 'default', claimAfter = '1m', count = DEFAULT_COUNT } = options;
+  const { consumer: name, claimAfter = '1m', count = DEFAULT_COUNT } = options;
   const claimAfterMs = toMilliseconds(claimAfter);
   if (claimAfterMs === 0) throw new RangeError('claimAfter must be more than zero');
   return { group, name, claimAfterMs, count: checkedCount(count) };
 }
 
-/** A consumer's entries: its own pending ones first, and then new ones and those that have lain idle too long. */
+/** A consumer's entries: first those that were left unacknowledged, and then new ones and any that are left later. */
 export async function* consume<Text>(target: Target, consumer: Consumer): AsyncGenerator<[RawEntry<Text>, Receipt]> {
   const { door, key } = target;
   const { db } = door.client;
-  // Apart, since the loop's connection may be blocked or gone by then, and the shared one in another database.
-  const acknowledge = (ids: Key[]): Promise<unknown> =>
-    door.callApart(toArgs(['XACK', key, consumer.group, ...ids]), false, db);
-  for await (const batch of batches<Text>(target, consumer)) {
-    const gone = batch.filter(([, fields]) => fields === null).map(([id]) => String(id));
-    if (gone.length > 0) {
-      await acknowledge(gone);
-      door.instance.engine.host.log.warn(
-        `entries of ${Buffer.from(key)} were trimmed or deleted before they were acknowledged: ${gone.join(', ')}`,
-      );
+  const loop = new RunningLoop(target, consumer.group, consumer.name, consumer.claimAfterMs);
+  const acknowledge = async (id: string): Promise<boolean> => {
+    // On another connection, since the loop's may be blocked or gone by then.
+    const count = await door.callApart(toArgs(['XACK', key, consumer.group, id]), false, db);
+    loop.release(id);
+    return count === 1;
+  };
+  door.onEnd = loop.abort;
+  try {
+    for await (const batch of batches<Text>(target, consumer, loop)) {
+      for (const entry of batch) {
+        const id = String(entry[0]);
+        if (!loop.beginHandling(id)) continue;
+        yield [entry, { ack: () => acknowledge(id) }];
+        loop.endHandling(id);
+      }
     }
-    for (const entry of batch) {
-      const id = String(entry[0]);
-      if (entry[1] !== null) yield [entry, { ack: async () => (await acknowledge([id])) === 1 }];
-    }
+  } finally {
+    loop.end();
   }
 }
 
-async function* batches<Text>(target: Target, consumer: Consumer): AsyncGenerator<RawEntry<Text>[]> {
-  const { door, key, wantsBuffers } = target;
-  const { group, name, claimAfterMs, count } = consumer;
-  const { loop } = door.instance.engine.host;
-  const read = ['XREADGROUP', 'GROUP', group, name, 'COUNT', count];
-  for (let own = await readAfter<Text>(target, read, 0); own.length > 0; ) {
-    const lastId = String(own[own.length - 1][0]);
-    yield own;
-    own = await readAfter<Text>(target, read, lastId);
-  }
-  const intervalMs = Math.min(claimAfterMs, CLAIM_INTERVAL_MS);
-  let cursor = NO_CURSOR;
-  let claimAtMs = 0;
+/** The entries that the loop has taken hold of. */
+async function* batches<Text>(target: Target, consumer: Consumer, loop: RunningLoop): AsyncGenerator<RawEntry<Text>[]> {
+  const { elapsedMs } = target.door.instance.engine.host.loop;
+  const intervalMs = Math.min(consumer.claimAfterMs, CLAIM_INTERVAL_MS);
+  const readNew = async (waitMs: number): Promise<RawEntry<Text>[]> => {
+    const read = ['XREADGROUP', 'GROUP', consumer.group, loop.name, 'COUNT', consumer.count];
+    const entries = await readAfter<Text>(target, waitMs > 0 ? [...read, 'BLOCK', waitMs] : read, '>');
+    return entries.filter(([id]) => loop.tryHold(String(id)));
+  };
+  yield* takeOver<Text>(target, consumer, loop, true);
   while (true) {
-    if (cursor !== NO_CURSOR || loop.elapsedMs() >= claimAtMs) {
-      const request = ['XAUTOCLAIM', key, group, name, claimAfterMs, cursor, 'COUNT', count];
-      const [next, claimed, gone] = await send<[Text, RawEntry<Text>[], Text[]]>(door, request, wantsBuffers);
-      cursor = String(next);
-      claimAtMs = loop.elapsedMs() + intervalMs;
-      yield [...claimed, ...gone.map((id): RawEntry<Text> => [id, null])];
+    const claimAtMs = elapsedMs() + intervalMs;
+    do yield await readNew(Math.ceil(claimAtMs - elapsedMs()));
+    while (elapsedMs() < claimAtMs);
+    // New entries come in between, so that a long list of pending entries does not hold them up.
+    for await (const batch of takeOver<Text>(target, consumer, loop, false)) {
+      yield batch;
+      yield await readNew(0);
     }
-    const waitMs = cursor === NO_CURSOR ? Math.ceil(claimAtMs - loop.elapsedMs()) : 0;
-    yield await readAfter<Text>(target, waitMs > 0 ? [...read, 'BLOCK', waitMs] : read, '>');
   }
 }

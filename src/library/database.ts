@@ -1,13 +1,13 @@
-import type { Args } from '../engine/args.ts';
-import { CommandError } from '../engine/errors.ts';
+import { DATABASE_COUNT } from '../engine/engine.ts';
 import type { Value } from '../features/clients/value-reply.ts';
 import { loadCertificates } from '../protocols/certificates.ts';
+import { checkRequest } from './connection-rules.ts';
 import { type FeedEvent, type FeedOptions, readFeed } from './feed.ts';
 import type { TextOf } from './fields.ts';
 import type { Instance } from './instance.ts';
 import { Jobs } from './jobs.ts';
 import { KeyMethods } from './key-methods.ts';
-import { type Argument, asItIs, type Key, LocalDoor, type Request, type Shape, toArgs } from './local-door.ts';
+import { type Key, LocalDoor, type Request, type Shape, toArgs } from './local-door.ts';
 import { type MachineMap, Machines, type UntypedMachines } from './machines.ts';
 import { checkOptions } from './options.ts';
 import { Policies } from './policies.ts';
@@ -15,6 +15,8 @@ import { loadProtocol, type ProtocolName } from './protocols.ts';
 import { Queue } from './queue.ts';
 import { Stream, type StreamOptions } from './stream.ts';
 import { type SubscribeOptions, Subscription } from './subscription.ts';
+import { type Requests, runTransaction } from './transaction.ts';
+import { type WatchFunction, type WatchOptions, watch } from './watch.ts';
 
 export interface ListenOptions {
   /** `resp`, the Redis protocol, if not given. */
@@ -38,11 +40,6 @@ export interface Listener {
 
 const DEFAULT_PORTS = { resp: 6379, http: 8379, amqp: 5672, mqtt: 1883 };
 
-const SUBSCRIBERS = ['subscribe', 'psubscribe', 'ssubscribe'];
-
-/** These do not wait in a transaction's queue, so each would break it apart. */
-const TRANSACTION_BREAKERS = ['multi', 'exec', 'discard', 'watch', 'reset', 'quit'];
-
 /**
  * An open database. Calls run in the order they are made, and each resolves when what it did or saw is on
  * disk. A client's mistake rejects with a `CommandError`.
@@ -57,9 +54,15 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
   private readonly door: LocalDoor;
 
   /** @internal */
-  constructor(private readonly instance: Instance) {
+  constructor(
+    private readonly instance: Instance,
+    index = 0,
+    /** By the number of their database. All of an instance's handles share this map. */
+    private readonly handles = new Map<number, Database<Given>>(),
+  ) {
     super();
-    this.door = LocalDoor.shared(instance);
+    handles.set(index, this);
+    this.door = LocalDoor.shared(instance, index);
     this.policies = new Policies(this.door);
     this.jobs = new Jobs(this.door);
     this.machines = new Machines(this.door);
@@ -70,27 +73,25 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
     return this.instance.closed;
   }
 
-  /** Runs any command. Strings in the reply are read as UTF-8. */
-  call(...request: Argument[]): Promise<Value> {
-    return this.send(request, asItIs) as Promise<Value>;
-  }
-
-  /** As `call`, with `Buffer`s for strings. */
-  callBuffer(...request: Argument[]): Promise<Value<Buffer>> {
-    return this.send(request, asItIs, true) as Promise<Value<Buffer>>;
+  /** The same API for another of the 16 numbered databases. Closing either handle closes them all. */
+  database(index: number): Database<Given> {
+    if (!Number.isInteger(index) || index < 0 || index >= DATABASE_COUNT)
+      throw new RangeError(`a database's number is from 0 to ${DATABASE_COUNT - 1}, not ${index}`);
+    return this.handles.get(index) ?? new Database(this.instance, index, this.handles);
   }
 
   /** Runs commands at one moment and as one commit. One that fails has a `CommandError` for its reply. */
-  async transaction(requests: readonly (readonly Argument[])[]): Promise<Value[]> {
-    if (!Array.isArray(requests) || !requests.every(Array.isArray))
-      throw new TypeError("a transaction is an array of requests, as in [['INCR', 'visits']]");
-    const queue = requests.map((request) => this.checked(toArgs(request)));
-    const breaker = queue.find((args) => args.oneOf(0, TRANSACTION_BREAKERS) !== undefined);
-    if (breaker !== undefined) throw new TypeError(`${breaker.quote(0)} cannot be part of a transaction`);
-    const all = [toArgs(['MULTI']), ...queue, toArgs(['EXEC'])];
-    const replies = (await Promise.all(all.map((args) => this.door.call(args, false)))).at(-1);
-    if (replies === null) throw new CommandError('EXECABORT Transaction discarded because a watched key changed.');
-    return replies as Value[];
+  transaction(requests: Requests): Promise<Value[]> {
+    // Never `null`, since the shared connection watches no key.
+    return runTransaction(this.door, requests) as Promise<Value[]>;
+  }
+
+  /**
+   * Runs `work` on a connection of its own, and again if one of the keys changed before its commit. Resolves to what
+   * the last run returned.
+   */
+  watch<Result>(keys: readonly Key[], work: WatchFunction<Result>, options: WatchOptions = {}): Promise<Result> {
+    return watch(this.door, keys, work, options);
   }
 
   /** Listens to a channel, such as `__keyevent@0__:expired`. It resolves once no later message can be missed. */
@@ -156,16 +157,11 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
 
   protected send<Result>(request: Request, shape: Shape<Result>, wantsBuffers = false): Promise<Result> {
     try {
-      return this.door.callFor(shape, this.checked(toArgs(request)), wantsBuffers);
+      const args = toArgs(request);
+      checkRequest(this.door, args);
+      return this.door.callFor(shape, args, wantsBuffers);
     } catch (error) {
       return Promise.reject(error);
     }
-  }
-
-  /** These would take the replies away from every other call, since all share one connection. */
-  private checked(args: Args): Args {
-    if (args.is(0, 'client') && args.is(1, 'reply')) throw new TypeError('the replies to calls cannot be turned off');
-    if (args.oneOf(0, SUBSCRIBERS) === undefined) return args;
-    throw new TypeError('to listen to a channel, use db.subscribe()');
   }
 }

@@ -28,3 +28,5 @@ export type {
 export type { Position, StreamEntry } from './stream-entries.ts';
 export type { PendingEntry, StreamGroup } from './stream-group.ts';
 export type { Message, SubscribeOptions, Subscription } from './subscription.ts';
+export type { Requests } from './transaction.ts';
+export type { WatchFunction, WatchOptions, WatchTransaction } from './watch.ts';

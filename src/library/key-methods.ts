@@ -49,8 +49,15 @@ function toTtl(reply: Value): number | null {
 
 /** The typed methods for keys, strings and hashes. Each is one command. */
 export abstract class KeyMethods {
-  abstract call(...request: Argument[]): Promise<Value>;
-  abstract callBuffer(...request: Argument[]): Promise<Value<Buffer>>;
+  /** Runs any command. Strings in the reply are read as UTF-8. */
+  call(...request: Argument[]): Promise<Value> {
+    return this.send(request, asItIs) as Promise<Value>;
+  }
+
+  /** As `call`, with `Buffer`s for strings. */
+  callBuffer(...request: Argument[]): Promise<Value<Buffer>> {
+    return this.send(request, asItIs, true) as Promise<Value<Buffer>>;
+  }
 
   get(key: Key): Promise<string | null> {
     return this.send([GET, key], asItIs) as Promise<string | null>;
@@ -146,7 +153,7 @@ export abstract class KeyMethods {
   }
 
   /** As `call`, for a request that may have more arguments than a function can take. */
-  protected abstract send<Result>(request: Request, shape: Shape<Result>): Promise<Result>;
+  protected abstract send<Result>(request: Request, shape: Shape<Result>, wantsBuffers?: boolean): Promise<Result>;
 }
 
 function expiry(prefix: string, key: Key, when: Duration | Date): Argument[] {

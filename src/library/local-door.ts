@@ -2,6 +2,7 @@ import { Args } from '../engine/args.ts';
 import type { Held } from '../engine/commit-gate.ts';
 import { CommandError, err, errors } from '../engine/errors.ts';
 import { MAX_REQUEST_BYTES, MAX_STRING_BYTES } from '../engine/limits.ts';
+import { Backups } from '../features/backup/backups.ts';
 import type { Client } from '../features/clients/client.ts';
 import type { Door } from '../features/clients/door.ts';
 import { type AnyValue, ValueReply } from '../features/clients/value-reply.ts';
@@ -48,7 +49,9 @@ export class LocalDoor implements Door, Held {
   private readonly calls: Call[] = [];
   private next = 0;
   private readonly machines: Machines;
-  private isShared = false;
+  /** Many callers use it, so none may change its state or keep it waiting. */
+  isShared = false;
+  onEnd: (() => void) | undefined = undefined;
   private endReason: Error | undefined = undefined;
   /** Finished calls and pushed messages, which wait at the gate. */
   private readonly outcomes: Outcome[] = [];
@@ -65,11 +68,17 @@ export class LocalDoor implements Door, Held {
     instance.closers.add(this.onStop);
   }
 
-  /** The one that all of a database's calls come through. */
-  static shared(instance: Instance): LocalDoor {
+  /** The connection that all calls on one `Database` come through. */
+  static shared(instance: Instance, databaseIndex: number): LocalDoor {
     const door = new LocalDoor(instance);
+    door.client.db = instance.engine.database(databaseIndex);
     door.isShared = true;
     return door;
+  }
+
+  /** A call is parked, and any others wait behind it. */
+  get isBusy(): boolean {
+    return this.calls.length > 0;
   }
 
   /** Another connection, by default in the same database and as the same user. The caller must `end` it. */
@@ -104,8 +113,10 @@ export class LocalDoor implements Door, Held {
   /** Fails the calls that have not finished and all later ones, and lets go of the client's state. */
   end(reason: Error): void {
     this.endReason ??= reason;
+    this.onEnd?.();
     this.instance.closers.delete(this.onStop);
     this.instance.services.clients.disconnect(this.client);
+    void this.instance.services.featureInUse(Backups)?.end(this.client);
     this.cancelHold?.();
     for (const call of this.calls.splice(0).slice(this.next)) call.outcome.reject(reason);
     this.next = 0;

@@ -66,7 +66,9 @@ test("a waiting consumer takes over another's events once they have lain idle, a
   const { world, expire, blocked } = await start();
   const keys = Array.from({ length: 30 }, (_, n) => `k${n}`);
   await expire(...keys);
-  await take(world.db.feed('ended', { consumer: 'crashed', count: 30 }), 1);
+  const crashed = world.db.feed('ended', { consumer: 'crashed', count: 30 });
+  await take(crashed, 1);
+  await crashed.return();
   const heir = world.db.feed('ended', { consumer: 'heir', claimAfter: 20, count: 2 });
   const first = take(heir, 1);
   await world.clock.advance(18);
@@ -79,13 +81,15 @@ test("a waiting consumer takes over another's events once they have lain idle, a
   expect(keysOf(await rest)).toEqual(keys);
 });
 
-test.each(['default', 'heir'])(
+test.each(['first', 'heir'])(
   'pending events that were trimmed are passed over by %s, with a warning',
   async (consumer) => {
     const { world, expire } = await start();
     const { db } = world;
     await expire('a', 'b', 'c');
-    const events = await take(db.feed('ended'), 3);
+    const first = db.feed('ended', { consumer: 'first' });
+    const events = await take(first, 3);
+    await first.return();
     await db.stream('ended').trim({ maxLength: 1 });
     await world.clock.advance('1m');
     expect(keysOf(await take(db.feed('ended', { consumer }), 1))).toEqual(['c']);
@@ -117,7 +121,7 @@ test('an entry that is no expiry holds nothing up', async () => {
 
 test('looking for idle events writes nothing', async () => {
   const { world } = await start();
-  const looks = async () => Number((await world.call('INFO commandstats')).match(/xautoclaim:calls=(\d+)/)?.[1] ?? 0);
+  const looks = async () => Number((await world.call('INFO commandstats')).match(/xpending:calls=(\d+)/)?.[1] ?? 0);
   const feed = world.db.feed('ended', { claimAfter: 5 });
   const next = feed.next();
   await expect.poll(looks, { timeout: 20_000 }).toBeGreaterThan(0);

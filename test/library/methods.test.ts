@@ -108,9 +108,6 @@ test('a transaction lets no other call in, and has an error in place of a failed
   const replies = await Promise.all([db.transaction([increment, ['HLEN', 'n'], increment]), db.incr('n')]);
   expect(replies).toEqual([[1, expect.any(CommandError), 2], 3]);
   expect(await db.transaction([])).toEqual([]);
-  await Promise.all([db.call('WATCH', 'n'), db.incr('n')]);
-  await expect(db.transaction([increment])).rejects.toThrow('a watched key changed');
-  expect(await db.get('n')).toBe('4');
 });
 
 test('calls keep their order behind one that waits', async () => {

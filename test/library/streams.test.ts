@@ -81,14 +81,13 @@ test('a group shares entries among its consumers, and tells what is left', async
   await expect(group.consume().next()).rejects.toThrow('NOGROUP');
 });
 
-test('a loop and its acknowledgements stay in the database that it began in', async () => {
+test('a loop and its acknowledgements are in the database of their handle', async () => {
   const { db } = await World.start();
-  await db.call('SELECT', 2);
-  const group = db.stream('s').group('g');
-  await Promise.all([group.create(), db.stream('s').add({ a: 1 })]);
+  const stream = db.database(2).stream('s');
+  const group = stream.group('g');
+  await Promise.all([group.create(), stream.add({ a: 1 })]);
   const consumer = group.consume();
   const [entry] = await take(consumer, 1);
-  await db.call('SELECT', 0);
   await consumer.return();
-  expect(await entry.ack()).toBe(true);
+  expect([await entry.ack(), await db.exists('s')]).toEqual([true, false]);
 });

@@ -80,10 +80,15 @@ export class Simulation {
     };
     if (command !== undefined) {
       const reply = play(command);
-      this.expect(world.db.call(...requests[0]), reply, requests[0]);
+      this.expect(world.send(requests[0]), reply, requests[0]);
     } else if (transaction !== undefined) {
       const replies = transaction.map(play);
-      this.expect(world.db.transaction(requests), replies, requests);
+      const sent = [['MULTI'], ...requests, ['EXEC']].map((request) => world.send(request));
+      this.expect(
+        Promise.all(sent).then((all) => all.at(-1)),
+        replies,
+        requests,
+      );
     } else if (background !== undefined) {
       void world.call(...background);
     } else if (spills) {

@@ -96,8 +96,17 @@ export class World {
     this.db = new Database(this.instance);
   }
 
-  /** Runs a command, written as one line or as its arguments. An error is returned, not thrown. */
-  call = (...request) => this.db.call(...words(request)).catch((error) => error);
+  /** Runs a command on the connection of `db`, even one that `db.call` refuses there, such as SELECT or MULTI. */
+  send(request) {
+    try {
+      return this.db.door.call(toArgs(request), false);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** As `send`, for a command written as one line or as its arguments. An error is returned, not thrown. */
+  call = (...request) => this.send(words(request)).catch((error) => error);
 
   /** Another client, with the same `call`. What it is sent unasked collects in `pushes`. */
   connect() {

@@ -1,0 +1,26 @@
+import type { Value } from '../features/clients/value-reply.ts';
+import { checkRequest } from './connection-rules.ts';
+import { type Argument, type LocalDoor, toArgs } from './local-door.ts';
+
+/** The commands of a transaction, each with its arguments. */
+export type Requests = readonly (readonly Argument[])[];
+
+/**
+ * Sends MULTI, the requests and EXEC in one go, so that no other call can come between them. Resolves to `null` if a
+ * watched key has changed, and nothing ran.
+ */
+export async function runTransaction(door: LocalDoor, requests: Requests): Promise<Value[] | null> {
+  if (!Array.isArray(requests) || !requests.every(Array.isArray))
+    throw new TypeError("a transaction is an array of requests, as in [['INCR', 'visits']]");
+  const queue = requests.map(toArgs);
+  for (const args of queue) {
+    if (door.instance.services.commands.find(args)?.spec.skipsQueue)
+      throw new TypeError(`${args.quote(0)} cannot be part of a transaction`);
+    if (!args.is(0, 'select')) checkRequest(door, args);
+  }
+  // A SELECT holds until the end of its transaction, and must not reach the calls after it.
+  if (queue.some((args) => args.is(0, 'select'))) queue.push(toArgs(['SELECT', door.client.db.index]));
+  const all = [toArgs(['MULTI']), ...queue, toArgs(['EXEC'])];
+  const replies = (await Promise.all(all.map((args) => door.call(args, false)))).at(-1) as Value[] | null;
+  return replies?.slice(0, requests.length) ?? null;
+}
