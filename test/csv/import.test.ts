@@ -100,6 +100,29 @@ test.each([
   expect(await call('DBSIZE')).toBe(0);
 });
 
+test.each([
+  ['Price,Close,Volume\nTicker,ABC,ABC\nDate,,', ['Close', 'Volume'], 'rows 1 to 3'],
+  ['Ticker,ABC,ABC\nPrice,Close,Volume\nDate,,', ['Close', 'Volume'], 'rows 1 to 3'],
+  ['Prices,,\nPrice,Close,Volume\nTicker,ABC,ABC\nDate,,', ['Close', 'Volume'], 'rows 2 to 4'],
+  ['Price,Close\nTicker,ABC\nDate,', ['Close'], 'rows 1 to 3'],
+  ['Price,Close,Close,Open\nTicker,A,B,A\nDate,,,', ['Close A', 'Close B', 'Open A'], 'rows 1 to 3'],
+  [',Close,Volume\n,ABC,ABC', ['Close', 'Volume'], 'rows 1 to 2'],
+  [
+    ',Inside,,Outside,\nDate,min,max,min,max',
+    ['Inside min', 'Inside max', 'Outside min', 'Outside max'],
+    'rows 1 to 2',
+  ],
+  [',,Wind\nDate,Rain,', ['Rain', 'Wind'], 'rows 1 to 2'],
+  ['Site,Oslo,Norway\nDate,Rain,Wind', ['Rain', 'Wind'], 'row 2'],
+  ['Site,Oslo,\nDate,,', ['column2', 'column3'], 'row 2'],
+  ['Site,Oslo,Norway\n\nDate,,', ['column2', 'column3'], 'row 3'],
+])('the header %j names the fields %j', async (header, names, place) => {
+  const { load, entries } = await csvWorld();
+  const report = await load(`${header}\n2024-03-01,${names.map((_, index) => index).join()}\n`);
+  expect(report).toContain(`the header is ${place},`);
+  expect(await entries()).toEqual([['1709251200000-0', names.flatMap((name, index) => [name, `${index}`])]]);
+});
+
 test('values stay the text that they are', async () => {
   const { load, entries } = await csvWorld();
   await load(',time,id,a,a,__proto__,ip\r\n0,1970-01-01,007,\'=1," x\r\n""y"" ",,1.50\r\n');

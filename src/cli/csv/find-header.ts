@@ -2,6 +2,7 @@ import type { OperatorFile } from '../../host/operator-files.ts';
 import { CsvFile, type Row } from './csv-file.ts';
 import { OWN_COLUMNS } from './exported-form.ts';
 import { refusal, show } from './refusal.ts';
+import { type StackedHeader, stackHeader } from './stacked-header.ts';
 import { unitOf } from './time-reader.ts';
 import { EPOCH_NUMBER, isClock, splitCalendar } from './time-text.ts';
 
@@ -17,9 +18,8 @@ const SAMPLE_CHARACTERS = 1024 * 1024;
 const TIME_NAME = /^_?(time|time.?stamp|date|date.?time|ts|epoch|unix.?time)([ _]?[([]?(utc|s|ms|us|ns)[)\]]?)?$/i;
 const TIMELIKE_NAME = /time|date|epoch|unix|^t$|(^|_)(at|ts)$/i;
 
-export interface Header {
+export interface Header extends StackedHeader {
   readonly csv: CsvFile;
-  readonly row: Row;
   /** One, or a date's and a clock's. */
   readonly timeColumns: readonly number[];
   readonly isExported: boolean;
@@ -35,19 +35,23 @@ interface Sample {
 export function findHeader(file: Pick<OperatorFile, 'sizeBytes' | 'read'>, timeName: string | undefined): Header {
   const samples = DELIMITERS.map((delimiter) => sampleOf(new CsvFile(file, delimiter)));
   const exported = samples.find(({ rows }) => OWN_COLUMNS.every((name, index) => rows[0]?.cells[index] === name));
-  if (exported !== undefined) return { csv: exported.csv, row: exported.rows[0], timeColumns: [1], isExported: true };
+  if (exported !== undefined) {
+    const [row] = exported.rows;
+    return { csv: exported.csv, row, firstNumber: row.number, timeColumns: [1], isExported: true };
+  }
   const [best] = samples
     .flatMap(({ csv, rows }) => {
       const found = namedHeader(rows, timeName) ?? (timeName === undefined ? unnamedHeader(rows) : undefined);
       if (found === undefined) return [];
       const [row, ...below] = rows.slice(found);
-      return [{ csv, row, below, fitCount: below.filter(({ cells }) => cells.length === row.cells.length).length }];
+      return [{ csv, rows, found, fitCount: below.filter(({ cells }) => cells.length === row.cells.length).length }];
     })
     .sort((a, b) => b.fitCount - a.fitCount);
   if (best !== undefined) {
-    const { csv, row, below } = best;
-    const timeColumns = timeName === undefined ? findTimeColumns(row, below[0]) : [columnCalled(row, timeName)];
-    return { csv, row, timeColumns, isExported: false };
+    const { csv, rows, found } = best;
+    const [row, first] = rows.slice(found);
+    const timeColumns = timeName === undefined ? findTimeColumns(row, first) : [columnCalled(row, timeName)];
+    return { csv, ...stackHeader(rows, found, timeColumns), timeColumns, isExported: false };
   }
   if (samples.every(({ fault }) => fault !== undefined)) throw samples[0].fault;
   const first = samples.find(({ rows }) => rows.length > 0)?.rows[0];

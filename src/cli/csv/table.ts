@@ -57,11 +57,12 @@ export class Table {
 
   /** Returns how the file was read, for the report. */
   settle(): string[] {
-    const { csv, row, timeColumns, isExported } = this.header;
+    const { csv, row, firstNumber, timeColumns, isExported } = this.header;
     if (isExported) return [];
     const names = timeColumns.map((column) => show(this.names[column] ?? '')).join(' and ');
+    const place = firstNumber === row.number ? `row ${row.number}` : `rows ${firstNumber} to ${row.number}`;
     return [
-      `the header is row ${row.number}, and the times are in ${names}`,
+      `the header is ${place}, and the times are in ${names}`,
       ...this.decimals.settle(this.choices.decimal, csv.delimiter),
     ];
   }
