@@ -20,6 +20,12 @@ export interface Findings {
   readonly tornBytes: number;
 }
 
+/** An engine for looking at a directory. It is never started, so it ends nothing and writes nothing. */
+export function offlineEngine(disk: Disk): Engine {
+  const host = { clock: systemClock, loop: systemLoop, random: systemRandom, log: { info() {}, warn() {} } };
+  return new Engine(host, valueTypes, defaultTuning, disk);
+}
+
 /** Loads what a start would, and reads every segment that the checkpoint names. It changes nothing. */
 export async function checkDirectory(disk: Disk): Promise<Findings> {
   const names = await disk.list();
@@ -27,8 +33,7 @@ export async function checkDirectory(disk: Disk): Promise<Findings> {
   const present = await listSegments(disk);
   if (journal.length + present.length === 0 && !names.includes(CHECKPOINT_NAME))
     throw new Error(`${disk.pathOf('')} is not a data directory: it has no journal and no checkpoint`);
-  const host = { clock: systemClock, loop: systemLoop, random: systemRandom, log: { info() {}, warn() {} } };
-  const engine = new Engine(host, valueTypes, defaultTuning, disk);
+  const engine = offlineEngine(disk);
   const damage = new Set<string>();
   const attempt = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
     work.catch((error: Error) => void damage.add(error.message));

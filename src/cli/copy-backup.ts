@@ -6,13 +6,17 @@ import { CHECKPOINT_NAME, readCheckpoint } from '../storage/checkpoint.ts';
 import { FrameWriter, SYNC_EVERY_BYTES } from '../storage/frame-writer.ts';
 import { JOURNAL_MAGIC, journalName } from '../storage/journal-reader.ts';
 import { segmentNumber } from '../storage/segment.ts';
+import { isUnknownCommand } from './transfer/requests.ts';
 
 /** Each a name and a size. */
 export type Listing = readonly (readonly [string, number])[];
 
 /** The names become paths here, so none is taken on trust. */
 export async function startBackup(server: Redis): Promise<Listing> {
-  const files = (await server.call('BACKUP', 'START')) as Listing;
+  const files = (await server.call('BACKUP', 'START').catch((cause: Error) => {
+    if (isUnknownCommand(cause)) throw new Error('the server is not an ebbdb: it has no command BACKUP', { cause });
+    throw cause;
+  })) as Listing;
   const [checkpoint, ...segments] = files.map(([name]) => name);
   if (checkpoint !== CHECKPOINT_NAME || segments.some((name) => segmentNumber(name) === undefined))
     throw new Error('the server lists a file that is no part of a backup');
@@ -22,9 +26,10 @@ export async function startBackup(server: Redis): Promise<Listing> {
 /**
  * The checkpoint has its name from the first byte on, and the journal comes last. So until the copy is whole,
  * a start finds a checkpoint that is cut short or has no journal, and refuses it.
+ * With `isQuiet`, progress is shown only on a terminal.
  */
-export async function copyBackup(server: Redis, files: Listing, disk: Disk): Promise<void> {
-  const progress = new SingleBar({ format: 'copying {bar} {percentage}% of {total} bytes', noTTYOutput: true });
+export async function copyBackup(server: Redis, files: Listing, disk: Disk, { isQuiet = false } = {}): Promise<void> {
+  const progress = new SingleBar({ format: 'copying {bar} {percentage}% of {total} bytes', noTTYOutput: !isQuiet });
   progress.start(
     files.reduce((sum, [, sizeBytes]) => sum + sizeBytes, 0),
     0,

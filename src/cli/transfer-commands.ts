@@ -5,8 +5,9 @@ import type { Redis } from 'ioredis';
 import { NewOperatorFile, OperatorFile } from '../host/operator-files.ts';
 import { type CsvChoices, csvOptions } from './csv/choices.ts';
 import { urlOption, withDatabase, withWholeServer } from './remote.ts';
+import type { ExportChoices } from './transfer/check-export.ts';
 import type { ImportChoices } from './transfer/check-import.ts';
-import { Exporter, listWhatStays } from './transfer/exporter.ts';
+import { DIALECTS } from './transfer/dialects.ts';
 import { FileSource } from './transfer/file-source.ts';
 import { importFrom } from './transfer/importer.ts';
 import { serverInfo } from './transfer/requests.ts';
@@ -19,7 +20,6 @@ interface Options extends ImportChoices {
 }
 
 const REPLACE_FILE = ['--replace', 'overwrite the file if it exists'] as const;
-const NO_DUMP = ['--no-dump', 'read values by ordinary commands, for a server that forbids DUMP'] as const;
 
 export function addTransferCommands(program: Command): void {
   const imports = program.command('import').description('copy data into a running server');
@@ -37,7 +37,7 @@ export function addTransferCommands(program: Command): void {
     .action(importFile);
   importing('redis', 'copy a running Redis, Valkey or ebbdb, once')
     .argument('<source-url>')
-    .option(...NO_DUMP)
+    .option('--no-dump', 'read values by ordinary commands, for a server that forbids DUMP')
     .action(importServer);
   const csvImport = imports.command('csv').description('add the rows of a table to streams').argument('<file>');
   for (const option of [urlOption(), ...csvOptions()]) csvImport.addOption(option);
@@ -45,11 +45,17 @@ export function addTransferCommands(program: Command): void {
   const exports = program.command('export').description('copy data out of a running server');
   exports
     .command('rdb')
-    .description('write a file that Redis 7.0 and later load')
+    .description('write one moment of the data as a file that Redis or Valkey loads')
     .argument('<file>')
     .addOption(urlOption())
     .option(...REPLACE_FILE)
-    .option(...NO_DUMP)
+    .addOption(
+      new Option('--for <server>', 'the server that must load the file, which matters if fields have deadlines')
+        .choices(Object.keys(DIALECTS))
+        .default('redis'),
+    )
+    .option('--drop-deadlines', 'export the fields and members whose deadlines the file cannot hold, as permanent')
+    .option('--skip-unknown', 'leave out the keys of types that Redis lacks: queues and instances of machines')
     .action(exportFile);
   exports
     .command('csv')
@@ -79,12 +85,10 @@ async function importServer(sourceUrl: string, options: Options): Promise<void> 
   print(await withWholeServer(sourceUrl, (from) => withWholeServer(options.url, (target) => copy(from, target))));
 }
 
-async function exportFile(name: string, { url, dump, replace }: Options): Promise<void> {
-  const file = createExportFile(name, replace);
-  const report = await withWholeServer(url, async (server) => {
-    const source = new ServerSource(server, await serverInfo(server), dump);
-    return [...(await new Exporter(file).write(source)), ...(await listWhatStays(server)), ...source.remarks];
-  });
+async function exportFile(name: string, options: Options & ExportChoices): Promise<void> {
+  const { exportRdb } = await import('./transfer/export-rdb.ts');
+  const file = createExportFile(name, options.replace);
+  const report = await withWholeServer(options.url, (server) => exportRdb(server, file, options));
   file.publish();
   print(report);
 }

@@ -57,6 +57,11 @@ export class NewOperatorFile extends OperatorFile {
     });
   }
 
+  /** A name beside the file, for what is needed only while the file is written. `close` removes what is there. */
+  get scratchDirectory(): string {
+    return `${this.temporaryName}.d`;
+  }
+
   write(position: number, bytes: Buffer): void {
     explained(`cannot write ${this.name}`, () => {
       for (let done = 0; done < bytes.length; )
@@ -78,6 +83,7 @@ export class NewOperatorFile extends OperatorFile {
   override close(): void {
     super.close();
     fs.rmSync(this.temporaryName, { force: true });
+    fs.rmSync(this.scratchDirectory, { force: true, recursive: true });
   }
 }
 

@@ -19,9 +19,12 @@ export async function csvWorld() {
       (error) => `refused: ${error.message}`,
     );
   };
-  const save = async (key = 's', isTerminal = false) => {
+  const save = async (key = 's', isTerminal = false, afterWrite = async () => {}) => {
     let text = '';
-    const write = async (part) => void (text += part);
+    const write = (part) => {
+      text += part;
+      return afterWrite(part);
+    };
     await withServer(url, (server) => exportCsv(server, key, { isTerminal, write })).catch((error) => {
       text += `refused: ${error.message}`;
     });

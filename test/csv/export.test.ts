@@ -54,3 +54,18 @@ test('what it cannot carry is refused by entry, before any output', async () => 
   await call('XADD', 'wide', '3-0', ...Array(2 * 16_383).fill('f'));
   expect(await save('wide')).toMatch(/^refused: entry 3-0: .* 16384 columns/);
 });
+
+test.each([
+  ['XTRIM s MAXLEN 100', false],
+  ['XDEL s 400-0', false],
+  ['DEL s', false],
+  ['XTRIM s MINID 200', true],
+  ['XADD s MAXLEN 590 * other 1', true],
+])('%s after the first page gives every entry or an error, never a gap', async (command, isWhole) => {
+  const { call, save } = await csvWorld();
+  await Promise.all(Array.from({ length: 600 }, (_, at) => call('XADD', 's', `${at + 1}-0`, 'v', at)));
+  const whole = await save();
+  const text = await save('s', false, async (part) => part.includes(',1-0,') && (await call(command)));
+  if (isWhole) expect(text).toBe(whole);
+  else expect(text).toMatch(/refused: entries of "s" were removed before the export reached them/);
+});

@@ -28,7 +28,9 @@ test('a served order is cancelled after 30 days, though the server was killed me
   await printed(/To ada: your order is cancelled/);
 
   const file = path.join(scratchDir(), 'dump.rdb');
-  const { stdout } = await runEbbdb(['export', 'rdb', file, '--url', `redis://127.0.0.1:${port}`]).exited;
+  const exportRdb = (...flags) => runEbbdb(['export', 'rdb', file, '--url', `redis://127.0.0.1:${port}`, ...flags]);
+  expect((await exportRdb().exited).stderr).toMatch(/"order:1" in database 0 \(machine\). --skip-unknown/);
+  const { stdout } = await exportRdb('--skip-unknown').exited;
   expect(stdout).toMatch(/keys left out, since Redis lacks their type.*order:1/s);
 });
 

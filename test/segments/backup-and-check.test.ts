@@ -118,16 +118,18 @@ describe('ebbdb backup', () => {
     });
   });
 
-  test('touches no directory that is in use, and makes none for a server that has no files', async () => {
+  test('touches no directory that is in use, and stores a server that is in memory only', async () => {
     const db = await open({ inMemory: true });
     onTestFinished(() => db.close());
+    for (let index = 1; index <= 3; index++) await db.call('XADD', 's', index, 'f', valueAt(index));
     const { port } = await db.listen({ port: 0 });
-    const dir = scratchDir();
+    const [dir, copy] = [scratchDir(), scratchDir()];
     fs.writeFileSync(path.join(dir, 'mine'), 'kept');
-    const [used, unstored] = await Promise.all([backup(dir, port), backup(path.join(dir, 'new'), port)]);
+    const [used, stored] = await Promise.all([backup(dir, port), backup(copy, port)]);
     expect(used).toMatchObject({ code: 1, stderr: `ebbdb: ${dir} is not empty\n` });
-    expect(unstored).toMatchObject({ code: 1, stderr: expect.stringContaining('in memory only') });
     expect(filesOf(dir)).toEqual({ mine: 'kept' });
+    expect(stored).toMatchObject({ code: 0, stdout: expect.stringMatching(/keys=1 segments=[1-9]/) });
+    expect(await (await openForTest(copy)).stream('s').range()).toEqual(await db.stream('s').range());
   });
 });
 

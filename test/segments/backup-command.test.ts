@@ -64,6 +64,20 @@ test('a client reads only the files of its own backup, and names no path', async
   for (const index of [-1, files.length]) expect(await refusal(index, 0)).toMatch('no file at this index');
   for (const offset of [-1, 2n ** 62n]) expect(await refusal(0, offset)).toMatch('the offset is out of range');
   expect(await refusal('checkpoint.ebb', 0)).toMatch('not an integer');
-  const inMemory = await streamWorld({ inMemory: true });
-  expect((await inMemory.call('BACKUP START')).message).toMatch('in memory only');
+});
+
+test('a database in memory has one backup at a time, whose files outlast a flush and then go', async () => {
+  const world = await streamWorld({ inMemory: true });
+  await fill(world, ['s'], 50);
+  const files = await world.call('BACKUP START');
+  expect(files.length).toBeGreaterThan(1);
+  expect((await world.connect().call('BACKUP START')).message).toMatch('another backup of it is open');
+  await world.call('FLUSHALL');
+  await world.idle();
+  for (const [index, [, sizeBytes]] of files.entries())
+    expect(await world.call(`BACKUP READ ${index} ${sizeBytes - 1}`)).toHaveLength(1);
+  await world.call('BACKUP END');
+  await world.idle();
+  expect(await world.engine.disk.list()).toEqual([]);
+  expect(await world.connect().call('BACKUP START')).toHaveLength(1);
 });

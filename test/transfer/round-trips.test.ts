@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { withServer } from '../../src/cli/remote.ts';
+import { readInPages } from '../../src/cli/transfer/read-in-pages.ts';
 import { serverInfo } from '../../src/cli/transfer/requests.ts';
 import { ServerSource } from '../../src/cli/transfer/server-source.ts';
 import { scratchDir } from '../support/programs.ts';
@@ -92,7 +93,8 @@ describe.skipIf(!hasRedis)('with Redis', () => {
     await ours.all(['HSET h a 1 b 2', 'HEXPIRE h 1000 FIELDS 1 a', 'SADD s a b', 'SEXPIRE s 1000 MEMBERS 2 a b']);
     await ours.all(['SELECT 2', 'POLICY SET sessions s:* ttl 1h refresh access', 'SET s:1 v', 'ACL SETUSER ada on']);
     await ours.all(['JOB SET thin kind prune match price:* older-than 7d']);
-    const { stdout } = await transfer(ours, 'export', 'rdb', path.join(back, 'dump.rdb'));
+    const flags = ['--for', 'redis-7.0', '--drop-deadlines'];
+    const { stdout } = await transfer(ours, 'export', 'rdb', path.join(back, 'dump.rdb'), ...flags);
     for (const line of [
       '"h" in database 0: 1 deadline',
       '"s" in database 0: 2 deadlines',
@@ -101,7 +103,7 @@ describe.skipIf(!hasRedis)('with Redis', () => {
       '"ada"',
     ])
       expect(stdout).toContain(`\n  ${line}\n`);
-    expect(stdout).toContain("not one moment's image");
+    expect(stdout).toContain('the file is RDB 10');
     const loaded = await redis(['--dir', back]);
     expect(await loaded.all(['HLEN h', 'SCARD s', 'SELECT 2', 'PEXPIRETIME s:1'])).toEqual([
       2,
@@ -143,6 +145,22 @@ describe('between two ebbdbs', () => {
     expect(await contentsOf(target)).toEqual(await contentsOf(source));
     expect(Number(/restore:calls=(\d+)/.exec(await target.call('INFO', 'commandstats'))[1])).toBeGreaterThan(8);
     expect(fieldsOf((await target.call('XINFO', 'GROUPS', key))[1]).pending).toBe(840);
+  });
+
+  test('a list that changes between two of its pages is an error, and not a wrong copy', async () => {
+    const source = await ebbdb();
+    await source.all([['RPUSH', 'list', ...range(300, String)]]);
+    const read = (between) =>
+      withServer(source.url, async (server) => {
+        const items = [];
+        for await (const page of readInPages(server, Buffer.from('list'), 'list')) {
+          items.push(...page.map(({ value }) => String(value)));
+          await source.all([between]);
+        }
+        return items;
+      });
+    expect(await read('SET other 1')).toEqual(range(300, String));
+    await expect(read('LPOP list')).rejects.toThrow('the list "list" changed while it was read in pages');
   });
 
   test('an export does not restart the lifetimes that reads refresh', async () => {

@@ -8,6 +8,7 @@ import { counted } from '../transfer/wording.ts';
 import { MAX_ROW_BYTES } from './csv-file.ts';
 import { guard, OWN_COLUMNS } from './exported-form.ts';
 import { FieldColumns } from './field-columns.ts';
+import { GapCheck } from './gap-check.ts';
 import { show } from './refusal.ts';
 import { type StoredEntry, streamFacts } from './stream-facts.ts';
 
@@ -44,12 +45,16 @@ export async function exportCsv(server: Redis, key: string, output: Output): Pro
   const check = (page: StoredEntry[]): void => {
     for (const entry of page) admit(entry, columns, output.isTerminal);
   };
-  const write = (page: StoredEntry[]): Promise<void> =>
-    output.write(page.map((entry) => lineOf(entry, columns)).join(''));
+  const gaps = new GapCheck(server, key, facts);
+  const write = async (page: StoredEntry[]): Promise<void> => {
+    await gaps.add(page);
+    await output.write(page.map((entry) => lineOf(entry, columns)).join(''));
+  };
   await withProgress('checking', state, (tick) => eachPage(check, tick));
   await output.write(toLine([...OWN_COLUMNS, ...columns.names]));
   if (output.isTerminal) await eachPage(write);
   else await withProgress('exporting', state, (tick) => eachPage(write, tick));
+  gaps.conclude();
   return `exported ${counted(state.count, 'entry', 'entries')} of ${show(key)}`;
 }
 

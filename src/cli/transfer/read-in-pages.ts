@@ -1,3 +1,4 @@
+import { createHash, type Hash } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { NEVER, TTL_MISSING, TTL_NONE } from '../../engine/lifetimes.ts';
 import { toPairs } from '../../features/clients/value-reply.ts';
@@ -9,12 +10,13 @@ import { Slice } from '../../memory/slice.ts';
 import { compareIds, formatId, idAfter, MAX_ID, MIN_ID, type StreamId } from '../../values/entries/stream-id.ts';
 import { UNKNOWN } from '../../values/stream/group.ts';
 import { ask, askAll, isUnknownCommand, orThrow, type Request, serverTimeMs, toId, toMap } from './requests.ts';
+import { showName } from './wording.ts';
 
 // Reads a value with the commands that any application uses: for one that is too large to DUMP, or where that is forbidden.
 
 type Pages = AsyncGenerator<Part[]>;
 
-const PAGE_ITEMS = 256;
+export const PAGE_ITEMS = 256;
 
 /** What each collection's commands begin with, and call its elements. */
 const COLLECTIONS = { set: ['S', 'MEMBERS'], zset: ['Z', 'MEMBERS'], hash: ['H', 'FIELDS'] } as const;
@@ -30,11 +32,29 @@ async function* readString(server: Redis, key: Buffer): Pages {
   if (value !== null) yield [{ is: 'item', value: Slice.of(value) }];
 }
 
+/**
+ * Pages go by position, so a push or a pop between two of them would repeat or lose items. A second reading finds that
+ * out, and unlike WATCH it needs no more rights than the first.
+ */
 async function* readList(server: Redis, key: Buffer): Pages {
+  const [first, second] = [createHash('sha256'), createHash('sha256')];
+  let pageCount = 0;
+  for await (const items of listPages(server, key, first)) {
+    pageCount++;
+    yield items.map((value) => ({ is: 'item', value: Slice.of(value) }));
+  }
+  if (pageCount === 1) return;
+  for await (const _ of listPages(server, key, second));
+  if (!first.digest().equals(second.digest()))
+    throw new Error(`the list ${showName(Slice.of(key))} changed while it was read in pages, so stop its writers`);
+}
+
+async function* listPages(server: Redis, key: Buffer, hash: Hash): AsyncGenerator<Buffer[]> {
   for (let first = 0, count = PAGE_ITEMS; count === PAGE_ITEMS; first += count) {
     const items = await ask<Buffer[]>(server, ['LRANGE', key, first, first + PAGE_ITEMS - 1]);
     count = items.length;
-    yield items.map((value) => ({ is: 'item', value: Slice.of(value) }));
+    for (const item of items) hash.update(`${item.length}:`).update(item);
+    yield items;
   }
 }
 

@@ -29,11 +29,13 @@ export class Listing {
   /** None if it is empty. */
   lines(heading: string): string[] {
     if (this.count === 0) return [];
+    return [`${heading}: ${this.count.toLocaleString('en-US')}`, ...this.names().map((name) => `  ${name}`)];
+  }
+
+  /** The first few, and a count of the rest. */
+  names(): string[] {
     const rest = this.count > SHOWN_NAMES ? [`and ${counted(this.count - SHOWN_NAMES, 'other')}`] : [];
-    return [
-      `${heading}: ${this.count.toLocaleString('en-US')}`,
-      ...[...this.shown, ...rest].map((name) => `  ${name}`),
-    ];
+    return [...this.shown, ...rest];
   }
 }
 

@@ -10,6 +10,8 @@ const WATCH_MS = 100;
 /** The open backups: one at most for each client. */
 export class Backups {
   private readonly open = new Map<Client, { readonly backup: HeldFiles; cancelWatch?: Cancel }>();
+  /** A backup goes on being taken after its client has gone. */
+  private takingCount = 0;
 
   constructor(private readonly services: Services) {}
 
@@ -21,15 +23,22 @@ export class Backups {
   start(client: Client): Promise<readonly ListedFile[]> {
     const { engine } = this.services;
     const { checkpointer } = engine;
-    if (checkpointer === undefined) throw err('this database is in memory only, and has no files to back up');
     return this.end(client).then(async () => {
+      // Its image is in memory too, beyond `maxmemory`, and the engine can save only one snapshot at a time.
+      if (checkpointer === undefined && (this.open.size > 0 || this.takingCount > 0))
+        throw err('this database is in memory only, and another backup of it is open');
       const backup = new HeldFiles(engine);
       this.open.set(client, { backup });
       this.watch(client);
-      await backup.take(checkpointer).catch(async (error) => {
+      this.takingCount++;
+      try {
+        await backup.take(checkpointer);
+      } catch (error) {
         await this.end(client);
         throw error;
-      });
+      } finally {
+        this.takingCount--;
+      }
       return backup.files;
     });
   }

@@ -1,7 +1,9 @@
 import type { Checkpointer } from '../../engine/checkpointer.ts';
 import type { Engine } from '../../engine/engine.ts';
-import type { DiskFile } from '../../host/disk.ts';
+import type { Disk, DiskFile } from '../../host/disk.ts';
+import { MemoryDisk } from '../../host/memory-disk.ts';
 import { CHECKPOINT_NAME } from '../../storage/checkpoint.ts';
+import { writeMemoryImage } from './memory-image.ts';
 
 /** As much as a connection may leave unread before its requests wait. */
 const PIECE_BYTES = 1024 * 1024;
@@ -24,20 +26,19 @@ export class HeldFiles {
 
   constructor(private readonly engine: Engine) {}
 
-  /** `release` must follow, even if this fails. */
-  async take(checkpointer: Checkpointer): Promise<void> {
-    await checkpointer.run(() => this.takeLast(checkpointer));
+  /** `release` must follow, even if this fails. Without a checkpointer, the checkpoint is written to memory. */
+  async take(checkpointer: Checkpointer | undefined): Promise<void> {
+    if (checkpointer !== undefined) await checkpointer.run(() => this.takeLast(checkpointer));
+    else {
+      const disk = new MemoryDisk();
+      await writeMemoryImage(this.engine, disk, (sizeBytes) => this.hold(disk, sizeBytes));
+    }
     await this.checkpoint;
   }
 
   /** The same for the checkpoint that has just been published, before another can begin. It never fails. */
   async takeLast(checkpointer: Checkpointer): Promise<void> {
-    const { disk, segments } = this.engine;
-    if (this.isReleased) return;
-    const named = [...segments.all.values()].filter(({ isNamed }) => isNamed);
-    this.files = [{ name: CHECKPOINT_NAME, sizeBytes: checkpointer.last.sizeBytes }, ...named];
-    this.lease = segments.withLease(named, () => new Promise((resolve) => (this.endLease = resolve)));
-    this.checkpoint = disk.open(CHECKPOINT_NAME);
+    this.hold(this.engine.disk, checkpointer.last.sizeBytes);
     await Promise.allSettled([this.checkpoint]);
   }
 
@@ -55,6 +56,15 @@ export class HeldFiles {
     await Promise.allSettled([this.checkpoint?.then((file) => file.close())]);
     this.endLease();
     await this.lease;
+  }
+
+  private hold(checkpointDisk: Disk, sizeBytes: number): void {
+    const { segments } = this.engine;
+    if (this.isReleased) return;
+    const named = [...segments.all.values()].filter(({ isNamed }) => isNamed);
+    this.files = [{ name: CHECKPOINT_NAME, sizeBytes }, ...named];
+    this.lease = segments.withLease(named, () => new Promise((resolve) => (this.endLease = resolve)));
+    this.checkpoint = checkpointDisk.open(CHECKPOINT_NAME);
   }
 
   /** A leased segment would keep its own descriptor, and a backup may have thousands. */

@@ -1,6 +1,6 @@
 import { NEVER } from '../../engine/lifetimes.ts';
 import type { Slice } from '../../memory/slice.ts';
-import { Encoding, Version } from './format.ts';
+import { Encoding, FIRST_VALKEY_VERSION, Version } from './format.ts';
 import type { ElementPart, Item, Part, ValueType } from './parts.ts';
 import type { RdbWriter } from './rdb-writer.ts';
 import { StreamWriter } from './write-stream.ts';
@@ -45,18 +45,21 @@ export function exactForm(type: ValueType): Form {
 }
 
 /** Writes what follows the encoding's byte, and in a file the key. No element's deadline may be before `earliestMs`. */
-export function writeValue(out: RdbWriter, { type, encoding }: Form, earliestMs = 1): ValueWriter {
+export function writeValue(out: RdbWriter, { type, encoding, version }: Form, earliestMs = 1): ValueWriter {
   if (type === 'stream') return new StreamWriter(out, encoding);
   if (type === 'string') return { add: (part) => void out.string((part as Item).value), finish() {} };
   const isTimed = encoding !== FOR_REDIS_70[type];
-  if (isTimed) out.int64(earliestMs);
+  // Redis puts a deadline before its element, as an offset from the earliest. Valkey puts it after, as a time.
+  const hasOffsets = isTimed && version < FIRST_VALKEY_VERSION;
+  if (hasOffsets) out.int64(earliestMs);
   const count = out.lateCount();
   const writeElement = (name: Slice, value: Slice, deadlineMs: number): void => {
-    if (isTimed) out.number(deadlineMs === NEVER ? 0 : deadlineMs - earliestMs + 1);
+    if (hasOffsets) out.number(deadlineMs === NEVER ? 0 : deadlineMs - earliestMs + 1);
     out.string(name);
     // A score is stored as the format has it, and a set's member has no value.
     if (type === 'hash') out.string(value);
     else out.raw(value);
+    if (isTimed && !hasOffsets) out.int64(deadlineMs === NEVER ? -1 : deadlineMs);
   };
   return {
     add(part: Item | ElementPart) {

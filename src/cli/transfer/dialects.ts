@@ -1,0 +1,43 @@
+import { FIRST_VALKEY_VERSION, ValkeyEncoding, Version } from '../../features/rdb/format.ts';
+import type { ValueType } from '../../features/rdb/parts.ts';
+import { exactForm, type Form, redis70Form } from '../../features/rdb/write-value.ts';
+
+/** A version of the RDB format that an export can write. */
+export interface Dialect {
+  /** The file's first bytes. */
+  readonly signature: string;
+  /** For the report. */
+  readonly description: string;
+  readonly streamForm: Form;
+  /** That of a hash whose fields have deadlines, if it has one. */
+  readonly timedHashForm: Form | undefined;
+}
+
+export const REDIS_70: Dialect = {
+  signature: `REDIS00${Version.redis70}`,
+  description: `RDB ${Version.redis70}, which Redis 7.0 and later and Valkey load`,
+  streamForm: redis70Form('stream'),
+  timedHashForm: undefined,
+};
+
+/** By the value of `--for`: the dialect of a file in which a field has a deadline. Any other file is `REDIS_70`. */
+export const DIALECTS = {
+  redis: {
+    signature: `REDIS00${Version.redis74}`,
+    description: `RDB ${Version.redis74}, since fields have deadlines. Redis 7.4 and later load it. For Valkey, export with --for valkey`,
+    streamForm: exactForm('stream'),
+    timedHashForm: exactForm('hash'),
+  },
+  valkey: {
+    signature: `VALKEY0${FIRST_VALKEY_VERSION}`,
+    description: `RDB ${FIRST_VALKEY_VERSION}, since fields have deadlines. Valkey 9 and later load it, and Redis does not`,
+    streamForm: exactForm('stream'),
+    timedHashForm: { type: 'hash', encoding: ValkeyEncoding.timedHash, version: FIRST_VALKEY_VERSION },
+  },
+  'redis-7.0': REDIS_70,
+} satisfies Record<string, Dialect>;
+
+export function formIn(dialect: Dialect, type: ValueType, hasDeadlines: boolean): Form {
+  if (type === 'stream') return dialect.streamForm;
+  return (type === 'hash' && hasDeadlines && dialect.timedHashForm) || redis70Form(type);
+}

@@ -1,0 +1,25 @@
+import type { Redis } from 'ioredis';
+import type { NewOperatorFile } from '../../host/operator-files.ts';
+import { openUnusedDisk } from '../../host/system-disk.ts';
+import { checkExport, type ExportChoices } from './check-export.ts';
+import { Exporter } from './exporter.ts';
+import { Image } from './image.ts';
+import { listWhatStays } from './what-stays.ts';
+
+/** Writes one moment of the server to the file, which is then whole and not yet published. Returns the report. */
+export async function exportRdb(server: Redis, file: NewOperatorFile, choices: ExportChoices): Promise<string[]> {
+  // First, since the server may close a connection that is idle while the file is written.
+  const whatStays = await listWhatStays(server);
+  const disk = await openUnusedDisk(file.scratchDirectory);
+  try {
+    const image = await Image.take(server, disk);
+    try {
+      const dialect = await checkExport(image, choices);
+      return [...(await new Exporter(image, dialect, file).write()), ...whatStays];
+    } finally {
+      await image.close();
+    }
+  } finally {
+    await disk.close();
+  }
+}

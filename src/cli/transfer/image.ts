@@ -1,0 +1,65 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
+import type { Engine } from '../../engine/engine.ts';
+import type { Entry, Keyspace } from '../../engine/keyspace.ts';
+import { scanTable } from '../../engine/scan.ts';
+import type { Disk } from '../../host/disk.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { offlineEngine } from '../check-directory.ts';
+import { copyBackup, startBackup } from '../copy-backup.ts';
+import { serverTimeMs } from './requests.ts';
+
+/** After this many keys the event loop gets a turn, so that an interrupt is heard. */
+const KEYS_PER_TURN = 1000;
+
+/** A running server's data as it was at one moment: a backup, loaded into this process. Nothing in it expires. */
+export class Image {
+  /** Of the walk under way, from 0 to 1. */
+  progress = 0;
+
+  private constructor(
+    readonly engine: Engine,
+    /** On the server's clock, and no later than the moment. What was due by then is no longer part of the data. */
+    readonly timeMs: number,
+  ) {}
+
+  /** `disk` must be empty. It holds the backup's files for as long as the image is used. */
+  static async take(server: Redis, disk: Disk): Promise<Image> {
+    const timeMs = await serverTimeMs(server);
+    await copyBackup(server, await startBackup(server), disk, { isQuiet: true });
+    const engine = offlineEngine(disk);
+    await engine.recover(undefined);
+    // Over its memory limit, an engine only borrows the spilled values that it reads, so they never add up.
+    engine.memory.configure(0, 'noeviction', false);
+    return new Image(engine, timeMs);
+  }
+
+  /** Visits every key that was not due, database by database. Its value may be spilled. */
+  async forEachKey(visit: (db: Keyspace, entry: Entry) => void): Promise<void> {
+    const { databases, spills } = this.engine;
+    const totalCount = databases.reduce((sum, { contents }) => sum + contents.keys.count, 0);
+    let visitedCount = 0;
+    for (const db of databases) {
+      let cursor = 0;
+      do {
+        // Names and not entries, since loading a value moves its entry.
+        const keys: Slice[] = [];
+        cursor = scanTable(db.contents.keys.table, cursor, KEYS_PER_TURN, (entry) => {
+          keys.push(db.nameOf(entry).clone());
+        });
+        for (const key of keys) {
+          this.progress = ++visitedCount / totalCount;
+          const entry = db.stored(key);
+          if (db.deadlineOf(entry) > this.timeMs) visit(db, entry);
+          spills.returnLoans();
+        }
+        await nextTurn();
+      } while (cursor !== 0);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.engine.halt();
+    await this.engine.segments.close();
+  }
+}
