@@ -142,6 +142,23 @@ test.each([
   expect(await values()).toEqual(expected);
 });
 
+test.each([
+  [['\u22122,25', '\u22121', '1,5'], undefined, ['-2.25', '-1', '1.5'], false],
+  [['\u22122.25', '1.5'], undefined, ['-2.25', '1.5'], false],
+  [['\u22122.25', '1.5'], 'keep', ['\u22122.25', '1.5'], false],
+  [['45\u00a0000', '1\u202f200', '1,5'], undefined, ['45000', '1200', '1.5'], false],
+  [['45\u00a0000', '7'], undefined, ['45\u00a0000', '7'], true],
+  [['1,250.25', '7'], undefined, ['1,250.25', '7'], true],
+  [['(2.25)', '3-', '7'], undefined, ['(2.25)', '3-', '7'], true],
+  [['(2,25)', '1,5'], undefined, ['(2,25)', '1.5'], true],
+  [['(1,002.25)', '3-', '45\u00a0000'], 'point', ['-1002.25', '-3', '45000'], false],
+  [['(1)', 'see below', 'as agreed'], 'point', ['(1)', 'see below', 'as agreed'], false],
+])('the signs and groups of %j with --decimal %s give %j', async (written, decimal, expected, isReported) => {
+  const { load, values } = await csvWorld();
+  const report = await load(`time;v\n${written.map((value) => `2024-01-31;${value}\n`).join('')}`, { decimal });
+  expect([await values(), report.includes('kept as written')]).toEqual([expected, isReported]);
+});
+
 describe('order', () => {
   test('a file of many blocks gives the same stream newest first, and is never read whole', async () => {
     const { load, entries } = await csvWorld();

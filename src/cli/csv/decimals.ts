@@ -2,13 +2,24 @@ import type { Decimal } from './choices.ts';
 import type { Row } from './csv-file.ts';
 import { refusal, show } from './refusal.ts';
 
-/** Digits in four groups, or parted by spaces, need decimals too: alone they are an address or a phone number. */
-const WITH_COMMA = /^[+-]?(\d+(,\d+)?(e[+-]?\d+)?|[1-9]\d{0,2}((\.\d{3}){1,2}|([.\s]\d{3}){1,9},\d+))$/i;
-const WITH_POINT = /^[+-]?(\d+(\.\d+)?(e[+-]?\d+)?|[1-9]\d{0,2}(,\d{3}){1,9}(\.\d+)?)$/i;
+/**
+ * Digits in four groups, or parted by ordinary spaces, need decimals too: alone they are an address or a phone number.
+ * No-break spaces come from a program that formats numbers.
+ */
+const WITH_COMMA =
+  /^[+-]?(\d+(,\d+)?(e[+-]?\d+)?|[1-9]\d{0,2}((\.\d{3}){1,2}|([\u00a0\u202f]\d{3}){1,9}|([.\s]\d{3}){1,9},\d+))$/i;
+const WITH_POINT = /^[+-]?(\d+(\.\d+)?(e[+-]?\d+)?|[1-9]\d{0,2}([,\u00a0\u202f]\d{3}){1,9}(\.\d+)?)$/i;
+
+/** Accountants write -12.50 as (12.50), and some programs as 12.50-. */
+const ACCOUNTING_NEGATIVE = /^\((\d.*)\)$|^(\d.*)-$/;
 const NO_VALUE = /^(|-+|n\/?a|nan|null|none|[+-]?inf(inity)?|#.*)$/i;
 
-/** `comma` is 12,5 and `unsure` is 1,250. `point` is any other number with a mark, and so speaks against the comma. */
-type Spelling = 'comma' | 'unsure' | 'point';
+/**
+ * `comma` is 12,5 and `unsure` is 1,250. `point` is any other number with a mark, and so speaks against the comma.
+ * A number may also be `grouped`, as 1,250.5 is, or an `accounting` negative.
+ */
+const SPELLINGS = ['comma', 'unsure', 'point', 'grouped', 'accounting'] as const;
+type Spelling = (typeof SPELLINGS)[number];
 
 interface Column {
   /** Its numbers less its words. */
@@ -20,17 +31,21 @@ interface Column {
 export class Decimals {
   private readonly columns: Column[] = [];
   private mark: Decimal = 'keep';
+  private choice: Decimal | undefined = undefined;
 
   observe({ number, cells }: Row, index: number): void {
     const text = cells[index] ?? '';
     this.columns[index] ??= { balance: 0, examples: {} };
     const column = this.columns[index];
-    const [fitsComma, fitsPoint] = [WITH_COMMA.test(text), WITH_POINT.test(text)];
+    const signed = withLeadingMinus(text);
+    const [fitsComma, fitsPoint] = [WITH_COMMA.test(signed), WITH_POINT.test(signed)];
     if (!fitsComma && !fitsPoint) {
       if (!NO_VALUE.test(text)) column.balance--;
       return;
     }
     column.balance++;
+    if (ACCOUNTING_NEGATIVE.test(text)) column.examples.accounting ??= { rowNumber: number, text };
+    if (fitsPoint && /[,\s]/.test(text)) column.examples.grouped ??= { rowNumber: number, text };
     if (fitsComma && text.includes(','))
       column.examples[fitsPoint ? 'unsure' : 'comma'] ??= { rowNumber: number, text };
     else if (/[.,]/.test(text)) column.examples.point ??= { rowNumber: number, text };
@@ -38,28 +53,43 @@ export class Decimals {
 
   /** Once every row has been observed. Returns what the operator should be told. */
   settle(choice: Decimal | undefined, delimiter: string): string[] {
-    const [comma, unsure, point] = (['comma', 'unsure', 'point'] as const).map(
+    const [comma, unsure, point, grouped, accounting] = SPELLINGS.map(
       (spelling) =>
         this.columns.find((column) => column?.balance >= 0 && column.examples[spelling])?.examples[spelling],
     );
     const example = comma ?? unsure;
+    this.choice = choice;
     this.mark = choice ?? 'keep';
-    if (choice !== undefined || example === undefined) return [];
+    if (choice !== undefined) return [];
     const partsByCommas = delimiter.startsWith(',');
-    if (partsByCommas && comma === undefined)
-      return [`numbers such as ${show(example.text)} were kept as written, which a digest cannot read. See --decimal`];
+    if (example === undefined || (partsByCommas && comma === undefined)) return keptAsWritten(grouped ?? accounting);
     if (partsByCommas || comma === undefined || point !== undefined) {
       const conflict = point === undefined ? '' : `, but row ${point.rowNumber} has ${show(point.text)}`;
       const advice = 'Add --decimal comma, --decimal point, or --decimal keep to leave numbers as written';
       throw refusal(example.rowNumber, `${show(example.text)} may have a decimal comma${conflict}. ${advice}`);
     }
     this.mark = 'comma';
-    return [`decimal commas, as in ${show(example.text)}, became points`];
+    return [`decimal commas, as in ${show(example.text)}, became points`, ...keptAsWritten(accounting)];
   }
 
   respell(text: string, index: number): string {
-    if (this.mark === 'keep' || this.columns[index].balance < 0) return text;
-    if (this.mark === 'point') return WITH_POINT.test(text) ? text.replaceAll(',', '') : text;
-    return WITH_COMMA.test(text) ? text.replace(/[.\s]/g, '').replace(',', '.') : text;
+    if (this.choice === 'keep' || this.columns[index].balance < 0) return text;
+    // Brackets can also mark a note, so only --decimal says that these are numbers.
+    if (this.choice === undefined && ACCOUNTING_NEGATIVE.test(text)) return text;
+    const signed = withLeadingMinus(text);
+    if (this.mark === 'comma') return WITH_COMMA.test(signed) ? signed.replace(/[.\s]/g, '').replace(',', '.') : text;
+    if (signed === text && this.mark === 'keep') return text;
+    if (!WITH_POINT.test(signed)) return text;
+    return this.mark === 'point' ? signed.replace(/[,\s]/g, '') : signed;
   }
+}
+
+/** Also for the typographic minus sign, which spreadsheets write in Swedish and some other languages. */
+function withLeadingMinus(text: string): string {
+  return text.replace(/^\u2212/, '-').replace(ACCOUNTING_NEGATIVE, '-$1$2');
+}
+
+function keptAsWritten(example: { readonly text: string } | undefined): string[] {
+  if (example === undefined) return [];
+  return [`numbers such as ${show(example.text)} were kept as written, which a digest cannot read. See --decimal`];
 }
