@@ -128,6 +128,19 @@ test('flags skip or replace, also for a key that comes in pieces', async () => {
   expect(await lengths()).toEqual([3, long.length, long.length]);
 });
 
+test('a key that an interrupted import left incomplete is not kept as if it were whole', async () => {
+  const ours = await ebbdb();
+  const long = 'x'.repeat(3_000_000);
+  const file = saved(rdb(string('long', long)));
+  await ours.all(['CONFIG SET maxmemory 1mb']);
+  expect((await transfer(ours, 'import', 'rdb', file)).stderr).toMatch(/OOM.*part of the way/);
+  expect(await ours.call('EXISTS', 'long')).toBe(1);
+  await ours.all(['CONFIG SET maxmemory 0']);
+  expect((await transfer(ours, 'import', 'rdb', file, '--skip-existing')).stderr).toMatch(/left "long" .* incomplete/);
+  await transfer(ours, 'import', 'rdb', file, '--replace');
+  expect(await ours.all(['STRLEN long', 'KEYS *'])).toEqual([long.length, ['long']]);
+});
+
 test('a write that the server refuses is reported with its key', async () => {
   const ours = await ebbdb();
   await ours.all(['POLICY SET p k* feed ended']);

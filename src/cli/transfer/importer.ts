@@ -104,17 +104,40 @@ class Importer {
       else this.empty.add(showKey(name));
     } else if (state !== 'refused') {
       this.expiredElementCount += dueCount;
-      await (state === 'begun' ? this.append(name, deadlineMs, last) : this.begin(name, deadlineMs, last));
+      if (state === 'unsent') return this.begin(name, deadlineMs, last);
+      await this.append(name, deadlineMs, last);
+      await this.queue.drain();
+      await this.run(name, ['DEL', markerOf(name)]);
     }
   }
 
   /** No piece may be appended to a key that was there before. Returns whether the key is the import's own. */
   private async beginAndWait(name: KeyName, deadlineMs: number, piece: Buffer): Promise<boolean> {
-    await this.queue.drain();
+    const marker = markerOf(name);
+    if (!this.choices.replace && (await this.run(name, ['EXISTS', name.key.view()])) === 1) {
+      if ((await this.run(name, ['EXISTS', marker])) === 1)
+        throw new Error(`an interrupted import left ${showKey(name)} incomplete, so delete that key`);
+      this.kept.add(showKey(name));
+      return false;
+    }
+    await this.run(name, ['SET', marker, '']);
     const keptBefore = this.kept.count;
     await this.begin(name, deadlineMs, piece);
     await this.queue.drain();
-    return this.kept.count === keptBefore;
+    if (this.kept.count === keptBefore) return true;
+    await this.run(name, ['DEL', marker]);
+    return false;
+  }
+
+  /** Sends one request in the key's database, after all that are queued, and returns its reply. */
+  private async run(name: KeyName, request: Request): Promise<unknown> {
+    let answer: unknown;
+    await this.queue.add(name.database, request, (reply) => {
+      if (reply instanceof Error) throw refusal(name, reply);
+      answer = reply;
+    });
+    await this.queue.drain();
+    return answer;
   }
 
   /** A key can exist despite the first pass, if a client has made it since. It is then kept, and reported. */
@@ -132,6 +155,11 @@ class Importer {
       if (reply instanceof Error) throw refusal(name, reply);
     });
   }
+}
+
+/** This key exists while a value is sent in pieces, so that no later import takes a part of the value for the whole. */
+function markerOf({ key }: KeyName): Buffer {
+  return Buffer.concat([key.view(), Buffer.from(':ebbdb-incomplete')]);
 }
 
 function restoring({ key }: KeyName, deadlineMs: number, piece: Buffer): Request {
