@@ -9,15 +9,15 @@ import { checkOptions } from './options.ts';
 import { type Requests, runTransaction } from './transaction.ts';
 
 export interface WatchOptions {
-  /** How often the function may run before `watch` rejects with `EXECABORT`. 1,000 if not given. */
+  /** How often the function may run before `watch` rejects with `EXECABORT`. 100 if not given. */
   readonly attempts?: number;
 }
 
 /** Enough for thousands of callers that compete for one key, and still an end for a function that can never win. */
-const DEFAULT_ATTEMPTS = 1000;
+const DEFAULT_ATTEMPTS = 100;
 
 /** Callers that collide wait a random time, up to twice as long after each collision and at most this long. */
-const MAX_BACK_OFF_MS = 64;
+const MAX_BACK_OFF_MS = 1000;
 
 /** Scripts are not flagged as writes, since only running them tells. */
 const WRITING_SCRIPTS = ['eval', 'evalsha', 'fcall'];

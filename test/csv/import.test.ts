@@ -115,7 +115,8 @@ test.each([
   [',,Wind\nDate,Rain,', ['Rain', 'Wind'], 'rows 1 to 2'],
   ['Site,Oslo,Norway\nDate,Rain,Wind', ['Rain', 'Wind'], 'row 2'],
   ['Site,Oslo,\nDate,,', ['column2', 'column3'], 'row 2'],
-  ['Site,Oslo,Norway\n\nDate,,', ['column2', 'column3'], 'row 3'],
+  ['Price,Close,Volume\nTicker,ABC,ABC\n,,\nDate,,', ['Close', 'Volume'], 'rows 1 to 4'],
+  ['Site,Oslo,Norway\n\nDate,a,a', ['a', 'a'], 'row 3'],
 ])('the header %j names the fields %j', async (header, names, place) => {
   const { load, entries } = await csvWorld();
   const report = await load(`${header}\n2024-03-01,${names.map((_, index) => index).join()}\n`);

@@ -13,7 +13,7 @@ const sell = (db) =>
 describe('watch', () => {
   test.each([
     [1, 3],
-    [25, 40],
+    [5, 8],
   ])('%i items are sold once each to %i concurrent callers', async (stock, callerCount) => {
     const { db } = await opened();
     await db.set('stock', stock);

@@ -23,7 +23,9 @@ export function stackHeader(rows: readonly Row[], index: number, timeColumns: re
   const levels = [{ number: row.number, names: unclear.map((column) => textAt(row, column)) }];
   for (const above of rows.slice(0, index).reverse()) {
     const names = unclear.map((column) => spanningText(above, column));
-    if (above.number !== levels[0].number - 1 || above.cells.length > row.cells.length || !names.every(Boolean)) break;
+    // Past a blank row there may be notes, which must not take the place of names that the header has.
+    const isApart = above.number !== levels[0].number - 1 && unclear.some((column) => textAt(row, column));
+    if (isApart || above.cells.length > row.cells.length || !names.every(Boolean)) break;
     levels.unshift({ number: above.number, names });
   }
   const telling = levels.filter(({ names }) => (unclear.length === 1 ? names[0] !== '' : new Set(names).size > 1));
