@@ -80,10 +80,10 @@ export class Simulation {
     };
     if (command !== undefined) {
       const reply = play(command);
-      this.expect(world.send(requests[0]), reply, requests[0]);
+      this.expect(world.callUnchecked(requests[0]), reply, requests[0]);
     } else if (transaction !== undefined) {
       const replies = transaction.map(play);
-      const sent = [['MULTI'], ...requests, ['EXEC']].map((request) => world.send(request));
+      const sent = [['MULTI'], ...requests, ['EXEC']].map((request) => world.callUnchecked(request));
       this.expect(
         Promise.all(sent).then((all) => all.at(-1)),
         replies,

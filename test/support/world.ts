@@ -97,7 +97,7 @@ export class World {
   }
 
   /** Runs a command on the connection of `db`, even one that `db.call` refuses there, such as SELECT or MULTI. */
-  send(request) {
+  callUnchecked(request) {
     try {
       return this.db.door.call(toArgs(request), false);
     } catch (error) {
@@ -105,8 +105,8 @@ export class World {
     }
   }
 
-  /** As `send`, for a command written as one line or as its arguments. An error is returned, not thrown. */
-  call = (...request) => this.send(words(request)).catch((error) => error);
+  /** As `callUnchecked`, for a command written as one line or as its arguments. An error is returned, not thrown. */
+  call = (...request) => this.callUnchecked(words(request)).catch((error) => error);
 
   /** Another client, with the same `call`. What it is sent unasked collects in `pushes`. */
   connect() {
