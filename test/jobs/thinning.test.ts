@@ -230,7 +230,8 @@ test('a deletion restarts no ttl, and is heard and seen as an XDEL is', async ()
   await world.run();
   expect(await world.db.ttl('s')).toBe(3_000_000);
   expect(heard()).toEqual(['xdel s']);
-  await expect(world.db.transaction([['PING']])).rejects.toThrow('EXECABORT');
+  await world.call('MULTI');
+  expect(await world.call('EXEC')).toBe(null);
   expect((await world.call('XINFO STREAM s')).join(' ')).toContain(`max-deleted-entry-id ${idAt(1)}`);
 });
 

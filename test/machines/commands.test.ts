@@ -130,7 +130,8 @@ test("a timer's step is a change for WATCH", async () => {
   await world.start('k');
   await world.call('WATCH k');
   await world.clock.advance(1000);
-  await expect(world.db.transaction([['SET', 'a', '1']])).rejects.toThrow('EXECABORT');
+  await world.call('MULTI');
+  expect(await world.call('EXEC')).toBe(null);
 });
 
 test('instances stay in memory when other values are spilled', async () => {
