@@ -55,7 +55,10 @@ export function addTransferCommands(program: Command): void {
         .default('redis'),
     )
     .option('--drop-deadlines', 'export the fields and members whose deadlines the file cannot hold, as permanent')
-    .option('--skip-unknown', 'leave out the keys of types that Redis lacks: queues and instances of machines')
+    .option(
+      '--skip-unknown',
+      "leave out what Redis has no place for: queues, instances of machines and feeds' large values",
+    )
     .action(exportFile);
   exports
     .command('csv')

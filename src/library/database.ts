@@ -77,7 +77,9 @@ export class Database<Given extends MachineMap = UntypedMachines> extends KeyMet
   database(index: number): Database<Given> {
     if (!Number.isInteger(index) || index < 0 || index >= DATABASE_COUNT)
       throw new RangeError(`a database's number is from 0 to ${DATABASE_COUNT - 1}, not ${index}`);
-    return this.handles.get(index) ?? new Database(this.instance, index, this.handles);
+    const known = this.handles.get(index);
+    // SELECT may have moved it.
+    return known?.door.client.db.index === index ? known : new Database(this.instance, index, this.handles);
   }
 
   /** Runs commands at one moment and as one commit. One that fails has a `CommandError` for its reply. */

@@ -4,6 +4,7 @@ import { CONSUME_SHAPE, type ConsumeOptions, type Consumer, consume, type Receip
 import { type Fields, type TextOf, toFields } from './fields.ts';
 import { iterate } from './iteration.ts';
 import type { Key, LocalDoor } from './local-door.ts';
+import { toArgs } from './local-door.ts';
 import { checkOptions } from './options.ts';
 import type { StreamOptions } from './stream.ts';
 import type { RawEntry, Target } from './stream-entries.ts';
@@ -29,11 +30,18 @@ export interface FeedEvent<Text extends string | Buffer = string> extends Receip
   readonly value: Text | undefined;
   /** The contents of a whole collection, by field, member or index. */
   readonly items: Fields<Text> | undefined;
-  /** The contents were too large to record, so there is no `value` or `items`. */
+  /** The contents were too large for the event, so there is no `value` or `items`. `contents` reads them. */
   readonly truncated: boolean;
+  /**
+   * Goes through the contents of any event, however large, as names and values. A string is the one name `value`.
+   * For a truncated event this reads from the feed, and rejects once the feed has dropped the entry.
+   */
+  contents(): AsyncGenerator<[name: Text, value: Text], void>;
 }
 
 const ITEM_PREFIX = 'item:';
+/** How many items `contents` asks for at a time. */
+const PAGE_ITEMS = 1000;
 
 export function readFeed<Buffers extends boolean>(
   origin: LocalDoor,
@@ -55,7 +63,7 @@ async function* events<Text extends string | Buffer>(
   while (true) {
     try {
       for await (const [entry, receipt] of consume<Text>(target, consumer)) {
-        const event = toEvent(entry, receipt, target.wantsBuffers);
+        const event = toEvent(entry, receipt, target);
         if (event !== undefined) yield event;
         else if (await receipt.ack())
           log.warn(`entry ${entry[0]} of the feed ${Buffer.from(target.key)} is no expiry, and was skipped`);
@@ -71,8 +79,9 @@ async function* events<Text extends string | Buffer>(
 function toEvent<Text extends string | Buffer>(
   [id, flat]: RawEntry<Text>,
   receipt: Receipt,
-  wantsBuffers: boolean,
+  target: Target,
 ): FeedEvent<Text> | undefined {
+  const { wantsBuffers } = target;
   const named = new Map<string, Text>();
   const items: [Text, Text][] = [];
   for (const [name, value] of toPairs(flat ?? [])) {
@@ -81,15 +90,33 @@ function toEvent<Text extends string | Buffer>(
   }
   const [key, type, deadline] = [named.get('key'), named.get('type'), named.get('deadline')];
   if (key === undefined || type === undefined || deadline === undefined) return undefined;
+  const [value, truncated] = [named.get('value'), named.has('truncated')];
   return {
     id: String(id),
     key,
     type: String(type),
     deadline: Number(String(deadline)),
     element: named.get('element'),
-    value: named.get('value'),
+    value,
     items: items.length === 0 ? undefined : toFields(items, wantsBuffers),
-    truncated: named.has('truncated'),
+    truncated,
+    async *contents() {
+      if (truncated) yield* keptContents<Text>(target, String(id));
+      else if (value === undefined) yield* items;
+      else yield [(wantsBuffers ? Buffer.from('value') : 'value') as Text, value];
+    },
     ...receipt,
   };
+}
+
+async function* keptContents<Text>({ door, key, wantsBuffers }: Target, id: string): AsyncGenerator<[Text, Text]> {
+  const { db } = door.client;
+  let cursor = '0';
+  do {
+    const request = toArgs(['FEED', 'CONTENTS', key, id, cursor, 'COUNT', PAGE_ITEMS]);
+    // On another connection, since the loop's may be blocked or gone by then.
+    const [next, flat] = (await door.callApart(request, wantsBuffers, db)) as [Text, Text[]];
+    yield* toPairs(flat);
+    cursor = String(next);
+  } while (cursor !== '0');
 }

@@ -16,11 +16,8 @@ export async function runTransaction(door: LocalDoor, requests: Requests): Promi
   for (const args of queue) {
     if (door.instance.services.commands.find(args)?.spec.skipsQueue)
       throw new TypeError(`${args.quote(0)} cannot be part of a transaction`);
-    if (!args.is(0, 'select')) checkRequest(door, args);
+    checkRequest(door, args);
   }
-  // A SELECT holds until the end of its transaction, and must not reach the calls after it.
-  if (queue.some((args) => args.is(0, 'select'))) queue.push(toArgs(['SELECT', door.client.db.index]));
   const all = [toArgs(['MULTI']), ...queue, toArgs(['EXEC'])];
-  const replies = (await Promise.all(all.map((args) => door.call(args, false)))).at(-1) as Value[] | null;
-  return replies?.slice(0, requests.length) ?? null;
+  return (await Promise.all(all.map((args) => door.call(args, false)))).at(-1) as Value[] | null;
 }

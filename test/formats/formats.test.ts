@@ -28,7 +28,8 @@ async function openCopy(index = 0) {
     expect(warnings).toEqual([]);
   });
   await clock.advance(0);
-  return { db: db.database(index), clock, charged };
+  await db.call('SELECT', index);
+  return { db, clock, charged };
 }
 
 /** A reply that is expected as an object needs only those of its fields. */
@@ -83,11 +84,9 @@ describe.each([
   test('a function runs, and a user has their password and their rights', async () => {
     const { db } = await openCopy();
     expect(await db.call('FCALL', `f${index}`, 0)).toBe(index);
-    await db.watch([], async (own) => {
-      expect(await own.call('AUTH', `user${index}`, 'secret')).toBe('OK');
-      expect(await own.get('string:small')).toBe('hello');
-      await expect(own.get('session:kept')).rejects.toThrow('NOPERM');
-    });
+    expect(await db.call('AUTH', `user${index}`, 'secret')).toBe('OK');
+    expect(await db.call('GET', 'string:small')).toBe('hello');
+    await expect(db.call('GET', 'session:kept')).rejects.toThrow('NOPERM');
   });
 
   test("AMQP's exchanges route, its queues keep their arguments, and what was held is back", async () => {
@@ -139,9 +138,8 @@ describe.each([
 
 test('the journal goes on from the checkpoint, spans databases, and ends in a change of policies', async () => {
   const { db } = await openCopy();
-  await expectReplies(db, { 'GET string:appended': 'start-end' });
-  await expectReplies(db.database(2), { DBSIZE: 0 });
-  await expectReplies(db.database(4), { 'KEYS *': ['moved'] });
-  await expectReplies(db.database(3), { 'KEYS *': ['swapped'] });
-  await expect.poll(() => db.database(3).call('PTTL', 'swapped'), { timeout: 60_000 }).toBe(9000);
+  await expectReplies(db, { 'GET string:appended': 'start-end', 'SELECT 2': 'OK', DBSIZE: 0 });
+  await expectReplies(db, { 'SELECT 4': 'OK', 'KEYS *': ['moved'] });
+  await expectReplies(db, { 'SELECT 3': 'OK', 'KEYS *': ['swapped'] });
+  await expect.poll(() => db.call('PTTL', 'swapped'), { timeout: 60_000 }).toBe(9000);
 });

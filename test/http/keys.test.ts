@@ -54,7 +54,7 @@ test('a key shows its lifetimes, and who gave each', async () => {
 
 test('looking refreshes no lifetime, resets no idle time and writes nothing', async () => {
   const { call, send, world } = await startApi();
-  await call('POLICY SET all * ttl 1h element-ttl 1h refresh access');
+  await call('POLICY SET all * max-ttl 1h element-ttl 1h refresh access');
   for (const line of ['SET s v', 'HSET h f v', 'RPUSH l v', 'XADD x * f v', 'QPUSH q v']) await call(line);
   await world.clock.advance('10m');
   const { changeCount } = world.engine.gate;

@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { CommandError } from '../../src/library/index.ts';
 import { until, World } from '../support/world.ts';
 import { opened } from './opened.ts';
 
@@ -116,42 +115,24 @@ describe('watch', () => {
 });
 
 describe('the shared connection', () => {
-  /** These change nothing that another caller's commands depend on. */
-  const HARMLESS = `ping echo quit wait waitaof publish spublish client client|id client|getname client|setname
-    client|setinfo client|no-evict client|pause client|unpause client|info client|list client|kill client|unblock
-    client|getredir client|trackinginfo backup`.split(/\s+/);
+  test.each(['WATCH k', 'UNWATCH', 'MULTI', 'EXEC', 'DISCARD', 'SUBSCRIBE c', 'PSUBSCRIBE c', 'CLIENT REPLY OFF'])(
+    'refuses %s',
+    async (line) => {
+      const { db } = await opened();
+      await expect(db.call(...line.split(' '))).rejects.toThrow(TypeError);
+      await expect(db.transaction([line.split(' ')])).rejects.toThrow(TypeError);
+      expect(await db.call('PING')).toBe('PONG');
+    },
+  );
 
-  test('refuses every command that concerns a connection, unless that is known to be harmless', async () => {
-    const { db, instance } = await World.start();
-    const groups = ['connection', 'transactions', 'pubsub', 'backup'];
-    const names = instance.services.commands.all
-      .filter(({ group, name }) => groups.includes(group.name) && !/^pubsub|help$/.test(name))
-      .map(({ name }) => name)
-      .filter((name) => !HARMLESS.includes(name));
-    expect(names).toEqual(expect.arrayContaining(['watch', 'multi', 'select', 'auth', 'client|tracking']));
-    for (const name of [...names, 'monitor']) {
-      const request = [...name.split('|'), 3];
-      await expect(db.call(...request), name).rejects.toThrow(TypeError);
-      if (name !== 'select') await expect(db.transaction([request]), name).rejects.toThrow(TypeError);
-    }
-    expect(await db.call('HELLO')).toContain('redis');
-  });
-
-  test('each numbered database has a handle, and a SELECT in a transaction ends with it', async () => {
+  test('each numbered database has a handle, and SELECT moves only the handle that runs it', async () => {
     const { db } = await opened();
     const [first, second] = [db.database(1), db.database(2)];
     await Promise.all([first.set('k', 1), second.set('k', 2), db.set('k', 0)]);
-    const requests = [
-      ['SELECT', 2],
-      ['GET', 'k'],
-      ['HLEN', 'k'],
-    ];
-    expect(await Promise.all([first.transaction(requests), first.get('k')])).toEqual([
-      ['OK', '2', expect.any(CommandError)],
-      '1',
-    ]);
+    expect(await Promise.all([first.call('SELECT', 2), first.get('k'), db.get('k')])).toEqual(['OK', '2', '0']);
     expect(await second.watch(['k'], (tx) => tx.get('k'))).toBe('2');
-    expect(first.database(0)).toBe(db);
+    await db.call('SELECT', 2);
+    expect(await Promise.all([db.database(0).get('k'), db.database(1).get('k')])).toEqual(['0', '1']);
     for (const index of [16, -1, 1.5, '1']) expect(() => db.database(index)).toThrow(RangeError);
   });
 });

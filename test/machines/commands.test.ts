@@ -104,7 +104,7 @@ test('the library refuses what JSON would change, and a moment that is neither a
 
 test("an instance is a key, with a policy's lifetime and its last state in the feed", async () => {
   const world = await MachineWorld.with({ m });
-  await world.db.policies.set('p', 'k', { ttl: 1500, feed: 'ended' });
+  await world.db.policies.set('p', 'k', { maxTtl: 1500, feed: 'ended' });
   const heard = await world.listen();
   await world.start('k');
   expect(await world.call('SCAN 0 TYPE machine')).toEqual(['0', ['k']]);

@@ -124,6 +124,21 @@ test('a spilled string that cannot be read when it expires can be read later', a
   expect(await contentsOf(world, (await idsOf(world))[0])).toEqual([['value', text(1, 50)]]);
 });
 
+test.each([false, true])('a feed event gives its contents whatever their size, with buffers %s', async (buffers) => {
+  const world = await fed();
+  const expected = { k1: await write(world, 'hash', 'k1', 2500), k2: await write(world, 'hash', 'k2', 2) };
+  Object.assign(expected, { k3: await write(world, 'string', 'k3', 99), k4: await write(world, 'string', 'k4', 1) });
+  await world.clock.advance('1s');
+  const events = [];
+  for await (const event of world.db.feed('ended', { buffers })) if (events.push(event) === 4) break;
+  for (const event of events) {
+    const pairs = [];
+    for await (const pair of event.contents()) pairs.push(pair);
+    expect(pairs.flat().every((text) => Buffer.isBuffer(text) === buffers)).toBe(true);
+    expect(pairs.map((pair) => pair.map(String)).sort()).toEqual(expected[event.key]);
+  }
+});
+
 test('contents count toward max-bytes', async () => {
   const world = await fed({}, 'max-bytes 2500');
   for (let index = 0; index < 5; index++) {
@@ -150,6 +165,15 @@ test('wrong requests are refused with their cause', async () => {
     'ERR invalid cursor',
     'ERR COUNT must be a whole nu',
   ]);
+});
+
+test('DUMP refuses a feed for as long as it keeps contents', async () => {
+  const world = await fed();
+  await write(world, 'string', 'k', 99);
+  await world.clock.advance('1s');
+  expect((await world.call('DUMP ended')).message).toContain('large values');
+  await world.call('XTRIM ended MAXLEN 0');
+  expect(await world.call('DUMP ended')).not.toBeInstanceOf(Error);
 });
 
 test('no client can put a feed ahead of the clock', async () => {

@@ -72,6 +72,16 @@ test('what cannot go along is refused by name, until a flag accepts each loss', 
   expect(await target.all(probes)).toEqual([3, [-1], [-1], await source.call('HPEXPIRETIME', 'h', 'FIELDS', 1, 'a')]);
 });
 
+test('a feed that keeps a large value is exported only without it, and only if a flag accepts that', async () => {
+  const source = await ebbdb();
+  await source.all(['POLICY SET p k feed ended', 'SETRANGE k 2000000 x', 'PEXPIRE k 1']);
+  await expect.poll(() => source.call('EXISTS', 'k'), { timeout: 60_000 }).toBe(0);
+  const { code, stderr } = await exported(source);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/large values that "ended".*--skip-unknown/)]);
+  const target = await (await exported(source, '--skip-unknown')).load();
+  expect(await target.call('XLEN', 'ended')).toBe(1);
+});
+
 test('spilled values are exported, with the deadlines inside them', async () => {
   const source = await ebbdb([]);
   const value = 'v'.repeat(60);

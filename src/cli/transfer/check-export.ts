@@ -1,5 +1,6 @@
 import { NEVER } from '../../engine/lifetimes.ts';
 import { isValueType } from '../../features/rdb/parts.ts';
+import { hasKeptContents } from '../../values/stream/stream-effects.ts';
 import { DIALECTS, type Dialect, REDIS_70 } from './dialects.ts';
 import type { Image } from './image.ts';
 import { Listing, showKey } from './wording.ts';
@@ -13,12 +14,13 @@ export interface ExportChoices {
 /** Returns the oldest dialect that keeps the image's deadlines. Throws for any loss that no flag has accepted. */
 export async function checkExport(image: Image, choices: ExportChoices): Promise<Dialect> {
   const newest: Dialect = DIALECTS[choices.for];
-  const [foreign, timed] = [new Listing(), new Listing()];
+  const [foreign, timed, keeping] = [new Listing(), new Listing(), new Listing()];
   let dialect = REDIS_70;
   await image.forEachKey((db, entry) => {
     const type = db.kindOf(entry).name;
     const shown = (): string => `${showKey({ database: db.index, key: db.nameOf(entry) })} (${type})`;
     if (!isValueType(type)) return foreign.add(shown());
+    if (hasKeptContents(db, entry)) keeping.add(shown());
     // A stream's next deadline comes from a policy, which the report lists.
     if (type === 'stream' || (db.elementsOf(entry)?.nextDeadline(db, entry) ?? NEVER) === NEVER) return;
     if (type === 'hash' && newest.timedHashForm !== undefined) dialect = newest;
@@ -32,6 +34,11 @@ export async function checkExport(image: Image, choices: ExportChoices): Promise
   }
   if (foreign.count > 0 && !choices.skipUnknown)
     refusals.push(`Redis lacks the type of ${foreign.names().join(', ')}. --skip-unknown leaves such keys out`);
+  if (keeping.count > 0 && !choices.skipUnknown) {
+    refusals.push(
+      `the file cannot hold the large values that ${keeping.names().join(', ')} keeps beside entries. --skip-unknown exports only the entries`,
+    );
+  }
   if (refusals.length > 0) throw new Error(`${refusals.join('. Also, ')}. Nothing was exported`);
   return dialect;
 }

@@ -10,6 +10,7 @@ import { type Form, type ValueWriter, writeValue } from '../../features/rdb/writ
 import { sourceOf, storedLibraries } from '../../features/scripting/function-store.ts';
 import type { NewOperatorFile } from '../../host/operator-files.ts';
 import { Slice } from '../../memory/slice.ts';
+import { hasKeptContents } from '../../values/stream/stream-effects.ts';
 import { type Dialect, formIn } from './dialects.ts';
 import type { Image } from './image.ts';
 import { withProgress } from './progress.ts';
@@ -23,6 +24,7 @@ export class Exporter {
   private readonly totals = new Totals();
   private readonly foreign = new Listing();
   private readonly timed = new Listing();
+  private readonly keeping = new Listing();
   private database: number | undefined = undefined;
 
   constructor(
@@ -55,11 +57,13 @@ export class Exporter {
       `exported ${this.totals}`,
       `the file is ${dialect.description}`,
       ...this.timed.lines('keys whose fields or members lost their deadlines, and will not expire'),
+      ...this.keeping.lines('feeds exported without the large values that they keep beside entries'),
       ...this.foreign.lines('keys left out, since Redis lacks their type'),
     ];
   }
 
   private writeKey(db: Keyspace, entry: Entry, type: ValueType, tick: () => void): void {
+    if (hasKeptContents(db, entry)) this.keeping.add(showKey({ database: db.index, key: db.nameOf(entry) }));
     const earliestMs = earliestElementMs(db, entry, type);
     const form = formIn(this.dialect, type, earliestMs !== NEVER);
     let writer: ValueWriter | undefined;

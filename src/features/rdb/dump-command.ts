@@ -4,6 +4,7 @@ import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { MAX_STRING_BYTES } from '../../engine/limits.ts';
 import type { Slice } from '../../memory/slice.ts';
+import { hasKeptContents } from '../../values/stream/stream-effects.ts';
 import { isValueType, type ValueType } from './parts.ts';
 import { sealPayload } from './payload.ts';
 import { RdbWriter } from './rdb-writer.ts';
@@ -17,6 +18,8 @@ function tooLarge(): CommandError {
 
 function dump(db: Keyspace, entry: Entry, type: ValueType): Slice {
   if ((db.large(entry)?.contentBytes ?? 0) > MAX_STRING_BYTES) throw tooLarge();
+  if (hasKeptContents(db, entry))
+    throw err('DUMP cannot hold the large values that this feed keeps beside its entries');
   const earliestMs = earliestElementMs(db, entry, type);
   const form = earliestMs === NEVER ? redis70Form(type) : exactForm(type);
   const out = new RdbWriter().byte(form.encoding);

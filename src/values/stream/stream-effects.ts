@@ -57,6 +57,11 @@ export function streamOf(db: Keyspace, entry: Entry): Stream {
   return db.large(entry) as Stream;
 }
 
+/** Whether the key is a feed with values kept beside its entries, which no RDB form can hold. */
+export function hasKeptContents(db: Keyspace, entry: Entry): boolean {
+  return db.kindOf(entry) === streamKind && Boolean(streamOf(db, entry).kept?.all.length);
+}
+
 const CREATE: Effect = { code: 96, replay: (db, key, input) => createStream(db, key, input.time()) };
 
 export function createStream(db: Keyspace, key: Slice, lifetime: Lifetime = UNSET): Entry {
