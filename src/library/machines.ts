@@ -45,6 +45,8 @@ export interface MachineState<Name = string, Value = unknown, Context = unknown,
   readonly value: Value;
   readonly context: Context;
   readonly output?: Output;
+  /** The types of event that the state has a transition for. A guard may still refuse one. */
+  readonly accepts: string[];
   /** In the order in which they fire. */
   readonly timers: { readonly id: string; readonly deadline: number }[];
   /** Its services and child machines, and theirs. */

@@ -32,12 +32,13 @@ test('JSON goes in and out', async () => {
     event: { type: 'xstate.init', input: { total: 5 } },
     value: 'open',
     context: { total: 5 },
+    accepts: ['CLOSE', 'NOTE', 'REOPEN'],
     timers: [{ id: 'xstate.after.1000.order.open', deadline: START_MS + 1000 }],
     children: [],
     error: null,
   });
   const closed = await call('MACHINE SEND k {"type":"CLOSE"}');
-  expect(JSON.parse(closed)).toMatchObject({ status: 'done', output: 5, timers: [] });
+  expect(JSON.parse(closed)).toMatchObject({ status: 'done', output: 5, accepts: [], timers: [] });
   expect(await call('MACHINE GET k')).toBe(closed);
   expect(await call('MACHINE HISTORY k')).toEqual([started, closed]);
   expect(await call('MACHINE AT k STEP 0')).toBe(started);

@@ -46,7 +46,7 @@ describe.each(Object.entries(interruptions).slice(1))('%s', (_, interrupt) => {
     world.machines = { m: order('2') };
     await interrupt(world);
     await world.clock.advance(1000);
-    expect(await world.get('k')).toEqual({ ...started, status: 'waiting' });
+    expect(await world.get('k')).toEqual({ ...started, status: 'waiting', accepts: [] });
     await expect(world.send('k', 'END')).rejects.toThrow(
       "waiting for version '1' of machine 'm', which is not registered",
     );

@@ -32,6 +32,8 @@ export interface Definition {
   readonly tag: string;
   /** Has no side effects. Timers count from `timeMs`. */
   step(instanceId: string, state: State | undefined, cause: Cause, timeMs: number): Stepped;
+  /** The types of event that a client can send and that the state has a transition for, sorted. It runs no guard. */
+  accepts(state: State): string[];
   call(instanceId: string, state: State, service: Child, signal: AbortSignal): unknown;
   act(instanceId: string, action: Action): unknown;
 }

@@ -14,16 +14,18 @@ export function show(
   const isCurrent = step.number === packed.current.number;
   const error = isCurrent && packed.flags & Flag.failed ? decodeBacklog(packed.backlog).failure : null;
   const isWaiting = isCurrent && definition === undefined && isUnfinished(packed);
+  const status = isWaiting ? 'waiting' : error ? 'failed' : (state.status ?? 'active');
   return JSON.stringify({
     definition: name,
     version,
-    status: isWaiting ? 'waiting' : error ? 'failed' : (state.status ?? 'active'),
+    status,
     step: step.number,
     time: step.timeMs,
     event,
     value,
     context,
     output,
+    accepts: status === 'active' ? (definition?.accepts(state) ?? []) : [],
     timers: timers.map(({ id, event, deadlineMs }) => ({ id: id || event?.type, deadline: deadlineMs })),
     children: children.map(({ id, src, status = 'active', value, context }) => ({ id, src, status, value, context })),
     error,

@@ -14,6 +14,7 @@ export const MachineState = z
     value: z.unknown().describe("The state's name, or an object for nested and parallel states."),
     context: z.unknown().optional(),
     output: z.unknown().optional(),
+    accepts: z.array(z.string()).describe('The types of event that the state has a transition for.'),
     timers: z.array(z.object({ id: z.string(), deadline: Time })),
     children: z.array(z.looseObject({ id: z.string(), status: z.string() })),
     error: z.object({ message: z.string(), event: z.string() }).loose().nullable().describe('What it has failed on.'),

@@ -28,6 +28,7 @@ export function define(name: string, machine: unknown): Definition {
     version,
     tag: JSON.stringify([name, version, digest]),
     step: (instanceId, state, cause, timeMs) => step(root, instanceId, state, cause, timeMs),
+    accepts: (state) => root.snapshots?.accepts(state.value) ?? [],
     call(instanceId, state, service, signal) {
       const { config } = blueprintAt(root, pathOf(state, service)).given;
       const self = reference(instanceId, service.number, service.id);

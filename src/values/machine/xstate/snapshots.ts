@@ -34,6 +34,12 @@ export class Snapshots {
     };
   }
 
+  /** An inner state's `on: { PAY: undefined }` hides an outer state's transition, and still counts as one here. */
+  accepts(value: unknown): string[] {
+    const types = (this.templateOf(value)._nodes ?? []).flatMap(({ transitions }) => [...transitions.keys()]);
+    return [...new Set(types)].filter((type) => !type.startsWith('xstate.')).sort();
+  }
+
   private readonly nodesOf = (ids: readonly string[]): AnyStateNode[] =>
     ids.map((id) => this.nodes.get(id) as AnyStateNode);
 
