@@ -115,6 +115,11 @@ export class Jobs {
     return toProperties(map as AnyValue[]) as unknown as JobCounts;
   }
 
+  /** Cancels the pass that is running or waiting, and resolves to whether there was any. Its `run` rejects. */
+  async stop(name: string): Promise<boolean> {
+    return (await this.call(['STOP', name])) === 1;
+  }
+
   private call(request: readonly Argument[], isLong = false): Promise<AnyValue> {
     return this.door.call(toArgs(['JOB', ...request]), false, isLong);
   }

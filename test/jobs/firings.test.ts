@@ -99,6 +99,21 @@ test('a firing waits behind a dry run of its own job', async () => {
   expect(await world.db.jobs.get('first')).toMatchObject({ runs: 1, deleted: 28 });
 });
 
+test('JOB STOP ends a run by hand and a firing, also over a restart, and the schedule stays', async () => {
+  const world = await withOneWaiting();
+  const { jobs } = world.db;
+  expect([await jobs.stop('second'), await jobs.stop('first'), await jobs.stop('first')]).toEqual([true, true, false]);
+  const running = jobs.run('first').catch((error) => error.message);
+  await jobs.stop('first');
+  expect(await running).toBe('ERR the run was cancelled');
+  world.release();
+  await world.crash();
+  await world.idle();
+  expect(await lengthsOf(world)).toEqual([30, 30]);
+  expect(await world.db.jobs.get('first')).toMatchObject({ enabled: true, nextRun: START_MS + 12 * HOUR_MS });
+  await expect(world.db.jobs.stop('third')).rejects.toThrow('no such job');
+});
+
 test('disabling ends a run by hand, which says so', async () => {
   const world = await withJobs({ first: 'prune' });
   const { names, release } = holdSegments(world, 'read');

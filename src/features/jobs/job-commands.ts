@@ -6,7 +6,7 @@ import { replyData } from '../../engine/reply.ts';
 import { audit } from '../clients/audit.ts';
 import type { Client } from '../clients/client.ts';
 import { parseBytes } from '../policies/setting-parser.ts';
-import type { Outcome } from './job.ts';
+import type { Job, Outcome } from './job.ts';
 import { parseSettings } from './job-settings.ts';
 import { MAX_FAILURES, noCounts } from './pass.ts';
 
@@ -15,18 +15,24 @@ const parseName = (args: Args): string => parseBytes(args, 2, "a job's name");
 /** A firing that is due comes first, so that no command sees or undoes one that has passed. */
 const prepare = ({ engine }: Client): void => engine.sweeper.settleKeyspace(engine.hidden);
 
-function runNow({ args, db, reply, services: { jobs } }: Client): void {
+function existing({ args, db, services }: Client): Job {
+  const job = services.jobs.find(db, parseName(args));
+  if (job === undefined) throw err(`no such job '${args.quote(2)}'`);
+  return job;
+}
+
+function runNow(client: Client): void {
+  const { args, reply, services } = client;
   const isDry = args.is(3, 'dryrun');
   if (args.count > (isDry ? 4 : 3)) throw errors.syntax();
-  const job = jobs.find(db, parseName(args));
-  if (job === undefined) throw err(`no such job '${args.quote(2)}'`);
+  const job = existing(client);
   if (job.isPush) {
     const { counts, error } = isDry ? { counts: noCounts(), error: undefined } : job.push();
     if (error !== undefined) throw new CommandError(error);
     replyData(reply, counts);
     return;
   }
-  if (jobs.isDraining) throw new CommandError('BUSY a job is running: try again when it has ended');
+  if (services.jobs.isDraining) throw new CommandError('BUSY a job is running: try again when it has ended');
   let outcome: Outcome;
   const ended = job.run(isDry, (last) => {
     outcome = last;
@@ -72,6 +78,14 @@ const subcommands: readonly Command<Client>[] = [
     summary: 'Runs one whole pass of a job now, or with DRYRUN counts what that would delete.',
     prepare,
     run: runNow,
+  },
+  {
+    name: 'stop',
+    arity: 3,
+    flags: ['write', 'admin', 'noscript'],
+    summary: 'Cancels the pass of a job that is running or waiting, and leaves its schedule as it is.',
+    prepare,
+    run: (client) => client.reply.integer(existing(client).stop() ? 1 : 0),
   },
   {
     name: 'get',

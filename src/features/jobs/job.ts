@@ -111,6 +111,14 @@ export class Job {
     this.shared.stored.set(this.id, undefined);
   }
 
+  /** Cancels the pass that is running or waiting, and returns whether there was any. The schedule stays as it is. */
+  stop(): boolean {
+    const hadPass = this.drains.size > 0;
+    this.cancel();
+    if (this.record.firedMs !== undefined) this.store({ firedMs: undefined });
+    return hadPass;
+  }
+
   /** Its timer has rung, however late. */
   fire(): void {
     this.arm();
