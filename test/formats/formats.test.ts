@@ -57,6 +57,7 @@ describe.each([
     const { db, clock, charged } = await openCopy(index);
     const { machines } = db;
     expect(await machines.get('machine:small')).toEqual({
+      accepts: ['NOTE', 'PAY'],
       definition: 'order',
       version: '1',
       status: 'active',
