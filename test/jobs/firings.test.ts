@@ -107,11 +107,27 @@ test('JOB STOP ends a run by hand and a firing, also over a restart, and the sch
   await jobs.stop('first');
   expect(await running).toBe('ERR the run was cancelled');
   world.release();
-  await world.crash();
+  await world.restart();
   await world.idle();
   expect(await lengthsOf(world)).toEqual([30, 30]);
   expect(await world.db.jobs.get('first')).toMatchObject({ enabled: true, nextRun: START_MS + 12 * HOUR_MS });
   await expect(world.db.jobs.stop('third')).rejects.toThrow('no such job');
+});
+
+test.each(['prune', 'digest'])('the progress of a %s follows the entries of one large stream', async (kind) => {
+  const world = await withJobs({ first: kind }, 1500);
+  await world.call('XTRIM first MAXLEN 1000');
+  const job = world.instance.services.jobs.find(world.engine.database(0), 'first');
+  const seen = [];
+  const running = world.db.jobs.run('first');
+  await until(() => {
+    const { state, progress, scanned, runs } = job.show();
+    if (state === 'running') seen.push({ progress, scanned });
+    return runs === 1;
+  });
+  await running;
+  expect(seen.some(({ scanned }) => scanned > 100 && scanned < 900)).toBe(true);
+  for (const { progress, scanned } of seen) expect(Math.abs(progress - scanned / 10)).toBeLessThan(2);
 });
 
 test('disabling ends a run by hand, which says so', async () => {

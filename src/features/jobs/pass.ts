@@ -9,7 +9,7 @@ import { streamKind, streamOf } from '../../values/stream/stream-effects.ts';
 import { bytesOf } from '../policies/setting-parser.ts';
 import { digest } from './digest.ts';
 import type { JobSettings } from './job-settings.ts';
-import { type Counts, endOf, markOf, type Plan } from './plan.ts';
+import { type Counts, endOf, entriesToRead, markOf, type Plan } from './plan.ts';
 import { prune } from './prune.ts';
 import { Visit } from './visit.ts';
 
@@ -37,15 +37,19 @@ export class Pass {
   readonly counts = noCounts();
   readonly startMs: number;
   private readonly plan: Plan;
+  private readonly pattern: Slice;
   /** The visits that wait for blocks, the oldest first. */
   private readonly reading: Visit[] = [];
   private keyCount = 0;
+  /** The keys and entries that the whole pass has to look at, once they have been counted. */
+  private workCount = Infinity;
   private failuresInARow = 0;
   private isStopped = false;
 
   constructor(private readonly options: PassOptions) {
     const { db, settings, markId, isDry } = options;
     this.startMs = db.engine.nowMs;
+    this.pattern = bytesOf(settings.match);
     this.plan = {
       db,
       rule: settings.kind === 'prune' ? prune : digest,
@@ -63,9 +67,9 @@ export class Pass {
     return this.failuresInARow === MAX_FAILURES;
   }
 
-  /** The share of the database's keys that it has come to. It is below 100 for as long as it runs. */
+  /** The share of its keys and entries that it has looked at. It is below 100 for as long as it runs. */
   get percent(): number {
-    return Math.min(Math.floor((100 * this.keyCount) / Math.max(this.plan.db.contents.keys.count, 1)), 99);
+    return Math.min(Math.floor((100 * (this.keyCount + this.counts.scanned)) / this.workCount), 99);
   }
 
   /** It changes nothing from now on. */
@@ -82,16 +86,35 @@ export class Pass {
     }
   }
 
+  private isMatch(entry: Entry): boolean {
+    const { db } = this.plan;
+    return db.kindOf(entry) === streamKind && matchesGlob(this.pattern, db.nameOf(entry));
+  }
+
+  /** One stream may be nearly all of the work, so the keys alone would say little about the progress. */
+  private *countWork(): Steps {
+    const { db } = this.plan;
+    let count = 0;
+    let cursor = 0;
+    do {
+      cursor = scanTable(db.contents.keys.table, cursor, STEP_ITEMS, (entry) => {
+        count += 1 + (this.isMatch(entry) ? entriesToRead(this.plan, streamOf(db, entry)) : 0);
+      });
+      yield;
+    } while (cursor !== 0);
+    this.workCount = Math.max(count, 1);
+  }
+
   private *walk(): Steps {
     const { db } = this.plan;
-    const pattern = bytesOf(this.options.settings.match);
+    yield* this.countWork();
     const deferred: Visit[] = [];
     let cursor = 0;
     do {
       const visits: Visit[] = [];
       cursor = scanTable(db.contents.keys.table, cursor, STEP_ITEMS, (entry) => {
         this.keyCount++;
-        if (db.kindOf(entry) !== streamKind || !matchesGlob(pattern, db.nameOf(entry))) return;
+        if (!this.isMatch(entry)) return;
         this.counts.streams++;
         const visit = this.visitTo(entry);
         if (visit !== undefined) (this.options.unreadable.has(visit.stream) ? deferred : visits).push(visit);

@@ -1,6 +1,6 @@
 import type { Keyspace } from '../../engine/keyspace.ts';
 import type { Slice } from '../../memory/slice.ts';
-import { bucketStartOf, type Mark, NO_GAPS, unsettled } from '../../values/stream/mark.ts';
+import { bucketStartOf, type Mark, NO_GAPS, unsettled, unsettledFrom } from '../../values/stream/mark.ts';
 import { ordinalAt, type Span } from '../../values/stream/ordinals.ts';
 import type { Stream } from '../../values/stream/stream.ts';
 import { readByAll } from './holds.ts';
@@ -52,4 +52,16 @@ export function endOf({ rule, cutOffMs, bucketMs }: Plan, { log, groups }: Strea
   if (groups.length > 0) endMs = Math.min(endMs, bucketStartOf(Number(readByAll(groups).ms), bucketMs) + bucketMs);
   const end = ordinalAt(log, endMs);
   return rule.takesWholeBuckets ? end : Math.min(end, log.chunks.at(-1)?.last.ordinal ?? 0);
+}
+
+/** About how many entries a visit to the stream would read now. Deleted entries between the others count too. */
+export function entriesToRead(plan: Plan, stream: Stream): number {
+  const [mark, end] = [markOf(plan, stream), endOf(plan, stream)];
+  let count = 0;
+  for (let at = stream.log.first()?.ordinal ?? end; at < end; ) {
+    const { from, to } = unsettledFrom(mark, at);
+    count += Math.max(Math.min(to, end) - from, 0);
+    at = to;
+  }
+  return Math.min(count, stream.log.length);
 }
