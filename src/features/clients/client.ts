@@ -33,6 +33,8 @@ export class Client implements Context {
   /** For the client that a script's commands run as: the one whose script it is, and whose rights it has. */
   caller: Client | undefined = undefined;
   parked: Parked | undefined = undefined;
+  /** Runs just before the command does, and again after any wait. It refuses the command by throwing a `CommandError`. */
+  precondition: (() => void) | undefined = undefined;
   transaction: Transaction | undefined = undefined;
   tracker: Tracker | undefined = undefined;
   subscriptionCount = 0;

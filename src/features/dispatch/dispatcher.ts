@@ -150,7 +150,10 @@ export class Dispatcher {
     engine.marksUse = client.marksUse;
     engine.memory.beginCommand();
     try {
-      if (isPending) this.clear(client, command, args);
+      if (isPending) {
+        this.clear(client, command, args);
+        client.precondition?.();
+      }
       if (answer === undefined) this.invoke(client, command);
       else answer();
     } catch (thrown) {
