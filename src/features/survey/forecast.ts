@@ -1,7 +1,22 @@
 import type { Entry } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
+import type { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
 import type { DatabasePolicies } from '../policies/database-policies.ts';
-import { add, bytesOfKey, lastingShare, nothing, scaled } from './weigh.ts';
+import { countParts, walkParts } from './parts.ts';
+import type { Tally } from './survey.ts';
+import { type Amount, add, bytesOfKey, collectionOf, lastingShare, nothing, scaled } from './weigh.ts';
+
+/** Once a sample has used up its parts, each further key still shows this many. */
+const LEAST_PARTS = 512;
+
+/** A key in which some parts end before the key does. `keys` and `bytes` are what it adds to the figures of what ends. */
+interface Divided extends Amount {
+  readonly deadlineMs: number;
+  readonly partCount: number;
+  /** A collection goes with its last element. A stream or a queue stays when it is empty. */
+  readonly isCollection: boolean;
+}
 
 /** What expires in each of a row of equal steps. */
 class Horizon {
@@ -16,12 +31,18 @@ class Horizon {
     this.bytes = new Float64Array(stepCount);
   }
 
-  /** Returns whether it reaches that far. A step includes its end, when what expires then is gone. */
-  add(afterMs: number, sizeBytes: number): boolean {
-    const step = Math.max(Math.ceil(afterMs / this.stepMs) - 1, 0);
-    if (step >= this.keys.length) return false;
-    this.keys[step]++;
-    this.bytes[step] += sizeBytes;
+  /** The end of the step that this time falls in, or `undefined` beyond the last. A step includes its end. */
+  endOfStep(afterMs: number): number | undefined {
+    const steps = Math.max(Math.ceil(afterMs / this.stepMs), 1);
+    return steps > this.keys.length ? undefined : steps * this.stepMs;
+  }
+
+  /** Returns whether it reaches that far. */
+  add(afterMs: number, keys: number, bytes: number): boolean {
+    const endMs = this.endOfStep(afterMs);
+    if (endMs === undefined) return false;
+    this.keys[endMs / this.stepMs - 1] += keys;
+    this.bytes[endMs / this.stepMs - 1] += bytes;
     return true;
   }
 
@@ -31,8 +52,10 @@ class Horizon {
   }
 }
 
-/** Adds up when keys will expire, and those that will not. */
-export class ForecastTally {
+/** Adds up when keys, and the memory of their parts, will expire, and what will not. */
+export class ForecastTally implements Tally {
+  /** Whether it has looked at only some of the parts of a key. */
+  isLossy = false;
   private readonly fromMs: number;
   private readonly minute = new Horizon(1000, 60);
   private readonly hour = new Horizon(60_000, 60);
@@ -42,20 +65,26 @@ export class ForecastTally {
   private readonly within = nothing();
   private readonly never = nothing();
 
-  constructor(private readonly policies: DatabasePolicies) {
+  constructor(
+    private readonly policies: DatabasePolicies,
+    /** How many more parts it looks at before it takes only a sample of each key's. */
+    private partsLeft: number,
+  ) {
     this.fromMs = policies.db.engine.nowMs;
   }
 
-  add(entry: Entry): void {
+  add(entry: Entry, weight: number): Steps | undefined {
     const { db } = this.policies;
-    const sizeBytes = bytesOfKey(db, entry);
-    const afterMs = db.deadlineOf(entry) - this.fromMs;
-    if (afterMs === NEVER) {
-      const share = lastingShare(this.policies, entry);
-      add(this.never, share > 0 ? 1 : 0, sizeBytes * share);
-      add(this.within, share > 0 ? 0 : 1, sizeBytes * (1 - share));
-    } else if (!this.month.add(afterMs, sizeBytes)) add(this.later, 1, sizeBytes);
-    else if (this.day.add(afterMs, sizeBytes) && this.hour.add(afterMs, sizeBytes)) this.minute.add(afterMs, sizeBytes);
+    const sizeBytes = bytesOfKey(db, entry) * weight;
+    const share = lastingShare(this.policies, entry);
+    if (share > 0) add(this.never, weight, sizeBytes * share);
+    if (share === 1) return undefined;
+    const ending = { keys: share > 0 ? 0 : weight, bytes: sizeBytes * (1 - share) };
+    const deadlineMs = db.deadlineOf(entry);
+    const partCount = db.contents.keys.heap.deadlineOf(entry) < deadlineMs ? countParts(db, entry) : 0;
+    if (partCount === 0) return void this.place(deadlineMs - this.fromMs, ending.keys, ending.bytes);
+    const isCollection = collectionOf(db.kindOf(entry)) !== undefined;
+    return this.addParts(db.nameOf(entry).clone(), { ...ending, deadlineMs, partCount, isCollection });
   }
 
   /** `factor` scales a sample up to the whole. */
@@ -73,5 +102,36 @@ export class ForecastTally {
       within: scaled(this.within, factor),
       never: scaled(this.never, factor),
     };
+  }
+
+  /** Shares the key's bytes out among the deadlines of its parts, by their sizes. */
+  private *addParts(key: Slice, { keys, bytes, deadlineMs, partCount, isCollection }: Divided): Steps {
+    const limit = Math.max(this.partsLeft, LEAST_PARTS);
+    this.partsLeft -= partCount;
+    this.isLossy ||= partCount > limit;
+    const sizesByStep = new Map<number, number>();
+    yield* walkParts(this.policies.db, key, limit, (partMs, sizeBytes) => {
+      const afterMs = this.endOfStep(Math.min(partMs, deadlineMs) - this.fromMs);
+      // Elements without a deadline are in `never` already.
+      if (afterMs !== NEVER || !isCollection) sizesByStep.set(afterMs, (sizesByStep.get(afterMs) ?? 0) + sizeBytes);
+    });
+    if (sizesByStep.size === 0) sizesByStep.set(deadlineMs - this.fromMs, 1);
+    const total = [...sizesByStep.values()].reduce((sum, sizeBytes) => sum + sizeBytes);
+    for (const [afterMs, sizeBytes] of sizesByStep) this.place(afterMs, 0, (bytes * sizeBytes) / total);
+    this.place(isCollection ? Math.max(...sizesByStep.keys()) : deadlineMs - this.fromMs, keys, 0);
+  }
+
+  /** The latest time that every horizon counts in the same step as this one. */
+  private endOfStep(afterMs: number): number {
+    const { minute, hour, day, month } = this;
+    if (afterMs === NEVER) return NEVER;
+    const endMs = minute.endOfStep(afterMs) ?? hour.endOfStep(afterMs) ?? day.endOfStep(afterMs);
+    return endMs ?? month.endOfStep(afterMs) ?? Number.MAX_VALUE;
+  }
+
+  private place(afterMs: number, keys: number, bytes: number): void {
+    const { minute, hour, day, month } = this;
+    if (!month.add(afterMs, keys, bytes)) add(afterMs === NEVER ? this.within : this.later, keys, bytes);
+    else if (day.add(afterMs, keys, bytes) && hour.add(afterMs, keys, bytes)) minute.add(afterMs, keys, bytes);
   }
 }

@@ -2,6 +2,7 @@ import type { Entry } from '../../engine/keyspace.ts';
 import { literalGlob } from '../../memory/glob.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { DatabasePolicies } from '../policies/database-policies.ts';
+import type { Tally } from './survey.ts';
 import { type Amount, add, bytesOfKey, lastingShare, nothing, scaled } from './weigh.ts';
 
 /** Keys with nothing in common must not fill the heap. At this many groups, the lighter half is forgotten. */
@@ -32,7 +33,7 @@ const heaviestFirst = (a: Group, b: Group): number => b.never.bytes - a.never.by
 const isDigit = (byte: number): boolean => byte >= 48 && byte <= 57;
 
 /** Adds up the memory that has no lifetime, by the part of each key that follows a common prefix. */
-export class LeakTally {
+export class LeakTally implements Tally {
   /** Whether it has forgotten groups, so that a row may lack keys that `other` has. */
   isLossy = false;
   private readonly groups = new Map<string, Group>();
@@ -45,22 +46,22 @@ export class LeakTally {
     private readonly rowCount: number,
   ) {}
 
-  add(entry: Entry): void {
+  add(entry: Entry, weight: number): undefined {
     const { prefix } = this;
     const { db } = this.policies;
     const key = db.nameOf(entry);
     if (!key.startsWith(prefix)) return;
     const rest = key.part(prefix.length, Math.min(key.length, prefix.length + MAX_PART_BYTES));
     const group = this.groupOf(rest, rest.end === key.end);
-    const sizeBytes = bytesOfKey(db, entry);
+    const sizeBytes = bytesOfKey(db, entry) * weight;
     const share = lastingShare(this.policies, entry);
-    add(this.all, 1, sizeBytes);
-    add(group.all, 1, sizeBytes);
+    add(this.all, weight, sizeBytes);
+    add(group.all, weight, sizeBytes);
     if (share === 0) return;
     if (group.never.keys === 0) group.example = rest.toString('latin1');
     group.kinds |= 1 << db.kindOf(entry).id;
-    add(this.never, 1, sizeBytes * share);
-    add(group.never, 1, sizeBytes * share);
+    add(this.never, weight, sizeBytes * share);
+    add(group.never, weight, sizeBytes * share);
   }
 
   /** `factor` scales a sample up to the whole. */
@@ -74,7 +75,7 @@ export class LeakTally {
       .map(({ part, tail, never, all, kinds, example }) => {
         add(other, -never.keys, -never.bytes);
         // A single key stands for no others.
-        const ownFactor = tail === 'nothing' ? 1 : factor;
+        const ownFactor = tail === 'nothing' ? 1 / all.keys : factor;
         return {
           prefix: Buffer.from(prefix + part, 'latin1'),
           pattern: Buffer.from(literalGlob(prefix + part) + TAILS[tail], 'latin1'),

@@ -1,4 +1,3 @@
-import type { Contents } from '../../engine/contents.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { scanTable } from '../../engine/scan.ts';
 import type { Slice } from '../../memory/slice.ts';
@@ -19,7 +18,6 @@ export class Walk {
   isDone = false;
   /** Those that it has passed, shown to the visitor or not. */
   keyCount = 0;
-  private readonly contents: Contents;
   private bucketCount: number;
 
   constructor(
@@ -29,17 +27,11 @@ export class Walk {
     public cursor = 0,
     private readonly stepCount = STEP_ITEMS,
   ) {
-    this.contents = db.contents;
     this.bucketCount = db.contents.keys.table.bucketCount;
   }
 
   get progress(): number {
     return this.isDone ? 1 : shareBefore(this.cursor);
-  }
-
-  /** Whether a flush or a swap has taken away the keys that it has seen. */
-  get isStale(): boolean {
-    return this.db.contents !== this.contents;
   }
 
   *step(): Steps {

@@ -1,9 +1,7 @@
-import type { Entry } from '../../../engine/keyspace.ts';
 import { ForecastTally } from '../../../features/survey/forecast.ts';
 import { LeakTally } from '../../../features/survey/leaks.ts';
-import { Walk } from '../../../features/survey/walk.ts';
+import { Survey, type Tally } from '../../../features/survey/survey.ts';
 import { Slice } from '../../../memory/slice.ts';
-import type { Steps } from '../../../memory/steps.ts';
 import { fromUrl, toBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { lines, type Route } from '../route.ts';
@@ -16,35 +14,25 @@ export const FIRST_LINE_MS = 100;
 
 /** How a line says how far it has got, and by what its figures are scaled up. */
 export function standing(progress: number, isLast: boolean) {
-  return { line: { progress, isEstimate: progress < 1, isLast }, factor: progress === 0 ? 1 : 1 / progress };
+  return { line: { progress, isEstimate: progress < 1 || !isLast, isLast }, factor: progress === 0 ? 1 : 1 / progress };
 }
 
-/** Gives a tally every visible key, and yields it now and then. A flush or a swap starts it again. */
-async function* survey<Tally extends { add(entry: Entry): void }>(
+/** Runs a survey of the visible keys, and yields its tally now and then. */
+async function* survey<Sums extends Tally & { readonly isLossy: boolean }>(
   caller: Caller,
-  sample: number | undefined,
-  begin: () => Tally,
+  sampleKeys: number,
+  begin: () => Sums,
 ) {
-  const { db } = caller;
-  const isVisible = visibleKeys(caller);
+  const running = new Survey(caller.db, visibleKeys(caller), sampleKeys, begin);
   requireMeasures(caller);
-  let tally!: Tally;
-  let walk!: Walk;
-  function* steps(): Steps {
-    do {
-      if (walk === undefined || walk.isStale) {
-        tally = begin();
-        walk = new Walk(db, (entry) => isVisible(db.nameOf(entry)) && tally.add(entry));
-      }
-      yield* walk.step();
-    } while (!walk.isDone && walk.keyCount < (sample ?? Infinity));
-  }
-  const running = steps();
+  const steps = running.steps();
   for (let isLast = false, limitMs = FIRST_LINE_MS; !isLast; limitMs = PAGE_MS) {
-    isLast = await caller.advance(running, limitMs);
+    isLast = await caller.advance(steps, limitMs);
     caller.require(['SCAN', 0]);
     requireMeasures(caller);
-    yield { tally, ...standing(walk.progress, isLast) };
+    const { tally, progress } = running;
+    const { line, factor } = standing(progress, isLast);
+    yield { tally, factor, line: { ...line, isEstimate: line.isEstimate || tally.isLossy } };
   }
 }
 
@@ -58,12 +46,9 @@ export const surveyRoutes: readonly Route[] = [
       query: SurveyQuery,
       answer: Forecast,
     },
-    async function* ({ caller, query }) {
-      for await (const { tally, line, factor } of survey(
-        caller,
-        query.sample,
-        () => new ForecastTally(caller.policies),
-      ))
+    async function* ({ caller, query: { sample = Infinity } }) {
+      const begin = (): ForecastTally => new ForecastTally(caller.policies, sample);
+      for await (const { tally, line, factor } of survey(caller, sample, begin))
         yield [{ ...line, ...tally.show(factor) }];
     },
   ),
@@ -76,7 +61,7 @@ export const surveyRoutes: readonly Route[] = [
       query: LeaksQuery,
       answer: Leaks,
     },
-    async function* ({ caller, query: { sample, prefix = '', count } }) {
+    async function* ({ caller, query: { sample = Infinity, prefix = '', count } }) {
       const begin = (): LeakTally => new LeakTally(caller.policies, Slice.of(fromUrl(prefix)), count);
       for await (const { tally, line, factor } of survey(caller, sample, begin)) {
         const shown = tally.show(factor);
@@ -87,7 +72,7 @@ export const surveyRoutes: readonly Route[] = [
           example: toBytes(row.example),
           types: row.types as KeyType[],
         }));
-        yield [{ ...line, isEstimate: line.isEstimate || tally.isLossy, ...shown, rows }];
+        yield [{ ...line, ...shown, rows }];
       }
     },
   ),

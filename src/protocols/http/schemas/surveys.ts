@@ -10,7 +10,9 @@ export const SurveyLine = z.object({
 });
 
 export const SurveyQuery = InDatabase.extend({
-  sample: whole(1000, Number.MAX_SAFE_INTEGER).optional().describe('Stop with an estimate after about this many keys.'),
+  sample: whole(1000, Number.MAX_SAFE_INTEGER)
+    .optional()
+    .describe('Stop with an estimate from about this many keys and all that hold 64 KiB or more.'),
 });
 
 const Amount = z.object({ keys: Count, bytes: Count });
@@ -25,9 +27,11 @@ export const Forecast = SurveyLine.extend({
   from: Time,
   horizons: z
     .object({ minute: Horizon, hour: Horizon, day: Horizon, month: Horizon })
-    .describe("By each key's own deadline, in 60, 60, 48 and 30 steps. Each includes the shorter ones."),
+    .describe(
+      'Bytes go by the deadline of each element, entry and message, and keys by when they go. In 60, 60, 48 and 30 steps. Each includes the shorter ones.',
+    ),
   later: Amount.describe('With a deadline beyond the month.'),
-  within: Amount.describe('With no deadline of their own, and contents that all expire or that a policy limits.'),
+  within: Amount.describe('With no deadline, but held within a limit by a policy.'),
   never: Amount.describe('The rest, which `/api/leaks` breaks down.'),
 }).meta({ id: 'Forecast' });
 export type Forecast = z.infer<typeof Forecast>;
