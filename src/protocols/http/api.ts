@@ -62,7 +62,10 @@ export class Api {
     const body = route.body && validate(route.body, await readJson(request, response, caller.link), 'body');
     if (db !== 0) caller.require(['SELECT', db]);
     caller.client.db = caller.engine.database(db);
-    return { route, input: { caller, subject: fromUrl(key ?? name ?? ''), path, query, body } };
+    return {
+      route,
+      input: { caller, subject: fromUrl(key ?? name ?? ''), path, query, body, headers: request.headers },
+    };
   }
 
   /** The router is given the path as it was sent, so that its parameters keep every byte. */
@@ -92,7 +95,12 @@ async function run(route: Route, input: Input<unknown, unknown, unknown>, respon
   const answer = await route.run(input);
   await gate.committed();
   if (route.form === 'raw') send(response, 200, route.type, answer as string | Buffer);
-  else sendJson(response, 200, answer);
+  else sendJson(response, 200, answer, etagHeaderOf(answer));
+}
+
+function etagHeaderOf(answer: unknown): Record<string, string> {
+  const etag = (answer as { etag?: string } | null)?.etag;
+  return etag === undefined ? {} : { ETag: etag };
 }
 
 /** A refusal reveals state too, such as that a key is gone, so it waits at the gate as well. */

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { type AnyValue, kebabCase, toPairs, toProperties } from '../../features/clients/value-reply.ts';
+import { type Data, replyData } from '../../engine/reply.ts';
+import { type AnyValue, kebabCase, toPairs, toProperties, ValueReply } from '../../features/clients/value-reply.ts';
 import { toMilliseconds } from '../../host/duration.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Word } from './caller.ts';
@@ -35,6 +36,15 @@ export function fromPairs(pairs: Pairs | Record<string, Bytes>): Buffer[][] {
 }
 
 export const toBytePairs = (flat: AnyValue): Pairs => toPairs((flat as Buffer[]).map(toBytes));
+
+/** The reply of a command that answers with this. */
+export function toReply(data: Data): AnyValue {
+  let value: AnyValue = null;
+  const reply = new ValueReply((whole) => (value = whole));
+  reply.wantsBuffers = true;
+  replyData(reply, data);
+  return value;
+}
 
 /** A reply that is a map, with its strings as `Bytes`. */
 export function toObject(map: AnyValue): Record<string, unknown> {

@@ -55,11 +55,15 @@ export class Caller implements Door {
     return this.services.policies.of(this.db);
   }
 
-  /** Runs a command. Its strings come as `Buffer`s, and its error is thrown. */
-  async call(words: readonly Word[]): Promise<AnyValue> {
+  /**
+   * Runs a command. Its strings come as `Buffer`s, and its error is thrown. `precondition` sees the database exactly
+   * as the command will, and may refuse the command with a `CommandError`.
+   */
+  async call(words: readonly Word[], precondition?: () => void): Promise<AnyValue> {
     const { client, services } = this;
     await this.takeTurn();
     this.assertOpen();
+    client.precondition = precondition;
     services.dispatcher.stopwatch.begin();
     services.dispatcher.execute(client, toArgs(words));
     if (client.parked !== undefined) await this.wait(() => client.unpark());

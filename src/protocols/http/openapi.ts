@@ -42,14 +42,14 @@ export function describe(routes: readonly Route[]): object {
   app.openAPIRegistry.registerComponent('securitySchemes', 'basic', { type: 'http', scheme: 'basic' });
   for (const probe of PROBES) app.openAPIRegistry.registerPath({ ...probe, tags: ['probes'], security: [] });
   for (const route of routes) {
-    const { id, method, path, summary, params, query, body } = route;
+    const { id, method, path, summary, params, query, headers, body } = route;
     app.openAPIRegistry.registerPath({
       operationId: id,
       method,
       path,
       summary,
       tags: [path.replace(/^\/(api\/)?/, '').split('/')[0]],
-      request: { params, query, body: body && { ...asJson('The request.', body), required: true } },
+      request: { params, query, headers, body: body && { ...asJson('The request.', body), required: true } },
       responses: { 200: successOf(route), default: asJson('A refusal.', Problem) },
     });
   }

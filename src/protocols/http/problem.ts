@@ -32,6 +32,7 @@ const STATUSES: Readonly<Record<string, number | undefined>> = {
   NOPERM: 403,
   WRONGTYPE: 409,
   BUSY: 409,
+  CHANGED: 412,
   QUEUEFULL: 429,
   READONLY: 503,
   TRYAGAIN: 503,

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
+import { complaintOf } from './complaints.ts';
 import type { HttpLink } from './link.ts';
 import { HttpError, invalid } from './problem.ts';
 
@@ -27,11 +28,11 @@ export function parseQuery(text: string): Record<string, string> {
 
 /** `whole` is the field to blame when no part of the value is at fault. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, whole: string): z.output<Schema> {
-  const { data, error } = schema.safeParse(value);
+  const { data, error } = schema.safeParse(value, { error: complaintOf });
   if (error === undefined) return data as z.output<Schema>;
   const [issue] = error.issues;
   const path = issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]] : issue.path;
-  throw invalid(path.join('.') || whole, issue.code === 'unrecognized_keys' ? 'there is no such field' : issue.message);
+  throw invalid(path.join('.') || whole, issue.message);
 }
 
 /** Refuses a body that is too large by its stated length, before any of it is read, or else as it passes the limit. */

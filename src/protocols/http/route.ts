@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { z } from 'zod';
 import type { Caller } from './caller.ts';
 import type { Faults } from './problem.ts';
@@ -10,6 +11,7 @@ export interface Input<Query, Body, Path> {
   readonly path: Path;
   readonly query: Query;
   readonly body: Body;
+  readonly headers: IncomingHttpHeaders;
 }
 
 /** What is declared once for each route. Routing, validation and the OpenAPI document all come from it. */
@@ -23,6 +25,8 @@ interface Contract<Query = unknown, Body = unknown, Path = unknown> {
   readonly params?: z.ZodObject & z.ZodType<Path>;
   readonly query?: z.ZodObject & z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
+  /** Those that it heeds, for the OpenAPI document. */
+  readonly headers?: z.ZodObject;
   readonly faults?: Faults;
 }
 

@@ -5,16 +5,18 @@ import { bytesOf } from '../../../features/policies/setting-parser.ts';
 import { bytesOfKey, collectionOf } from '../../../features/survey/weigh.ts';
 import { deadlineOf, isClients, type Lifetime as StoredLifetime, UNSET } from '../../../memory/lifetime.ts';
 import { Slice } from '../../../memory/slice.ts';
+import type { Element } from '../../../values/elements/element.ts';
 import { ListCursor } from '../../../values/list/cursor.ts';
 import { listOf } from '../../../values/list/list.ts';
 import { queueOf } from '../../../values/queue/queue.ts';
+import { sortedSets } from '../../../values/sorted-set/sorted-set.ts';
 import { streamOf } from '../../../values/stream/stream-effects.ts';
 import { stringOf } from '../../../values/string/string.ts';
 import { toBytes, toExcerpt, toName } from '../bytes.ts';
 import type { Caller, Word } from '../caller.ts';
 import { notFound } from '../problem.ts';
 import type { Bytes } from '../schemas/common.ts';
-import type { KeyDetail, KeyElement, KeySummary, KeyType, Lifetime } from '../schemas/keys.ts';
+import type { KeyDetail, KeyDetailQuery, KeyElement, KeySummary, KeyType, Lifetime } from '../schemas/keys.ts';
 
 // No command tells who gave a lifetime, so keys are read from the engine, in a way that leaves no trace in them.
 
@@ -22,6 +24,9 @@ import type { KeyDetail, KeyElement, KeySummary, KeyType, Lifetime } from '../sc
 const STRING_BYTES = 64 * 1024;
 const PAGE_BYTES = 256 * 1024;
 const ELEMENT_BYTES = 256;
+
+/** What is shown of the one element that a request opens. */
+const OPENED_BYTES = 16 * 1024 * 1024;
 
 /** The command whose right it takes to see a value. */
 const READS: Readonly<Record<KeyType, (key: Buffer) => Word[]>> = {
@@ -95,7 +100,7 @@ export async function lookAt<View>(caller: Caller, key: Buffer, look: (entry: En
 }
 
 /** It may park, for a value that is on disk. */
-export function detail(caller: Caller, key: Buffer, found: Entry, cursor: number, count: number): KeyDetail {
+export function detail(caller: Caller, key: Buffer, found: Entry, page: KeyDetailQuery): KeyDetail {
   const { db, engine } = caller;
   const kind = db.kindOf(found);
   caller.require(READS[kind.name as KeyType](key));
@@ -111,34 +116,48 @@ export function detail(caller: Caller, key: Buffer, found: Entry, cursor: number
     now: engine.nowMs,
     rules,
     ...blank,
-    ...contents(caller, entry, winners, cursor, count),
+    ...contents(caller, entry, winners, page),
   };
 }
 
-function contents({ db }: Caller, entry: Entry, winners: Winners, cursor: number, count: number): Partial<KeyDetail> {
+function contents({ db }: Caller, entry: Entry, winners: Winners, page: KeyDetailQuery): Partial<KeyDetail> {
+  const { cursor, count, open } = page;
   const kind = db.kindOf(entry);
   const collection = collectionOf(kind);
-  const excerpt = (content: Slice) => toExcerpt(content, Math.max(Math.floor(PAGE_BYTES / count), ELEMENT_BYTES));
   const elements: KeyElement[] = [];
+  const usualBytes = Math.max(Math.floor(PAGE_BYTES / count), ELEMENT_BYTES);
+  const excerpt = (content: Slice) => toExcerpt(content, elements.length === open ? OPENED_BYTES : usualBytes);
+  const add = ({ name, value, lifetime }: Element): boolean => {
+    const shown = collection?.spec.show(value);
+    elements.push({
+      name: excerpt(name),
+      value: shown === undefined ? null : excerpt(shown),
+      lifetime: showLifetime(lifetime, winners.get('element-ttl')),
+    });
+    return true;
+  };
+  /** For elements that have an order. `addRange` adds those from the cursor up to `end`. */
+  const inOrder = (length: number, addRange: (end: number) => void): Partial<KeyDetail> => {
+    const end = Math.min(cursor + count, length);
+    if (cursor < end) addRange(end);
+    return { length, elements, cursor: end < length ? end : null };
+  };
+  if (kind === sortedSets.kind) {
+    const members = sortedSets.view(db, entry);
+    return inOrder(members.count, (end) => members.walk(cursor, end, false, add));
+  }
   if (collection !== undefined) {
     const view = collection.view(db, entry);
-    const next = view.scan(cursor % 2 ** 31, count, ({ name, value, lifetime }) => {
-      const shown = collection.spec.show(value);
-      elements.push({
-        name: excerpt(name),
-        value: shown === undefined ? null : excerpt(shown),
-        lifetime: showLifetime(lifetime, winners.get('element-ttl')),
-      });
-    });
+    const next = view.scan(cursor % 2 ** 31, count, add);
     return { length: view.count, elements, cursor: next === 0 ? null : next };
   }
   if (kind.name === 'list') {
     const list = listOf(db, entry);
-    const end = Math.min(cursor + count, list.count);
-    const items = cursor < end ? new ListCursor(list, cursor) : undefined;
-    for (let index = cursor; items !== undefined && index < end; index++)
-      elements.push({ name: excerpt(Slice.of(String(index))), value: excerpt(items.next()), lifetime: null });
-    return { length: list.count, elements, cursor: end < list.count ? end : null };
+    return inOrder(list.count, (end) => {
+      const items = new ListCursor(list, cursor);
+      for (let index = cursor; index < end; index++)
+        elements.push({ name: excerpt(Slice.of(String(index))), value: excerpt(items.next()), lifetime: null });
+    });
   }
   if (kind.name === 'string') {
     const value = stringOf(db, entry);

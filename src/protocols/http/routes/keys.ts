@@ -93,7 +93,7 @@ export const keyRoutes: readonly Route[] = [
     async ({ caller, subject, query }) => {
       caller.require(['TYPE', subject]);
       for (const words of measuresOf(subject)) caller.require(words);
-      return lookAt(caller, subject, (entry) => detail(caller, subject, entry, query.cursor, query.count));
+      return lookAt(caller, subject, (entry) => detail(caller, subject, entry, query));
     },
   ),
   raw(

@@ -1,4 +1,8 @@
+import { MISSING } from '../../../engine/keyspace.ts';
 import type { AnyValue } from '../../../features/clients/value-reply.ts';
+import { Slice } from '../../../memory/slice.ts';
+import { machineKind } from '../../../values/machine/machine-kind.ts';
+import { packedOf } from '../../../values/machine/packed.ts';
 import { toBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { invalid, notFound } from '../problem.ts';
@@ -12,6 +16,7 @@ import {
   MachineState,
   type MachineSummary,
   NewMachine,
+  SentEvent,
   StepPath,
 } from '../schemas/machines.ts';
 import { describeEach, searchType } from './search.ts';
@@ -33,6 +38,17 @@ function toJson(value: unknown, field: string): string {
 async function summarizeMachine(caller: Caller, key: Buffer): Promise<MachineSummary> {
   const { definition, value, status, step, timers } = toState(await caller.call(['MACHINE', 'GET', key]));
   return { key: toBytes(key), definition, value, status, step, nextDeadline: timers.at(0)?.deadline ?? null };
+}
+
+async function sendEvent(caller: Caller, key: Buffer, event: string): Promise<SentEvent> {
+  const { db } = caller;
+  let stepBefore: number | undefined;
+  const noteStep = (): void => {
+    const entry = db.locate(Slice.of(key), machineKind);
+    stepBefore = entry === MISSING ? undefined : packedOf(db, entry).current.number;
+  };
+  const state = toState(await caller.call(['MACHINE', 'SEND', key, event], noteStep));
+  return { ...state, isChanged: state.step !== stepBefore };
 }
 
 const ofMachine = { ...ofKey, answer: MachineState };
@@ -124,8 +140,9 @@ export const machineRoutes: readonly Route[] = [
       ...ofMachine,
       faults: [[/event is an object|events named/, 'type']],
       body: MachineEvent,
+      answer: SentEvent,
     },
-    async ({ caller, subject, body }) => toState(await caller.call(['MACHINE', 'SEND', subject, toJson(body, 'body')])),
+    ({ caller, subject, body }) => sendEvent(caller, subject, toJson(body, 'body')),
   ),
   json(
     {

@@ -1,15 +1,17 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { Park } from '../../../engine/park.ts';
 import type { AnyValue } from '../../../features/clients/value-reply.ts';
-import { parsePolicy } from '../../../features/policies/policy.ts';
+import { parsePolicy, showPolicy } from '../../../features/policies/policy.ts';
 import { toPolicyData } from '../../../features/policies/policy-data.ts';
 import { preview } from '../../../features/policies/preview.ts';
 import { shareBefore } from '../../../features/survey/walk.ts';
 import { scaled } from '../../../features/survey/weigh.ts';
-import { fromBytes, settingWords, toObject } from '../bytes.ts';
+import { fromBytes, settingWords, toObject, toReply } from '../bytes.ts';
 import { type Caller, toArgs, type Word } from '../caller.ts';
+import { etagOf, preconditionOf } from '../conditions.ts';
 import { type Faults, notFound } from '../problem.ts';
 import { json, lines, type Route } from '../route.ts';
-import { Deleted, InDatabase, NamePath, NameQuery } from '../schemas/common.ts';
+import { Conditions, Deleted, InDatabase, NamePath, NameQuery } from '../schemas/common.ts';
 import { NewPolicy, Policy, PolicyList, PolicyPreview } from '../schemas/policies.ts';
 import { PAGE_MS } from './search.ts';
 import { FIRST_LINE_MS, standing } from './surveys.ts';
@@ -18,13 +20,14 @@ const FAULTS: Faults = [
   [/(?:policy setting|the value of) ([\w-]+)/, '$1'],
   [/names as its (feed|dead-letter)/, '$1'],
   [/pattern/, 'pattern'],
-  [/policy's name/, 'name'],
+  [/policy's name|of this name/, 'name'],
   [/needs a setting/, 'body'],
 ];
 
 const DURATIONS = ['ttl', 'elementTtl', 'maxAge', 'messageTtl', 'retryMin', 'retryMax'];
 
 const ofName = { params: NamePath, query: NameQuery, faults: FAULTS };
+const ofVersion = { ...ofName, headers: Conditions };
 
 function policyWords(verb: string, name: Buffer, { pattern, ...settings }: NewPolicy): Word[] {
   const words = settingWords(settings, DURATIONS);
@@ -32,7 +35,16 @@ function policyWords(verb: string, name: Buffer, { pattern, ...settings }: NewPo
   return ['POLICY', verb, name, fromBytes(pattern), ...(words.length > 0 ? words : ['priority', 0])];
 }
 
-const toPolicy = (map: AnyValue): Policy => toPolicyData(toObject(map)) as Policy;
+function toPolicy(map: AnyValue): Policy {
+  const policy = toPolicyData(toObject(map)) as Policy;
+  return { ...policy, etag: etagOf(Object.entries(policy).sort()) };
+}
+
+const ifUnchanged = (caller: Caller, name: Buffer, headers: IncomingHttpHeaders): (() => void) =>
+  preconditionOf(headers, 'policy', () => {
+    const policy = caller.policies.policy(name.toString('latin1'));
+    return policy && toPolicy(toReply(showPolicy(policy))).etag;
+  });
 
 async function getPolicy(caller: Caller, name: Buffer): Promise<Policy> {
   const map = await caller.call(['POLICY', 'GET', name]);
@@ -41,12 +53,17 @@ async function getPolicy(caller: Caller, name: Buffer): Promise<Policy> {
 }
 
 /** POLICY PREVIEW's own steps, which the command could neither report on nor give up. */
-async function* previewLines(caller: Caller, words: readonly Word[]): AsyncGenerator<PolicyPreview[]> {
+async function* previewLines(
+  caller: Caller,
+  words: readonly Word[],
+  precondition: () => void,
+): AsyncGenerator<PolicyPreview[]> {
   const { db, engine } = caller;
   const touched = { keys: 0, entries: 0, bytes: 0 };
   let progress = 0;
   const steps = await caller.errand(() => {
     caller.require(words);
+    precondition();
     const policy = parsePolicy(toArgs(words));
     const own = caller.policies;
     if (own.applied !== undefined) throw Park.until(own.applied);
@@ -95,13 +112,13 @@ export const policyRoutes: readonly Route[] = [
       method: 'put',
       path: '/api/policies/{name}',
       summary: 'Creates or replaces a policy, and answers when it has reached the existing keys.',
-      ...ofName,
+      ...ofVersion,
       body: NewPolicy,
       answer: Policy,
     },
-    async ({ caller, subject, body }) => {
+    async ({ caller, subject, body, headers }) => {
       caller.require(['POLICY', 'GET', subject]);
-      await caller.call(policyWords('SET', subject, body));
+      await caller.call(policyWords('SET', subject, body), ifUnchanged(caller, subject, headers));
       return getPolicy(caller, subject);
     },
   ),
@@ -111,11 +128,12 @@ export const policyRoutes: readonly Route[] = [
       method: 'post',
       path: '/api/policies/{name}/preview',
       summary: 'Counts what setting this policy would touch, and changes nothing.',
-      ...ofName,
+      ...ofVersion,
       body: NewPolicy,
       answer: PolicyPreview,
     },
-    ({ caller, subject, body }) => previewLines(caller, policyWords('PREVIEW', subject, body)),
+    ({ caller, subject, body, headers }) =>
+      previewLines(caller, policyWords('PREVIEW', subject, body), ifUnchanged(caller, subject, headers)),
   ),
   json(
     {
@@ -123,9 +141,11 @@ export const policyRoutes: readonly Route[] = [
       method: 'delete',
       path: '/api/policies/{name}',
       summary: 'Deletes a policy, and answers when no key has a deadline from it.',
-      ...ofName,
+      ...ofVersion,
       answer: Deleted,
     },
-    async ({ caller, subject }) => ({ deleted: (await caller.call(['POLICY', 'DEL', subject])) === 1 }),
+    async ({ caller, subject, headers }) => ({
+      deleted: (await caller.call(['POLICY', 'DEL', subject], ifUnchanged(caller, subject, headers))) === 1,
+    }),
   ),
 ];

@@ -16,14 +16,18 @@ import {
   PeekQuery,
   Pop,
   Published,
+  PurgeQuery,
   type QueueMessage,
   QueuePage,
   QueueSummary,
   SendBack,
   SentBack,
+  Waiting,
+  WaitingQuery,
 } from '../schemas/queues.ts';
 import { describeEach, type Search, searchType, visibleKeys } from './search.ts';
 import { sendBack } from './send-back.ts';
+import { listWaiting, purge } from './waiting.ts';
 
 /** Up to so many queues are listed at once from their registry, however many other keys there are. */
 const MAX_LISTED_AT_ONCE = 1000;
@@ -38,7 +42,7 @@ function findQueues(caller: Caller, search: Search): Promise<Awaited<ReturnType<
   const { db, engine, services } = caller;
   if (search.cursor !== 0 || engine.part(QueueRegistry).all.size > MAX_LISTED_AT_ONCE)
     return searchType(caller, search, 'queue');
-  const isVisible = visibleKeys(caller, search.match);
+  const isVisible = visibleKeys(caller, search);
   return caller.errand(() => {
     const keys = services.queues.all(db).map(({ key }) => key);
     const items = keys.filter(isVisible).map((key) => key.view());
@@ -98,6 +102,18 @@ export const queueRoutes: readonly Route[] = [
   ),
   json(
     {
+      id: 'listWaiting',
+      method: 'get',
+      path: '/api/queues/{key}/waiting',
+      summary: 'Returns a page of the ready and delayed messages, the oldest first, without delivering them.',
+      params: KeyPath,
+      query: WaitingQuery,
+      answer: Waiting,
+    },
+    ({ caller, subject, query }) => listWaiting(caller, subject, query.offset, query.count),
+  ),
+  json(
+    {
       id: 'publishMessage',
       method: 'post',
       path: '/api/queues/{key}/messages',
@@ -129,11 +145,12 @@ export const queueRoutes: readonly Route[] = [
       id: 'purgeMessages',
       method: 'delete',
       path: '/api/queues/{key}/messages',
-      summary: 'Removes all ready and delayed messages.',
-      ...ofKey,
+      summary: 'Removes ready and delayed messages: by default, all.',
+      params: KeyPath,
+      query: PurgeQuery,
       answer: Counted,
     },
-    async ({ caller, subject }) => ({ count: (await caller.call(['QPURGE', subject])) as number }),
+    async ({ caller, subject, query }) => ({ count: await purge(caller, subject, query) }),
   ),
   json(
     {

@@ -11,21 +11,27 @@ import { measuresOf } from './key-view.ts';
 /** A page of a search, or a line of a survey, comes at least this often. */
 export const PAGE_MS = 250;
 
-export interface Search {
+interface Names {
   readonly match?: string;
+  readonly orPrefix?: string;
+}
+
+export interface Search extends Names {
   readonly cursor: number;
   readonly count: number;
 }
 
-/** Needs the right to SCAN. It picks the keys that the user may read, and that match the glob if there is one. */
-export function visibleKeys(caller: Caller, match?: string): (key: Slice) => boolean {
+/** Needs the right to SCAN. It picks the keys that the user may read, and that have such a name if one is given. */
+export function visibleKeys(caller: Caller, { match, orPrefix }: Names = {}): (key: Slice) => boolean {
   const { user } = caller.client;
   const pattern = match === undefined ? undefined : Slice.of(fromUrl(match));
+  const prefix = orPrefix === undefined ? undefined : Slice.of(fromUrl(orPrefix));
   const problem = pattern && globProblem(pattern);
   if (problem !== undefined) throw invalid('match', problem);
   caller.require(['SCAN', 0]);
-  return (key) =>
-    (pattern === undefined || matchesGlob(pattern, key)) && (user.isUnrestricted || user.rights.readsKey(key));
+  const isNamed = (key: Slice): boolean =>
+    pattern === undefined || matchesGlob(pattern, key) || (prefix !== undefined && key.startsWith(prefix));
+  return (key) => isNamed(key) && (user.isUnrestricted || user.rights.readsKey(key));
 }
 
 /** For a list or a sum that shows deadlines and sizes, which SCAN does not. */
@@ -36,11 +42,11 @@ export function requireMeasures(caller: Caller): void {
 /** One page of what `pick` makes of the visible keys. It must copy what it keeps of an entry. */
 export async function searchKeys<Item>(
   caller: Caller,
-  { match, cursor, count }: Search,
+  { cursor, count, ...names }: Search,
   pick: (entry: Entry) => Item | undefined,
 ) {
   const { db, engine } = caller;
-  const isVisible = visibleKeys(caller, match);
+  const isVisible = visibleKeys(caller, names);
   const items: Item[] = [];
   const visit = (entry: Entry): void => {
     const item = isVisible(db.nameOf(entry)) ? pick(entry) : undefined;

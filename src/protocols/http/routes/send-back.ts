@@ -1,81 +1,132 @@
-import { CommandError, errors } from '../../../engine/errors.ts';
+import { CommandError } from '../../../engine/errors.ts';
+import { MISSING } from '../../../engine/keyspace.ts';
 import { Slice } from '../../../memory/slice.ts';
 import { loadMessages, withinBytes } from '../../../values/queue/bodies.ts';
 import { lastQueueOf } from '../../../values/queue/deaths.ts';
-import { isWaiting } from '../../../values/queue/page.ts';
+import { isWaiting, type Row } from '../../../values/queue/page.ts';
 import { type Queue, queueOf } from '../../../values/queue/queue.ts';
 import { queueKind } from '../../../values/queue/queue-kind.ts';
+import { lowerOf } from '../../../values/queue/settings.ts';
 import { fromBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { HttpError, invalid } from '../problem.ts';
 import type { SendBack, SentBack } from '../schemas/queues.ts';
-import { lookAt } from './key-view.ts';
+import { lookAtQueue } from './waiting.ts';
 
 /** One step reads and moves about this much. */
 const STEP_MESSAGES = 64;
 const STEP_BYTES = 1024 * 1024;
 
-/** Neighbouring messages that go to one queue, or to none. */
+/** Neighbouring messages that last died in one queue, or in none. */
 interface Run {
-  readonly target: Buffer | undefined;
-  readonly ids: number[];
+  readonly origin: Buffer | undefined;
+  readonly rows: Row[];
 }
 
 /** It may park. It takes the ids that it has dealt with from the front of `ids`. */
-function nextRuns(queue: Queue, ids: number[], to: Buffer | undefined): Run[] {
+function nextRuns(queue: Queue, ids: number[]): Run[] {
   const step = ids.slice(0, STEP_MESSAGES);
   const waiting = step.flatMap((id) => queue.roster.get(id) ?? []).filter(isWaiting);
   const rows = withinBytes(waiting, STEP_BYTES);
   const runs: Run[] = [];
   for (const [index, { headers }] of (rows.length === 0 ? [] : loadMessages(queue, rows)).entries()) {
-    const named = to ?? lastQueueOf(headers);
-    const target = named === undefined || queue.key.equals(Slice.of(named)) ? undefined : named;
+    const origin = lastQueueOf(headers);
     const last = runs.at(-1);
-    if (last?.target !== undefined && target?.equals(last.target)) last.ids.push(rows[index].id);
-    else runs.push({ target, ids: [rows[index].id] });
+    if (last !== undefined && last.origin?.toString('latin1') === origin?.toString('latin1'))
+      last.rows.push(rows[index]);
+    else runs.push({ origin, rows: [rows[index]] });
   }
   ids.splice(0, rows.length === waiting.length ? step.length : step.indexOf(waiting[rows.length].id));
   return runs;
 }
 
-/** Moves dead letters with QMOVE, in steps. Those that arrive meanwhile, as by dying again, stay. */
-export async function sendBack(caller: Caller, key: Buffer, { ids: given, to }: SendBack): Promise<SentBack> {
+/** Goes through the messages in steps: those of `given`, or else all that are waiting, up to the id `through`. */
+async function* runsOf(
+  caller: Caller,
+  queue: Queue,
+  given: number[] | undefined,
+  through: number,
+): AsyncGenerator<Run> {
   const { db } = caller;
-  const target = to === undefined ? undefined : fromBytes(to);
-  if (target?.equals(key)) throw invalid('to', 'it is the queue that the messages are in');
-  caller.require(['QMOVE', key, target ?? key, 1]);
-  const { queue, lastId } = await lookAt(caller, key, (entry) => {
-    if (db.kindOf(entry) !== queueKind) throw errors.wrongType();
-    return { queue: queueOf(db, entry), lastId: queueOf(db, entry).lastId };
-  });
-  const outcome = { moved: 0, left: 0 };
-  const ids = [...new Set(given)].sort((a, b) => a - b);
+  const key = queue.key.clone();
+  const isTaken = (id: number): boolean => id <= through;
+  const ids = [...new Set(given)].filter(isTaken).sort((a, b) => a - b);
   let seenId = 0;
   const step = (): Run[] | undefined => {
-    caller.engine.sweeper.settleKey(db, Slice.of(key));
-    if (!queue.isLive || queue.db !== db || !queue.key.equals(Slice.of(key))) return undefined;
+    caller.engine.sweeper.settleKey(db, key);
+    if (!queue.isLive || queue.db !== db || !queue.key.equals(key)) return undefined;
     if (given === undefined && ids.length === 0)
-      ids.push(...queue.roster.waitingAfter(seenId, STEP_MESSAGES).flatMap(({ id }) => (id <= lastId ? id : [])));
+      ids.push(
+        ...queue.roster
+          .waitingAfter(seenId, STEP_MESSAGES)
+          .map(({ id }) => id)
+          .filter(isTaken),
+      );
     seenId = ids.at(-1) ?? seenId;
-    return ids.length === 0 ? undefined : nextRuns(queue, ids, target);
+    return ids.length === 0 ? undefined : nextRuns(queue, ids);
   };
-  for (let runs = await caller.errand(step); runs !== undefined; runs = await caller.errand(step)) {
-    for (const run of runs) {
-      const moved = run.target === undefined ? 0 : await move(caller, key, run.target, run.ids, target === undefined);
-      outcome.moved += moved;
-      outcome.left += run.ids.length - moved;
+  for (let runs = await caller.errand(step); runs !== undefined; runs = await caller.errand(step)) yield* runs;
+}
+
+/** Moves dead letters with QMOVE, in steps. Those that arrive meanwhile, as by dying again, stay. */
+export async function sendBack(caller: Caller, key: Buffer, request: SendBack): Promise<SentBack> {
+  const [to, from] = [request.to, request.from].map((name) => (name === undefined ? undefined : fromBytes(name)));
+  if (to?.equals(key)) throw invalid('to', 'it is the queue that the messages are in');
+  caller.require(['QMOVE', key, to ?? from ?? key, 1]);
+  const { queue, lastId } = await lookAtQueue(caller, key, (queue) => ({ queue, lastId: queue.lastId }));
+  const outcome = { moved: 0, left: 0, full: 0, others: 0, through: Math.min(lastId, request.through ?? Infinity) };
+  for await (const { origin, rows } of runsOf(caller, queue, request.ids, outcome.through)) {
+    const target = to ?? origin;
+    if (from !== undefined && !origin?.equals(from)) outcome.others += rows.length;
+    // A header can name any key, and one that cannot be had must not keep the other letters from going back.
+    else if (target === undefined || target.equals(key) || caller.lacks(['QMOVE', key, target, 1]))
+      outcome.left += rows.length;
+    else if (request.dryRun) outcome.moved += rows.length;
+    else {
+      const result = await move(caller, key, target, rows);
+      if (result === undefined && to !== undefined)
+        throw new HttpError(409, 'WRONGTYPE', 'that key cannot be a queue', 'to');
+      outcome.moved += result?.moved ?? 0;
+      outcome.left += rows.length - (result?.moved ?? 0);
+      outcome.full += result?.full ?? 0;
     }
   }
   return outcome;
 }
 
-/** A header can name any key, and one that cannot be had must not keep the other letters from going back. */
-async function move(caller: Caller, from: Buffer, to: Buffer, ids: number[], isFromHeader: boolean): Promise<number> {
+/** How many of these messages, from the first on, the queue can take without passing a limit. */
+function countFitting({ db, engine }: Caller, key: Slice, rows: readonly Row[]): number {
+  engine.sweeper.settleKey(db, key);
+  const entry = db.stored(key);
+  const queue = entry !== MISSING && db.kindOf(entry) === queueKind ? queueOf(db, entry) : undefined;
+  const rules = db.rulesFor(key);
+  const room = lowerOf(queue?.settings.maxLength, rules.maxLength) - (queue?.roster.waitingCount ?? 0);
+  let roomBytes = lowerOf(queue?.settings.maxBytes, rules.maxBytes) - (queue?.roster.waitingBytes ?? 0);
+  const firstOver = rows.findIndex(({ bodyBytes }, index) => {
+    roomBytes -= bodyBytes;
+    return index >= room || roomBytes < 0;
+  });
+  return firstOver === -1 ? rows.length : firstOver;
+}
+
+/**
+ * Moves only what fits: under `drop-head`, QMOVE would make room by dropping the target's own messages. Resolves to
+ * `undefined` if the target cannot be a queue.
+ */
+async function move(caller: Caller, from: Buffer, to: Buffer, rows: readonly Row[]) {
+  const fitting = (): number => countFitting(caller, Slice.of(to), rows);
+  const count = await caller.errand(fitting);
+  const stillFits = (): void => {
+    if (fitting() < count) throw new CommandError('QUEUEFULL the queue has filled up');
+  };
   try {
-    return (await caller.call(['QMOVE', from, to, ...ids])) as number;
+    const ids = rows.slice(0, count).map(({ id }) => id);
+    const moved = count === 0 ? 0 : ((await caller.call(['QMOVE', from, to, ...ids], stillFits)) as number);
+    return { moved, full: rows.length - count };
   } catch (error) {
-    if (!(error instanceof CommandError)) throw error;
-    if (isFromHeader && ['NOPERM', 'WRONGTYPE'].includes(error.code)) return 0;
-    throw error.code === 'WRONGTYPE' ? new HttpError(409, error.code, 'that key cannot be a queue', 'to') : error;
+    const code = error instanceof CommandError && error.code;
+    if (code === 'QUEUEFULL') return { moved: 0, full: rows.length };
+    if (code === 'WRONGTYPE') return undefined;
+    throw error;
   }
 }

@@ -113,7 +113,7 @@ export const streamRoutes: readonly Route[] = [
     },
     async ({ caller, query }) => {
       const { typedKeys } = caller.policies.rules;
-      const isVisible = visibleKeys(caller, query.match);
+      const isVisible = visibleKeys(caller, query);
       const feeds = typedKeys
         .filter(({ key, kind }) => kind === streamKind && isVisible(key))
         .map(({ key }) => key.view());

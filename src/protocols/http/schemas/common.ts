@@ -77,10 +77,18 @@ export const NameQuery = InDatabase.extend({
   name: z.string().optional().describe('Replaces the name in the path, which cannot be `.` or `..`.'),
 });
 
+export const Etag = z.string().describe('Stands for these settings, in `If-Match`. It is also the header `ETag`.');
+
+export const Conditions = z.object({
+  'If-Match': z.string().optional().describe('Only if it is there, with this `etag`. Otherwise the answer is 412.'),
+  'If-None-Match': z.string().optional().describe('With `*`, only if there is none of this name.'),
+});
+
 export const Progress = z.number().min(0).max(1).describe('The share of the keys that has been looked at.');
 
 export const ListQuery = InDatabase.extend({
   match: z.string().optional().describe('A glob, as in SCAN.'),
+  orPrefix: z.string().optional().describe('Keys that begin with exactly these bytes are listed whatever `match` is.'),
   cursor: wholeOr(0, 0, 2 ** 31 - 1),
   count: wholeOr(100, 1, 1000).describe('About how many to return.'),
 });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, Duration, Time } from './common.ts';
+import { Bytes, Count, Duration, Etag, Time } from './common.ts';
 
 const Kind = z.enum(['prune', 'digest', 'push']);
 
@@ -25,6 +25,7 @@ export type JobCounts = z.infer<typeof JobCounts>;
 
 export const Job = JobCounts.extend({
   name: Bytes,
+  etag: Etag,
   kind: Kind,
   enabled: z.boolean(),
   schedule: z.string(),
@@ -49,3 +50,5 @@ export const JobList = z.object({ now: Time, jobs: z.array(Job) });
 export type JobList = z.infer<typeof JobList>;
 
 export const JobRun = z.strictObject({ dryRun: z.boolean().describe('Only count what the pass would delete.') });
+
+export const Stopped = z.object({ stopped: z.boolean().describe('Whether a pass was running or waiting.') });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, InDatabase, KeyQuery, ListQuery, Page, Span, Time, wholeOr } from './common.ts';
+import { Bytes, Count, InDatabase, KeyQuery, ListQuery, Page, Span, Time, whole, wholeOr } from './common.ts';
 
 export const KeyType = z.enum(['string', 'hash', 'set', 'zset', 'list', 'stream', 'queue', 'machine']);
 export type KeyType = z.infer<typeof KeyType>;
@@ -50,14 +50,20 @@ export type KeyElement = z.infer<typeof KeyElement>;
 export const KeyDetailQuery = KeyQuery.extend({
   cursor: wholeOr(0, 0, Number.MAX_SAFE_INTEGER),
   count: wholeOr(100, 1, 1000).describe('About how many elements to return.'),
+  open: whole(0, Number.MAX_SAFE_INTEGER)
+    .optional()
+    .describe('The element at this place in the page is cut only at 16 MiB.'),
 });
+export type KeyDetailQuery = z.infer<typeof KeyDetailQuery>;
 
 export const KeyDetail = KeySummary.extend({
   now: Time,
   length: Count.nullable().describe("A string's bytes, or the elements, entries or messages. A machine has none."),
   value: Excerpt.nullable().describe("A string's."),
   elements: z.array(KeyElement).describe('Those of a hash, set, sorted set or list.'),
-  cursor: Count.nullable().describe('Gives the next elements, or null after the last.'),
+  cursor: Count.nullable().describe(
+    'Gives the next elements, or null after the last. For a list or a sorted set it is an index or a rank.',
+  ),
   rules: z
     .array(z.object({ setting: z.string(), value: z.union([z.number(), Bytes]).nullable(), policy: Bytes }))
     .describe('What POLICY EXPLAIN says. A null value is `none`.'),

@@ -22,6 +22,11 @@ export const MachineState = z
   .meta({ id: 'MachineState' });
 export type MachineState = z.infer<typeof MachineState>;
 
+export const SentEvent = MachineState.extend({
+  isChanged: z.boolean().describe('false if the event made no step, as when the state has no transition for it.'),
+});
+export type SentEvent = z.infer<typeof SentEvent>;
+
 export const MachineSummary = z.object({
   key: Bytes,
   definition: z.string(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, Duration } from './common.ts';
+import { Bytes, Count, Duration, Etag } from './common.ts';
 import { SurveyLine } from './surveys.ts';
 
 /** As in POLICY SET, in camel case. null is `none`. */
@@ -31,7 +31,7 @@ export const NewPolicy = z
 export type NewPolicy = z.infer<typeof NewPolicy>;
 
 export const Policy = z
-  .object({ name: Bytes, pattern: Bytes, priority: z.int(), ...settings(Count, Count) })
+  .object({ name: Bytes, etag: Etag, pattern: Bytes, priority: z.int(), ...settings(Count, Count) })
   .meta({ id: 'Policy', description: 'In milliseconds and bytes. null is `none`.' });
 export type Policy = z.infer<typeof Policy>;
 

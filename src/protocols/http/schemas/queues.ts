@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, Duration, KeyQuery, NewPairs, Page, Pairs, Span, Time, wholeOr } from './common.ts';
+import { Bytes, Count, Duration, KeyQuery, NewPairs, Page, Pairs, Span, Time, whole, wholeOr } from './common.ts';
 
 /** The most messages in one request or answer. */
 const MAX_MESSAGES = 1000;
@@ -39,6 +39,21 @@ export type Messages = z.infer<typeof Messages>;
 
 export const PeekQuery = KeyQuery.extend({ count: wholeOr(20, 1, MAX_MESSAGES) });
 
+export const WaitingQuery = PeekQuery.extend({
+  offset: wholeOr(0, 0, Number.MAX_SAFE_INTEGER).describe('How many of the oldest to pass over.'),
+});
+
+export const Waiting = Messages.extend({ total: Count.describe('All that are ready or delayed.') });
+export type Waiting = z.infer<typeof Waiting>;
+
+export const PurgeQuery = KeyQuery.extend({
+  count: whole(0, Number.MAX_SAFE_INTEGER).optional().describe('At most so many, the oldest first.'),
+  through: whole(0, Number.MAX_SAFE_INTEGER)
+    .optional()
+    .describe("None with a higher id, such as the queue's `lastId`."),
+});
+export type PurgeQuery = z.infer<typeof PurgeQuery>;
+
 export const NewMessage = z.strictObject({
   body: Bytes,
   delay: Duration.optional(),
@@ -68,11 +83,17 @@ export const Nack = z.strictObject({
 export const SendBack = z.strictObject({
   ids: z.array(z.int().positive()).min(1).max(MAX_MESSAGES).optional().describe('By default, all that are waiting.'),
   to: Bytes.optional().describe('By default, the queue in which each one last died.'),
+  from: Bytes.optional().describe('Only those that last died in this queue.'),
+  through: Count.optional().describe('None with a higher id, such as the `through` of a dry run.'),
+  dryRun: z.boolean().optional().describe('Only count them, as if their queues had room for all.'),
 });
 export type SendBack = z.infer<typeof SendBack>;
 
 export const SentBack = z.object({
   moved: Count,
-  left: Count.describe('Those that stay: they are no dead letters, or their queue is full.'),
+  left: Count.describe('Those that stay: they are no dead letters, or their queue cannot take them.'),
+  full: Count.describe("Of those that stay, the ones that would pass their queue's `max-length` or `max-bytes`."),
+  others: Count.describe('Those that `from` has passed over. They are not in `left`.'),
+  through: Count.describe('The highest id that could have been taken.'),
 });
 export type SentBack = z.infer<typeof SentBack>;
