@@ -5,5 +5,11 @@ import './styles/data.css';
 import './styles/shell.css';
 import './styles/pages.css';
 import { App } from './shell/app.tsx';
+import { Connected } from './shell/connection.tsx';
 
-render(<App />, document.body.appendChild(document.createElement('div')));
+render(
+  <Connected>
+    <App />
+  </Connected>,
+  document.body.appendChild(document.createElement('div')),
+);

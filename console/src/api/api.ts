@@ -1,5 +1,5 @@
 import { percentEncode } from '../text/bytes.ts';
-import { Failure, hasStatus } from './failure.ts';
+import { Failure, hasStatus, unanswered } from './failure.ts';
 import type { ServerClock } from './server-clock.ts';
 import type { Bytes, Problem } from './types.ts';
 
@@ -10,6 +10,8 @@ interface Call {
   readonly query?: Query;
   readonly body?: object;
   readonly signal?: AbortSignal;
+  /** The version of a policy or job that the user has seen, or `null` for none. The request fails on any other. */
+  readonly etag?: string | null;
 }
 
 type Method = 'GET' | 'PUT' | 'POST' | 'PATCH' | 'DELETE';
@@ -75,7 +77,7 @@ export class Api {
     return last?.isLast ? last : unreachable();
   }
 
-  private async send(method: Method, path: string, { query, body, signal }: Call): Promise<Response> {
+  private async send(method: Method, path: string, { query, body, signal, etag }: Call): Promise<Response> {
     const search = Object.entries({ db: this.db, ...query }).flatMap(([name, value]) =>
       value === undefined ? [] : `${name}=${percentEncode(typeof value === 'object' ? value : `${value}`)}`,
     );
@@ -87,9 +89,10 @@ export class Api {
         // So that a refusal does not bring up the browser's own dialog for a password.
         'X-Requested-With': 'ebbdb',
         ...(body && { 'Content-Type': 'application/json' }),
+        ...(etag === null ? { 'If-None-Match': '*' } : etag && { 'If-Match': etag }),
         ...(this.authorization && { Authorization: this.authorization }),
       },
-    }).catch(unreachable);
+    }).catch(method === 'GET' ? unreachable : unconfirmed);
     if (response.ok) return response;
     if (response.status === 401) this.onRefused?.();
     // What answers may be a proxy, with a page of its own.
@@ -100,5 +103,9 @@ export class Api {
 }
 
 function unreachable(): never {
-  throw new Failure(0, { code: 'UNREACHABLE', message: 'The server does not answer.' });
+  throw unanswered();
+}
+
+function unconfirmed(): never {
+  throw unanswered('The server did not answer, so this may or may not have been done.');
 }

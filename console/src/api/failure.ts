@@ -1,9 +1,18 @@
 import { spell } from '../text/spelling.ts';
 import type { Problem } from './types.ts';
 
+const toSentence = (text: string): string => (/[.?!]$/.test(text) ? text : `${text}.`);
+
+const capitalize = (text: string): string =>
+  text.replace(/^(it|the|there|a|an|expected) /, (word) => word[0].toUpperCase() + word.slice(1));
+
 /** A request that the server refused, or that did not reach it. */
 export class Failure extends Error {
   readonly code: string;
+  /** The part of the request that is at fault, as the forms spell it. */
+  readonly field: string | undefined;
+  /** The message, for beside that field. */
+  readonly reason: string;
 
   /** @param status 0 if there is none. */
   constructor(
@@ -11,11 +20,23 @@ export class Failure extends Error {
     { code, message, field }: Problem['error'],
   ) {
     const label = status === 400 && field !== undefined && field !== 'body' ? spell(field) : '';
-    const text = message.includes(label) ? message : `${label}: ${message}`;
-    super(/[.?!]$/.test(text) ? text : `${text}.`);
+    const reason = capitalize(toSentence(message));
+    super(message.includes(label) ? reason : toSentence(`${label}: ${message}`));
     this.code = code;
+    this.field = field && spell(field);
+    this.reason = reason;
   }
 }
+
+/** What the console itself finds wrong with a field. */
+export const invalid = (field: string, message: string): Failure => new Failure(0, { code: 'INVALID', message, field });
+
+export const unanswered = (message = 'The server does not answer.'): Failure =>
+  new Failure(0, { code: 'UNREACHABLE', message });
+
+/** Whether the fault may lie with the server as a whole, and not with this request. */
+export const suggestsOutage = (error: unknown): boolean =>
+  error instanceof Failure && (error.status === 0 || error.status >= 500);
 
 export const hasStatus = (error: unknown, status: number): boolean =>
   error instanceof Failure && error.status === status;
@@ -28,6 +49,7 @@ const ADVICE: Readonly<Record<string, string>> = {
   READONLY: "Make the change in the owner's console.",
   LOADING: 'Try again when it has recovered its data.',
   BUSY: 'Try again when that has ended.',
+  CHANGED: 'Nothing was done. Close this, and start again from what is there now.',
   WRONGTYPE: 'Look at it on the Keys page.',
 };
 

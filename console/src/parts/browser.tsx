@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Bytes } from '../api/types.ts';
 import { useSearch } from '../hooks/use-search.ts';
 import { useLinks, useParams } from '../shell/session.ts';
-import { fromWord, toWord } from '../text/bytes.ts';
+import { fromWord, toLatin1, toWord } from '../text/bytes.ts';
 import { formatCounted, formatShare } from '../text/quantities.ts';
 import { Empty, Loaded } from './states.tsx';
 import { Stored } from './stored.tsx';
@@ -24,16 +24,27 @@ interface BrowserProps<Row> {
   readonly Detail: (props: { name: Bytes }) => VNode;
 }
 
+const GLOB = /[*?[\\]/;
+
+/** A name that is pasted may look like a pattern, as `user[1]` does. So such a text is taken both ways. */
+function namesOf(match: string | undefined): { match?: Bytes; orPrefix?: Bytes } {
+  const bytes = match && fromWord(match);
+  return { match: bytes, orPrefix: bytes && GLOB.test(toLatin1(bytes)) ? bytes : undefined };
+}
+
 /** A list of keys with a search over it, beside the one that is chosen. A narrow screen shows one or the other. */
 export function Browser<Row extends { key: Bytes; keyLength?: number }>(props: BrowserProps<Row>): VNode {
   const { noun, columns, filter = {}, controls, whenNone, promise, Detail } = props;
   const { key, match } = useParams();
   const links = useLinks();
-  const { load, showMore } = useSearch<Row>(`${noun}s`, { ...filter, match: match && fromWord(match) });
+  const { load, showMore } = useSearch<Row>(`${noun}s`, { ...filter, ...namesOf(match) });
   const isFiltered = [match, ...Object.values(filter)].some((value) => value !== undefined);
   // On a narrow screen a choice hides the list, and the focus with it. On a wide one this link is hidden, and takes none.
   const back = useRef<HTMLAnchorElement>(null);
   useEffect(() => back.current?.focus(), [key]);
+  // The list is one stop for Tab, so that the chosen key's actions come next. The arrows go through its rows.
+  const linked = load.data?.rows.filter(({ keyLength }) => keyLength === undefined) ?? [];
+  const tabStop = linked.find((row) => toWord(row.key) === key) ?? linked.at(0);
   const keyColumn: Column<Row> = {
     title: 'Key',
     look: 'fill',
@@ -42,7 +53,11 @@ export function Browser<Row extends { key: Bytes; keyLength?: number }>(props: B
       row.keyLength !== undefined ? (
         <Stored bytes={row.key} />
       ) : (
-        <a href={links.here({ key: toWord(row.key) })} aria-current={toWord(row.key) === key || undefined}>
+        <a
+          href={links.here({ key: toWord(row.key) })}
+          tabIndex={row === tabStop ? 0 : -1}
+          aria-current={toWord(row.key) === key || undefined}
+        >
           <Stored bytes={row.key} />
         </a>
       ),
@@ -119,7 +134,7 @@ function Search({ label, match = '', onSame, children }: SearchProps): VNode {
   const submit = (event: Event): void => {
     event.preventDefault();
     // Plain text is a prefix.
-    const pattern = /^$|^base64:|[*?[\\]/.test(text) || text === match ? text : `${text}*`;
+    const pattern = /^$|^base64:/.test(text) || GLOB.test(text) || text === match ? text : `${text}*`;
     setText(pattern);
     if (pattern === match) onSame();
     else location.assign(links.here({ match: pattern || undefined }));

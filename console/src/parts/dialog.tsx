@@ -2,27 +2,21 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Bytes } from '../api/types.ts';
 import { type Action, useAction } from '../hooks/use-action.ts';
+import { FormErrorContext } from './fields.tsx';
 import { Problem } from './states.tsx';
 import { Stored } from './stored.tsx';
 
-interface DialogProps {
+interface ModalProps {
   readonly title: string;
   /** The key or name that ends the title. */
   readonly subject?: Bytes;
-  readonly action: Action;
-  /** What the main button says. */
-  readonly verb: string;
-  readonly isDestructive?: boolean;
-  /** Enter in a field does not submit, nor does the second half of a double click or a key that is held down. */
-  readonly needsOwnPress?: boolean;
-  readonly onSubmit: (signal: AbortSignal) => Promise<unknown>;
+  readonly isWide?: boolean;
   readonly onClose: () => void;
   readonly children: ComponentChildren;
 }
 
-/** A modal form. The focus starts on its first field, or else on Cancel, and goes back to where it came from. */
-export function Dialog(props: DialogProps): VNode {
-  const { title, subject, action, verb, isDestructive, needsOwnPress, onSubmit, onClose, children } = props;
+/** The focus starts on its first field, or else on its first button, and goes back to where it came from. */
+export function Modal({ title, subject, isWide, onClose, children }: ModalProps): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -30,6 +24,33 @@ export function Dialog(props: DialogProps): VNode {
     element?.showModal();
     return () => element?.close();
   }, []);
+  // Unlike `cancel`, this event comes in a later task, by when the page may have opened another dialog.
+  const onClosed = ({ currentTarget }: Event): void => {
+    if ((currentTarget as Node).isConnected) onClose();
+  };
+  return (
+    <dialog ref={dialog} class={isWide ? 'wide' : undefined} aria-labelledby={id} onCancel={onClose} onClose={onClosed}>
+      <h2 id={id}>
+        {title} {subject !== undefined && <Stored bytes={subject} />}
+      </h2>
+      {children}
+    </dialog>
+  );
+}
+
+interface DialogProps extends ModalProps {
+  readonly action: Action;
+  /** What the main button says. */
+  readonly verb: string;
+  readonly isDestructive?: boolean;
+  /** Enter in a field does not submit, nor does the second half of a double click or a key that is held down. */
+  readonly needsOwnPress?: boolean;
+  readonly onSubmit: (signal: AbortSignal) => Promise<unknown>;
+}
+
+/** A modal form. An error shows at the field that it is about, or else above the buttons, which are always in view. */
+export function Dialog(props: DialogProps): VNode {
+  const { action, verb, isDestructive, needsOwnPress, onSubmit, children, ...modal } = props;
   const submit = (event: Event): void => {
     event.preventDefault();
     action.run(onSubmit);
@@ -41,21 +62,14 @@ export function Dialog(props: DialogProps): VNode {
   const guardClick = (event: MouseEvent): void => {
     if (needsOwnPress && event.detail > 1) event.preventDefault();
   };
-  // Unlike `cancel`, this event comes in a later task, by when the page may have opened another dialog.
-  const onClosed = ({ currentTarget }: Event): void => {
-    if ((currentTarget as Node).isConnected) onClose();
-  };
   return (
-    <dialog ref={dialog} aria-labelledby={id} onCancel={onClose} onClose={onClosed}>
+    <Modal {...modal}>
       <form class="stack" onSubmit={submit} onKeyDown={guardKey}>
-        <h2 id={id}>
-          {title} {subject !== undefined && <Stored bytes={subject} />}
-        </h2>
-        {children}
-        {action.error && <Problem error={action.error} />}
+        <FormErrorContext.Provider value={action.error}>{children}</FormErrorContext.Provider>
         <footer class="row">
+          {action.error && <Problem error={action.error} />}
           {action.isBusy && <progress aria-label="Working" />}
-          <button type="button" onClick={onClose}>
+          <button type="button" onClick={modal.onClose}>
             {action.isBusy ? 'Close' : 'Cancel'}
           </button>
           <button
@@ -68,7 +82,7 @@ export function Dialog(props: DialogProps): VNode {
           </button>
         </footer>
       </form>
-    </dialog>
+    </Modal>
   );
 }
 

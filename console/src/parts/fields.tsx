@@ -1,8 +1,14 @@
-import type { VNode } from 'preact';
-import { useId } from 'preact/hooks';
+import { createContext, type VNode } from 'preact';
+import { useContext, useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { Failure } from '../api/failure.ts';
+
+/** Why the form around a field was refused. */
+export const FormErrorContext = createContext<Error | undefined>(undefined);
 
 interface FieldProps {
   readonly label: string;
+  /** What an error calls it, if not by its label. */
+  readonly name?: string;
   readonly value: string;
   readonly onChange: (value: string) => void;
   readonly hint?: string;
@@ -16,20 +22,30 @@ interface FieldProps {
   readonly autocomplete?: string;
 }
 
-export function Field({ label, onChange, hint, options, lines, type, ...rest }: FieldProps): VNode {
+export function Field({ label, name, onChange, hint, options, lines, type, ...rest }: FieldProps): VNode {
   const id = useId();
+  const box = useRef<HTMLDivElement>(null);
+  const error = useContext(FormErrorContext);
+  const fault = error instanceof Failure && error.field === (name ?? label.toLowerCase()) ? error : undefined;
+  useLayoutEffect(() => {
+    if (fault === undefined) return;
+    box.current?.closest('details')?.setAttribute('open', '');
+    document.getElementById(id)?.focus();
+    box.current?.scrollIntoView({ block: 'center' });
+  }, [fault]);
   const shared = {
     id,
     class: 'mono',
     autocomplete: 'off',
     autocapitalize: 'off',
     spellcheck: false,
-    'aria-describedby': hint && `${id}-hint`,
+    'aria-invalid': fault !== undefined,
+    'aria-describedby': fault ? `${id}-fault` : hint && `${id}-hint`,
     onInput: (event: Event) => onChange((event.target as HTMLInputElement).value),
     ...rest,
   } as const;
   return (
-    <div class="field">
+    <div ref={box} class="field">
       <label for={id}>{label}</label>
       {options ? (
         <select {...shared}>
@@ -45,6 +61,11 @@ export function Field({ label, onChange, hint, options, lines, type, ...rest }: 
         <input {...shared} type={type} />
       ) : (
         <input {...shared} />
+      )}
+      {fault && (
+        <strong id={`${id}-fault`} class="danger" role="alert">
+          {fault.reason}
+        </strong>
       )}
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>

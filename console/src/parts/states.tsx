@@ -60,7 +60,7 @@ export function Loaded<Data>({ load, what, children }: LoadedProps<Data>): VNode
       {load.data !== undefined && children(load.data)}
       {load.data === undefined && !load.error && (
         <p class="empty" role="status">
-          Loading {what}…
+          {load.isStale ? 'Waiting for the server…' : `Loading ${what}…`}
         </p>
       )}
     </>

@@ -3,49 +3,56 @@ import type { Bytes, Pairs } from '../api/types.ts';
 import { toHex, toLatin1 } from '../text/bytes.ts';
 import { formatCount } from '../text/quantities.ts';
 
-/** A table of long values must not make the page slow. */
-const MOST_IN_LINE = 400;
-const MOST_IN_BLOCK = 20_000;
-const MOST_PAIRS = 24;
+/** Of a longer name the middle is left out. Names mostly differ at their ends. */
+const NAME_END_CHARACTERS = 200;
 
 /** What would be invisible, or would reorder the text around it. */
 const HIDDEN = /([\p{Cc}\p{Bidi_Control}\u200b\u2060\ufeff]+)/u;
-const HIDDEN_IN_BLOCK = /((?:[^\P{Cc}\n\t]|[\p{Bidi_Control}\u200b\u2060\ufeff])+)/u;
+const HIDDEN_IN_LINES = /((?:(?!\r?\n|\t)[\p{Cc}\p{Bidi_Control}\u200b\u2060\ufeff])+)/u;
 const NOT_ASCII = /([^ -~]+)/;
 
 const toEscape = (character: string): string =>
   `\\${character > '\xff' ? 'u' : 'x'}${toHex(character).padStart(character > '\xff' ? 4 : 2, '0')}`;
 
+/** The characters that stand for these bytes: those of the text, or one for each byte. */
+export const charactersOf = (bytes: Bytes): string => (typeof bytes === 'string' ? bytes : toLatin1(bytes));
+
+interface EscapedProps {
+  readonly bytes: Bytes;
+  /** The characters to show, as for `slice`. */
+  readonly from?: number;
+  readonly to?: number;
+  /** Line breaks and tabs in text show as such. */
+  readonly keepsLines?: boolean;
+}
+
 /** Users' bytes, always as text. */
-export function Stored({ bytes, isBlock }: { readonly bytes: Bytes; readonly isBlock?: boolean }): VNode {
-  const whole = typeof bytes === 'string' ? bytes : toLatin1(bytes);
-  const text = whole.slice(0, isBlock ? MOST_IN_BLOCK : MOST_IN_LINE);
-  const hidden = typeof bytes !== 'string' ? NOT_ASCII : isBlock ? HIDDEN_IN_BLOCK : HIDDEN;
-  const parts = text
-    .split(hidden)
-    .map((part, index) => (index % 2 === 0 ? part : <span class="escape">{Array.from(part, toEscape).join('')}</span>));
-  const Element = isBlock ? 'pre' : 'span';
+export function Escaped({ bytes, from, to, keepsLines }: EscapedProps): VNode {
+  const hidden = typeof bytes !== 'string' ? NOT_ASCII : keepsLines ? HIDDEN_IN_LINES : HIDDEN;
+  if (bytes === '') return <span class="escape">empty</span>;
+  const parts = charactersOf(bytes).slice(from, to).split(hidden);
   return (
-    <Element class={isBlock ? 'stored block' : 'stored'}>
-      {whole === '' ? <span class="escape">empty</span> : parts}
-      {text.length < whole.length && <span class="escape">… {formatCount(whole.length - text.length)} more</span>}
-    </Element>
+    <>
+      {parts.map((part, index) =>
+        index % 2 === 0 ? part : <span class="escape">{Array.from(part, toEscape).join('')}</span>,
+      )}
+    </>
   );
 }
 
-export function StoredPairs({ pairs }: { readonly pairs: Pairs }): VNode {
+/** A key, a pattern or another name. It wraps where it has no room. For a value, see `Content`. */
+export function Stored({ bytes }: { readonly bytes: Bytes }): VNode {
+  const leftOut = charactersOf(bytes).length - 2 * NAME_END_CHARACTERS;
   return (
-    <div class="pairs">
-      {pairs.slice(0, MOST_PAIRS).map(([name, value], index) => (
-        <span key={index}>
-          <span class="faint">
-            <Stored bytes={name} />
-          </span>{' '}
-          <Stored bytes={value} />
-        </span>
-      ))}
-      {pairs.length > MOST_PAIRS && <span class="faint">and {formatCount(pairs.length - MOST_PAIRS)} more</span>}
-    </div>
+    <span class="stored">
+      <Escaped bytes={bytes} to={leftOut > 0 ? NAME_END_CHARACTERS : undefined} />
+      {leftOut > 0 && (
+        <>
+          <span class="escape">… {formatCount(leftOut)} more …</span>
+          <Escaped bytes={bytes} from={-NAME_END_CHARACTERS} />
+        </>
+      )}
+    </span>
   );
 }
 

@@ -17,5 +17,6 @@ export function roughCount(survey: Survey, count: number, noun?: string, plural?
 }
 
 export function EstimateTag({ survey }: { readonly survey: Survey | undefined }): VNode | null {
-  return survey?.isEstimate ? <Tag>estimate, from {formatShare(survey.progress, 1)} of the keys</Tag> : null;
+  if (!survey?.isEstimate) return null;
+  return <Tag>estimate{survey.progress < 1 && `, from ${formatShare(survey.progress, 1)} of the keys`}</Tag>;
 }

@@ -1,13 +1,16 @@
 import type { VNode } from 'preact';
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useCallback, useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Api } from '../api/api.ts';
 import { hasStatus, lacksRight } from '../api/failure.ts';
 import { ServerClock } from '../api/server-clock.ts';
+import { useKeptFocus } from '../hooks/use-kept-focus.ts';
 import { PAGES } from '../pages/index.ts';
+import { useDialog } from '../parts/dialog.tsx';
 import { Empty } from '../parts/states.tsx';
+import { Outage } from './connection.tsx';
 import { Login } from './login.tsx';
 import { type Route, useRoute } from './route.ts';
-import { ApiContext, RouteContext, StatusContext } from './session.ts';
+import { ApiContext, RouteContext, StatusContext, ViewerContext } from './session.ts';
 import { Side } from './side.tsx';
 import { readStatus, useStatuses } from './use-statuses.ts';
 
@@ -23,7 +26,11 @@ export function App(): VNode {
   const statuses = useStatuses(new Api(clock, db, authorization), authorization ?? '');
   // The status is not polled for a user who may not see it, so any request can be the first to find the login gone.
   const api = useMemo(() => new Api(clock, db, authorization, statuses.reload), [db, authorization]);
-  const isRefused = hasStatus(statuses.error, 401);
+  // Only an answer settles whether a login is needed. An outage, or any other failure, leaves that as it was.
+  const refusal = useRef(false);
+  if (hasStatus(statuses.error, 401)) refusal.current = true;
+  else if (statuses.isStale ? lacksRight(statuses.error) : statuses.data) refusal.current = false;
+  const isRefused = refusal.current;
 
   const logOut = (): void => {
     sessionStorage.removeItem(STORED_LOGIN);
@@ -35,6 +42,7 @@ export function App(): VNode {
       if (!hasStatus(error, 403)) throw error;
     });
     sessionStorage.setItem(STORED_LOGIN, given);
+    refusal.current = false;
     setAuthorization(given);
     setWantsLogin(false);
   };
@@ -46,11 +54,16 @@ export function App(): VNode {
   if (isRefused || wantsLogin)
     return <Login logIn={logIn} onCancel={isRefused ? undefined : () => setWantsLogin(false)} />;
   if (!statuses.data && !statuses.error)
-    return <Empty title="Connecting…">The console is waiting for the server.</Empty>;
+    return (
+      <main class="gate stack">
+        <Outage />
+        <Empty title="Connecting…">The console is waiting for the server.</Empty>
+      </main>
+    );
   return (
     <ApiContext.Provider value={api}>
       <RouteContext.Provider value={route}>
-        <StatusContext.Provider value={lacksRight(statuses.error) ? [] : (statuses.data ?? [])}>
+        <StatusContext.Provider value={lacksRight(statuses.error) ? null : (statuses.data ?? [])}>
           <Frame route={route}>
             <Side isLoggedIn={authorization !== undefined} onLogIn={() => setWantsLogin(true)} onLogOut={logOut} />
           </Frame>
@@ -64,6 +77,10 @@ function Frame({ route, children }: { readonly route: Route; readonly children: 
   const main = useRef<HTMLElement>(null);
   const page = PAGES.find(({ name }) => name === route.page);
   const { db = '0' } = route.params;
+  const viewer = useDialog();
+  const view = useCallback((make: (close: () => void) => VNode) => viewer.open(make(viewer.close)), []);
+  useEffect(viewer.close, [route]);
+  useKeptFocus();
   useEffect(() => {
     document.title = `${page?.title ?? 'No such page'} · ebbdb`;
     scrollTo(0, 0);
@@ -79,7 +96,11 @@ function Frame({ route, children }: { readonly route: Route; readonly children: 
       </button>
       {children}
       <main ref={main} tabIndex={-1}>
-        {content}
+        <Outage />
+        <ViewerContext.Provider value={view}>
+          {content}
+          {viewer.dialog}
+        </ViewerContext.Provider>
       </main>
     </div>
   );

@@ -5,6 +5,7 @@ import { useAction } from '../hooks/use-action.ts';
 import { Field } from '../parts/fields.tsx';
 import { Problem } from '../parts/states.tsx';
 import { toLatin1 } from '../text/bytes.ts';
+import { Outage } from './connection.tsx';
 import { Brand } from './side.tsx';
 
 interface LoginProps {
@@ -29,6 +30,7 @@ export function Login({ logIn, onCancel }: LoginProps): VNode {
       <form ref={form} class="stack" onSubmit={submit}>
         <Brand />
         <h1>Log in</h1>
+        <Outage />
         <p class="faint">Users and rights are those of the Redis port.</p>
         <Field label="User" placeholder="default" autocomplete="username" value={user} onChange={setUser} />
         <Field

@@ -1,15 +1,29 @@
-import { createContext } from 'preact';
+import { createContext, type VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Api } from '../api/api.ts';
+import type { Trouble } from '../api/probe.ts';
 import type { Status } from '../api/types.ts';
 import { type Params, type Route, toHref } from './route.ts';
 
-// Three contexts, so that each second's status draws only the parts that show it.
+// Separate contexts, so that each second's status draws only the parts that show it.
 export const ApiContext = createContext<Api>(undefined as never);
 export const RouteContext = createContext<Route>(undefined as never);
 
-/** The last answers, the oldest first. */
-export const StatusContext = createContext<readonly Status[]>([]);
+/** The last answers, the oldest first. `null` for a user who may not see them. */
+export const StatusContext = createContext<readonly Status[] | null>([]);
+
+export interface Connection {
+  readonly trouble?: Trouble;
+  /** When the server was last known to answer, on the browser's clock. */
+  readonly seenAtMs?: number;
+  /** Probes the server now, and resolves to whether it is away. */
+  readonly check: () => Promise<boolean>;
+}
+
+export const ConnectionContext = createContext<Connection>({ check: async () => false });
+
+/** Opens a dialog that outlasts the row that it came from. `make` is given the function that closes it. */
+export const ViewerContext = createContext<(make: (close: () => void) => VNode) => void>(undefined as never);
 
 export const useApi = (): Api => useContext(ApiContext);
 

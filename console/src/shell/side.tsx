@@ -34,7 +34,7 @@ interface SideProps {
 
 export function Side({ isLoggedIn, onLogIn, onLogOut }: SideProps): VNode {
   const { page } = useContext(RouteContext);
-  const status = useContext(StatusContext).at(-1);
+  const status = useContext(StatusContext)?.at(-1);
   const { db } = useApi();
   const links = useLinks();
   const describe = (number: number): string => {

@@ -8,6 +8,13 @@ export function toLatin1(bytes: Bytes): string {
   return Array.from(new TextEncoder().encode(bytes), (byte) => String.fromCharCode(byte)).join('');
 }
 
+export const toArray = (bytes: Bytes): Uint8Array<ArrayBuffer> =>
+  typeof bytes === 'string'
+    ? new TextEncoder().encode(bytes)
+    : Uint8Array.from(toLatin1(bytes), (byte) => byte.charCodeAt(0));
+
+export const isSame = (one: Bytes, other: Bytes): boolean => toLatin1(one) === toLatin1(other);
+
 export const toHex = (character: string): string => character.charCodeAt(0).toString(16).padStart(2, '0');
 
 export const percentEncode = (bytes: Bytes): string => toLatin1(bytes).replace(/[^\w-]/g, (byte) => `%${toHex(byte)}`);

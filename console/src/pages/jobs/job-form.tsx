@@ -55,11 +55,9 @@ export function JobForm({ job, onSaved, onClose }: { job?: Job; onSaved: () => v
   };
   const save = async (): Promise<void> => {
     const query = { name: fromWord(name) };
-    // Setting would change the other job, which may be enabled.
-    if (!job && (await api.find('jobs/-', { query }))) throw new Error('There is a job of this name. Choose another.');
     // All that the form shows. One left out would take the new kind's default, or a value from an earlier kind.
     const given = settings.map(({ name, usual }) => [name, fromWord(textOf(name) || (usual?.(kind) ?? ''))]);
-    await api.call('PATCH', 'jobs/-', { query, body: { kind, ...Object.fromEntries(given) } });
+    await api.call('PATCH', 'jobs/-', { query, etag: job?.etag ?? null, body: { kind, ...Object.fromEntries(given) } });
     onSaved();
   };
   return (

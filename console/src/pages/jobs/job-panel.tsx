@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { Job, JobCounts } from '../../api/types.ts';
 import { useAction } from '../../hooks/use-action.ts';
+import { Content } from '../../parts/content.tsx';
 import { Confirm, useDialog } from '../../parts/dialog.tsx';
 import { Facts, Panel, Tag } from '../../parts/layout.tsx';
 import { Lifetime } from '../../parts/lifetime.tsx';
@@ -18,7 +19,7 @@ function Work({ job }: { readonly job: Job }): VNode {
   if (kind === 'push')
     return (
       <p>
-        It pushes <Stored bytes={body} /> to the queue <Stored bytes={queue} />.
+        It pushes <Content title="The message" bytes={body} /> to the queue <Stored bytes={queue} />.
       </p>
     );
   return (
@@ -49,21 +50,33 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
   const { dialog, open, close } = useDialog();
   // Apart, so that a pass that is under way can be cancelled.
   const [pass, change] = [useAction(), useAction()];
-  const [dryRun, setDryRun] = useState<{ settings: string; counts: JobCounts }>();
-  // A dry run says nothing about a pass under other settings.
-  const settings = JSON.stringify([job.kind, job.match, job.olderThan, job.bucket, job.field]);
+  const [dryRun, setDryRun] = useState<{ standing: string; counts: JobCounts }>();
+  // A dry run says nothing about a pass under other settings, or once a real one has run.
+  const standing = JSON.stringify([job.kind, job.match, job.olderThan, job.bucket, job.field, job.runs]);
+  const isStopping = useRef(false);
   const query = { name: job.name };
+  const { etag } = job;
   const isPush = job.kind === 'push';
+  const isRunning = job.state !== 'idle' || pass.isBusy;
   const run = (isDry: boolean): void =>
     pass.run(async (signal) => {
       setDryRun(undefined);
-      const call = { query, body: { dryRun: isDry }, signal: isDry ? signal : undefined };
-      const counts = await api.call<JobCounts>('POST', 'jobs/-/run', call);
-      if (isDry) setDryRun({ settings, counts });
+      isStopping.current = false;
+      const call = { query, etag, body: { dryRun: isDry }, signal: isDry ? signal : undefined };
+      try {
+        const counts = await api.call<JobCounts>('POST', 'jobs/-/run', call);
+        if (isDry) setDryRun({ standing, counts });
+      } catch (error) {
+        if (!isStopping.current) throw error;
+      }
       onChange();
     });
+  const stop = (): Promise<void> => {
+    isStopping.current = true;
+    return api.call('POST', 'jobs/-/stop', { query }).then(onChange);
+  };
   const enable = (enabled: boolean): Promise<void> =>
-    api.call('PATCH', 'jobs/-', { query, body: { enabled } }).then(onChange);
+    api.call('PATCH', 'jobs/-', { query, etag, body: { enabled } }).then(onChange);
   const ask = (verb: string, submit: () => Promise<unknown>, more: VNode): void =>
     open(
       <Confirm
@@ -77,7 +90,7 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
         {more}
       </Confirm>,
     );
-  const remove = (): Promise<void> => api.call('DELETE', 'jobs/-', { query }).then(onChange);
+  const remove = (): Promise<void> => api.call('DELETE', 'jobs/-', { query, etag }).then(onChange);
   const error = change.error ?? pass.error;
   return (
     <Panel
@@ -97,8 +110,8 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
           )}
           <button
             type="button"
-            disabled={pass.isBusy}
-            onClick={() => ask('Run', async () => run(false), <Work job={job} />)}
+            aria-disabled={pass.isBusy}
+            onClick={() => pass.isBusy || ask('Run', async () => run(false), <Work job={job} />)}
           >
             Run
           </button>
@@ -140,7 +153,7 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
             Deleted: !isPush && (job.lastRun !== null || job.state === 'running') && describe(job),
           }}
         />
-        {(job.state !== 'idle' || pass.isBusy) && (
+        {isRunning && (
           <p class="row">
             {job.progress === null ? (
               <progress aria-label="Progress" />
@@ -150,9 +163,12 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
             {job.state === 'waiting'
               ? 'Waiting for another pass to end'
               : `Running${job.progress === null ? '' : `, ${job.progress}%`}`}
+            <button type="button" onClick={() => change.run(stop)}>
+              Stop
+            </button>
           </p>
         )}
-        {dryRun?.settings === settings && (
+        {dryRun?.standing === standing && !isRunning && (
           <p class="notice" role="status">
             A run now would delete <strong>{describe(dryRun.counts)}</strong>. Nothing was changed.
           </p>

@@ -14,7 +14,7 @@ import { toWord } from '../../text/bytes.ts';
 import { formatCount, formatSize } from '../../text/quantities.ts';
 import { formatMoment } from '../../text/times.ts';
 import { showSetting } from '../policies/settings.ts';
-import { Elements } from './elements.tsx';
+import { ELEMENTS_PER_PAGE, Elements } from './elements.tsx';
 import { Value } from './value.tsx';
 
 const RULE_COLUMNS: Column<KeyDetail['rules'][number]>[] = [
@@ -26,11 +26,15 @@ const RULE_COLUMNS: Column<KeyDetail['rules'][number]>[] = [
 export function KeyView({ name }: { readonly name: Bytes }): VNode {
   const api = useApi();
   const { dialog, open, close } = useDialog();
-  const [cursor, setCursor] = useState(0);
+  const [trail, setTrail] = useState<readonly number[]>([0]);
   const query = { key: name };
-  const load = useLoad('key', (signal) => api.find<KeyDetail>('keys/-', { query: { ...query, cursor }, signal }));
-  const turnTo = (next: number): void => {
-    setCursor(next);
+  const load = useLoad('key', async (signal) => {
+    const page = { cursor: trail.at(-1), count: ELEMENTS_PER_PAGE };
+    const detail = await api.find<KeyDetail>('keys/-', { query: { ...query, ...page }, signal });
+    return detail && { ...detail, trail };
+  });
+  const turnTo = (next: readonly number[]): void => {
+    setTrail(next);
     load.reload();
   };
   const changeLifetime = (): void => open(<LifetimeForm name={name} onSaved={load.reload} onClose={close} />);
@@ -52,8 +56,8 @@ export function KeyView({ name }: { readonly name: Bytes }): VNode {
         {(key) => (
           <>
             <Summary detail={key} onLifetime={changeLifetime} onDelete={remove} />
-            {(key.elements.length > 0 || cursor > 0) && (
-              <Elements detail={key} isFirst={cursor === 0} onTurn={turnTo} />
+            {(key.elements.length > 0 || key.trail.at(-1) !== 0) && (
+              <Elements detail={key} trail={key.trail} onTurn={turnTo} />
             )}
             {key.rules.length > 0 && (
               <Panel title="Policies that hold for it">
@@ -119,9 +123,10 @@ function LifetimeForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => 
     >
       <Field
         label="Delete it in"
+        name="ttl"
         required
         placeholder="such as 90s or 1h30m"
-        hint="Write none to keep it for ever. Either beats every policy, until the key is replaced."
+        hint="Write none to keep it for ever. Either beats a policy's ttl, until the key is replaced. A policy's max-ttl cuts both."
         value={ttl}
         onChange={setTtl}
       />

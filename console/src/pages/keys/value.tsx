@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import type { Bytes, Excerpt } from '../../api/types.ts';
 import { useAction } from '../../hooks/use-action.ts';
+import { Content } from '../../parts/content.tsx';
+import { download } from '../../parts/download.ts';
 import { Problem } from '../../parts/states.tsx';
-import { Stored } from '../../parts/stored.tsx';
 import { useApi } from '../../shell/session.ts';
 import { formatSize } from '../../text/quantities.ts';
 
@@ -11,16 +12,19 @@ export function Value({ name, value }: { readonly name: Bytes; readonly value: E
   const api = useApi();
   const { isBusy, error, run } = useAction();
   // A plain link would go without the credentials.
-  const download = async (signal: AbortSignal): Promise<void> => {
-    const href = URL.createObjectURL(await api.blob('keys/-/value', { query: { key: name }, signal }));
-    Object.assign(document.createElement('a'), { href, download: 'value.bin' }).click();
-    URL.revokeObjectURL(href);
-  };
+  const save = async (signal: AbortSignal): Promise<void> =>
+    download(await api.blob('keys/-/value', { query: { key: name }, signal }));
   return (
     <>
-      <Stored bytes={value.data} isBlock />
+      <Content
+        bytes={value.data}
+        title="The value of"
+        subject={name}
+        isBlock
+        loadWhole={value.isTruncated ? async () => value : undefined}
+      />
       <p class="row faint">
-        <button type="button" aria-disabled={isBusy} onClick={() => run(download)}>
+        <button type="button" aria-disabled={isBusy} onClick={() => run(save)}>
           Download
         </button>
         {value.isTruncated && `This is only the beginning of its ${formatSize(value.length)}.`}

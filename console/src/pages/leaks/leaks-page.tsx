@@ -28,7 +28,7 @@ export function LeaksPage(): VNode {
     const name = typeof prefix === 'string' ? prefix.replace(/[^\p{L}\p{N}]+$/u, '') : '';
     open(<PolicyForm suggestion={{ name, pattern, types }} onSaved={load.reload} onClose={close} />);
   };
-  const isScanning = leaks?.isLast === false && !load.error;
+  const isScanning = leaks?.isLast === false && !load.isStale;
   return (
     <Page title="Leaks" about="Key prefixes, by the memory that they hold with no lifetime.">
       <Panel
@@ -126,8 +126,9 @@ function Findings({ leaks, onMend }: { readonly leaks: Leaks; readonly onMend: (
   return (
     <>
       <p class="inset headline">
-        <strong class="never">{roughly(leaks, formatSize(never.bytes))}</strong> of {formatSize(all.bytes)} never
-        expires<span class="faint">, in {roughCount(leaks, never.keys, 'key')}</span>
+        <strong class="never">{roughly(leaks, formatSize(never.bytes))}</strong> of{' '}
+        {roughly(leaks, formatSize(all.bytes))} never expires
+        <span class="faint">, in {roughCount(leaks, never.keys, 'key')}</span>
       </p>
       <Table rows={rows} columns={columns} idOf={({ pattern }) => toWord(pattern)} />
       {other.keys > 0 && (

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Bytes, MachineHistory, MachineState } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
+import { Content } from '../../parts/content.tsx';
 import { Facts, Panel } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
@@ -91,12 +92,21 @@ function Step({ state: { value, event, context, output, time, timers } }: { read
       <Facts
         facts={{
           State: stateName(value),
-          Event: <Stored bytes={eventName(type) + (Object.keys(data).length > 0 ? ` ${JSON.stringify(data)}` : '')} />,
+          Event: (
+            <Content
+              title="Event"
+              bytes={eventName(type) + (Object.keys(data).length > 0 ? ` ${JSON.stringify(data)}` : '')}
+            />
+          ),
           Time: formatMoment(time),
           Timers: formatCount(timers.length),
         }}
       />
-      <Stored bytes={JSON.stringify(output === undefined ? context : { context, output }, null, 2) ?? ''} isBlock />
+      <Content
+        title="Context"
+        bytes={JSON.stringify(output === undefined ? context : { context, output }, null, 2) ?? ''}
+        isBlock
+      />
     </section>
   );
 }

@@ -1,9 +1,7 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import type { Bytes, MachineState } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
 import { Confirm, useDialog } from '../../parts/dialog.tsx';
-import { Field } from '../../parts/fields.tsx';
 import { KeyLink } from '../../parts/key-link.tsx';
 import { Facts, Panel } from '../../parts/layout.tsx';
 import { Lifetime } from '../../parts/lifetime.tsx';
@@ -13,6 +11,7 @@ import { type Column, Table } from '../../parts/table.tsx';
 import { useApi } from '../../shell/session.ts';
 import { formatCount } from '../../text/quantities.ts';
 import { formatMoment } from '../../text/times.ts';
+import { EventForm } from './event-form.tsx';
 import { History } from './history.tsx';
 import { eventName, StatusTag, stateName } from './state-name.tsx';
 
@@ -40,7 +39,8 @@ export function MachineView({ name }: { readonly name: Bytes }): VNode {
         <p>What it failed on runs again, with its actions and services.</p>
       </Confirm>,
     );
-  const send = (): void => open(<EventForm name={name} onSaved={load.reload} onClose={close} />);
+  const send = (machine: MachineState): void =>
+    open(<EventForm name={name} machine={machine} onSent={load.reload} onClose={close} />);
   const show = (machine: MachineState): VNode => (
     <>
       <Panel
@@ -48,7 +48,7 @@ export function MachineView({ name }: { readonly name: Bytes }): VNode {
         note={<StatusTag status={machine.status} />}
         actions={
           (machine.status === 'failed' || machine.status === 'active') && (
-            <button type="button" onClick={machine.status === 'failed' ? retry : send}>
+            <button type="button" onClick={machine.status === 'failed' ? retry : () => send(machine)}>
               {machine.status === 'failed' ? 'Retry' : 'Send event'}
             </button>
           )
@@ -91,33 +91,5 @@ export function MachineView({ name }: { readonly name: Bytes }): VNode {
       </LoadedKey>
       {dialog}
     </>
-  );
-}
-
-function EventForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => void; onClose: () => void }): VNode {
-  const api = useApi();
-  const [text, setText] = useState('');
-  const submit = async (): Promise<void> => {
-    const body = text.trim().startsWith('{') ? JSON.parse(text) : { type: text.trim() };
-    await api.call('POST', 'machines/-/events', { query: { key: name }, body });
-    onSaved();
-  };
-  return (
-    <Confirm
-      title="Send an event to"
-      subject={name}
-      verb="Send"
-      isDestructive={false}
-      onSubmit={submit}
-      onClose={onClose}
-    >
-      <Field
-        label="Event"
-        required
-        hint={'Its type, or all of it as JSON: {"type": "PAY", "card": "4242"}'}
-        value={text}
-        onChange={setText}
-      />
-    </Confirm>
   );
 }

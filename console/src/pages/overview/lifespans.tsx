@@ -10,28 +10,29 @@ interface Band {
   readonly look: string;
   readonly title: string;
   readonly hint?: string;
+  /** The legend's figures. Those of a horizon include the shorter ones, as the forecast's do. */
   readonly keys: number;
   readonly bytes: number;
+  /** Its own stretch of the bar. */
+  readonly barBytes: number;
 }
 
 function toBands({ horizons, later, within, never }: Forecast): Band[] {
   const spans = [horizons.minute, horizons.hour, horizons.day, horizons.month];
-  // Each horizon includes the shorter ones. An estimate is rounded in each step, so the rest can fall below zero.
-  const only = (index: number, what: 'keys' | 'bytes'): number =>
-    Math.max(0, sum(spans[index][what]) - sum(spans[index - 1]?.[what] ?? []));
-  const timed = ['In a minute', 'In an hour', 'In a day', 'In a month'].map((title, index) => ({
+  const timed = ['Within a minute', 'Within an hour', 'Within a day', 'Within a month'].map((title, index) => ({
     look: `span-${index}`,
     title,
-    keys: only(index, 'keys'),
-    bytes: only(index, 'bytes'),
+    keys: sum(spans[index].keys),
+    bytes: sum(spans[index].bytes),
+    // Each step is rounded, so the difference can fall below zero.
+    barBytes: Math.max(0, sum(spans[index].bytes) - sum(spans[index - 1]?.bytes ?? [])),
   }));
-  const hint = 'The key stays, but all that it holds expires or is limited by a policy.';
-  return [
-    ...timed,
+  const others = [
     { look: 'span-4', title: 'Later', ...later },
-    { look: 'within', title: 'Contents only', hint, ...within },
+    { look: 'within', title: 'Limited', hint: 'It has no deadline, but a policy limits what it holds.', ...within },
     { look: 'endless', title: 'Never', ...never },
   ];
+  return [...timed, ...others.map((band) => ({ ...band, barBytes: band.bytes }))];
 }
 
 /** All of the database's memory as one bar, by when it ends. */
@@ -48,8 +49,8 @@ export function Lifespans({ load }: { readonly load: Load<Forecast> }): VNode {
 function Bands({ forecast }: { readonly forecast: Forecast }): VNode {
   const links = useLinks();
   const bands = toBands(forecast);
-  const allBytes = sum(bands.map(({ bytes }) => bytes));
-  if (allBytes === 0) {
+  const allBytes = sum(bands.map(({ barBytes }) => barBytes));
+  if (allBytes === 0 && forecast.isLast) {
     return (
       <Empty title="This database has no keys">
         Write one with <code>redis-cli SET hello world EX 60</code>, choose another database, or run{' '}
@@ -62,13 +63,15 @@ function Bands({ forecast }: { readonly forecast: Forecast }): VNode {
       <div class="row">
         <p class="headline">
           <strong class="never">{roughly(forecast, formatShare(forecast.never.bytes, allBytes))}</strong> of{' '}
-          {formatSize(allBytes)} never expires
+          {roughly(forecast, formatSize(allBytes))} never expires
         </p>
         <EstimateTag survey={forecast} />
         {forecast.never.keys > 0 && <a href={links.to('leaks')}>Find the leaks</a>}
       </div>
       <div class="bands" aria-hidden="true">
-        {bands.map(({ look, bytes }) => bytes > 0 && <span key={look} class={look} style={{ flexGrow: bytes }} />)}
+        {bands.map(
+          ({ look, barBytes }) => barBytes > 0 && <span key={look} class={look} style={{ flexGrow: barBytes }} />,
+        )}
       </div>
       <dl class="legend">
         {bands.map(({ look, title, hint, keys, bytes }) => (

@@ -54,7 +54,8 @@ interface LiveProps {
 }
 
 function Live({ title, unit, measure, children }: LiveProps): VNode {
-  const statuses = useContext(StatusContext);
+  const known = useContext(StatusContext);
+  const statuses = known ?? [];
   const [first, ...rest] = statuses;
   const last = rest.at(-1);
   const data: uPlot.AlignedData = [
@@ -64,7 +65,7 @@ function Live({ title, unit, measure, children }: LiveProps): VNode {
   return (
     <Panel title={title} actions={<span class="faint">last minute</span>}>
       <div class="inset live">
-        <p>{last ? children(first, last) : first ? 'Measuring…' : 'This needs the right to run INFO.'}</p>
+        <p>{last ? children(first, last) : known ? 'Measuring…' : 'This needs the right to run INFO.'}</p>
         <Chart label={`${unit}, over the last minute`} heightPx={72} design={design} data={data} />
       </div>
     </Panel>

@@ -5,6 +5,7 @@ import { useTick } from '../../hooks/use-tick.ts';
 import { KeyLink } from '../../parts/key-link.tsx';
 import { Panel } from '../../parts/layout.tsx';
 import { Giver, Lifetime } from '../../parts/lifetime.tsx';
+import { PartOf } from '../../parts/part-of.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
@@ -20,26 +21,14 @@ const MOVE_UP_MS = 200;
 /** The last key to end in one second, and how many end before it. */
 type Second = KeySummary & { readonly second: number; readonly others: number };
 
-const PARTS = {
-  hash: 'a field',
-  set: 'a member',
-  zset: 'a member',
-  stream: 'an entry',
-  queue: 'a message',
-  machine: 'a timer',
-};
+const endsWhole = ({ lifetime, nextDeadline }: KeySummary): boolean => lifetime.deadline === nextDeadline;
 
 const COLUMNS: Column<KeySummary>[] = [
   { title: 'Type', look: 'wide-only faint', cell: ({ type }) => type },
   {
     title: 'Given by',
     look: 'wide-only',
-    cell: ({ type, lifetime, nextDeadline }) =>
-      lifetime.deadline === nextDeadline ? (
-        <Giver lifetime={lifetime} />
-      ) : (
-        <span class="faint">{PARTS[type as keyof typeof PARTS]} in it</span>
-      ),
+    cell: (row) => endsWhole(row) && <Giver lifetime={row.lifetime} />,
   },
   { title: 'Ends in', cell: ({ nextDeadline }) => <Lifetime deadline={nextDeadline} /> },
 ];
@@ -65,6 +54,7 @@ function Coming({ keys }: { readonly keys: readonly KeySummary[] }): VNode {
     look: 'fill',
     cell: (row) => (
       <>
+        {!endsWhole(row) && <PartOf type={row.type} />}
         {row.keyLength === undefined ? <KeyLink name={row.key} /> : <Stored bytes={row.key} />}
         {row.others > 0 && (
           <span class="faint">

@@ -6,7 +6,7 @@ import { formatCount, formatCounted, formatSize } from '../../text/quantities.ts
 import { formatTimeLeft } from '../../text/times.ts';
 
 export function Server(): VNode | null {
-  const status = useContext(StatusContext).at(-1);
+  const status = useContext(StatusContext)?.at(-1);
   if (status === undefined) return null;
   const { memory, cluster, backlog } = status;
   const limit = memory.limitBytes === null ? '' : ` of ${formatSize(memory.limitBytes)}`;

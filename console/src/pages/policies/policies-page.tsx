@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import type { Policy, PolicyList } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
+import { ContentPairs } from '../../parts/content.tsx';
 import { Confirm, useDialog } from '../../parts/dialog.tsx';
 import { Page } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
-import { Stored, StoredPairs } from '../../parts/stored.tsx';
+import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks } from '../../shell/session.ts';
 import { toWord } from '../../text/bytes.ts';
@@ -18,13 +19,13 @@ export function PoliciesPage(): VNode {
   const { dialog, open, close } = useDialog();
   const load = useLoad<PolicyList>('policies', (signal) => api.call('GET', 'policies', { signal }), { isWalk: true });
   const edit = (policy?: Policy): void => open(<PolicyForm policy={policy} onSaved={load.reload} onClose={close} />);
-  const remove = ({ name, pattern }: Policy): void =>
+  const remove = ({ name, pattern, etag }: Policy): void =>
     open(
       <Confirm
         title="Delete the policy"
         subject={name}
         verb="Delete"
-        onSubmit={() => api.call('DELETE', 'policies/-', { query: { name } }).then(load.reload)}
+        onSubmit={() => api.call('DELETE', 'policies/-', { query: { name }, etag }).then(load.reload)}
         onClose={close}
       >
         <p>
@@ -56,7 +57,7 @@ export function PoliciesPage(): VNode {
       title: 'Settings',
       look: 'wrap',
       cell: (policy) => (
-        <StoredPairs pairs={Object.entries(toTexts(policy)).map(([name, text]) => [spell(name), text])} />
+        <ContentPairs pairs={Object.entries(toTexts(policy)).map(([name, text]) => [spell(name), text])} />
       ),
     },
     {

@@ -9,30 +9,34 @@ import { Facts, Panel } from '../../parts/layout.tsx';
 import { Lifetime } from '../../parts/lifetime.tsx';
 import { LoadedKey } from '../../parts/states.tsx';
 import { useApi } from '../../shell/session.ts';
-import { toWord } from '../../text/bytes.ts';
+import { isSame, toWord } from '../../text/bytes.ts';
 import { formatCount, formatCounted, formatSize } from '../../text/quantities.ts';
-import { MessageList } from './message-list.tsx';
+import { DeadLetters } from './dead-letters.tsx';
+import { NextMessages } from './next-messages.tsx';
 
 export function QueueView({ name }: { readonly name: Bytes }): VNode {
   const api = useApi();
   const { dialog, open, close } = useDialog();
   const query = { key: name };
   const load = useLoad('queue', (signal) => api.find<QueueSummary>('queues/-', { query, signal }));
-  const purge = ({ ready, delayed }: QueueSummary): void =>
+  const [purged, setPurged] = useState<number>();
+  const purge = ({ ready, delayed, lastId }: QueueSummary): void => {
+    const submit = async (): Promise<void> => {
+      const limits = { count: ready + delayed, through: lastId };
+      setPurged(
+        (await api.call<{ count: number }>('DELETE', 'queues/-/messages', { query: { ...query, ...limits } })).count,
+      );
+      load.reload();
+    };
     open(
-      <Confirm
-        title="Purge"
-        subject={name}
-        verb="Purge"
-        onSubmit={() => api.call('DELETE', 'queues/-/messages', { query }).then(load.reload)}
-        onClose={close}
-      >
+      <Confirm title="Purge" subject={name} verb="Purge" onSubmit={submit} onClose={close}>
         <p>
-          Everything that is ready or delayed is deleted: {formatCounted(ready + delayed, 'message')} at this moment.
-          None becomes a dead letter, and it cannot be undone.
+          This deletes the <strong>{formatCounted(ready + delayed, 'message')}</strong> counted as ready or delayed just
+          now. Whatever has been published since stays. None becomes a dead letter, and it cannot be undone.
         </p>
       </Confirm>,
     );
+  };
   const show = (queue: QueueSummary): VNode => (
     <>
       <Panel
@@ -51,7 +55,7 @@ export function QueueView({ name }: { readonly name: Bytes }): VNode {
           </>
         }
       >
-        <div class="inset">
+        <div class="inset stack">
           <Facts
             facts={{
               Ready: formatCount(queue.ready),
@@ -62,12 +66,17 @@ export function QueueView({ name }: { readonly name: Bytes }): VNode {
               'Next deadline': queue.nextDeadline !== null && <Lifetime deadline={queue.nextDeadline} />,
             }}
           />
+          {purged !== undefined && (
+            <p class="notice" role="status">
+              Purged {formatCounted(purged, 'message')}.
+            </p>
+          )}
         </div>
       </Panel>
-      {queue.deadLetter !== null && (
-        <MessageList key={toWord(queue.deadLetter)} queue={queue.deadLetter} isDeadLetters />
+      {queue.deadLetter !== null && !isSame(queue.deadLetter, name) && (
+        <DeadLetters key={toWord(queue.deadLetter)} queue={queue.deadLetter} from={name} />
       )}
-      <MessageList queue={name} />
+      <NextMessages queue={queue} />
     </>
   );
   return (
@@ -98,7 +107,14 @@ function PublishForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => v
       <Field label="Body" lines={4} value={text} onChange={setText} />
       <div class="fields">
         <Field label="Delay" placeholder="such as 10s" hint="Until it is ready" value={delay} onChange={setDelay} />
-        <Field label="Lifetime" placeholder="such as 1h" hint="From when it is ready" value={ttl} onChange={setTtl} />
+        <Field
+          label="Lifetime"
+          name="ttl"
+          placeholder="such as 1h"
+          hint="From when it is ready"
+          value={ttl}
+          onChange={setTtl}
+        />
       </div>
     </Confirm>
   );

@@ -22,7 +22,7 @@ const FEED = (
 const COLUMNS: Column<StreamSummary>[] = [
   { title: 'Kind', isUntitled: true, cell: ({ isFeed }) => isFeed && FEED },
   { title: 'Entries', look: 'number', cell: ({ length }) => formatCount(length) },
-  { title: 'Next deadline', look: 'wide-only', cell: ({ nextDeadline }) => <Lifetime deadline={nextDeadline} /> },
+  { title: 'Next deadline', look: 'roomy-only', cell: ({ nextDeadline }) => <Lifetime deadline={nextDeadline} /> },
 ];
 
 const GROUP_COLUMNS: Column<StreamSummary['groups'][number]>[] = [

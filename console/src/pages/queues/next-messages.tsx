@@ -1,0 +1,56 @@
+import type { VNode } from 'preact';
+import { useRef } from 'preact/hooks';
+import type { Messages, QueueMessage, QueueSummary } from '../../api/types.ts';
+import { useLoad } from '../../hooks/use-load.ts';
+import { Panel, Tag } from '../../parts/layout.tsx';
+import { Empty, Loaded } from '../../parts/states.tsx';
+import { type Column, Table } from '../../parts/table.tsx';
+import { useApi } from '../../shell/session.ts';
+import { formatCount } from '../../text/quantities.ts';
+import { DeadLetters } from './dead-letters.tsx';
+import { isDeadIn, lastDeathOf } from './death.ts';
+import { MESSAGE_COLUMNS } from './message-columns.tsx';
+
+const ROWS = 20;
+
+const COLUMNS: Column<QueueMessage>[] = [
+  ...MESSAGE_COLUMNS,
+  {
+    title: 'Origin',
+    isUntitled: true,
+    cell: (message) => lastDeathOf(message) && <Tag title="It has died in this queue before">sent back</Tag>,
+  },
+  { title: 'Deliveries', look: 'number wide-only', cell: ({ deliveries }) => deliveries },
+];
+
+/** A queue's next ready messages. A queue in which other queues' dead letters are seen is shown as a list of those. */
+export function NextMessages({ queue: { key, ready } }: { readonly queue: QueueSummary }): VNode {
+  const api = useApi();
+  // It stays so when the last letter has been sent back, with the report of that.
+  const takesDeadLetters = useRef(false);
+  const load = useLoad('messages', async (signal) => {
+    if (takesDeadLetters.current) return [];
+    const found = await api.find<Messages>('queues/-/messages', { query: { key, count: ROWS }, signal });
+    return found?.messages ?? [];
+  });
+  takesDeadLetters.current ||= load.data?.some((message) => isDeadIn(key, message)) === true;
+  if (takesDeadLetters.current) return <DeadLetters queue={key} />;
+  return (
+    <Panel title="Next messages" look="cards">
+      <Loaded load={load} what="the messages">
+        {(messages) =>
+          messages.length > 0 ? (
+            <Table rows={messages} columns={COLUMNS} idOf={({ id }) => id} />
+          ) : (
+            <Empty title="No message is ready">Publish one, or wait for a delayed one.</Empty>
+          )
+        }
+      </Loaded>
+      {load.data?.length === ROWS && ready > ROWS && (
+        <footer>
+          The next {ROWS} of {formatCount(ready)}
+        </footer>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,23 @@
+import type { VNode } from 'preact';
+import type { Bytes } from '../api/types.ts';
+import { Stored } from './stored.tsx';
+
+const PARTS: Readonly<Record<string, string | undefined>> = {
+  hash: 'field',
+  set: 'member',
+  zset: 'member',
+  stream: 'entry',
+  queue: 'message',
+  machine: 'timer',
+};
+
+/** Goes before a key of this type when only a part of it ends, as in "one field of". */
+export function PartOf({ type, name }: { readonly type: string; readonly name?: Bytes }): VNode {
+  const part = PARTS[type] ?? 'part';
+  if (name === undefined) return <span class="faint">one {part} of </span>;
+  return (
+    <>
+      <span class="faint">{part}</span> <Stored bytes={name} /> <span class="faint">of</span>{' '}
+    </>
+  );
+}
