@@ -63,11 +63,50 @@ export interface Policy extends PolicySettings {
   readonly priority: number;
 }
 
-/** What a change would touch: the keys, their elements and entries, and the size of those. */
+/** What a change would do to the keys that are there. */
 export interface PolicyPreview {
+  /** All that it would touch: the keys, their elements and entries, and the size of those. */
   readonly keys: number;
   readonly entries: number;
   readonly bytes: number;
+  /** The keys that the pattern matches. */
+  readonly matched: number;
+  /** The keys that the policy's present pattern matches, and the new one does not. */
+  readonly released: number;
+  /** The keys that would gain a lifetime, for themselves or for what they hold. */
+  readonly gaining: number;
+  /** The keys that would lose such a lifetime. */
+  readonly losing: number;
+  /** The keys whose own deadline would come sooner. */
+  readonly sooner: number;
+  /** The keys whose own deadline would come later. */
+  readonly later: number;
+  /** The keys for which a setting that is no lifetime would change, such as `feed`, `refresh` or a limit. */
+  readonly reconfigured: number;
+  /** The entries, messages and steps that would be dropped at once. */
+  readonly deletedEntries: number;
+  /** Their size. */
+  readonly deletedBytes: number;
+  /** The keys that would be deleted at a new deadline, unless it is renewed. */
+  readonly expiringKeys: number;
+  /** Those of them that hold pending work, which `max-ttl` ends too. */
+  readonly expiringWork: number;
+  /** The elements, entries, messages and steps that would be dropped at a new deadline. */
+  readonly expiringEntries: number;
+  /** The size of those keys and entries. */
+  readonly expiringBytes: number;
+  /** Matching keys that `ttl` leaves alone because of a `PERSIST`. */
+  readonly pinned: number;
+  /** Matching keys that `ttl` leaves alone because a client gave them a lifetime. */
+  readonly ownLifetime: number;
+  /** Matching queues and instances that `ttl` leaves alone until their work is done. */
+  readonly pendingWork: number;
+  /** Matching keys for which a setting comes from another policy, or that are exempt as a feed or dead-letter queue. */
+  readonly overruled: number;
+  /** Matching keys of a type that none of the settings applies to. */
+  readonly otherType: number;
+  /** The earliest of the new deadlines, in Unix milliseconds. */
+  readonly firstDeadline: number | null;
 }
 
 /** Each setting that holds for a key, with the name of the policy that gives it. */

@@ -6,7 +6,7 @@ test('policies are set, shown, explained and deleted', async () => {
   const { db } = await opened();
   const { policies } = db;
   await db.set('a:1', 'hello');
-  expect(await policies.preview('a', 'a:*', { ttl: '1h' })).toEqual({ keys: 1, entries: 0, bytes: 8 });
+  expect(await policies.preview('a', 'a:*', { ttl: '1h' })).toMatchObject({ keys: 1, entries: 0, bytes: 8 });
   expect(await db.ttl('a:1')).toBe(Infinity);
   const given = {
     ttl: '1h',

@@ -176,10 +176,10 @@ test('a preview counts keys, elements, entries and bytes, and writes nothing', a
   await callAll(world, 'PEXPIRE k0 5000', 'PERSIST k1', 'HPERSIST big FIELDS 1 f0', 'XADD s0 * f v', 'XADD s0 * f v');
   const { changeCount } = world.engine.gate;
   const preview = async (line) => pairsOf(await world.call(`POLICY PREVIEW p ${line}`));
-  expect(await preview('k? ttl 1h')).toEqual({ keys: 8, entries: 0, bytes: 8 * 3 });
+  expect(await preview('k? ttl 1h')).toMatchObject({ keys: 8, entries: 0, bytes: 8 * 3 });
   expect(await preview('* element-ttl 1h')).toMatchObject({ keys: 21, entries: COUNT - 1 + 20 });
-  expect(await preview('h? element-ttl 1h')).toEqual({ keys: 10, entries: 10, bytes: 10 * 2 });
+  expect(await preview('h? element-ttl 1h')).toMatchObject({ keys: 10, entries: 10, bytes: 10 * 2 });
   expect(await preview('* max-length 1')).toMatchObject({ keys: 1, entries: 2 });
-  expect(await preview('* ttl none')).toEqual({ keys: 0, entries: 0, bytes: 0 });
+  expect(await preview('* ttl none')).toMatchObject({ keys: 0, entries: 0, bytes: 0 });
   expect(world.engine.gate.changeCount).toBe(changeCount);
 });

@@ -5,7 +5,7 @@ import { replyData } from '../../engine/reply.ts';
 import { audit } from '../clients/audit.ts';
 import type { Client } from '../clients/client.ts';
 import { parseName, parsePolicy, showPolicy, showSetting } from './policy.ts';
-import { preview } from './preview.ts';
+import { Preview } from './preview.ts';
 import { bytesOf } from './setting-parser.ts';
 
 const subcommands: readonly Command<Client>[] = [
@@ -30,9 +30,8 @@ const subcommands: readonly Command<Client>[] = [
       const own = services.policies.of(db);
       if (own.applied !== undefined) throw Park.until(own.applied);
       engine.sweeper.settleKeyspace(db);
-      const touched = { keys: 0, entries: 0, bytes: 0 };
-      const counted = engine.scheduler.run(preview(db, own.rules, own.rulesWith(policy.name, policy), touched));
-      throw Park.until(counted, () => replyData(reply, touched));
+      const preview = new Preview(own, policy);
+      throw Park.until(engine.scheduler.run(preview.steps()), () => replyData(reply, preview.show()));
     },
   },
   {

@@ -1,11 +1,12 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { NEVER } from '../../../engine/lifetimes.ts';
 import { Park } from '../../../engine/park.ts';
 import type { AnyValue } from '../../../features/clients/value-reply.ts';
 import { parsePolicy, showPolicy } from '../../../features/policies/policy.ts';
 import { toPolicyData } from '../../../features/policies/policy-data.ts';
-import { preview } from '../../../features/policies/preview.ts';
+import { Preview } from '../../../features/policies/preview.ts';
+import type { PreviewCounts } from '../../../features/policies/preview-counts.ts';
 import { shareBefore } from '../../../features/survey/walk.ts';
-import { scaled } from '../../../features/survey/weigh.ts';
 import { fromBytes, settingWords, toObject, toReply } from '../bytes.ts';
 import { type Caller, toArgs, type Word } from '../caller.ts';
 import { etagOf, preconditionOf } from '../conditions.ts';
@@ -24,7 +25,7 @@ const FAULTS: Faults = [
   [/needs a setting/, 'body'],
 ];
 
-const DURATIONS = ['ttl', 'elementTtl', 'maxAge', 'messageTtl', 'retryMin', 'retryMax'];
+const DURATIONS = ['ttl', 'maxTtl', 'elementTtl', 'maxAge', 'messageTtl', 'retryMin', 'retryMax'];
 
 const ofName = { params: NamePath, query: NameQuery, faults: FAULTS };
 const ofVersion = { ...ofName, headers: Conditions };
@@ -59,27 +60,23 @@ async function* previewLines(
   precondition: () => void,
 ): AsyncGenerator<PolicyPreview[]> {
   const { db, engine } = caller;
-  const touched = { keys: 0, entries: 0, bytes: 0 };
   let progress = 0;
-  const steps = await caller.errand(() => {
+  const preview = await caller.errand(() => {
     caller.require(words);
-    precondition();
     const policy = parsePolicy(toArgs(words));
     const own = caller.policies;
     if (own.applied !== undefined) throw Park.until(own.applied);
+    precondition();
     engine.sweeper.settleKeyspace(db);
-    return preview(
-      db,
-      own.rules,
-      own.rulesWith(policy.name, policy),
-      touched,
-      (cursor) => (progress = shareBefore(cursor) || 1),
-    );
+    return new Preview(own, policy);
   });
+  const steps = preview.steps((cursor) => (progress = shareBefore(cursor) || 1));
   for (let isLast = false, limitMs = FIRST_LINE_MS; !isLast; limitMs = PAGE_MS) {
     isLast = await caller.advance(steps, limitMs);
     const { line, factor } = standing(progress, isLast);
-    yield [{ ...line, ...scaled(touched, factor), entries: Math.round(touched.entries * factor) }];
+    const scaled = Object.entries(preview.counts).map(([name, count]) => [name, Math.round(count * factor)]);
+    const firstDeadline = preview.firstDeadlineMs === NEVER ? null : preview.firstDeadlineMs;
+    yield [{ ...line, now: engine.nowMs, ...(Object.fromEntries(scaled) as PreviewCounts), firstDeadline }];
   }
 }
 

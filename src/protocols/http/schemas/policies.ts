@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Bytes, Count, Duration, Etag } from './common.ts';
+import { Bytes, Count, Duration, Etag, Time } from './common.ts';
 import { SurveyLine } from './surveys.ts';
 
 /** As in POLICY SET, in camel case. null is `none`. */
@@ -38,8 +38,33 @@ export type Policy = z.infer<typeof Policy>;
 export const PolicyList = z.object({ policies: z.array(Policy) });
 export type PolicyList = z.infer<typeof PolicyList>;
 
-export const PolicyPreview = SurveyLine.extend({ keys: Count, entries: Count, bytes: Count }).meta({
-  id: 'PolicyPreview',
-  description: 'What the policy would touch: the keys, their elements and entries, and the size of those.',
-});
+export const PolicyPreview = SurveyLine.extend({
+  now: Time,
+  keys: Count.describe('The keys in which something would get or lose a deadline, or be dropped.'),
+  entries: Count.describe('The elements whose deadline would change, and the entries that would be dropped at once.'),
+  bytes: Count.describe("Their size, or the whole key's if its own deadline would change."),
+  matched: Count.describe('The keys that the pattern matches.'),
+  released: Count.describe("The keys that the policy's present pattern matches, and the new one does not."),
+  gaining: Count.describe('The keys that would gain a lifetime, for themselves or for what they hold.'),
+  losing: Count.describe('The keys that would lose such a lifetime.'),
+  sooner: Count.describe('The keys whose own deadline would come sooner.'),
+  later: Count.describe('The keys whose own deadline would come later.'),
+  reconfigured: Count.describe(
+    'The keys for which a setting that is no lifetime would change, such as `feed`, `refresh` or a limit.',
+  ),
+  deletedEntries: Count.describe('The entries, messages and steps that would be dropped at once.'),
+  deletedBytes: Count.describe('Their size.'),
+  expiringKeys: Count.describe('The keys that would be deleted at a new deadline, unless it is renewed.'),
+  expiringWork: Count.describe('Those of them that hold pending work, which `max-ttl` ends too.'),
+  expiringEntries: Count.describe('The elements, entries, messages and steps that would be dropped at a new deadline.'),
+  expiringBytes: Count.describe('The size of those keys and entries.'),
+  pinned: Count.describe('Matching keys that `ttl` leaves alone because of a `PERSIST`.'),
+  ownLifetime: Count.describe('Matching keys that `ttl` leaves alone because a client gave them a lifetime.'),
+  pendingWork: Count.describe('Matching queues and instances that `ttl` leaves alone until their work is done.'),
+  overruled: Count.describe(
+    'Matching keys for which a setting comes from another policy, or that are exempt as a feed or dead-letter queue.',
+  ),
+  otherType: Count.describe('Matching keys of a type that none of the settings applies to.'),
+  firstDeadline: Time.nullable().describe('The earliest of the new deadlines.'),
+}).meta({ id: 'PolicyPreview', description: 'What the policy would do to the keys that are there.' });
 export type PolicyPreview = z.infer<typeof PolicyPreview>;
