@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { order } from '../../src/cli/demo/order-machine.ts';
 import { Walk } from '../../src/features/survey/walk.ts';
-import { until } from '../support/world.ts';
+import { START_MS, until } from '../support/world.ts';
 import { fill, percent, startApi } from './api.ts';
 
 const total = (counts) => counts.reduce((sum, count) => sum + count, 0);
@@ -32,15 +33,72 @@ test('the forecast puts each key in its step, and tells what will never end', as
   expect([isEstimate, progress]).toEqual([false, 1]);
   const steps = ({ keys }) => Object.fromEntries([...keys.entries()].filter(([, count]) => count > 0));
   expect(Object.values(horizons).map(steps)).toEqual([
-    { 0: 1, 1: 1, 59: 1 },
-    { 0: 3, 1: 1 },
-    { 0: 4, 3: 1 },
-    { 0: 5, 2: 1 },
+    { 0: 1, 1: 1, 4: 1, 59: 1 },
+    { 0: 4, 1: 1 },
+    { 0: 5, 3: 1 },
+    { 0: 6, 2: 1 },
   ]);
   const usage = async (...keys) => total(await Promise.all(keys.map((key) => call('MEMORY', 'USAGE', key))));
-  expect(total(horizons.minute.bytes)).toBe(await usage('a', 'b', 'c'));
-  expect([later.keys, within.keys]).toEqual([1, 3]);
+  expect(total(horizons.minute.bytes)).toBe((await usage('a', 'b', 'c', 'timed')) + (await usage('half')) / 2);
+  expect(horizons.day.bytes[47]).toBe(await usage('log', 'work'));
+  expect([later.keys, within]).toEqual([1, { keys: 2, bytes: 0 }]);
   expect(never).toEqual({ keys: 4, bytes: (await usage('plain', 'endless', 'idle')) + (await usage('half')) / 2 });
+});
+
+test.each([
+  ['hash', "redis.call('HSETEX', 'k', 'PX', ms, 'FIELDS', 1, 10000 + i, 'v')"],
+  ['stream', "redis.call('XADD', 'k', string.format('%d-%d', ARGV[1] - 86400000 + ms, i), 'f', 'v')"],
+  ['queue', "redis.call('QPUSH', 'k', 'm', 'TTL', ms .. 'ms')"],
+])("the memory of a large %s goes by its parts' deadlines, exactly or from a fair sample", async (_, add) => {
+  const { call, get } = await startApi({ inMemory: true, tuning: { blockBytes: 512 } });
+  await call('POLICY SET p k max-age 1d message-ttl 1d');
+  await call('EVAL', `for i = 1, 12000 do local ms = i <= 3000 and 600000 or 7200000; ${add} end`, 0, START_MS);
+  const usage = await call('MEMORY USAGE k');
+  for (const [query, tolerance] of [
+    ['', 0.001],
+    ['?sample=1000', 0.05],
+  ]) {
+    const { horizons, isEstimate } = await get(`/api/forecast${query}`);
+    expect(isEstimate).toBe(query !== '');
+    expect(Math.abs(horizons.hour.bytes[9] / usage - 0.25)).toBeLessThan(tolerance);
+    expect(total(horizons.day.bytes) / usage).toBeCloseTo(1);
+  }
+});
+
+test('a sample counts each heavy key once, wherever it is among the others', async () => {
+  const { call, get } = await startApi({ inMemory: true });
+  await call('EVAL', "for i = 1, 20000 do redis.call('SET', 'small:' .. i, 'v') end", 0);
+  for (const key of ['heavy:1', 'heavy:2', 'alone']) await call('SETRANGE', key, 4_000_000, 'v');
+  const [exact, sampled] = [await get('/api/leaks'), await get('/api/leaks?sample=1000')];
+  expect(sampled.rows.slice(0, 2)).toEqual(
+    exact.rows.slice(0, 2).map((row) => ({ ...row, example: expect.any(String) })),
+  );
+  expect((await get('/api/forecast?sample=1000')).never.bytes / exact.never.bytes).toBeCloseTo(1, 1);
+});
+
+test("a row's pattern matches its own keys and no other row's", async () => {
+  const { call, get, ok, world } = await startApi();
+  await fill(world, 100, (index) => [`user${index}`, 'v']);
+  await fill(world, 20, (index) => [`item${index}`, 'v']);
+  for (const key of ['user1:profile', 'user7a', 'user8x9']) await call('HSET', key, 'f', 'v');
+  const { rows } = await get('/api/leaks');
+  expect(rows.slice(0, 3).map(({ pattern }) => pattern)).toEqual(['user[0-9][0-9]', 'item[0-9]*', 'user[0-9]']);
+  for (const { pattern, keys } of rows)
+    expect((await ok('POST', '/api/policies/p/preview', { pattern, ttl: '1h' })).matched, pattern).toBe(keys);
+});
+
+test('keys that their work keeps from a ttl are listed apart from the leaks', async () => {
+  const { call, get } = await startApi({ machines: { order } });
+  await call('POLICY SET p p:* ttl 1h');
+  for (const line of ['QPUSH p:queue m', 'QPUSH p:queue m', 'MACHINE START p:order order {}', 'QPUSH leak m'])
+    await call(line);
+  for (const line of ['QPUSH p:pinned m', 'PERSIST p:pinned', 'QPUSH p:empty m', 'QPURGE p:empty']) await call(line);
+  const { kept, rows } = await get('/api/leaks');
+  expect(kept.rows.map(({ key, type, messages }) => [key, type, messages]).sort()).toEqual([
+    ['p:order', 'machine', null],
+    ['p:queue', 'queue', 2],
+  ]);
+  expect([kept.keys, rows.map(({ example }) => example).sort()]).toEqual([2, ['leak', 'p:pinned']]);
 });
 
 test('leaks are ranked by prefix, and a row leads to the next part and to a policy for just its keys', async () => {

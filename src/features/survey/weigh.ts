@@ -1,6 +1,7 @@
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import type { Kind } from '../../engine/kind.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
+import { UNSET } from '../../memory/lifetime.ts';
 import type { Collection } from '../../values/elements/collection.ts';
 import { hashes } from '../../values/hash/hash.ts';
 import { queueOf } from '../../values/queue/queue.ts';
@@ -34,10 +35,16 @@ const COLLECTIONS: readonly Collection[] = [hashes, sets, sortedSets];
 
 export const collectionOf = (kind: Kind): Collection | undefined => COLLECTIONS.find((each) => each.kind === kind);
 
+/** Whether only its pending work keeps a policy's `ttl` from the key: a queue's messages, or an unfinished instance. */
+export function isKeptByWork(policies: DatabasePolicies, entry: Entry): boolean {
+  const { db } = policies;
+  return db.lifetimeOf(entry) === UNSET && db.hasWork(entry) && policies.rulesFor(db.nameOf(entry)).ttlMs !== Infinity;
+}
+
 /** The share of a key that no deadline or limit will ever take away. A follower's keyspace has no rules of its own. */
 export function lastingShare(policies: DatabasePolicies, entry: Entry): number {
   const { db } = policies;
-  if (db.deadlineOf(entry) !== NEVER) return 0;
+  if (db.deadlineOf(entry) !== NEVER || isKeptByWork(policies, entry)) return 0;
   const kind = db.kindOf(entry);
   if (kind === streamKind) {
     const { maxAgeMs, maxLength, maxBytes } = policies.rulesFor(db.nameOf(entry));

@@ -72,7 +72,8 @@ export const surveyRoutes: readonly Route[] = [
           example: toBytes(row.example),
           types: row.types as KeyType[],
         }));
-        yield [{ ...line, ...shown, rows }];
+        const keptRows = shown.kept.rows.map((row) => ({ ...row, key: toBytes(row.key), type: row.type as KeyType }));
+        yield [{ ...line, ...shown, rows, kept: { ...shown.kept, rows: keptRows } }];
       }
     },
   ),

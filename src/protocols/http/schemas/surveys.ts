@@ -31,7 +31,9 @@ export const Forecast = SurveyLine.extend({
       'Bytes go by the deadline of each element, entry and message, and keys by when they go. In 60, 60, 48 and 30 steps. Each includes the shorter ones.',
     ),
   later: Amount.describe('With a deadline beyond the month.'),
-  within: Amount.describe('With no deadline, but held within a limit by a policy.'),
+  within: Amount.describe(
+    'With no deadline, but held within a limit by a policy, or with a `ttl` that waits for their pending work.',
+  ),
   never: Amount.describe('The rest, which `/api/leaks` breaks down.'),
 }).meta({ id: 'Forecast' });
 export type Forecast = z.infer<typeof Forecast>;
@@ -43,7 +45,7 @@ export const LeaksQuery = SurveyQuery.extend({
 
 export const Leak = Amount.extend({
   prefix: Bytes,
-  pattern: Bytes.describe('The glob for a policy or a search.'),
+  pattern: Bytes.describe("The glob for a policy or a search. It matches this row's keys and no others."),
   isKey: z.boolean().describe('The prefix is a whole key, with nothing below it.'),
   example: Bytes,
   types: z.array(KeyType),
@@ -55,6 +57,13 @@ export const Leaks = SurveyLine.extend({
   rows: z.array(Leak).describe('The prefixes that hold the most memory with no lifetime, the largest first.'),
   other: Amount.describe('With no lifetime, and in no row.'),
   never: Amount.describe('The rows and the other together.'),
+  kept: Amount.extend({
+    rows: z
+      .array(z.object({ key: Bytes, type: KeyType, bytes: Count, messages: Count.nullable() }))
+      .describe('The largest of them.'),
+  }).describe(
+    "Queues with messages and unfinished instances, whose policy's `ttl` waits for that work. Not in `never`.",
+  ),
   all: Amount,
 }).meta({ id: 'Leaks' });
 export type Leaks = z.infer<typeof Leaks>;

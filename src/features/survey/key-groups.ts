@@ -1,0 +1,104 @@
+import type { Slice } from '../../memory/slice.ts';
+import { type Amount, add, nothing } from './weigh.ts';
+
+/** Keys with nothing in common must not fill the heap. At this many groups, the lighter half is forgotten. */
+const MAX_GROUPS = 2048;
+
+/** Of a longer key, only this much after the common prefix names its group or serves as an example. */
+export const MAX_PART_BYTES = 256;
+
+const SEPARATORS = new Set(Buffer.from(':/|#.'));
+const IS_SEPARATOR = Uint8Array.from({ length: 256 }, (_, byte) => Number(SEPARATORS.has(byte)));
+
+const DIGIT = '[0-9]';
+
+/** Keys that begin alike. Its glob matches those keys and no others, since a policy is made from it. */
+export interface Group {
+  /** What they begin with: bytes, as Latin-1. */
+  readonly part: string;
+  /** What follows, as a glob. It is empty for a single key. */
+  readonly tail: string;
+  readonly never: Amount;
+  readonly all: Amount;
+  /** A bit for each id of a kind. */
+  kinds: number;
+  example: string;
+}
+
+const heaviestFirst = (a: Group, b: Group): number => b.never.bytes - a.never.bytes;
+
+const isDigit = (byte: number): boolean => byte >= 48 && byte <= 57;
+
+const newGroup = (part: string, tail: string): Group => ({
+  part,
+  tail,
+  never: nothing(),
+  all: nothing(),
+  kinds: 0,
+  example: '',
+});
+
+/** Sorts keys into groups by their first part. */
+export class KeyGroups {
+  hasForgottenLeaks = false;
+  private hasForgotten = false;
+  private readonly groups = new Map<string, Group>();
+
+  /** A part ends with the first separator, or else before the digits at the key's end. */
+  of({ bytes, start, end }: Slice, isWhole: boolean): Group {
+    let at = start;
+    while (at < end && IS_SEPARATOR[bytes[at]] === 0) at++;
+    if (at < end || !isWhole) return this.named(bytes.toString('latin1', start, Math.min(at + 1, end)), undefined);
+    while (at > start && isDigit(bytes[at - 1])) at--;
+    if (at === start) at = end;
+    return this.named(bytes.toString('latin1', start, at), end - at);
+  }
+
+  /**
+   * Those with keys that have no lifetime, the heaviest first. No glob means "any number", so numbered keys are kept
+   * apart by their count of digits, and are joined under `[0-9]*` only if that matches no key of another group.
+   */
+  leaking(): Group[] {
+    const groups = [...this.groups.values()];
+    const shared = new Set(
+      groups.flatMap(({ part }) => Array.from(part.matchAll(/\d+/g), ({ index }) => part.slice(0, index))),
+    );
+    const joined = new Map<string, Group>();
+    const apart: Group[] = [];
+    for (const group of groups) {
+      const { part, tail, never, all } = group;
+      if (!tail.startsWith(DIGIT) || shared.has(part) || this.hasForgotten) {
+        apart.push(group);
+        continue;
+      }
+      const whole = joined.get(part) ?? newGroup(part, `${DIGIT}*`);
+      joined.set(part, whole);
+      add(whole.never, never.keys, never.bytes);
+      add(whole.all, all.keys, all.bytes);
+      whole.kinds |= group.kinds;
+      whole.example ||= group.example;
+    }
+    return [...apart, ...joined.values()].filter(({ never }) => never.keys > 0).sort(heaviestFirst);
+  }
+
+  /** `digitCount` digits follow the part, or anything if that is `undefined`. */
+  private named(part: string, digitCount: number | undefined): Group {
+    // No part has a character beyond Latin-1.
+    const id = digitCount === undefined ? part : part + String.fromCharCode(0x100 + digitCount);
+    let group = this.groups.get(id);
+    if (group !== undefined) return group;
+    if (this.groups.size === MAX_GROUPS) this.forgetLightest();
+    group = newGroup(part, digitCount === undefined ? '*' : DIGIT.repeat(digitCount));
+    this.groups.set(id, group);
+    return group;
+  }
+
+  private forgetLightest(): void {
+    const ranked = [...this.groups].sort(([, a], [, b]) => heaviestFirst(a, b));
+    this.hasForgotten = true;
+    for (const [id, { never }] of ranked.slice(MAX_GROUPS / 2)) {
+      this.groups.delete(id);
+      this.hasForgottenLeaks ||= never.keys > 0;
+    }
+  }
+}
