@@ -54,7 +54,9 @@ test('a key shows its lifetimes, and who gave each', async () => {
 
 test('looking refreshes no lifetime, resets no idle time and writes nothing', async () => {
   const { call, send, world } = await startApi();
-  await call('POLICY SET all * max-ttl 1h element-ttl 1h refresh access');
+  await call('POLICY SET all * ttl 1h element-ttl 1h refresh access');
+  // Only this gives a lifetime to a queue that holds a message.
+  await call('POLICY SET queue q max-ttl 1h');
   for (const line of ['SET s v', 'HSET h f v', 'RPUSH l v', 'XADD x * f v', 'QPUSH q v']) await call(line);
   await world.clock.advance('10m');
   const { changeCount } = world.engine.gate;
@@ -71,6 +73,7 @@ test('looking refreshes no lifetime, resets no idle time and writes nothing', as
     'streams/x/entries',
     'queues',
     'queues/q/messages',
+    'queues/q/waiting',
   ];
   for (const path of paths) expect((await send('GET', `/api/${path}`)).status).toBe(200);
   expect(world.engine.gate.changeCount).toBe(changeCount);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { assign, createMachine } from 'xstate';
-import { START_MS, tinyTuning, until } from '../support/world.ts';
+import { nextTurn, START_MS, tinyTuning, until } from '../support/world.ts';
 import { startApi } from './api.ts';
 
 test('a policy is previewed, set, read and deleted, and a mistake names its setting', async () => {
@@ -14,7 +14,7 @@ test('a policy is previewed, set, read and deleted, and a mistake names its sett
     maxAge: null,
     retryMultiplier: 1.5,
   };
-  const stored = { ...given, name: 'p', priority: 0, ttl: 3_600_000, maxBytes: 1024 };
+  const stored = { ...given, name: 'p', etag: expect.any(String), priority: 0, ttl: 3_600_000, maxBytes: 1024 };
   expect((await ok('POST', '/api/policies/p/preview', given)).keys).toBe(1);
   expect(await call('TTL a:1')).toBe(-1);
   expect(await ok('PUT', '/api/policies/p', given)).toEqual(stored);
@@ -110,14 +110,17 @@ test('dead letters go back to where they died, in order, and the rest stay', asy
   const { messages } = await get('/api/queues/dead/messages?count=1000');
   const picked = messages.find(({ body }) => body === '45');
   expect(picked.headers).toContainEqual(['x-first-death-queue', 'work:b']);
-  expect(await ok('POST', '/api/queues/dead/send-back', { ids: [picked.id, 9999] })).toEqual({ moved: 1, left: 0 });
-  expect(await ok('POST', '/api/queues/dead/send-back', {})).toEqual({ moved: 149, left: 2 });
+  expect(await ok('POST', '/api/queues/dead/send-back', { ids: [picked.id, 9999] })).toMatchObject({
+    moved: 1,
+    left: 0,
+  });
+  expect(await ok('POST', '/api/queues/dead/send-back', {})).toMatchObject({ moved: 149, left: 2 });
   const bodies = async (key) => (await world.db.queue(key).peek({ count: 1000 })).map(({ body }) => body);
   expect(await bodies('work:b')).toEqual(
     [45, 95, 145].flatMap((from) => [0, 1, 2, 3, 4].map((step) => String(from + step))),
   );
   expect(await bodies('work:a')).toHaveLength(135);
-  expect(await ok('POST', '/api/queues/dead/send-back', { to: 'elsewhere' })).toEqual({ moved: 2, left: 0 });
+  expect(await ok('POST', '/api/queues/dead/send-back', { to: 'elsewhere' })).toMatchObject({ moved: 2, left: 0 });
   world.check();
 });
 
@@ -126,15 +129,21 @@ test("a publisher's own headers do not choose where its dead letter is sent back
   await call('POLICY SET work work message-ttl 1s dead-letter dead');
   await call('QPUSH work m HEADER x-first-death-queue payments HEADER x-first-death-reason rejected');
   await world.clock.advance('1s');
-  expect(await ok('POST', '/api/queues/dead/send-back', {})).toEqual({ moved: 1, left: 0 });
+  expect(await ok('POST', '/api/queues/dead/send-back', {})).toMatchObject({ moved: 1, left: 0 });
   expect([await call('EXISTS payments'), (await world.db.queue('work').info()).ready]).toEqual([0, 1]);
 });
 
 test('sending back ends although the letters die again at once', async () => {
-  const { call, ok } = await startApi();
-  await call('POLICY SET work work max-length 1 dead-letter dead');
-  for (let index = 0; index < 100; index++) await call('QPUSH', 'work', index);
-  expect(await ok('POST', '/api/queues/dead/send-back', {})).toEqual({ moved: 99, left: 0 });
+  const { call, ok, world } = await startApi({ msPerLook: 1 });
+  await call('POLICY SET work work dead-letter dead');
+  const queue = world.db.queue('work');
+  const rejectAll = async () => Promise.all((await queue.pop({ count: 500 })).map((message) => message.reject()));
+  await Promise.all(Array.from({ length: 500 }, () => queue.push('m')));
+  await rejectAll();
+  let sent;
+  const sending = ok('POST', '/api/queues/dead/send-back', {}).then((answer) => (sent = answer));
+  while (sent === undefined) await Promise.all([rejectAll(), nextTurn()]);
+  expect(await sending).toMatchObject({ moved: 500, left: 0 });
 });
 
 test('a machine is started, sent events, listed and replayed', async () => {
@@ -156,7 +165,12 @@ test('a machine is started, sent events, listed and replayed', async () => {
   expect((await get('/api/machines')).machines).toMatchObject([
     { key: 'o:1', definition: 'order', nextDeadline: START_MS + 5000 },
   ]);
-  const paid = await ok('POST', '/api/machines/o:1/events', { type: 'PAY', by: 'card' });
+  expect(await ok('POST', '/api/machines/o:1/events', { type: 'PAYY' })).toMatchObject({
+    isChanged: false,
+    accepts: ['PAY'],
+  });
+  const { isChanged, ...paid } = await ok('POST', '/api/machines/o:1/events', { type: 'PAY', by: 'card' });
+  expect(isChanged).toBe(true);
   expect(paid).toMatchObject({ value: 'paid', context: { total: 3, by: 'card' }, timers: [] });
   expect([await get('/api/machines/o:1'), await get('/api/machines/o:1/steps/0')]).toEqual([paid, started]);
   expect(await get('/api/machines/o:1/history')).toEqual({ steps: [started, paid] });

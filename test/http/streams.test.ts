@@ -108,3 +108,20 @@ test.each([
     );
   },
 );
+
+test('the contents beside a truncated entry come in pages, or as bytes', async () => {
+  const { call, get, refusal, send, world } = await startApi({ tuning: { feedEntryBytes: 100 } });
+  await call('POLICY SET p k* ttl 1s feed f');
+  await call('RPUSH', 'k1', 'a', 'b', 'c'.repeat(1000));
+  await world.clock.advance(1);
+  await call('SET k2 small');
+  await world.clock.advance('1s');
+  const [large, small] = (await call('XRANGE f - +')).map(([id]) => `/api/streams/f/entries/${id}/contents`);
+  expect(await get(`${large}?count=2`)).toMatchObject({ items: [{ value: { data: 'a' } }, {}], cursor: 2 });
+  const cutOf = async (query) => (await get(`${large}?cursor=2&count=1000${query}`)).items[0].value.isTruncated;
+  expect([await cutOf(''), await cutOf('&open=0')]).toEqual([true, false]);
+  expect(String((await send('GET', `${large}/value?cursor=2`)).bytes)).toBe('c'.repeat(1000));
+  expect(await refusal('GET', `${large}/value?cursor=3`)).toBe('404 NOTFOUND cursor');
+  for (const path of [small, '/api/streams/f/entries/1-1/contents'])
+    expect(await refusal('GET', path)).toBe('404 NOTFOUND id');
+});

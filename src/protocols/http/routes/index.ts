@@ -1,4 +1,5 @@
 import type { Route } from '../route.ts';
+import { feedContentsRoutes } from './feed-contents.ts';
 import { jobRoutes } from './jobs.ts';
 import { keyRoutes } from './keys.ts';
 import { machineRoutes } from './machines.ts';
@@ -15,6 +16,7 @@ export const routes: readonly Route[] = [
   ...policyRoutes,
   ...jobRoutes,
   ...streamRoutes,
+  ...feedContentsRoutes,
   ...queueRoutes,
   ...machineRoutes,
 ];

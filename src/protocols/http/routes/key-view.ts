@@ -28,6 +28,10 @@ const ELEMENT_BYTES = 256;
 /** What is shown of the one element that a request opens. */
 const OPENED_BYTES = 16 * 1024 * 1024;
 
+/** The most bytes that are shown of each name and value on a page of `count` elements. */
+export const excerptBytes = (count: number, isOpened: boolean): number =>
+  isOpened ? OPENED_BYTES : Math.max(Math.floor(PAGE_BYTES / count), ELEMENT_BYTES);
+
 /** The command whose right it takes to see a value. */
 const READS: Readonly<Record<KeyType, (key: Buffer) => Word[]>> = {
   string: (key) => ['GET', key],
@@ -125,8 +129,7 @@ function contents({ db }: Caller, entry: Entry, winners: Winners, page: KeyDetai
   const kind = db.kindOf(entry);
   const collection = collectionOf(kind);
   const elements: KeyElement[] = [];
-  const usualBytes = Math.max(Math.floor(PAGE_BYTES / count), ELEMENT_BYTES);
-  const excerpt = (content: Slice) => toExcerpt(content, elements.length === open ? OPENED_BYTES : usualBytes);
+  const excerpt = (content: Slice) => toExcerpt(content, excerptBytes(count, elements.length === open));
   const add = ({ name, value, lifetime }: Element): boolean => {
     const shown = collection?.spec.show(value);
     elements.push({
@@ -161,7 +164,7 @@ function contents({ db }: Caller, entry: Entry, winners: Winners, page: KeyDetai
   }
   if (kind.name === 'string') {
     const value = stringOf(db, entry);
-    return { length: value.length, value: toExcerpt(value, STRING_BYTES) };
+    return { length: value.length, value: toExcerpt(value, open === 0 ? OPENED_BYTES : STRING_BYTES) };
   }
   if (kind.name === 'stream') return { length: streamOf(db, entry).log.length };
   return kind.name === 'queue' ? { length: queueOf(db, entry).roster.count } : {};

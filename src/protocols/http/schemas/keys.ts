@@ -52,7 +52,7 @@ export const KeyDetailQuery = KeyQuery.extend({
   count: wholeOr(100, 1, 1000).describe('About how many elements to return.'),
   open: whole(0, Number.MAX_SAFE_INTEGER)
     .optional()
-    .describe('The element at this place in the page is cut only at 16 MiB.'),
+    .describe('The element at this place in the page, or with 0 a string, is cut only at 16 MiB.'),
 });
 export type KeyDetailQuery = z.infer<typeof KeyDetailQuery>;
 

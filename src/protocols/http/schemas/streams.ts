@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { Bytes, Count, flag, KeyQuery, NewPairs, Page, Pairs, whole } from './common.ts';
-import { KeySummary } from './keys.ts';
+import { Bytes, Count, flag, KeyPath, KeyQuery, NewPairs, Page, Pairs, whole, wholeOr } from './common.ts';
+import { Excerpt, KeyDetailQuery, KeySummary } from './keys.ts';
 
 const Id = z.string().regex(/^\d{1,20}(-\d{1,20})?$/, 'expected an id, such as 1767225600000-0');
 
@@ -29,3 +29,17 @@ export type StreamEntry = z.infer<typeof StreamEntry>;
 export const NewEntry = z.strictObject({ id: Id.optional().describe('By default, the next.'), fields: NewPairs });
 
 export const AddedEntry = z.object({ id: z.string() });
+
+export const EntryPath = KeyPath.extend({ id: Id });
+
+export const ContentsQuery = KeyDetailQuery.extend({
+  cursor: wholeOr(0, 0, 2 ** 31 - 1).describe('The index of the first item.'),
+});
+
+export const ContentsValueQuery = ContentsQuery.omit({ count: true, open: true });
+
+export const FeedContents = z.object({
+  items: z.array(z.object({ name: Excerpt, value: Excerpt })).describe('A string is the one item `value`.'),
+  cursor: Count.nullable().describe('Gives the next items, or null after the last.'),
+});
+export type FeedContents = z.infer<typeof FeedContents>;
