@@ -3,8 +3,7 @@ import type { Problem } from './types.ts';
 
 const toSentence = (text: string): string => (/[.?!]$/.test(text) ? text : `${text}.`);
 
-const capitalize = (text: string): string =>
-  text.replace(/^(it|the|there|a|an|expected) /, (word) => word[0].toUpperCase() + word.slice(1));
+const capitalize = (text: string): string => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 
 /** A request that the server refused, or that did not reach it. */
 export class Failure extends Error {

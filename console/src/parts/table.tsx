@@ -2,7 +2,10 @@ import type { ComponentChildren, VNode } from 'preact';
 
 export interface Column<Row> {
   readonly title: string;
-  /** Of the head and the cells: any of `number`, `fill`, `wrap`, `name` and `wide-only`. */
+  /**
+   * Of the head and the cells: any of `number`, `fill`, `wrap` and `name`. `wide-only` hides the column on a phone,
+   * `roomy-only` in a panel of up to 440 px, and `broad-only` in one of up to 720 px.
+   */
   readonly look?: string;
   /** The title is only for screen readers. */
   readonly isUntitled?: boolean;

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Bytes, Excerpt } from '../../api/types.ts';
+import type { Bytes, Excerpt, KeyDetail } from '../../api/types.ts';
 import { useAction } from '../../hooks/use-action.ts';
 import { Content } from '../../parts/content.tsx';
 import { download } from '../../parts/download.ts';
@@ -14,6 +14,11 @@ export function Value({ name, value }: { readonly name: Bytes; readonly value: E
   // A plain link would go without the credentials.
   const save = async (signal: AbortSignal): Promise<void> =>
     download(await api.blob('keys/-/value', { query: { key: name }, signal }));
+  const loadWhole = async (signal: AbortSignal): Promise<Excerpt> => {
+    const detail = await api.call<KeyDetail>('GET', 'keys/-', { query: { key: name, open: 0 }, signal });
+    if (detail.value === null) throw new Error('The key is no longer a string.');
+    return detail.value;
+  };
   return (
     <>
       <Content
@@ -21,7 +26,7 @@ export function Value({ name, value }: { readonly name: Bytes; readonly value: E
         title="The value of"
         subject={name}
         isBlock
-        loadWhole={value.isTruncated ? async () => value : undefined}
+        loadWhole={value.isTruncated ? loadWhole : undefined}
       />
       <p class="row faint">
         <button type="button" aria-disabled={isBusy} onClick={() => run(save)}>

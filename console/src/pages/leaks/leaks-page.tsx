@@ -1,17 +1,27 @@
 import type { VNode } from 'preact';
-import type { Leak, Leaks } from '../../api/types.ts';
+import type { Leak, Leaks, Policy, PolicyList } from '../../api/types.ts';
+import { useAction } from '../../hooks/use-action.ts';
 import { useLoad } from '../../hooks/use-load.ts';
 import { useDialog } from '../../parts/dialog.tsx';
 import { Page, Panel } from '../../parts/layout.tsx';
 import { Gauge } from '../../parts/lifetime.tsx';
-import { Empty, Loaded } from '../../parts/states.tsx';
+import { Empty, Loaded, Problem } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { EstimateTag, roughCount, roughly } from '../../parts/survey.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks, useParams } from '../../shell/session.ts';
-import { fromWord, toWord } from '../../text/bytes.ts';
+import { fromWord, isSame, toWord } from '../../text/bytes.ts';
 import { formatShare, formatSize } from '../../text/quantities.ts';
 import { PolicyForm } from '../policies/policy-form.tsx';
+import { KeptByWork } from './kept-by-work.tsx';
+
+/** A name for the policy of a leak, after its prefix. */
+function freeName({ prefix }: Leak, policies: readonly Policy[]): string {
+  const stem = typeof prefix === 'string' ? prefix.replace(/[^\p{L}\p{N}]+$/u, '') : '';
+  let name = stem;
+  for (let number = 2; policies.some((policy) => policy.name === name); number++) name = `${stem}-${number}`;
+  return name;
+}
 
 export function LeaksPage(): VNode {
   const api = useApi();
@@ -24,14 +34,20 @@ export function LeaksPage(): VNode {
     { isOnce: true },
   );
   const leaks = load.data;
-  const mend = ({ prefix, pattern, types }: Leak): void => {
-    const name = typeof prefix === 'string' ? prefix.replace(/[^\p{L}\p{N}]+$/u, '') : '';
-    open(<PolicyForm suggestion={{ name, pattern, types }} onSaved={load.reload} onClose={close} />);
-  };
+  const mending = useAction();
+  const mend = (leak: Leak): void =>
+    mending.run(async (signal) => {
+      const { policies } = await api.call<PolicyList>('GET', 'policies', { signal });
+      // A policy that has this pattern is changed, and keeps its other settings.
+      const policy = policies.find(({ pattern }) => isSame(pattern, leak.pattern));
+      const suggestion = { name: freeName(leak, policies), pattern: leak.pattern, types: leak.types };
+      open(<PolicyForm policy={policy} suggestion={suggestion} onSaved={load.reload} onClose={close} />);
+    });
   const isScanning = leaks?.isLast === false && !load.isStale;
   return (
     <Page title="Leaks" about="Key prefixes, by the memory that they hold with no lifetime.">
       <Panel
+        look="cards"
         title={
           prefix ? (
             <>
@@ -56,10 +72,12 @@ export function LeaksPage(): VNode {
           </>
         }
       >
+        {mending.error && <Problem error={mending.error} />}
         <Loaded load={load} what="the first keys">
           {(found) => <Findings leaks={found} onMend={mend} />}
         </Loaded>
       </Panel>
+      {leaks && <KeptByWork leaks={leaks} />}
       {dialog}
     </Page>
   );
@@ -71,15 +89,17 @@ function Findings({ leaks, onMend }: { readonly leaks: Leaks; readonly onMend: (
   if (rows.length === 0) {
     return (
       <Empty title={leaks.isLast ? 'Nothing leaks' : 'No leak so far'}>
-        {all.keys === 0 ? 'There are no keys here.' : 'Every key has a lifetime, or a limit on what it holds.'} The{' '}
-        <a href={links.to('overview')}>overview</a> shows what ends when.
+        {all.keys === 0
+          ? 'There are no keys here.'
+          : 'Every key has a lifetime, a limit on what it holds, or a policy that waits for its work.'}{' '}
+        The <a href={links.to('overview')}>overview</a> shows what ends when.
       </Empty>
     );
   }
   const columns: Column<Leak>[] = [
     {
       title: 'Prefix',
-      look: 'fill',
+      look: 'wrap',
       cell: ({ prefix, pattern, isKey }) => (
         <a
           href={links.to('keys', { match: toWord(pattern), lifetime: 'none', key: isKey ? toWord(prefix) : undefined })}
@@ -88,7 +108,7 @@ function Findings({ leaks, onMend }: { readonly leaks: Leaks; readonly onMend: (
         </a>
       ),
     },
-    { title: 'Type', look: 'wide-only faint', cell: ({ types }) => types.join(', ') },
+    { title: 'Type', look: 'broad-only faint', cell: ({ types }) => types.join(', ') },
     {
       title: 'Never expires',
       look: 'number',
@@ -96,14 +116,14 @@ function Findings({ leaks, onMend }: { readonly leaks: Leaks; readonly onMend: (
     },
     {
       title: 'Beside the largest',
-      look: 'wide-only',
+      look: 'broad-only',
       isUntitled: true,
       cell: ({ bytes }) => <Gauge look="endless long" share={bytes / rows[0].bytes} />,
     },
-    { title: 'Keys', look: 'number wide-only', cell: ({ keys }) => roughCount(leaks, keys) },
+    { title: 'Keys', look: 'number broad-only', cell: ({ keys }) => roughCount(leaks, keys) },
     {
       title: 'Of its keys',
-      look: 'number wide-only faint',
+      look: 'number broad-only faint',
       cell: (leak) => roughly(leaks, formatShare(leak.keys, leak.all.keys)),
     },
     {

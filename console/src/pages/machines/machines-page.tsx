@@ -10,7 +10,7 @@ import { StatusTag, stateName } from './state-name.tsx';
 const COLUMNS: Column<MachineSummary>[] = [
   { title: 'State', look: 'name', cell: ({ value }) => <span>{stateName(value)}</span> },
   {
-    title: 'Next deadline',
+    title: 'Due in',
     cell: ({ status, nextDeadline }) =>
       status === 'active' && nextDeadline !== null ? (
         <Lifetime deadline={nextDeadline} />

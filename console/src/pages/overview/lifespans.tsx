@@ -29,7 +29,12 @@ function toBands({ horizons, later, within, never }: Forecast): Band[] {
   }));
   const others = [
     { look: 'span-4', title: 'Later', ...later },
-    { look: 'within', title: 'Limited', hint: 'It has no deadline, but a policy limits what it holds.', ...within },
+    {
+      look: 'within',
+      title: 'Open-ended',
+      hint: 'It has no deadline, but a policy limits what it holds, or will end it once its work is done.',
+      ...within,
+    },
     { look: 'endless', title: 'Never', ...never },
   ];
   return [...timed, ...others.map((band) => ({ ...band, barBytes: band.bytes }))];

@@ -6,7 +6,7 @@ import { Panel, Tag } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi } from '../../shell/session.ts';
-import { formatCount } from '../../text/quantities.ts';
+import { formatCount, formatCounted } from '../../text/quantities.ts';
 import { DeadLetters } from './dead-letters.tsx';
 import { isDeadIn, lastDeathOf } from './death.ts';
 import { MESSAGE_COLUMNS } from './message-columns.tsx';
@@ -20,7 +20,12 @@ const COLUMNS: Column<QueueMessage>[] = [
     isUntitled: true,
     cell: (message) => lastDeathOf(message) && <Tag title="It has died in this queue before">sent back</Tag>,
   },
-  { title: 'Deliveries', look: 'number wide-only', cell: ({ deliveries }) => deliveries },
+  {
+    title: 'Deliveries',
+    isUntitled: true,
+    look: 'faint',
+    cell: ({ deliveries }) => deliveries > 0 && `delivered ${formatCounted(deliveries, 'time')}`,
+  },
 ];
 
 /** A queue's next ready messages. A queue in which other queues' dead letters are seen is shown as a list of those. */

@@ -61,6 +61,14 @@ export function QueueView({ name }: { readonly name: Bytes }): VNode {
               Ready: formatCount(queue.ready),
               Delayed: formatCount(queue.delayed),
               'In flight': formatCount(queue.inflight),
+              Dropped: (
+                <span
+                  class={queue.dropped > 0 ? 'danger' : undefined}
+                  title="Messages that left unacknowledged and reached no other queue, purges aside"
+                >
+                  {formatCount(queue.dropped)}
+                </span>
+              ),
               Size: formatSize(queue.bytes),
               'AMQP consumers': queue.consumers > 0 && formatCount(queue.consumers),
               'Next deadline': queue.nextDeadline !== null && <Lifetime deadline={queue.nextDeadline} />,

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { Pairs, StreamEntry, StreamSummary } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
 import { ContentPairs } from '../../parts/content.tsx';
+import { useDialog } from '../../parts/dialog.tsx';
 import { Panel, Tag } from '../../parts/layout.tsx';
 import { PartOf } from '../../parts/part-of.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
@@ -10,6 +11,7 @@ import { fieldOf, Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
 import { useApi } from '../../shell/session.ts';
 import { formatMoment } from '../../text/times.ts';
+import { FeedContentsView } from './feed-contents.tsx';
 
 const ROWS = 50;
 
@@ -38,13 +40,20 @@ function WhatEnded({ fields }: { readonly fields: Pairs }): VNode {
   );
 }
 
-const FEED_COLUMNS: Column<StreamEntry>[] = [
+const feedColumns = (onOpen: (entry: StreamEntry) => void): Column<StreamEntry>[] => [
   TIME,
   { title: 'What ended', look: 'name', cell: ({ fields }) => <WhatEnded fields={fields} /> },
   {
     title: 'What it held',
     look: 'wrap',
-    cell: ({ fields }) => <ContentPairs pairs={fields.filter(([name]) => !FEED_FIELDS.includes(name))} />,
+    cell: (entry) =>
+      fieldOf(entry.fields, 'truncated') === '1' ? (
+        <button type="button" onClick={() => onOpen(entry)}>
+          Open contents
+        </button>
+      ) : (
+        <ContentPairs pairs={entry.fields.filter(([name]) => !FEED_FIELDS.includes(name))} />
+      ),
   },
 ];
 
@@ -61,7 +70,11 @@ export function Tail({ stream: { key, isFeed } }: { readonly stream: StreamSumma
     await api.lines<StreamEntry>('GET', 'streams/-/entries', { query, signal }, (more) => entries.push(...more));
     return entries.reverse();
   };
-  const load = useLoad('tail', read, { isWalk: true });
+  const load = useLoad('tail', read);
+  const { dialog, open, close } = useDialog();
+  const columns = isFeed
+    ? feedColumns((entry) => open(<FeedContentsView feed={key} entry={entry} onClose={close} />))
+    : COLUMNS;
   return (
     <Panel
       title="Newest entries"
@@ -78,10 +91,11 @@ export function Tail({ stream: { key, isFeed } }: { readonly stream: StreamSumma
           (held ?? live).length === 0 ? (
             <Empty title="No entries">They show here as they are added.</Empty>
           ) : (
-            <Table rows={held ?? live} columns={isFeed ? FEED_COLUMNS : COLUMNS} idOf={({ id }) => id} />
+            <Table rows={held ?? live} columns={columns} idOf={({ id }) => id} />
           )
         }
       </Loaded>
+      {dialog}
     </Panel>
   );
 }
