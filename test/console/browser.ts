@@ -9,6 +9,7 @@ export const hasChromium = canRun('chromium', '--version');
 /** Only a hang should reach it. */
 export const PATIENCE_MS = 100_000;
 
+export const LAPTOP = { viewport: { width: 1024, height: 700 } };
 export const PHONE = { viewport: { width: 360, height: 740 } };
 
 /** A server on a manual clock that is far from the browser's, so that a countdown by the wrong one shows. */
@@ -56,6 +57,7 @@ export async function shows(part, expected) {
 export const panel = (page, name) => page.getByRole('region', { name, exact: true });
 export const row = (part, text) => part.getByRole('row').filter({ hasText: text });
 export const press = (part, name) => part.getByRole('button', { name, exact: true }).click();
+export const focused = (page) => page.locator(':focus');
 export const field = (part, label) => part.getByLabel(label, { exact: true });
 
 /** Presses a button of the dialog, and waits for it to close. */

@@ -1,13 +1,30 @@
 import { describe } from 'vitest';
 import { hasChromium, useChromium } from './browser.ts';
+import { connectionTests } from './connection.ts';
 import { demoTests } from './demo-tour.ts';
+import { formTests } from './forms.ts';
 import { keyTests } from './keys.ts';
 import { lifetimeTests } from './lifetimes.ts';
+import { queueTests } from './queues.ts';
+import { readingTests } from './reading.ts';
 import { shellTests } from './shell.ts';
+import { streamTests } from './streams.ts';
 import { workTests } from './work.ts';
 
 // One file, so that there is one browser.
 describe.runIf(hasChromium)('the console', () => {
   const visit = useChromium();
-  for (const tests of [shellTests, lifetimeTests, keyTests, workTests, demoTests]) tests(visit);
+  const suites = [
+    shellTests,
+    connectionTests,
+    lifetimeTests,
+    formTests,
+    keyTests,
+    readingTests,
+    streamTests,
+    queueTests,
+    workTests,
+    demoTests,
+  ];
+  for (const tests of suites) tests(visit);
 });

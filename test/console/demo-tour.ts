@@ -3,7 +3,7 @@ import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { runEbbdb, scratchDir } from '../support/programs.ts';
-import { PHONE, shows } from './browser.ts';
+import { LAPTOP, PATIENCE_MS, PHONE, shows } from './browser.ts';
 
 async function startDemo(env = {}) {
   const temporary = scratchDir();
@@ -12,8 +12,13 @@ async function startDemo(env = {}) {
   return { ...demo, origin, temporary };
 }
 
+const tooWide = () =>
+  [document.documentElement, ...document.querySelectorAll('.panel, .list')]
+    .filter((part) => part.scrollWidth > part.clientWidth)
+    .map((part) => part.textContent.slice(0, 40));
+
 export function demoTests(visit) {
-  test('ebbdb demo fills every page, which fits a phone, and leaves nothing behind', async () => {
+  test('ebbdb demo fills every page, which fits a laptop and a phone, and leaves nothing behind', async () => {
     const demo = await startDemo();
     expect(fs.readdirSync(demo.temporary)).toHaveLength(1);
     const page = await visit(demo, '', { ...PHONE, colorScheme: 'dark' });
@@ -30,12 +35,11 @@ export function demoTests(visit) {
     for (const [route, sight] of Object.entries(sights)) {
       await page.goto(`${demo.origin}/#/${route}`);
       await shows(page.getByRole('main'), sight);
-      const tooWide = await page.evaluate(() =>
-        [document.documentElement, ...document.querySelectorAll('.panel')]
-          .filter((part) => part.scrollWidth > part.clientWidth)
-          .map((part) => part.textContent.slice(0, 40)),
-      );
-      expect(tooWide, route).toEqual([]);
+      for (const { viewport } of [LAPTOP, { viewport: { width: 800, height: 700 } }, PHONE]) {
+        await page.setViewportSize(viewport);
+        // A chart takes its new width a moment later.
+        await expect.poll(() => page.evaluate(tooWide), { timeout: PATIENCE_MS, message: route }).toEqual([]);
+      }
     }
     expect(await demo.kill('SIGINT')).toMatchObject({ code: 0, stderr: '' });
     expect(fs.readdirSync(demo.temporary)).toEqual([]);

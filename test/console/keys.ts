@@ -1,8 +1,6 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { field, panel, press, row, shows, startServer } from './browser.ts';
-
-const focused = (page) => page.locator(':focus');
+import { field, focused, panel, press, row, shows, startServer } from './browser.ts';
 
 export function keyTests(visit) {
   test('counts down a key and its fields, says who gave each lifetime, and refreshes none', async () => {
@@ -33,7 +31,7 @@ export function keyTests(visit) {
     await press(list, 'Show more');
     await shows(list, ' 401 keys');
     await press(panel(page, 'Items'), 'Next');
-    await shows(panel(page, 'Items'), /100 item 100\. .* 149 item 149\. 50 of 150/);
+    await shows(panel(page, 'Items'), /100 item 100\. .* 149 item 149\. 101 to 150 of 150/);
     await page.getByRole('searchbox').fill('n:7');
     await page.keyboard.press('Enter');
     await shows(list, ' 11 keys');

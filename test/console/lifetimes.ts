@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { answer, field, PATIENCE_MS, panel, press, row, shows, startServer } from './browser.ts';
+import { answer, field, focused, PATIENCE_MS, panel, press, row, shows, startServer } from './browser.ts';
 
 const fill = (db, prefix, count, options) =>
   Promise.all(Array.from({ length: count }, (_, index) => db.set(`${prefix}${index}`, 'x'.repeat(100), options)));
@@ -12,7 +12,7 @@ export function lifetimeTests(visit) {
     const page = await visit(server);
     await shows(
       panel(page, 'Memory by lifetime'),
-      /50% of .* minute .* 2 keys .* 3 keys .* 5 keys .* 7 keys .* Never .* 17 keys/,
+      /50% of .* minute .* 2 keys .* 5 keys .* 10 keys .* 17 keys .* Never .* 17 keys/,
     );
     for (const [horizon, keys] of Object.entries({ minute: 2, hour: 5, day: 10, month: 17 })) {
       await page.getByRole('radio', { name: horizon }).click();
@@ -30,7 +30,7 @@ export function lifetimeTests(visit) {
     const server = await startServer();
     await server.db.call('EVAL', "for i = 1, 120000 do redis.call('SET', 'k:' .. i, '') end", 0);
     const page = await visit(server);
-    await shows(panel(page, 'Memory by lifetime'), /≈ 100% .* estimate, from \d+% of the keys/);
+    await shows(panel(page, 'Memory by lifetime'), /≈ 100% of ≈ .* estimate, from \d+% of the keys/);
 
     // The scan's first line is passed on and the rest held back, as a database of any size would make it wait.
     await page.evaluate(() => {
@@ -66,12 +66,12 @@ export function lifetimeTests(visit) {
     await shows(dialog.getByRole('alert'), 'a bare number has no unit');
     await field(dialog, 'ttl').fill('1s');
     await page.keyboard.press('Enter');
-    await shows(dialog, 'It would change 30 keys');
+    await shows(dialog, '30 keys would gain a lifetime');
     // Enter in a field previews and never applies, and an edit needs a new preview.
     await page.keyboard.press('Enter');
     await field(dialog, 'ttl').fill('90s');
     await press(dialog, 'Preview');
-    await shows(dialog, 'It would change 30 keys');
+    await shows(dialog, 'the first in 1m 30s');
     // Nor does the second half of a double click on Preview.
     await dialog.getByRole('button', { name: 'Apply' }).hover();
     await page.mouse.down({ clickCount: 2 });
@@ -81,6 +81,8 @@ export function lifetimeTests(visit) {
     await answer(page, 'Apply');
     expect(await db.policies.list()).toEqual([{ name: 'cache', pattern: 'cache:*', priority: 0, ttl: 90_000 }]);
     await row(page, 'cache:*').waitFor({ state: 'detached' });
+    // The button that had the focus has gone with its row.
+    await shows(focused(page), /^All prefixes/);
 
     await page.goto(`${server.origin}/#/keys?key=cache:7`);
     await shows(panel(page, 'cache:7'), /Ends in 1m 30s At 2031-01-01 00:01:30 Given by policy cache/);
@@ -91,7 +93,7 @@ export function lifetimeTests(visit) {
     await shows(panel(page, 'List of keys'), ' 5 keys');
   });
 
-  test('changes a policy and keeps the rest of it, warns of a name in use, and asks before it deletes', async () => {
+  test('changes a policy and keeps the rest of it, refuses a name in use, and asks before it deletes', async () => {
     const server = await startServer();
     const { db } = server;
     const settings = { ttl: 5_400_001, feed: null, maxBytes: 1234, retryMultiplier: 1.5, priority: -2 };
@@ -102,7 +104,7 @@ export function lifetimeTests(visit) {
     await press(page, 'Change');
     await field(page, 'retry-multiplier').fill('1,5');
     await press(page, 'Preview');
-    await shows(page.getByRole('alert'), /^retry-multiplier: .*expected number/);
+    await shows(page.getByRole('alert'), 'It must be a number.');
     await field(page, 'retry-multiplier').fill('1.5');
     await field(page, 'max-bytes').fill('1kb');
     await press(page, 'Preview');
@@ -114,7 +116,7 @@ export function lifetimeTests(visit) {
     for (const [label, text] of Object.entries({ Name: 'odd', Pattern: 'a*', ttl: '1h' }))
       await field(page, label).fill(text);
     await press(page, 'Preview');
-    await shows(page.getByRole('dialog'), 'It would replace the policy of this name');
+    await shows(page.getByRole('alert'), 'There is a policy of this name already');
     await answer(page, 'Cancel');
 
     await press(page, 'Delete');

@@ -1,8 +1,6 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
-import { hasNats, startOneNats } from '../cluster/nats.ts';
-import { STEADY, startNodes } from '../cluster/nodes.ts';
 import { answer, field, panel, press, row, shows, startServer } from './browser.ts';
 
 export function shellTests(visit) {
@@ -120,29 +118,5 @@ export function shellTests(visit) {
     await answer(page, 'Delete');
     await shows(page.getByRole('main'), 'same is gone');
     expect(await db.get('same')).toBe('in zero');
-  });
-
-  test('says when the server does not answer, and carries on when it does', async () => {
-    const server = await startServer();
-    const page = await visit(server, 'jobs');
-    await shows(page.getByRole('main'), 'No jobs');
-    await server.door.close();
-    await shows(page.getByRole('alert').first(), 'The server does not answer. Check that ebbdb is running');
-    await server.db.jobs.set('thin', { kind: 'prune', match: 'a' });
-    await server.db.listen({ protocol: 'http', port: server.door.port });
-    await panel(page, 'thin').waitFor();
-    await page.getByRole('alert').first().waitFor({ state: 'detached' });
-  });
-
-  test.runIf(hasNats)("names a node's role, and sends a follower's changes to the owner", async () => {
-    const nodes = await startNodes(await startOneNats(), 2, { flags: [...STEADY, '--http-port', 'auto'] });
-    const [owner, follower] = nodes.map(({ output }) => ({ origin: `http://${output.stdout.match(/http=(\S+)/)[1]}` }));
-    await nodes[0].call('SET kept x');
-    await shows((await visit(owner)).getByRole('banner'), 'owner');
-    const page = await visit(follower, 'keys?key=kept');
-    await shows(page.getByRole('banner'), 'follower, read-only');
-    await press(page, 'Delete');
-    await press(page.getByRole('dialog'), 'Delete');
-    await shows(page.getByRole('dialog'), "Make the change in the owner's console");
   });
 }

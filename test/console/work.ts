@@ -1,75 +1,11 @@
 import { expect, test } from 'vitest';
 import { assign, createMachine } from 'xstate';
 import { order } from '../../src/cli/demo/order-machine.ts';
-import { answer, field, panel, press, row, shows, startServer } from './browser.ts';
+import { addSeries, diskWorld, repeated } from '../jobs/series.ts';
+import { holdSegments } from '../segments/stream-world.ts';
+import { answer, field, PATIENCE_MS, panel, press, shows, startServer } from './browser.ts';
 
 export function workTests(visit) {
-  test('tails a feed as keys expire, pauses, and keeps up with a flood', async () => {
-    const server = await startServer();
-    const { db, clock } = server;
-    await db.policies.set('carts', 'cart:*', { ttl: '1m', feed: 'abandoned' });
-    await db.stream('abandoned').group('mailer').create();
-    const abandon = async (key) => {
-      await db.hset(key, { socks: 2 });
-      await clock.advance('1m');
-    };
-    const page = await visit(server, 'streams');
-    await shows(row(page, 'abandoned'), 'feed');
-    await page.getByRole('link', { name: 'abandoned' }).click();
-    const tail = panel(page, 'Newest entries');
-    await shows(tail, 'No entries');
-    await abandon('cart:1');
-    await shows(tail, '2031-01-01 00:01:00 cart:1 item:socks 2');
-
-    await press(tail, 'Pause');
-    await abandon('cart:2');
-    await shows(row(page, 'mailer'), 'mailer 0 0 2');
-    expect(await tail.innerText()).not.toContain('cart:2');
-    await press(tail, 'Resume');
-    await shows(tail, /cart:2 .* cart:1/);
-
-    await Promise.all(
-      Array.from({ length: 3000 }, (_, index) => db.stream('abandoned').add({ key: `flood:${index}` })),
-    );
-    await shows(tail.getByRole('row').nth(1), 'flood:2999');
-    await row(tail, 'flood:2950').waitFor();
-    expect(await tail.getByRole('row').count()).toBe(51);
-
-    await db.call('XTRIM', 'abandoned', 'MAXLEN', 2);
-    await shows(tail, /held \S+ \S+ flood:2999 \S+ \S+ flood:2998 ?$/);
-  });
-
-  test('publishes, sends dead letters back, and asks before it purges', async () => {
-    const server = await startServer();
-    const { db } = server;
-    await db.policies.set('work', 'work', { deadLetter: 'dead' });
-    const queue = db.queue('work');
-    for (const body of ['first', 'second', 'third']) await queue.push(body);
-    for (const message of await queue.pop({ count: 3 })) await message.reject();
-    const bodies = async () => (await queue.peek({ count: 9 })).map(({ body }) => body);
-    const page = await visit(server, 'queues?key=work');
-    const dead = panel(page, 'Dead letters');
-    await shows(row(dead, 'second'), 'rejected in work');
-    await press(row(dead, 'second'), 'Send back');
-    await answer(page, 'Send back');
-    expect(await bodies()).toEqual(['second']);
-    await press(dead, 'Send all back');
-    await answer(page, 'Send back');
-    await shows(dead, 'Sent back 2 messages. No dead letters');
-    expect(await bodies()).toEqual(['second', 'first', 'third']);
-
-    await press(page, 'Publish');
-    await field(page, 'Body').fill('later');
-    await field(page, 'Delay').fill('10s');
-    await answer(page, 'Publish');
-    await shows(panel(page, 'work'), /Ready 3 Delayed 1 In flight 0 .* Next deadline 10s/);
-    await press(page, 'Purge');
-    await shows(page.getByRole('dialog'), '4 messages');
-    expect(await bodies()).toHaveLength(3);
-    await answer(page, 'Purge');
-    expect(await queue.info()).toMatchObject({ ready: 0, delayed: 0 });
-  });
-
   test('makes a job, tries it dry, runs it, enables it and deletes it', async () => {
     const server = await startServer();
     const { db, clock } = server;
@@ -89,6 +25,12 @@ export function workTests(visit) {
     await answer(page, 'Run');
     await shows(job, /Last run 2031-01-01 02:00:00, done Runs 1 Deleted 8 of/);
     expect(await prices.length()).toBe(2);
+    // The words of a dry run go when anyone runs the job.
+    await press(job, 'Dry run');
+    await shows(job, 'Nothing was changed');
+    await db.jobs.run('thin');
+    await shows(job, 'Runs 2');
+    expect(await job.innerText()).not.toContain('Nothing was changed');
 
     // A real pass over ten entries is too short to be seen.
     const running = { ...(await db.jobs.get('thin')), state: 'running', progress: 40 };
@@ -104,7 +46,7 @@ export function workTests(visit) {
     await field(page, 'Name').fill('thin');
     await field(page, 'match').fill('*');
     await press(page, 'Save');
-    await shows(page.getByRole('alert'), 'There is a job of this name');
+    await shows(page.getByRole('alert'), 'There is a job of this name already');
     await answer(page, 'Cancel');
     await press(job, 'Change');
     await field(page, 'schedule').fill('@daily');
@@ -113,6 +55,22 @@ export function workTests(visit) {
     await press(job, 'Delete');
     await answer(page, 'Delete');
     expect(await db.jobs.list()).toEqual([]);
+  });
+
+  test('stops a run by hand', async () => {
+    const world = await diskWorld();
+    await addSeries(world, 'price:tea', repeated(30));
+    await world.db.jobs.set('thin', { kind: 'prune', match: 'price:*' });
+    const { port } = await world.db.listen({ protocol: 'http', port: 0 });
+    const { release } = holdSegments(world, 'read');
+    const page = await visit({ origin: `http://127.0.0.1:${port}` }, 'jobs');
+    await press(page, 'Run');
+    await answer(page, 'Run');
+    await shows(panel(page, 'thin'), /Running, \d%/);
+    await press(page, 'Stop');
+    await shows(panel(page, 'thin'), /cancelled Runs 1 Deleted 0 of 0 entries in 1 stream$/);
+    release();
+    expect(await world.call('XLEN price:tea')).toBe(30);
   });
 
   test('saves a job as its form shows it, and forgets the dry run of other settings', async () => {
@@ -160,6 +118,17 @@ export function workTests(visit) {
     await page.getByRole('link', { name: 'order:1' }).click();
     await shows(panel(page, 'order:1'), /unpaid › reminded .* after 1m30s in unpaid .* 1m 10s/);
     await press(page, 'Send event');
+    await field(page, 'Event').fill('PAYY');
+    await press(page, 'Send');
+    await shows(
+      page.getByRole('dialog'),
+      /Nothing changed: the state unpaid › reminded has no transition for PAYY.* takes CANCEL PAY/,
+    );
+    await press(page, 'PAY');
+    await expect.poll(() => field(page, 'Event').inputValue(), { timeout: PATIENCE_MS }).toBe('PAY');
+    await field(page, 'Event').fill('{type: PAY}');
+    await press(page, 'Send');
+    await shows(page.getByRole('alert'), 'is not valid JSON. Names and strings need double quotes');
     await field(page, 'Event').fill('{"type": "PAY", "card": "4242"}');
     await answer(page, 'Send');
     const step = panel(page, 'The chosen step');

@@ -1,0 +1,144 @@
+import { execFileSync } from 'node:child_process';
+import path from 'node:path';
+import { expect, test } from 'vitest';
+import { hasNats, startOneNats } from '../cluster/nats.ts';
+import { STEADY, startNodes } from '../cluster/nodes.ts';
+import { canRun, scratchDir, startEbbdb } from '../support/programs.ts';
+import { field, PATIENCE_MS, panel, press, row, shows, startServer } from './browser.ts';
+
+const originOf = ({ output }) => ({ origin: `http://${output.stdout.match(/http=(\S+)/)[1]}` });
+
+/** Gives the page a clock that a test can move on. */
+async function withClock(page) {
+  await page.clock.install();
+  await page.reload();
+  return page;
+}
+
+/** Moves the page's clock on until the condition holds. */
+const skipUntil = (page, isDone) =>
+  expect.poll(() => page.clock.fastForward(10_000).then(isDone), { timeout: PATIENCE_MS }).toBe(true);
+
+export function connectionTests(visit) {
+  test('says once that the server has stopped, and scans again when it is back', async () => {
+    const server = await startServer();
+    const page = await visit(server, 'leaks');
+    await shows(page.getByRole('main'), 'There are no keys here');
+    await page.waitForResponse(/readyz/);
+    await server.door.close();
+    // This fails for as long as there is more than one.
+    await shows(
+      page.getByRole('alert'),
+      /^The server does not answer\. Check that ebbdb is running.* Nothing here is newer than/,
+    );
+    await server.db.set('leak:1', 'v');
+    await server.db.listen({ protocol: 'http', port: server.door.port });
+    await row(page, 'leak:*').waitFor();
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+  });
+
+  test('notices a server that is paused, and is up to date again once it goes on', async () => {
+    const server = await startEbbdb({ flags: ['--http-port', 'auto'] });
+    const { origin } = originOf(server);
+    const page = await withClock(await visit({ origin }, 'keys'));
+    await shows(page.getByRole('main'), 'No keys');
+    server.child.kill('SIGSTOP');
+    await skipUntil(
+      page,
+      async () =>
+        (await page.getByRole('alert').count()) === 1 &&
+        /Check that ebbdb is running/.test(await page.getByRole('main').innerText()),
+    );
+    await page.clock.fastForward(90_000);
+    server.child.kill('SIGCONT');
+    await page.request.put(`${origin}/api/keys/fresh`, { data: { value: 'v' } });
+    await row(page, 'fresh').waitFor();
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+  });
+
+  test('gives up a request that is never answered, and asks again', async () => {
+    const server = await startServer();
+    const page = await withClock(await visit(server, 'keys'));
+    await page.route('**/readyz', (route) => route.fulfill({ json: { status: 'ready' } }));
+    let askedCount = 0;
+    await page.route('**/api/jobs?*', (route) => ++askedCount > 1 && route.continue());
+    await page.getByRole('link', { name: 'Jobs' }).click();
+    await skipUntil(page, () => askedCount > 1);
+    await shows(page.getByRole('main'), 'No jobs');
+  });
+
+  test('a search that was held up earns no long rest', async () => {
+    const server = await startServer();
+    const page = await withClock(await visit(server, 'jobs'));
+    const routes = [];
+    await page.route('**/api/keys?*', (route) => routes.push(route) > 1 && route.continue());
+    await page.getByRole('link', { name: 'Keys' }).click();
+    await expect.poll(() => routes.length, { timeout: PATIENCE_MS }).toBeGreaterThan(0);
+    await page.clock.fastForward(20_000);
+    await routes[0].continue();
+    await shows(page.getByRole('main'), 'No keys');
+    await server.db.set('fresh', 'v');
+    await page.clock.fastForward(10_000);
+    await row(page, 'fresh').waitFor();
+  });
+
+  test('an outage leaves the login form, and what has been typed into it', async () => {
+    const server = await startServer({ settings: { requirepass: 'secret' } });
+    const page = await visit(server);
+    await field(page, 'Password').fill('secret');
+    await server.door.close();
+    await shows(page.getByRole('alert'), 'The server does not answer');
+    await server.db.listen({ protocol: 'http', port: server.door.port });
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+    await press(page, 'Log in');
+    await shows(page.getByRole('main'), 'This database has no keys');
+  });
+
+  test.runIf(canRun('openssl', 'version'))('logs in over TLS, and changes a key', async () => {
+    const dir = scratchDir();
+    const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -keyout key -out cert';
+    execFileSync('openssl', request.split(' '), { cwd: dir, stdio: 'pipe' });
+    const files = { 'tls-cert-file': path.join(dir, 'cert'), 'tls-key-file': path.join(dir, 'key') };
+    const { db } = await startServer({ settings: { ...files, 'tls-auth-clients': 'no', requirepass: 'secret' } });
+    const { port } = await db.listen({ protocol: 'http', port: 0, tls: true });
+    await db.set('k', 'v');
+    const page = await visit({ origin: `https://127.0.0.1:${port}` }, 'keys?key=k', { ignoreHTTPSErrors: true });
+    await field(page, 'Password').fill('secret');
+    await press(page, 'Log in');
+    await press(page, 'Set lifetime');
+    await field(page, 'Delete it in').fill('1h');
+    await page.keyboard.press('Enter');
+    await shows(panel(page, 'k'), 'Ends in 1h 00m');
+  });
+
+  test.runIf(hasNats)('a follower shows every page, and sends its changes to the owner', async () => {
+    const nodes = await startNodes(await startOneNats(), 2, { flags: [...STEADY, '--http-port', 'auto'] });
+    const [owner, follower] = nodes.map(originOf);
+    const commands = [
+      'POLICY SET work work ttl 1d dead-letter dead message-ttl 1ms',
+      ...['POLICY SET kept kept:* ttl 1d', 'QPUSH kept:queue m', 'QPUSH work expiring', 'SET leak:1 x'],
+      ...['XADD log * what happened', 'JOB SET thin kind prune match log'],
+    ];
+    for (const command of commands) await nodes[0].call(command);
+    await shows((await visit(owner)).getByRole('banner'), 'owner');
+    const page = await visit(follower, 'jobs');
+    await shows(page.getByRole('banner'), 'follower, read-only');
+    const sights = {
+      jobs: 'thin prune',
+      overview: /never expires .* follower in test/,
+      leaks: /leak:\* .* Kept by pending work .* kept:queue 1 message/,
+      policies: 'dead-letter dead',
+      'streams?key=log': 'what happened',
+      'queues?key=work': 'expiring expired in work',
+      machines: 'No machines',
+      'keys?key=leak:1': 'Ends in never',
+    };
+    for (const [route, sight] of Object.entries(sights)) {
+      await page.goto(`${follower.origin}/#/${route}`);
+      await shows(page.getByRole('main'), sight);
+    }
+    await press(page, 'Delete');
+    await press(page.getByRole('dialog'), 'Delete');
+    await shows(page.getByRole('dialog'), "Make the change in the owner's console");
+  });
+}
