@@ -71,6 +71,11 @@ export class Checkpointer {
     throw Park.until(this.running.catch(() => {}));
   }
 
+  /** The end of the running checkpoint, if that should leave room for a write of this size. */
+  freeing(sizeBytes: number): Promise<void> | undefined {
+    return this.gainBytes + this.engine.space.room() > sizeBytes ? this.finished() : undefined;
+  }
+
   /** Starts one when that would give back about as much of the disk as it writes, or when the disk is getting full. */
   consider(): void {
     if (this.isRunning) return;
@@ -189,6 +194,8 @@ export class Checkpointer {
     try {
       await this.journal.trim(position.sequence);
       await segments.removed();
+      // What waits for this checkpoint must find the space that it has given back.
+      if (space.room() < this.runningImageBytes) await disk.freed?.();
     } finally {
       // Only now is the room for the next checkpoint back.
       this.runningImageBytes = this.writtenBytes = 0;

@@ -25,6 +25,7 @@ import type { Effect, Kind, ValueType } from './kind.ts';
 import { LargeValues } from './large-values.ts';
 import { MemoryLimit } from './memory-limit.ts';
 import { noObserver, type Observer } from './observer.ts';
+import { Park } from './park.ts';
 import { Reclaimer } from './reclaimer.ts';
 import { Scheduler } from './scheduler.ts';
 import { SpillGatherer } from './spill-gatherer.ts';
@@ -216,7 +217,10 @@ export class Engine {
   admit(sizeBytes: number): void {
     this.memory.admit();
     if (this.arena.isNearlyFull) throw errors.memoryFull();
-    if (!this.gate.hasRoom(sizeBytes)) throw errors.diskFull();
+    if (this.gate.hasRoom(sizeBytes)) return;
+    // After a deletion, the room is back once its memory is freed and a checkpoint has let go of its files.
+    const freeing = this.reclaimer.running ?? this.checkpointer?.freeing(sizeBytes + this.gate.pendingBytes);
+    throw this.mayPark && freeing !== undefined ? Park.until(freeing) : errors.diskFull();
   }
 
   /** Starts whatever upkeep the changes so far call for. Cheap, and called after each turn that did anything. */

@@ -25,6 +25,8 @@ export interface Disk {
   /** Makes the creations, renamings and removals so far durable. */
   syncNames(): Promise<void>;
   freeBytes(): number;
+  /** For a disk that frees files in the background: resolves when `freeBytes` counts those removed or replaced so far. */
+  freed?(): Promise<void>;
   /** Lets go of the directory. */
   close(): Promise<void>;
 }

@@ -40,6 +40,11 @@ export class GentleRemoval {
     }
   }
 
+  /** Resolves when the files that have lost their names so far are freed. */
+  freed(): Promise<void> {
+    return this.work;
+  }
+
   finish(): Promise<void> {
     this.isHurried = true;
     return this.work;

@@ -139,6 +139,10 @@ class SystemDisk implements Disk {
     return bavail * bsize;
   }
 
+  freed(): Promise<void> {
+    return this.removal.freed();
+  }
+
   async close(): Promise<void> {
     await this.removal.finish();
     await this.lock?.close();

@@ -76,6 +76,15 @@ test.each([
   expect(world.disk.usedBytes).toBeLessThan(20 * KIB);
 });
 
+test.each([{}, { maxmemory: '64kb' }])(
+  'a write straight after the flush of a full disk is taken: %o',
+  async (settings) => {
+    const world = await smallDisk({ settings });
+    await fill(world, (index) => ['SET', `k${index}`, world.noise(900)]);
+    expect(await callAll(world, 'FLUSHALL', `SET k ${'v'.repeat(9000)}`)).toEqual(['OK', 'OK']);
+  },
+);
+
 test('writes that add no data go on for ever on a full disk', async () => {
   const world = await smallDisk();
   const count = await fill(world, (index) => ['SET', `k${index}`, world.noise(900)]);
