@@ -135,13 +135,11 @@ test('a nearly full disk refuses writes, goes on with reads, deletions and expir
   expect(await world.call('DBSIZE')).toBe(count);
 });
 
-test('a disk that the journal has filled with overwritten data frees itself', async () => {
+test('overwriting on a small disk is never refused, since checkpoints free the journal', async () => {
   const world = await World.start({ tuning: { diskReserveBytes: 10_000 }, msPerLook: 100 });
   world.disk.capacityBytes = 50_000;
-  while ((await world.call('SET', 'k', 'v'.repeat(1000))) === 'OK');
-  await world.idle();
-  expect(await world.call('SET k v')).toBe('OK');
-  expect(world.disk.usedBytes).toBeLessThan(2000);
+  for (let count = 0; count < 300; count++) expect(await world.call('SET', 'k', 'v'.repeat(1000))).toBe('OK');
+  expect(world.disk.freeBytes()).toBeGreaterThan(10_000);
 });
 
 test('memory goes back when most keys have expired, and what is left is intact', async () => {
