@@ -177,3 +177,18 @@ test('a machine whose timers never end cannot fill the disk', async () => {
   await rested(world);
   expect(await world.call('SET k v')).toBe('OK');
 });
+
+test('a push job that nobody consumes cannot fill the disk, and its firing waits for room', async () => {
+  const world = await smallDisk({ tuning: { blockBytes: 500 } });
+  const body = world.noise(2000).toString('hex');
+  const settings = { kind: 'push', schedule: '* * * * * *', queue: 'ticks', body, enabled: 'yes' };
+  expect(await world.call('JOB', 'SET', 'tick', ...Object.entries(settings).flat())).toBe('OK');
+  const runCount = async () => pairsOf(await world.call('JOB GET tick')).runs;
+  for (let second = 0; second < 600; second++) await world.clock.advance('1s');
+  const whenStuck = await runCount();
+  expect(whenStuck).toBeLessThan(500);
+  expect(await world.call('DEL ticks')).toBe(1);
+  await rested(world);
+  await world.clock.advance('10s');
+  expect(await runCount()).toBeGreaterThan(whenStuck);
+});

@@ -49,6 +49,9 @@ const MARKED_SETTINGS = ['kind', 'bucket', 'field'] as const;
 const PASS_SETTINGS = [...MARKED_SETTINGS, 'match', 'older-than'] as const;
 const TIMING_SETTINGS = ['enabled', 'schedule', 'timezone'] as const;
 
+/** How long a push waits before it asks again for room on the disk. */
+const RETRY_PUSH_MS = 10_000;
+
 /** No stream has a mark with this. */
 const NO_MARK_ID = 0;
 
@@ -121,13 +124,19 @@ export class Job {
 
   /** Its timer has rung, however late. */
   fire(): void {
+    const { engine } = this.db;
+    if (this.isPush && !engine.gate.mayRewrite(this.settings.body.length)) {
+      // The firing is put off and not lost. Firings that fall in the wait become one, as after downtime.
+      this.shared.firings.set(this.id, engine.nowMs + RETRY_PUSH_MS);
+      return;
+    }
     this.arm();
     if (this.isPush) {
       this.push();
       return;
     }
     if (this.drains.has('firing') || this.drains.has('hand')) return;
-    this.store({ firedMs: this.db.engine.nowMs });
+    this.store({ firedMs: engine.nowMs });
     this.queue('firing');
   }
 

@@ -6,8 +6,8 @@ import { bytesOf } from '../policies/setting-parser.ts';
 import type { JobSettings } from './job-settings.ts';
 
 /**
- * Sends a push job's message, in the commit of its firing. Returns why not, if the queue refuses it. Like a feed's
- * entry it asks for no room: nobody would try again, and the firing itself stores as much.
+ * Sends a push job's message, in the commit of its firing. Returns why not, if the queue refuses it. The message is
+ * stored even when memory is full, since no client is there to try again.
  */
 export function pushMessage(db: Keyspace, { queue, body }: JobSettings): string | undefined {
   const message = { body: bytesOf(body), headers: Slice.EMPTY, envelope: Slice.EMPTY };
