@@ -30,6 +30,8 @@ const NOT_FOR_THE_LIBRARY = [
   'tls-http-port',
   'tls-amqp-port',
   'tls-mqtt-port',
+  'sentinel-port',
+  'tls-sentinel-port',
   'machines',
   'journal',
   'unixsocket',
