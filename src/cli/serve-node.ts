@@ -1,3 +1,4 @@
+import path from 'node:path';
 import type { TlsOptions } from 'node:tls';
 import { defaultTuning } from '../engine/tuning.ts';
 import { refuseRedisDirectory } from '../features/rdb/redis-directory.ts';
@@ -5,6 +6,7 @@ import type { JournalAddress } from '../features/settings/journal-address.ts';
 import { isSettingName, type SettingValues } from '../features/settings/setting-table.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import { systemClock } from '../host/clock.ts';
+import type { Disk } from '../host/disk.ts';
 import type { Log } from '../host/host.ts';
 import { systemLoop } from '../host/loop.ts';
 import { machineName } from '../host/machine.ts';
@@ -32,7 +34,8 @@ export async function serveNode(
   if (port === 0 && tlsPort === 0) throw new Error("a cluster's node needs port or tls-port, where clients are sent");
   await refuseRedisDirectory(dir);
   const host = { clock: systemClock, log, loop: systemLoop, random: systemRandom };
-  const parts = { host, tuning: defaultTuning, machines, openDisk: () => openSystemDisk(dir) };
+  const openDisk = (folder = ''): Promise<Disk> => openSystemDisk(path.join(dir, folder));
+  const parts = { host, tuning: defaultTuning, machines, openDisk };
   const node = new ClusterNode(parts, settings, address);
   const cancelHold = systemLoop.hold();
   try {
