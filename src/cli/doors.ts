@@ -4,14 +4,16 @@ import type { Port } from '../features/settings/setting-types.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import type { Log } from '../host/host.ts';
 import type { Instance } from '../library/instance.ts';
-import type { ProtocolName } from '../library/protocols.ts';
+import type { DoorName } from '../library/protocols.ts';
 import type { HttpDoor } from '../protocols/http/door.ts';
 
 /** As Node's `listen` takes it, or `undefined` for a closed door. */
 const toNodePort = (port: Port): number | undefined => (port === 'auto' ? 0 : port || undefined);
 
 export function wantsTls(values: SettingValues): boolean {
-  return (['tls-port', 'tls-http-port', 'tls-amqp-port', 'tls-mqtt-port'] as const).some((name) => values[name] !== 0);
+  return (['tls-port', 'tls-http-port', 'tls-amqp-port', 'tls-mqtt-port', 'tls-sentinel-port'] as const).some(
+    (name) => values[name] !== 0,
+  );
 }
 
 /** By their names in the ready line. */
@@ -42,8 +44,10 @@ export async function openHttpDoors(
 export async function openDoors(instance: Instance, tls: TlsOptions | undefined, http: HttpDoors): Promise<string[]> {
   const { values } = instance.services.settings;
   const { bind: addresses, port, unixsocket } = values;
+  if (instance.cluster === undefined && (values['sentinel-port'] || values['tls-sentinel-port']))
+    throw new Error("sentinel-port needs a cluster, which the setting 'journal' joins");
   const doors: string[] = [];
-  const open = async (name: string, protocol: ProtocolName, at: Port, options?: TlsOptions): Promise<void> => {
+  const open = async (name: string, protocol: DoorName, at: Port, options?: TlsOptions): Promise<void> => {
     if (at === 0) return;
     const endpoints = { addresses, port: toNodePort(at), unixPath: undefined, tls: options };
     doors.push(`${name}=${(await instance.listen(endpoints, protocol)).server.locations[0]}`);
@@ -59,7 +63,7 @@ export async function openDoors(instance: Instance, tls: TlsOptions | undefined,
     instance.closers.add(() => door.attach(undefined));
     doors.push(`${name}=${door.location}`);
   }
-  for (const protocol of ['amqp', 'mqtt'] as const) {
+  for (const protocol of ['amqp', 'mqtt', 'sentinel'] as const) {
     await open(protocol, protocol, values[`${protocol}-port`]);
     await open(`tls-${protocol}`, protocol, values[`tls-${protocol}-port`], tls);
   }

@@ -57,6 +57,8 @@ export class Services implements Observer {
   readonly queues: Queues;
   readonly exchanges: Exchanges;
   readonly pubsub = new PubSub();
+  /** For the clients of `sentinel-port`, which hear the cluster's events and none of the application's messages. */
+  readonly sentinelEvents = new PubSub();
   readonly tracking = new Tracking(this);
   readonly watches = new Watches();
   readonly departures = new Set<Departures>();

@@ -16,7 +16,7 @@ import { valueTypes } from '../values/index.ts';
 import type { Definition } from '../values/machine/definition.ts';
 import { Machines } from '../values/machine/machines.ts';
 import { commandGroups } from './command-groups.ts';
-import { loadProtocol, type ProtocolName } from './protocols.ts';
+import { type DoorName, loadDoor } from './protocols.ts';
 
 export interface Parts {
   readonly host: Host;
@@ -78,10 +78,10 @@ export class Instance implements Owner {
 
   async listen(
     endpoints: Endpoints,
-    protocol: ProtocolName = 'resp',
+    protocol: DoorName = 'resp',
   ): Promise<{ server: Listener; close: () => Promise<void> }> {
     this.engine.assertRunning();
-    const server = await Listener.listen(this.services, await loadProtocol[protocol](this.services), endpoints);
+    const server = await Listener.listen(this.services, await loadDoor[protocol](this.services), endpoints);
     const close = (): Promise<void> => {
       this.closers.delete(close);
       this.servers.delete(server);

@@ -10,3 +10,12 @@ export const loadProtocol = {
 } satisfies Record<string, (services: Services) => Promise<Protocol>>;
 
 export type ProtocolName = keyof typeof loadProtocol;
+
+/** With the door that only a cluster's node opens. */
+export const loadDoor = {
+  ...loadProtocol,
+  sentinel: async (services: Services) =>
+    (await import('../protocols/resp/resp-protocol.ts')).respProtocol(services, { isSentinel: true }),
+};
+
+export type DoorName = keyof typeof loadDoor;

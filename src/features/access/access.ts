@@ -98,7 +98,8 @@ export class Access {
   }
 
   private hearsTooMuch(client: Client): boolean {
-    const { commands, pubsub } = this.services;
+    const { commands } = this.services;
+    const { pubsub } = client;
     const { rights } = client.user;
     if (client.isMonitor && rights.denialOf(commands.find(MONITOR) as CommandEntry, MONITOR) !== undefined) return true;
     return [pubsub.channels, pubsub.shardChannels, pubsub.patterns].some((topics) =>

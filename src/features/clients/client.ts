@@ -8,6 +8,7 @@ import type { Cancel } from '../../host/loop.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { User } from '../access/user.ts';
 import type { CommandEntry } from '../dispatch/command-table.ts';
+import type { PubSub } from '../pubsub/pubsub.ts';
 import type { Services } from '../services.ts';
 import type { Transaction } from '../transactions/transaction.ts';
 import type { Door } from './door.ts';
@@ -25,6 +26,9 @@ export interface Parked {
 /** What lasts between the commands of one connection. It is also the context that they run in. */
 export class Client implements Context {
   readonly engine: Engine;
+  readonly isSentinel: boolean;
+  /** Where it subscribes. */
+  readonly pubsub: PubSub;
   args = NO_ARGS;
   db: Keyspace;
   reply: Reply;
@@ -60,6 +64,8 @@ export class Client implements Context {
     readonly id: number,
   ) {
     this.engine = services.engine;
+    this.isSentinel = door.isSentinel === true;
+    this.pubsub = this.isSentinel ? services.sentinelEvents : services.pubsub;
     this.db = services.engine.database(0);
     this.reply = door.reply;
     this.createdAtMs = services.engine.host.loop.elapsedMs();
@@ -118,11 +124,11 @@ export class Client implements Context {
 
   /** Back to the state of a new connection. */
   reset(): void {
-    const { monitors, pubsub, tracking, watches } = this.services;
+    const { monitors, tracking, watches } = this.services;
     this.unpark();
     this.transaction = undefined;
     watches.forget(this);
-    pubsub.forget(this);
+    this.pubsub.forget(this);
     tracking.stop(this);
     monitors.remove(this);
     this.db = this.engine.database(0);

@@ -1,7 +1,7 @@
 import type { Args } from '../../engine/args.ts';
 import type { Command, CommandGroup } from '../../engine/command.ts';
 import { CommandError, err, errors } from '../../engine/errors.ts';
-import { replyData } from '../../engine/reply.ts';
+import { type Data, replyData } from '../../engine/reply.ts';
 import { parseTimeout } from '../../engine/timeouts.ts';
 import { Slice } from '../../memory/slice.ts';
 import { DEFAULT_USER } from '../access/user.ts';
@@ -49,7 +49,8 @@ function hello(client: Client): void {
   door.reply.protocol = protocol;
   const about = { server: 'redis', version: REDIS_VERSION, proto: protocol, id: client.id };
   const role = client.engine.following === undefined ? 'master' : 'replica';
-  replyData(client.reply, { ...about, mode: 'standalone', role, modules: [] });
+  const mode: Data = client.isSentinel ? { mode: 'sentinel' } : { mode: 'standalone', role };
+  replyData(client.reply, { ...about, ...mode, modules: [] });
 }
 
 /** A subcommand that answers OK. */

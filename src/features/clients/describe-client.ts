@@ -6,7 +6,8 @@ export function ageSeconds(client: Client, sinceMs: number): number {
 
 /** One line of CLIENT LIST, without its line break. */
 export function describeClient(client: Client): string {
-  const { pubsub, watches } = client.services;
+  const { pubsub } = client;
+  const { watches } = client.services;
   const { link, reply } = client.door;
   const flags = Object.entries({
     O: client.isMonitor,

@@ -5,6 +5,8 @@ export interface Door {
   readonly reply: Reply;
   /** `undefined` for the program that embeds the database, which is trusted, and is not in CLIENT LIST. */
   readonly link: Link | undefined;
+  /** Whether the client came to `sentinel-port`, where a cluster's node answers only as a Redis Sentinel. */
+  readonly isSentinel?: boolean;
   /** A message was written that no request asked for. */
   pushed(): void;
   /** A parked command has finished. */

@@ -5,6 +5,7 @@ import { CommandError, err, errors } from '../../engine/errors.ts';
 import { Park } from '../../engine/park.ts';
 import { Prefetcher } from '../../memory/prefetcher.ts';
 import type { Client } from '../clients/client.ts';
+import { suitsSentinel } from '../clients/sentinel-mode.ts';
 import type { Services } from '../services.ts';
 import { abortTransaction, enqueue } from '../transactions/transaction.ts';
 import type { CommandEntry } from './command-table.ts';
@@ -105,6 +106,7 @@ export class Dispatcher {
   /** Why this client may not run this command with `client.args` now, if it may not. */
   refusalOf(client: Client, command: CommandEntry): CommandError | undefined {
     if (!client.isAuthenticated && command.needsAuth) return new CommandError('NOAUTH Authentication required.');
+    if (client.isSentinel && !suitsSentinel(command)) return err(`unknown command '${command.name}' on sentinel-port`);
     if (client.transaction !== undefined && command.spec.flags.includes('no_multi')) {
       return err('Command not allowed inside a transaction');
     }

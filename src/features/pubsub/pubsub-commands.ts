@@ -4,12 +4,13 @@ import { replyData } from '../../engine/reply.ts';
 import { matchesGlob } from '../../memory/glob.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Client } from '../clients/client.ts';
+import { refuseSentinelChannel } from './sentinel-channels.ts';
 
 type Sort = 'channels' | 'patterns' | 'shardChannels';
 
 /** Shard channels are counted apart from the other two sorts. */
 function confirm(client: Client, sort: Sort, command: string, name: Slice | null): void {
-  const shardCount = client.services.pubsub.shardChannels.countOf(client);
+  const shardCount = client.pubsub.shardChannels.countOf(client);
   client.push([command, name, sort === 'shardChannels' ? shardCount : client.subscriptionCount - shardCount]);
 }
 
@@ -26,7 +27,7 @@ function subscriptionCommands(prefix: string, sort: Sort, what: string): Command
         const names = args.from(1).map((name, index) => (sort === 'patterns' ? args.glob(index + 1) : name));
         client.services.clients.names.admit(names);
         for (const name of names) {
-          client.services.pubsub[sort].add(client, name);
+          client.pubsub[sort].add(client, name);
           confirm(client, sort, `${prefix}subscribe`, name);
         }
       },
@@ -37,7 +38,7 @@ function subscriptionCommands(prefix: string, sort: Sort, what: string): Command
       arity: -1,
       summary: `Stops listening to ${what}.`,
       run(client) {
-        const topics = client.services.pubsub[sort];
+        const topics = client.pubsub[sort];
         const names = client.args.count > 1 ? client.args.from(1) : topics.namesOf(client);
         if (names.length === 0) confirm(client, sort, `${prefix}unsubscribe`, null);
         for (const name of names) {
@@ -87,7 +88,10 @@ export const pubsubCommands: CommandGroup<Client> = {
       arity: 3,
       flags: ['pubsub', 'fast', 'may_replicate'],
       summary: 'Sends a message to a channel.',
-      run: ({ args, reply, services }) => reply.integer(services.pubsub.publish(args.at(1), args.at(2))),
+      run({ args, reply, services }) {
+        if (services.owner.cluster !== undefined) refuseSentinelChannel(args.at(1));
+        reply.integer(services.pubsub.publish(args.at(1), args.at(2)));
+      },
     },
     {
       name: 'spublish',

@@ -62,6 +62,7 @@ export class Connection extends SocketLink implements Door, Arrival {
     services: Services,
     unixPath: string | undefined,
     private readonly arrivals: Arrivals,
+    readonly isSentinel: boolean,
   ) {
     super(socket, services, unixPath);
     this.outbox = new Outbox(

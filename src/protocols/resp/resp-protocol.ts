@@ -10,12 +10,12 @@ const REFUSALS = {
     'DENIED the default user has no password, so ebbdb serves loopback only. Set requirepass, or protected-mode no.',
 };
 
-export function respProtocol(services: Services): Protocol {
+export function respProtocol(services: Services, { isSentinel } = { isSentinel: false }): Protocol {
   const reads = new QuickReads();
   const arrivals = new Arrivals(services);
   return {
     adopt: (socket) => reads.adopt(socket),
     refusal: (reason) => Buffer.from(`-${REFUSALS[reason]}\r\n`),
-    accept: (socket, unixPath) => new Connection(socket, services, unixPath, arrivals),
+    accept: (socket, unixPath) => new Connection(socket, services, unixPath, arrivals, isSentinel),
   };
 }

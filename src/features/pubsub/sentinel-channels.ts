@@ -1,0 +1,18 @@
+import { err } from '../../engine/errors.ts';
+import type { Slice } from '../../memory/slice.ts';
+
+/** The events of Redis Sentinel by which clients learn of failovers and of servers, each a channel of that name. */
+const CHANNELS = new Set(
+  `+switch-master +reset-master +slave +sentinel -dup-sentinel +sdown -sdown +odown -odown +reboot +role-change
+  -role-change +convert-to-slave +fix-slave-config +elected-leader +try-failover +selected-slave +promoted-slave
+  +slave-reconf-sent +slave-reconf-inprog +slave-reconf-done +replica-reconf-done +failover-end
+  +failover-end-for-timeout`.split(/\s+/),
+);
+
+const LONGEST_NAME = Math.max(...[...CHANNELS].map(({ length }) => length));
+
+/** Clients trust what a Sentinel publishes, so a forged `+switch-master` would send them and their passwords elsewhere. */
+export function refuseSentinelChannel(channel: Slice): void {
+  if (channel.length <= LONGEST_NAME && CHANNELS.has(channel.toString()))
+    throw err(`only the cluster itself publishes on ${channel.toString()}, since Sentinel clients follow that channel`);
+}
