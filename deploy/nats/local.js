@@ -4,20 +4,28 @@ import path from 'node:path';
 
 // Three NATS servers on loopback, from the shipped configuration: for `npm run cluster`, the tests and the benchmark.
 
-/** Debian puts it where only root's PATH looks. */
-export const PATH = `${process.env.PATH}${path.delimiter}/usr/sbin`;
+/** Where `.ci/peers` puts the current releases of NATS and Redis. */
+export const PEERS = path.resolve(import.meta.dirname, '../../.peers/bin');
+
+/** Debian puts its own nats-server where only root's PATH looks. */
+export const PATH = [process.env.NATS_SERVER_DIR ?? PEERS, process.env.PATH, '/usr/sbin'].join(path.delimiter);
 
 /** Whether the nats-server on PATH is 2.10 or later. */
 export function canSync() {
   return !/v([01]|2\.\d)\./.test(execFileSync('nats-server', ['--version'], { env: { PATH } }).toString());
 }
 
+/** The shipped configuration, as the nats-server on PATH can take it. */
+export function natsConfiguration() {
+  const shipped = fs.readFileSync(path.join(import.meta.dirname, 'nats.conf'), 'utf8');
+  // An older server refuses the first of these, and with the second it lets clients in without a password.
+  return canSync() ? shipped : shipped.replace('sync_interval: always', '').replace(/^accounts \{.*?^\}/ms, '');
+}
+
 /** How to start each server, as `{ args, env }`. `ports` and `routePorts` have one for each. */
 export function natsServers({ dir, ports, routePorts, password }) {
-  const shipped = fs.readFileSync(path.join(import.meta.dirname, 'nats.conf'), 'utf8');
   const file = path.join(dir, 'nats.conf');
-  // An older one refuses the line.
-  fs.writeFileSync(file, canSync() ? shipped : shipped.replace('sync_interval: always', ''));
+  fs.writeFileSync(file, natsConfiguration());
   const routes = routePorts.map((port, at) => [`NATS_ROUTE_${at + 1}`, `nats://route:${password}@127.0.0.1:${port}`]);
   return ports.map((port, at) => {
     const values = {
@@ -39,6 +47,6 @@ export function natsServers({ dir, ports, routePorts, password }) {
 export function nodeEnvironment({ ports, password, name }) {
   return {
     EBBDB_JOURNAL: `nats://ebbdb:${password}@${ports.map((port) => `127.0.0.1:${port}`).join()}/${name}`,
-    EBBDB_JOURNAL_ALLOW_UNSYNCED: canSync() ? 'no' : 'yes',
+    ...(!canSync() && { EBBDB_JOURNAL_ALLOW_UNSYNCED: 'yes' }),
   };
 }

@@ -4,10 +4,11 @@ import { type Data, replyData } from '../engine/reply.ts';
 import type { Client } from '../features/clients/client.ts';
 import type { Member, Membership } from '../features/membership.ts';
 
-function role({ engine, services }: Client): Data {
+function role({ engine, isSentinel, services }: Client): Data {
   const { cluster } = services.owner;
   const { sequence } = engine.gate;
   if (cluster === undefined) return ['master', 0, []];
+  if (isSentinel) return ['sentinel', [cluster.name]];
   const { owner, followers, isLinked } = cluster;
   if (engine.following === undefined)
     return ['master', sequence, followers.map((each) => [each.host, String(each.port), String(each.sequence)])];
@@ -59,6 +60,14 @@ function describeFollowers(client: Client): Data {
   }));
 }
 
+/** A client that has come to `sentinel-port` is told of the same port on the other nodes. */
+function describeSentinels(client: Client): Data {
+  return othersIn(namedCluster(client)).flatMap((each) => {
+    const port = client.isSentinel ? each.sentinelPort : each.port;
+    return port === undefined ? [] : [describe({ ...each, port }, 'sentinel')];
+  });
+}
+
 function ownerAddress(client: Client): void {
   const { name, owner } = clusterOf(client);
   if (owner === undefined || client.args.text(2) !== name) client.reply.nilArray();
@@ -89,9 +98,7 @@ const subcommands: readonly Command<Client>[] = [
   question('masters', 2, 'The same, in a list.', (client) => [describeOwner(clusterOf(client))]),
   question('replicas', 3, 'Describes the followers.', describeFollowers),
   question('slaves', 3, 'The same, by its older name.', describeFollowers),
-  question('sentinels', 3, 'Describes the other nodes, each of which answers these commands.', (client) =>
-    othersIn(namedCluster(client)).map((each) => describe(each, 'sentinel')),
-  ),
+  question('sentinels', 3, 'Describes the other nodes, each of which answers these commands.', describeSentinels),
   {
     name: 'failover',
     arity: 3,

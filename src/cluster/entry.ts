@@ -1,9 +1,12 @@
 import { crc32 } from 'node:zlib';
+import { FORMAT_VERSION } from '../storage/frame.ts';
 
-// One message of the journal's stream. docs/formats/cluster.md describes it.
+// One message of the journal's log. docs/formats/cluster.md describes it.
 
-const VERSION = 1;
 const ENTRY_HEADER_BYTES = 44;
+
+/** The journal keeps the generation that is being written, the one before, and the one that the next will replace. */
+export const GENERATIONS = 3;
 
 export const EntryKind = {
   /** A piece of a batch, and its last piece. */
@@ -33,9 +36,9 @@ export interface Entry {
   readonly term: number;
   /** How many pieces of its batch come before it. */
   readonly part: number;
-  /** The stream is trimmed a generation at a time. */
+  /** The log is trimmed a generation at a time. */
   readonly generation: number;
-  /** Where the latest `image` is in the stream, or 0. */
+  /** Where the latest `image` is in the log, or 0. */
   readonly imageIndex: number;
   readonly payload: Buffer;
 }
@@ -50,7 +53,7 @@ export function isSameMark(a: Mark, b: Mark): boolean {
 
 export function encodeEntry({ kind, after, term, part, generation, imageIndex, payload }: Entry): Buffer {
   const bytes = Buffer.allocUnsafe(ENTRY_HEADER_BYTES + payload.length);
-  bytes[4] = VERSION;
+  bytes[4] = FORMAT_VERSION;
   bytes[5] = kind;
   for (const [index, number] of [after.cluster, after.sequence, after.term, term, imageIndex].entries())
     bytes.writeUIntLE(number, 6 + 6 * index, 6);
@@ -61,12 +64,14 @@ export function encodeEntry({ kind, after, term, part, generation, imageIndex, p
   return bytes;
 }
 
-/** `index` is its place in the stream, for the error. */
+/** `index` is its place in the log, for the error. */
 export function decodeEntry(bytes: Buffer, index: number): Entry {
   if (bytes.length < ENTRY_HEADER_BYTES || bytes.readUInt32LE(0) !== crc32(bytes.subarray(4)))
     throw new Error(`message ${index} of the journal on NATS is damaged, or is not ebbdb's`);
-  if (bytes[4] !== VERSION)
-    throw new Error(`the journal on NATS has format version ${bytes[4]}, and this ebbdb reads ${VERSION}: upgrade it`);
+  if (bytes[4] > FORMAT_VERSION)
+    throw new Error(
+      `the journal on NATS has format version ${bytes[4]}, and this ebbdb reads ${FORMAT_VERSION}: upgrade it`,
+    );
   return {
     kind: bytes[5],
     after: { cluster: bytes.readUIntLE(6, 6), sequence: bytes.readUIntLE(12, 6), term: bytes.readUIntLE(18, 6) },

@@ -1,6 +1,6 @@
 import { CommandError } from '../engine/errors.ts';
 
-/** NATS did not answer, or not in a way that settles anything. Asking again may. */
+/** The backend did not answer, or not in a way that settles anything. Asking again may. */
 export class UnavailableError extends Error {
   override readonly name = 'UnavailableError';
 }
@@ -23,7 +23,7 @@ export class OutdatedError extends Error {
   }
 }
 
-/** NATS has lost or replaced what this node has applied. Following it would hide a loss, so only the operator may go on. */
+/** The backend has lost or replaced what this node has applied. Following it would hide a loss, so only the operator may go on. */
 export class DivergedError extends Error {
   override readonly name = 'DivergedError';
 

@@ -2,22 +2,24 @@ import type { HeldFiles } from '../features/backup/held-files.ts';
 import { CHECKPOINT_NAME } from '../storage/checkpoint.ts';
 import { SYNC_EVERY_BYTES, UNPUBLISHED } from '../storage/frame-writer.ts';
 import { segmentNumber } from '../storage/segment.ts';
+import type { Backend, ObjectStore, Pieces, StoredObject } from './backend.ts';
 import { UnavailableError } from './failures.ts';
-import type { Layout } from './layout.ts';
+import type { Lineage } from './lineage.ts';
 import { readEntry } from './log-search.ts';
 import type { NodeDirectory } from './node-directory.ts';
-import { ObjectStore, type StoredObject } from './object-store.ts';
 
 /** A checkpoint and the segments that it names, by the names of their files. */
-interface Manifest {
+export interface Manifest {
   readonly sequence: number;
+  /** As of the upload. Release 0.1.0 stored none. */
+  readonly lineage?: Lineage;
   readonly files: Readonly<Record<string, StoredObject>>;
 }
 
 export interface Image {
   /** What the journal holds of it. */
   readonly reference: Buffer;
-  /** The subjects in the object store that nothing needs once the journal holds that. */
+  /** The objects that nothing needs once the journal holds that. */
   readonly garbage: readonly string[];
 }
 
@@ -31,37 +33,33 @@ export class Images {
   private segments = new Map<string, StoredObject>();
 
   constructor(
-    private readonly layout: Layout,
+    private readonly backend: Backend,
     private readonly signal: AbortSignal,
   ) {
-    this.store = new ObjectStore(layout);
+    this.store = backend.objects;
   }
 
   /** Stores the checkpoint, and those of its segments that are not there yet. */
-  async upload(held: HeldFiles, sequence: number): Promise<Image> {
+  async upload(held: HeldFiles, sequence: number, lineage: Lineage): Promise<Image> {
     const files: Record<string, StoredObject> = {};
     for (const [index, { name }] of held.files.entries()) {
       files[name] = this.segments.get(name) ?? (await this.put(name, () => piecesOf(held, index)));
       if (name !== CHECKPOINT_NAME) this.segments.set(name, files[name]);
     }
     this.segments = new Map([...this.segments].filter(([name]) => name in files));
-    const manifest = await this.put('manifest.json', () => [toJson({ sequence, files } satisfies Manifest)]);
+    const manifest = await this.put('manifest.json', () => [toJson({ sequence, lineage, files } satisfies Manifest)]);
     const kept = [manifest, ...Object.values(files)];
-    const garbage = await this.layout.link.persist(() => this.store.allBut(kept), this.signal);
+    const garbage = await this.backend.link.persist(() => this.store.allBut(kept), this.signal);
     return { reference: toJson(manifest), garbage };
   }
 
   async remove(garbage: readonly string[]): Promise<void> {
-    const { link, objects } = this.layout;
-    for (const subject of garbage) await link.persist(() => objects.removeSubject(subject), this.signal);
+    for (const each of garbage) await this.backend.link.persist(() => this.store.remove(each), this.signal);
   }
 
-  /** Replaces what the directory holds with the latest image. The checkpoint gets its name last. */
-  async download(directory: NodeDirectory): Promise<void> {
+  /** Fetches an image into an empty directory. The checkpoint gets its name last. */
+  async download({ sequence, files }: Manifest, directory: NodeDirectory): Promise<void> {
     const { disk } = directory;
-    const { sequence, files } = await this.latest();
-    this.layout.link.host.log.info(`fetching the checkpoint of batch ${sequence} from NATS`);
-    await directory.clear();
     for (const [name, object] of Object.entries(files)) {
       // The names become paths here, so none is taken on trust.
       if (name !== CHECKPOINT_NAME && segmentNumber(name) === undefined)
@@ -83,21 +81,22 @@ export class Images {
     }
     await disk.syncNames();
     await disk.rename(CHECKPOINT_NAME + UNPUBLISHED, CHECKPOINT_NAME);
-    await directory.noteCheckpoint(sequence);
+    await disk.syncNames();
+    await directory.startJournalAfter(sequence);
   }
 
-  private put(label: string, pieces: () => AsyncIterable<Buffer> | Iterable<Buffer>): Promise<StoredObject> {
-    return this.layout.link.persist(() => this.store.put(label, pieces(), this.signal), this.signal);
-  }
-
-  private async latest(): Promise<Manifest> {
-    const { journal } = this.layout;
+  async latest(): Promise<Manifest> {
+    const { journal } = this.backend;
     const { imageIndex } = await readEntry(journal, (await journal.extent()).lastIndex);
     if (imageIndex === 0) throw new UnavailableError('the journal names no checkpoint');
     const reference = JSON.parse((await readEntry(journal, imageIndex)).payload.toString());
     const chunks: Buffer[] = [];
     for await (const chunk of this.store.get(reference, this.signal)) chunks.push(chunk);
     return JSON.parse(Buffer.concat(chunks).toString());
+  }
+
+  private put(label: string, pieces: () => Pieces): Promise<StoredObject> {
+    return this.backend.link.persist(() => this.store.put(label, pieces(), this.signal), this.signal);
   }
 }
 

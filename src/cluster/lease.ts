@@ -1,14 +1,19 @@
 import type { Member } from '../features/membership.ts';
 import type { Cancel } from '../host/loop.ts';
-import { DeposedError, UnavailableError } from './failures.ts';
-import type { Layout } from './layout.ts';
-import type { Message } from './nats-stream.ts';
+import { append } from './append.ts';
+import type { Backend, Message } from './backend.ts';
+import { DeposedError } from './failures.ts';
 import { pause } from './waits.ts';
 
 /** So three renewals in a row may be lost or late before output waits. */
 const RENEWALS_PER_LEASE = 4;
 
-/** The one message of the lease's stream. */
+/** How long a node that is stopping waits for the backend to learn that the lease is free. */
+const RELEASE_MS = 2000;
+
+export const LEASE_TOPIC = 'lease';
+
+/** The one message of the lease's log. */
 export interface LeaseRecord {
   /** Names one hold on the lease, and not the node. */
   readonly holder: string;
@@ -20,8 +25,13 @@ export interface LeaseRecord {
 
 export const parseLease = (bytes: Buffer): LeaseRecord => JSON.parse(bytes.toString());
 
+export const leaseMessage = (record: LeaseRecord): Message => ({
+  topic: LEASE_TOPIC,
+  bytes: Buffer.from(JSON.stringify(record)),
+});
+
 /**
- * One node's hold on the lease. It is sure for its duration from the moment when a renewal that succeeded was sent,
+ * One node's hold on the lease. It is sure for its duration from the moment when a stored renewal was first sent,
  * which is before any other node can have seen that renewal and begun to wait it out.
  */
 export class Lease {
@@ -31,37 +41,34 @@ export class Lease {
   describeOwner: () => Member | undefined = () => undefined;
   onRenewed: () => void = () => {};
   private readonly ending = new AbortController();
-  private readonly holder: string;
+  /** Ends the requests. After a release they go on for a moment, to find the place for the last record. */
+  private readonly silencing = new AbortController();
   private readonly durationMs: number;
-  private sentAtMs = -Infinity;
+  private sentAt = { elapsedMs: -Infinity, wallMs: -Infinity };
   private cancelTimeout: Cancel | undefined = undefined;
   private resting = new AbortController();
-  private keeping: Promise<void> = Promise.resolve();
-
-  private constructor(
-    private readonly layout: Layout,
-    private index: number,
-    private readonly takeoverMs: number,
-  ) {
-    const { host, values } = layout.link;
-    this.signal = this.ending.signal;
-    this.holder = [0, 1].map(() => host.random.below(2 ** 32).toString(36)).join('-');
-    this.durationMs = values['journal-lease'];
-  }
+  private readonly keeping: Promise<void>;
 
   /**
-   * Takes the lease if the record at `index` is still the last. The caller has waited that one out. Nothing is renewed
-   * while a node takes over, so until it has an owner to describe, it asks the others to wait `takeoverMs` longer.
+   * `taken` is the record at `index` with which this node took the lease. Nothing is renewed while a node takes over,
+   * so that record asks for extra time, and so does each renewal until there is an owner to describe.
    */
-  static async take(layout: Layout, index: number, takeoverMs: number): Promise<Lease | undefined> {
-    const lease = new Lease(layout, index, takeoverMs);
-    if (!(await lease.tryRenewal())) return undefined;
-    lease.keeping = lease.keep().catch((error) => lease.end(error));
-    return lease;
+  constructor(
+    private readonly backend: Backend,
+    private index: number,
+    private readonly taken: LeaseRecord,
+  ) {
+    this.signal = this.ending.signal;
+    this.durationMs = backend.link.values['journal-lease'];
+    this.restartTimeout(taken);
+    this.keeping = this.keep().catch((error) => this.lose(error));
   }
 
+  /** The wall clock is asked too, because the monotonic clock stands still while its machine is suspended. */
   isSure(): boolean {
-    return !this.signal.aborted && this.layout.link.host.loop.elapsedMs() < this.sentAtMs + this.durationMs;
+    const { clock, loop } = this.backend.link.host;
+    const ageMs = Math.max(loop.elapsedMs() - this.sentAt.elapsedMs, clock.now() - this.sentAt.wallMs);
+    return !this.signal.aborted && ageMs < this.durationMs;
   }
 
   /** Renews without waiting for the usual time, so that the others hear at once of a new owner. */
@@ -69,13 +76,14 @@ export class Lease {
     this.resting.abort();
   }
 
-  /** Saves the others the wait, if NATS answers. Nothing may leave the gate from here on. */
+  /** Saves the others the wait, if the backend answers. Nothing may leave the gate from here on. */
   async release(): Promise<void> {
-    const wasHeld = !this.signal.aborted;
+    if (this.signal.aborted) return;
     this.end(new DeposedError('it has given up its lease'));
-    if (!wasHeld) return;
+    const cancel = this.backend.link.host.loop.after(RELEASE_MS, () => this.silencing.abort());
     await this.keeping;
-    await this.layout.lease.tryAppend(this.index + 1, this.message({ durationMs: 0 })).catch(() => {});
+    await this.store({ holder: this.taken.holder, durationMs: 0 }).catch(() => {});
+    cancel();
   }
 
   private end(reason: unknown): void {
@@ -84,48 +92,51 @@ export class Lease {
     this.resting.abort();
   }
 
+  private lose(reason: unknown): void {
+    this.silencing.abort(reason);
+    this.end(reason);
+  }
+
   private async keep(): Promise<void> {
-    const { link } = this.layout;
-    const { loop } = link.host;
-    for (;;) {
-      const restMs = this.sentAtMs + this.durationMs / RENEWALS_PER_LEASE - loop.elapsedMs();
-      await pause(loop, Math.max(restMs, 0), this.resting.signal).catch(() => {});
+    const { loop } = this.backend.link.host;
+    while (!this.signal.aborted) {
       this.resting = new AbortController();
-      await link.persist(() => this.renew(), this.signal);
+      await this.renew();
+      const restMs = this.sentAt.elapsedMs + this.durationMs / RENEWALS_PER_LEASE - loop.elapsedMs();
+      await pause(loop, Math.max(restMs, 0), this.resting.signal).catch(() => {});
     }
   }
 
-  /** A renewal whose answer was lost proves no time, since it is not known which try was stored. */
   private async renew(): Promise<void> {
-    if (await this.tryRenewal()) return;
-    const last = await this.layout.lease.readLast(this.layout.leaseSubject);
-    if (last === undefined || last.index <= this.index) throw new UnavailableError('the lease is not what it was');
-    if (parseLease(last.bytes).holder !== this.holder) throw new DeposedError('another node has taken the lease');
-    this.index = last.index;
+    const { clock, loop } = this.backend.link.host;
+    const sentAt = { elapsedMs: loop.elapsedMs(), wallMs: clock.now() };
+    const owner = this.describeOwner();
+    const record = owner === undefined ? this.taken : { ...this.taken, durationMs: this.durationMs, owner };
+    await this.store(record);
+    if (this.signal.aborted) return;
+    this.sentAt = sentAt;
+    this.restartTimeout(record);
+    this.onRenewed();
   }
 
-  private async tryRenewal(): Promise<boolean> {
-    const { host, values } = this.layout.link;
-    const sentAtMs = host.loop.elapsedMs();
-    const owner = this.describeOwner();
-    const durationMs = this.durationMs + (owner === undefined ? this.takeoverMs : 0);
-    if (!(await this.layout.lease.tryAppend(this.index + 1, this.message({ durationMs, owner })))) return false;
+  private async store(record: LeaseRecord): Promise<void> {
+    const isStored = await append(this.backend.link, {
+      log: this.backend.lease,
+      index: this.index + 1,
+      message: leaseMessage(record),
+      signal: this.silencing.signal,
+      patienceMs: this.durationMs / RENEWALS_PER_LEASE,
+    });
+    if (!isStored) throw new DeposedError('another node has taken the lease');
     this.index++;
-    this.sentAtMs = sentAtMs;
-    if (this.signal.aborted) return true;
+  }
+
+  private restartTimeout({ durationMs }: LeaseRecord): void {
+    const { host, values } = this.backend.link;
     const timeoutMs = Math.max(values['journal-timeout'], durationMs);
     this.cancelTimeout?.();
     this.cancelTimeout = host.loop.after(timeoutMs, () =>
-      this.end(new DeposedError(`NATS has not renewed its lease for ${timeoutMs} ms`)),
+      this.lose(new DeposedError(`NATS has not renewed its lease for ${timeoutMs} ms`)),
     );
-    this.onRenewed();
-    return true;
-  }
-
-  private message(record: Omit<LeaseRecord, 'holder'>): Message {
-    return {
-      subject: this.layout.leaseSubject,
-      bytes: Buffer.from(JSON.stringify({ holder: this.holder, ...record })),
-    };
   }
 }

@@ -1,15 +1,13 @@
+import type { Backend, Extent } from './backend.ts';
 import { decodeEntry, type Entry, EntryKind, isSameMark, type Mark, markAfter } from './entry.ts';
 import { DivergedError, OutdatedError, UnavailableError } from './failures.ts';
-import type { Layout } from './layout.ts';
-import { findBatch, type Position, positionAfter, readEntry, START } from './log-search.ts';
+import { findBatch, type Position, positionAfter, readEntry, START, withoutHoles } from './log-search.ts';
 import { LogTail } from './log-tail.ts';
-import type { Extent } from './nats-stream.ts';
-import type { StoredMark } from './node-directory.ts';
 
 /** With no message for this long, the reader asks whether it has missed any. */
 const QUIET_MS = 250;
 
-/** A NATS server that has just become the leader, or has just stopped being it, may show a short stream for so long. */
+/** A server that has just become the leader, or has just stopped being it, may show a short log for so long. */
 const PATIENCE_MS = 5000;
 
 /** A reader that has not been at the journal's end for this long is not keeping up. */
@@ -18,7 +16,7 @@ const CURRENT_MS = 3000;
 /** Takes one whole batch. A promise is waited for. */
 export type ApplyBatch = (payload: Buffer, sequence: number) => unknown;
 
-/** Reads the journal's stream into whole batches, and sees to it that each follows from the one before. */
+/** Reads the journal's log into whole batches, and sees to it that each follows from the one before. */
 export class LogReader {
   position: Position = START;
   private tail: LogTail | undefined = undefined;
@@ -27,40 +25,38 @@ export class LogReader {
   private doubt: { readonly sinceMs: number; lastMs: number } | undefined = undefined;
   private caughtUpAtMs = -Infinity;
 
-  constructor(private readonly layout: Layout) {}
+  constructor(private readonly backend: Backend) {}
 
   get isCurrent(): boolean {
     return this.nowMs < this.caughtUpAtMs + CURRENT_MS;
   }
 
-  /** The place after a batch that was once committed, or the stream's beginning if it has been trimmed. */
+  /** The place after a batch that was once committed, or the log's beginning if it has been trimmed. */
   async find(sequence: number): Promise<Position> {
-    const extent = await this.layout.journal.extent();
-    const found = await findBatch(this.layout.journal, extent, sequence);
+    const extent = await this.backend.journal.extent();
+    const found = await findBatch(this.backend.journal, extent, sequence);
     if (found.mark.sequence < sequence) throw this.behind(extent, found.mark.sequence, sequence);
     return found;
   }
 
-  /** Throws unless the journal holds what a node has applied, or has been trimmed past it with no fault found. */
-  async verify(applied: StoredMark): Promise<void> {
+  /** Whether the journal holds a batch that a node has applied. `false` if it has been trimmed. Throws if it is lost. */
+  async holds(applied: Mark): Promise<boolean> {
     const { mark } = await this.find(applied.sequence);
     if (applied.cluster !== 0 && mark.cluster !== 0 && mark.cluster !== applied.cluster)
       throw new DivergedError("is another cluster's than the one that this node has followed");
-    if (mark.sequence === applied.sequence && mark.term !== applied.term) throw differs(applied);
-    if (mark.sequence > applied.sequence && applied.hasDiverged)
-      throw new DivergedError(
-        `lacked what this node has applied, up to batch ${applied.sequence}, before it was trimmed`,
-      );
+    if (mark.sequence > applied.sequence) return false;
+    if (mark.term !== applied.term) throw differs(applied);
+    return true;
   }
 
   async seek(sequence: number): Promise<void> {
     const found = await this.find(sequence);
     if (found.mark.sequence > sequence) throw new OutdatedError(sequence + 1);
     this.position = found;
-    this.tail ??= new LogTail(this.layout);
+    this.tail ??= new LogTail(this.backend);
   }
 
-  /** Applies what the stream is known to hold, or with `asks` what it says that it holds. */
+  /** Applies what the log is known to hold, or with `asks` what it says that it holds. */
   async catchUp(apply: ApplyBatch, asks: boolean, signal: AbortSignal): Promise<void> {
     const tail = this.tail as LogTail;
     if (asks) await this.inspect(tail);
@@ -68,7 +64,10 @@ export class LogReader {
     for (const { knownIndex } = tail; this.position.index < knownIndex; ) {
       const messages = await tail.after(this.position.index);
       if (messages.length === 0) {
-        throw this.doubted(await this.inspect(tail), `has lost message ${this.position.index + 1}`);
+        const { index, mark } = this.position;
+        const extent = await withoutHoles(this.backend.journal, await this.inspect(tail));
+        if (extent.firstIndex > index + 1) throw new OutdatedError(mark.sequence + 1);
+        throw this.doubted(extent, `has lost message ${index + 1}`);
       }
       this.doubt = undefined;
       for (const bytes of messages) {
@@ -82,7 +81,7 @@ export class LogReader {
 
   /** Resolves to true, in a later turn, if there is something to apply, and to false after a quiet while or `nudge`. */
   news(): Promise<boolean> {
-    const { loop } = this.layout.link.host;
+    const { loop } = this.backend.link.host;
     const tail = this.tail as LogTail;
     return new Promise((resolve) => {
       const cancel = loop.after(QUIET_MS, () => resolve(false));
@@ -104,7 +103,7 @@ export class LogReader {
   }
 
   private get nowMs(): number {
-    return this.layout.link.host.loop.elapsedMs();
+    return this.backend.link.host.loop.elapsedMs();
   }
 
   /** Returns the batch that the entry completes. The pieces of one that its writer never finished are dropped. */
@@ -123,10 +122,9 @@ export class LogReader {
   }
 
   private async inspect(tail: LogTail): Promise<Extent> {
-    const { journal } = this.layout;
+    const { journal } = this.backend;
     const { index, mark } = this.position;
     const extent = await journal.extent();
-    if (extent.firstIndex > index + 1) throw new OutdatedError(mark.sequence + 1);
     if (extent.lastIndex < index)
       throw this.doubted(
         extent,

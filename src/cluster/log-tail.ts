@@ -1,9 +1,7 @@
-import { RepublishHeaders } from '@nats-io/jetstream';
-import type { Subscription } from '@nats-io/transport-node';
-import type { Layout } from './layout.ts';
-import { asBuffer } from './nats-stream.ts';
+import type { Cancel } from '../host/loop.ts';
+import type { Backend } from './backend.ts';
 
-/** Past this, what NATS sends unasked is dropped, and read when its turn comes. */
+/** Past this, what the backend sends unasked is dropped, and read when its turn comes. */
 const MAX_KEPT_BYTES = 32 * 1024 * 1024;
 
 /** What is asked for at once. NATS drops a connection that has 64 MB waiting, and messages may suddenly be large. */
@@ -11,25 +9,21 @@ const MAX_WINDOW_COUNT = 64;
 const WINDOW_BYTES = 2 * 1024 * 1024;
 
 /**
- * The journal's messages in order: as NATS sends them on commit, and by asking for those that did not come.
- * It needs no consumer, and so nothing on NATS that a failure there could lose or leave behind.
+ * The journal's messages in order: as the backend sends them on commit, and by asking for those that did not come.
+ * The backend keeps no state for a reader, so a failure there can lose none and leave none behind.
  */
 export class LogTail {
-  /** The stream reaches at least this far. */
+  /** The log reaches at least this far. */
   knownIndex = 0;
   onMessage: () => void = () => {};
   private readonly kept = new Map<number, Buffer>();
   private keptBytes = 0;
   private takenIndex = 0;
   private windowCount = 1;
-  private readonly subscription: Subscription;
+  private readonly stopListening: Cancel;
 
-  constructor(private readonly layout: Layout) {
-    this.subscription = layout.link.connection.subscribe(layout.liveSubjects, {
-      callback: (error, message) => {
-        if (error === null) this.keep(Number(message.headers?.get(RepublishHeaders.Sequence)), asBuffer(message.data));
-      },
-    });
+  constructor(private readonly backend: Backend) {
+    this.stopListening = backend.onCommit((index, bytes) => this.keep(index, bytes));
   }
 
   /** Some of the known messages that follow `index`. None if the next is not there. */
@@ -45,7 +39,7 @@ export class LogTail {
   }
 
   close(): void {
-    this.subscription.unsubscribe();
+    this.stopListening();
     this.kept.clear();
   }
 
@@ -74,8 +68,11 @@ export class LogTail {
     const count = Math.min(this.windowCount, this.knownIndex - firstIndex + 1);
     // It stays so if the read fails.
     this.windowCount = 1;
-    const read = await Promise.all(Array.from({ length: count }, (_, at) => this.layout.journal.read(firstIndex + at)));
-    const messages = (read.includes(undefined) ? read.slice(0, read.indexOf(undefined)) : read) as Buffer[];
+    const read = await Promise.all(
+      Array.from({ length: count }, (_, at) => this.backend.journal.read(firstIndex + at)),
+    );
+    const found = read.includes(undefined) ? read.slice(0, read.indexOf(undefined)) : read;
+    const messages = found.flatMap((stored) => (stored === undefined ? [] : [stored.bytes]));
     const largestBytes = Math.max(1, ...messages.map(({ length }) => length));
     this.windowCount = Math.min(2 * count, MAX_WINDOW_COUNT, Math.ceil(WINDOW_BYTES / largestBytes));
     return messages;

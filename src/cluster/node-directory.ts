@@ -1,22 +1,39 @@
 import type { Disk } from '../host/disk.ts';
 import type { Random } from '../host/random.ts';
-import { CHECKPOINT_NAME } from '../storage/checkpoint.ts';
+import { CHECKPOINT_NAME, checkpointSequence } from '../storage/checkpoint.ts';
 import { FrameType } from '../storage/frame.ts';
 import { FrameReader } from '../storage/frame-reader.ts';
 import { FrameWriter } from '../storage/frame-writer.ts';
-import { JOURNAL_MAGIC, journalName, listJournal } from '../storage/journal-reader.ts';
+import { JOURNAL_MAGIC, journalName, listJournal, readJournal } from '../storage/journal-reader.ts';
 import { listSegments, segmentName } from '../storage/segment.ts';
 import type { Mark } from './entry.ts';
+import type { Lineage } from './lineage.ts';
 
 const MARK_NAME = 'cluster.ebb';
 const MARK_MAGIC = 'EBBPLACE';
 
+/** A batch that the node has applied. Every later batch in the directory has the same term. */
 export interface StoredMark extends Mark {
+  /** The terms before this mark's. */
+  readonly lineage?: Lineage;
   /** Whether the node has found that the journal lacks what it had applied. */
   readonly hasDiverged?: true;
+  /** The folder into which the files are being moved. */
+  readonly settingAside?: string;
 }
 
-/** A node's directory lacks what came after its checkpoint, so alone it would silently go back in time. It closes the disk. */
+/** What a node's directory holds. */
+export interface Holdings {
+  /** The last batch in the files. */
+  readonly sequence: number;
+  /** The last batch that the node is known to have applied. After a crash the files may end before it. */
+  readonly applied: StoredMark;
+}
+
+/** Opens the data directory, or a folder in it. Either is created if need be. */
+export type OpenDisk = (folder?: string) => Promise<Disk>;
+
+/** The cluster may have gone on without this node, so alone it would silently go back in time. It closes the disk. */
 export async function refuseNodeDirectory(disk: Disk): Promise<void> {
   if (!(await disk.list()).includes(MARK_NAME)) return;
   await disk.close();
@@ -25,18 +42,69 @@ export async function refuseNodeDirectory(disk: Disk): Promise<void> {
   );
 }
 
-/** The data directory of a cluster's node: a checkpoint, its segments, and a mark of how far the node had come. */
+/** The data directory of a cluster's node: a single node's files, and a mark of their place in the cluster's history. */
 export class NodeDirectory {
-  private saving: Promise<unknown> = Promise.resolve();
-
   constructor(
     readonly disk: Disk,
     private readonly random: Random,
+    private readonly openDisk: OpenDisk,
   ) {}
 
-  /** `undefined` if the directory has never been a node's. */
-  async readMark(): Promise<StoredMark | undefined> {
+  /** Whether it has data and has never been a node's. */
+  async isSingleNodes(): Promise<boolean> {
+    const { disk } = this;
+    const names = await disk.list();
+    return !names.includes(MARK_NAME) && (names.includes(CHECKPOINT_NAME) || (await listJournal(disk)).length > 0);
+  }
+
+  /** Finishes whatever a crash interrupted. `undefined` if the directory has never been a node's. */
+  async inspect(): Promise<Holdings | undefined> {
     if (!(await this.disk.list()).includes(MARK_NAME)) return undefined;
+    const { settingAside, ...mark } = await this.readMark();
+    if (settingAside !== undefined) await this.moveFiles(mark, settingAside);
+    const sequence = await this.lastSequence();
+    return { sequence, applied: { ...mark, sequence: Math.max(mark.sequence, sequence) } };
+  }
+
+  /** One at a time. `disk` may be a view of the directory that waits for room. */
+  async saveMark(mark: StoredMark, disk = this.disk): Promise<void> {
+    const writer = await FrameWriter.create(disk, this.random, MARK_NAME, MARK_MAGIC, mark.sequence);
+    try {
+      await writer.append(FrameType.data, 1, 0, Buffer.from(JSON.stringify(mark)));
+      await writer.publish();
+    } finally {
+      await writer.file.close();
+    }
+  }
+
+  /** Gives a checkpoint that no journal reaches an empty journal to go on in. */
+  async startJournalAfter(sequence: number): Promise<void> {
+    const first = sequence + 1;
+    await (await FrameWriter.start(this.disk, this.random, journalName(first), JOURNAL_MAGIC, first)).file.close();
+    for (const other of await listJournal(this.disk)) if (other !== first) await this.disk.remove(journalName(other));
+  }
+
+  /** Removes all but the mark. The oldest journal file goes first, so that a start after a crash can tell where the rest ends. */
+  async clear(): Promise<void> {
+    const { disk } = this;
+    for (const first of await listJournal(disk)) {
+      await disk.remove(journalName(first));
+      await disk.syncNames();
+    }
+    await disk.remove(CHECKPOINT_NAME);
+    await disk.syncNames();
+    for (const number of await listSegments(disk)) await disk.remove(segmentName(number));
+  }
+
+  /** Moves all but the mark into a new folder, which is then a single node's directory. Returns the folder's path. */
+  async setAside({ sequence, applied }: Holdings): Promise<string> {
+    const folder = `set-aside-${sequence}-${applied.term.toString(16)}`;
+    await this.saveMark({ ...applied, settingAside: folder });
+    await this.moveFiles(applied, folder);
+    return this.disk.pathOf(folder);
+  }
+
+  private readMark(): Promise<StoredMark> {
     return FrameReader.read(this.disk, MARK_NAME, MARK_MAGIC, async (reader) => {
       const frame = await reader.next();
       if (frame === undefined) throw reader.damage('its frame is wrong or missing');
@@ -44,33 +112,32 @@ export class NodeDirectory {
     });
   }
 
-  saveMark(mark: StoredMark): Promise<void> {
-    const saved = this.saving.then(async () => {
-      const writer = await FrameWriter.create(this.disk, this.random, MARK_NAME, MARK_MAGIC, mark.sequence);
-      try {
-        await writer.append(FrameType.data, 1, 0, Buffer.from(JSON.stringify(mark)));
-        await writer.publish();
-      } finally {
-        await writer.file.close();
-      }
-    });
-    this.saving = saved.catch(() => {});
-    return saved;
-  }
-
-  /** Leaves an empty journal after the checkpoint, so that without its mark this is a single node's directory. */
-  async noteCheckpoint(sequence: number): Promise<void> {
-    const first = sequence + 1;
-    await (await FrameWriter.start(this.disk, this.random, journalName(first), JOURNAL_MAGIC, first)).file.close();
-    for (const other of await listJournal(this.disk)) if (other !== first) await this.disk.remove(journalName(other));
-  }
-
-  /** Removes all but the mark, the checkpoint first, so that none is ever left without its segments. */
-  async clear(): Promise<void> {
+  private async lastSequence(): Promise<number> {
     const { disk } = this;
-    await disk.remove(CHECKPOINT_NAME);
-    await disk.syncNames();
-    for (const number of await listSegments(disk)) await disk.remove(segmentName(number));
-    for (const first of await listJournal(disk)) await disk.remove(journalName(first));
+    const [checkpointed, files] = [await checkpointSequence(disk), await listJournal(disk)];
+    const lastFirst = files.at(-1);
+    // A download or a clearing was cut short.
+    if (checkpointed === 0 && lastFirst === undefined) {
+      await this.clear();
+      return 0;
+    }
+    const end = lastFirst === undefined ? undefined : await readJournal(disk, lastFirst - 1, () => {});
+    if (end !== undefined && end.lastSequence >= checkpointed) return end.lastSequence;
+    await this.startJournalAfter(checkpointed);
+    return checkpointed;
+  }
+
+  private async moveFiles(mark: StoredMark, folder: string): Promise<void> {
+    const { disk } = this;
+    const target = await this.openDisk(folder);
+    try {
+      const names = (await disk.list()).filter((name) => /^[\w-]+\.ebb$/.test(name) && name !== MARK_NAME);
+      for (const name of names) await disk.rename(name, `${folder}/${name}`);
+      await target.syncNames();
+      await disk.syncNames();
+    } finally {
+      await target.close();
+    }
+    await this.saveMark(mark);
   }
 }

@@ -1,14 +1,15 @@
 import type { Engine } from '../engine/engine.ts';
 import { runErrand } from '../engine/errand.ts';
-import type { Member, Membership } from '../features/membership.ts';
+import type { Member, Membership, UploadState } from '../features/membership.ts';
 import type { Services } from '../features/services.ts';
 import { Slice } from '../memory/slice.ts';
 import { QueueRegistry } from '../values/queue/registry.ts';
+import type { Backend } from './backend.ts';
 import { type Candidate, winLease } from './election.ts';
 import { DeposedError, DivergedError } from './failures.ts';
-import type { Layout } from './layout.ts';
 import type { Lease } from './lease.ts';
 import type { ApplyBatch } from './log-reader.ts';
+import { isBeforeFirstOwner } from './log-search.ts';
 import type { NodeJournal } from './node-journal.ts';
 import { Roster } from './roster.ts';
 
@@ -23,17 +24,18 @@ export class Participant implements Membership {
   private services: Services | undefined = undefined;
   private roster: Roster | undefined = undefined;
   private lease: Lease | undefined = undefined;
+  private hasWarnedOfClock = false;
   private readonly leaving = new AbortController();
 
   /** It does not try for the lease before `holdBackUntilMs`, on the loop's clock. */
   constructor(
-    private readonly layout: Layout,
+    private readonly backend: Backend,
     private readonly journal: NodeJournal,
     private readonly holdBackUntilMs: number,
   ) {}
 
   get name(): string {
-    return this.layout.link.address.name;
+    return this.backend.link.name;
   }
 
   get self(): Member {
@@ -52,6 +54,10 @@ export class Participant implements Membership {
     return this.isOwner ? this.lease?.isSure() === true : this.owner !== undefined && this.journal.reader.isCurrent;
   }
 
+  get upload(): UploadState | undefined {
+    return this.journal.uploads;
+  }
+
   stepDown(): void {
     this.hasSteppedDown = true;
     this.services?.owner.shutDown();
@@ -59,19 +65,20 @@ export class Participant implements Membership {
 
   /** Once the doors are open, at this address. Whatever ends its part makes the engine fail with that as the cause. */
   start(services: Services, address: Omit<Member, 'sequence'>): void {
-    const { engine, pubsub } = services;
+    const { engine, pubsub, sentinelEvents } = services;
     if (engine.stopped !== undefined) return;
     this.services = services;
     this.address = address;
     this.roster = new Roster(
-      this.layout,
+      this.backend,
       () => (!this.isOwner && this.journal.reader.isCurrent ? this.self : undefined),
-      (channel, message) => pubsub.publish(Slice.of(channel), Slice.of(message)),
+      (channel, message) => {
+        for (const each of [pubsub, sentinelEvents]) each.publish(Slice.of(channel), Slice.of(message));
+      },
     );
     this.run(services).catch(async (error) => {
-      // It may hold the only copy of what NATS has lost.
-      if (error instanceof DivergedError)
-        await Promise.allSettled([this.journal.noteDivergence(), engine.checkpointer?.run()]);
+      // The directory may hold the only copy of what the backend has lost.
+      if (error instanceof DivergedError) await this.journal.noteDivergence().catch(() => {});
       if (engine.stopped === undefined) engine.fail(error);
     });
   }
@@ -91,10 +98,11 @@ export class Participant implements Membership {
 
   private async run(services: Services): Promise<void> {
     const { engine } = services;
-    const { link } = this.layout;
-    const apply = (payload: Buffer, sequence: number): Promise<void> | undefined => {
+    const { link } = this.backend;
+    const apply = async (payload: Buffer, sequence: number): Promise<void> => {
       engine.following?.apply(sequence, payload);
-      return engine.memory.isWithinLimit ? this.journal.held : roomIn(engine);
+      await this.journal.keep(payload);
+      await (engine.memory.isWithinLimit ? this.journal.held : roomIn(engine));
     };
     for (;;) {
       const lease = await this.follow(engine, apply);
@@ -113,19 +121,18 @@ export class Participant implements Membership {
 
   /** Applies the journal until it has won the lease. */
   private async follow(engine: Engine, apply: ApplyBatch): Promise<Lease> {
-    const { layout, holdBackUntilMs } = this;
+    const { backend, holdBackUntilMs } = this;
     const { reader } = this.journal;
     const following = new AbortController();
     const signal = AbortSignal.any([following.signal, this.leaving.signal]);
     const candidate: Candidate = {
-      isReady: () => reader.isCurrent && layout.link.host.loop.elapsedMs() >= holdBackUntilMs,
-      // A seed is the only image that can be the first message.
-      isFirst: () => reader.position.index === Math.min(reader.position.imageIndex, 1),
+      isReady: () => reader.isCurrent && backend.link.host.loop.elapsedMs() >= holdBackUntilMs && this.hasRightTime(),
+      isFirst: () => isBeforeFirstOwner(reader.position),
       takeoverMs: () =>
         Math.ceil((engine.hidden.contents.keys.count + engine.part(QueueRegistry).all.size) * TAKEOVER_MS_PER_ITEM),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
     };
-    const won = winLease(layout, candidate, signal);
+    const won = winLease(backend, candidate, signal);
     won.then(
       (lease) => {
         this.lease = lease;
@@ -138,13 +145,25 @@ export class Participant implements Membership {
     try {
       for (;;) {
         const hasNews = await reader.news();
-        await layout.link.persist(() => reader.catchUp(apply, !hasNews, signal), signal);
+        await backend.link.persist(() => reader.catchUp(apply, !hasNews, signal), signal);
       }
     } catch (error) {
       following.abort(error);
       if (error !== signal.reason || this.lease === undefined) throw error;
     }
     return won;
+  }
+
+  /** An owner whose clock is ahead would end lifetimes early, and one whose clock is behind would give short ones. */
+  private hasRightTime(): boolean {
+    const { clockErrorMs, link } = this.backend;
+    const isRight = Math.abs(clockErrorMs) <= link.values['journal-clock-tolerance'];
+    if (!isRight && !this.hasWarnedOfClock) {
+      const error = `${Math.abs(clockErrorMs)} ms ${clockErrorMs > 0 ? 'ahead of' : 'behind'} those of the NATS servers`;
+      link.host.log.warn(`this node does not take over while its clock is ${error}: see journal-clock-tolerance`);
+    }
+    this.hasWarnedOfClock = !isRight;
+    return isRight;
   }
 
   private takeOver(services: Services, lease: Lease): void {

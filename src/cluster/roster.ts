@@ -1,8 +1,7 @@
-import type { Subscription } from '@nats-io/transport-node';
 import { z } from 'zod';
 import type { Member } from '../features/membership.ts';
 import type { Cancel } from '../host/loop.ts';
-import type { Layout } from './layout.ts';
+import type { Backend } from './backend.ts';
 
 /** Also how late WAIT may hear of a follower's progress. */
 const HELLO_EVERY_MS = 100;
@@ -15,6 +14,7 @@ const memberSchema = z.object({
   id: z.string().regex(/^\w+$/),
   host: z.string().regex(/^[\w.:%-]+$/),
   port: z.int(),
+  sentinelPort: z.int().optional(),
   sequence: z.int(),
 });
 
@@ -35,23 +35,21 @@ export class Roster {
   private lastOwner: Member | undefined = undefined;
   /** By address, so that a restarted node takes its own place. */
   private readonly heard = new Map<string, Heard>();
-  private readonly subscription: Subscription;
+  private readonly stopListening: Cancel;
   private cancelBeat: Cancel | undefined = undefined;
 
   /** `follower` gives this node while it is one that clients can use. */
   constructor(
-    private readonly layout: Layout,
+    private readonly backend: Backend,
     private readonly follower: () => Member | undefined,
     private readonly announce: Announce,
   ) {
-    this.subscription = layout.link.connection.subscribe(layout.helloSubject, {
-      callback: (error, message) => {
-        try {
-          if (error === null) this.hear(memberSchema.parse(message.json()));
-        } catch {
-          // Not a node's, and nothing depends on it.
-        }
-      },
+    this.stopListening = backend.onHello((text) => {
+      try {
+        this.hear(memberSchema.parse(JSON.parse(text)));
+      } catch {
+        // Not a node's, and nothing depends on it.
+      }
     });
     this.beat();
   }
@@ -63,7 +61,7 @@ export class Roster {
 
   noteOwner(owner: Member | undefined, durationMs: number): void {
     const { owner: before, lastOwner } = this;
-    const { name } = this.layout.link.address;
+    const { name } = this.backend.link;
     this.owner = owner;
     this.ownerUntilMs = this.nowMs + durationMs;
     if (owner === undefined) {
@@ -79,11 +77,11 @@ export class Roster {
 
   close(): void {
     this.cancelBeat?.();
-    this.subscription.unsubscribe();
+    this.stopListening();
   }
 
   private get nowMs(): number {
-    return this.layout.link.host.loop.elapsedMs();
+    return this.backend.link.host.loop.elapsedMs();
   }
 
   private hear(member: Member): void {
@@ -94,18 +92,18 @@ export class Roster {
 
   private announceFollower(channel: string, member: Member): void {
     const owner = this.lastOwner === undefined ? '? 0' : addressOf(this.lastOwner);
-    const { name } = this.layout.link.address;
+    const { name } = this.backend.link;
     this.announce(channel, `slave ${member.host}:${member.port} ${addressOf(member)} @ ${name} ${owner}`);
   }
 
   private beat(): void {
-    const { link, helloSubject } = this.layout;
+    const { backend } = this;
     const self = this.follower();
-    if (self !== undefined) link.connection.publish(helloSubject, JSON.stringify(self));
+    if (self !== undefined) backend.sayHello(JSON.stringify(self));
     if (this.nowMs >= this.ownerUntilMs) this.noteOwner(undefined, 0);
     for (const [address, { member, untilMs }] of this.heard) {
       if (this.nowMs >= untilMs && this.heard.delete(address)) this.announceFollower('+sdown', member);
     }
-    this.cancelBeat = link.host.loop.after(HELLO_EVERY_MS, () => this.beat());
+    this.cancelBeat = backend.link.host.loop.after(HELLO_EVERY_MS, () => this.beat());
   }
 }

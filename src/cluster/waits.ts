@@ -1,7 +1,7 @@
 import type { Loop } from '../host/loop.ts';
 import { UnavailableError } from './failures.ts';
 
-/** Between tries of something that NATS did not answer. */
+/** Between tries of something that the backend did not answer. */
 export const RETRY_MS = 100;
 
 /** Rejects with the signal's reason as soon as that is aborted. */

@@ -5,8 +5,18 @@ export interface Member {
   /** Where clients reach it with the Redis protocol. */
   readonly host: string;
   readonly port: number;
+  /** Where it answers only as a Sentinel, if it has such a port. */
+  readonly sentinelPort?: number;
   /** The last batch that it has applied. */
   readonly sequence: number;
+}
+
+/** How an owner's checkpoints are getting to the cluster's store. Until one is there, the journal is not trimmed. */
+export interface UploadState {
+  /** How long the oldest checkpoint that is not there yet has waited. 0 if there is none. */
+  readonly pendingMs: number;
+  /** Whether the last upload failed. */
+  readonly hasFailed: boolean;
 }
 
 /** What a node knows of its cluster. It is the owner unless `engine.following` is set. */
@@ -19,6 +29,8 @@ export interface Membership {
   readonly followers: readonly Member[];
   /** On the owner, whether its lease is sure. On a follower, whether it knows the owner and keeps up with the journal. */
   readonly isLinked: boolean;
+  /** `undefined` until the node has loaded. */
+  readonly upload: UploadState | undefined;
   /** Makes the owner commit what has run, close its connections, and leave the lease to another node. */
   stepDown(): void;
 }

@@ -1,24 +1,22 @@
+import type { Backend } from '../cluster/backend.ts';
 import { DeposedError, OutdatedError } from '../cluster/failures.ts';
-import { Images } from '../cluster/images.ts';
-import { Layout } from '../cluster/layout.ts';
-import { NatsJournal } from '../cluster/nats-journal.ts';
-import { NatsLink } from '../cluster/nats-link.ts';
-import { NodeDirectory } from '../cluster/node-directory.ts';
+import type { Link } from '../cluster/link.ts';
+import { NatsBackend } from '../cluster/nats/nats-backend.ts';
+import { NodeDirectory, type OpenDisk } from '../cluster/node-directory.ts';
 import { NodeJournal } from '../cluster/node-journal.ts';
 import { Participant } from '../cluster/participant.ts';
-import { HeldFiles } from '../features/backup/held-files.ts';
 import type { JournalAddress } from '../features/settings/journal-address.ts';
 import type { Settings } from '../features/settings/settings.ts';
 import type { Disk } from '../host/disk.ts';
 import { randomHex } from '../host/random.ts';
-import { checkpointSequence } from '../storage/checkpoint.ts';
-import { FileJournal } from '../storage/file-journal.ts';
-import { listJournal } from '../storage/journal-reader.ts';
+import { type Seeded, seedCluster } from './cluster-seed.ts';
 import { Instance, type Parts } from './instance.ts';
 
 export interface NodeParts extends Pick<Parts, 'host' | 'tuning' | 'machines'> {
-  /** Each instance closes the one that it was given. */
-  readonly openDisk: () => Promise<Disk>;
+  /** Each instance closes the disk that it was given. */
+  readonly openDisk: OpenDisk;
+  /** In place of NATS. The node closes it. */
+  readonly backend?: Backend;
 }
 
 /** One instance of a node, from when it has loaded. */
@@ -32,8 +30,8 @@ export interface Life {
 
 /** One process's place in a cluster. It outlasts its instances: an owner's memory may be ahead of the journal, so a deposed one loads again. */
 export class ClusterNode {
-  readonly link: NatsLink;
-  private readonly layout: Layout;
+  readonly link: Link;
+  private readonly backend: Backend;
   private readonly id: string;
   private holdBackUntilMs = 0;
   private readonly closing = new AbortController();
@@ -49,16 +47,20 @@ export class ClusterNode {
       throw new Error("a cluster's node keeps its checkpoints in dir, so it cannot be in-memory");
     if (values.clock !== undefined)
       throw new Error("a cluster's nodes must agree on the time, so clock cannot be manual");
-    this.link = new NatsLink(parts.host, address, values);
-    this.layout = new Layout(this.link);
+    this.backend = parts.backend ?? new NatsBackend(parts.host, address, values);
+    this.link = this.backend.link;
     this.id = randomHex(parts.host.random, 40);
   }
 
-  /** Resolves with a follower that has applied the journal, however long NATS takes to answer. */
+  /** Resolves with a follower that has applied the journal, however long the backend takes to answer. */
   async load(): Promise<Life> {
     const directory = await this.openDirectory();
-    const journal = new NodeJournal(this.layout, directory);
-    const participant = new Participant(this.layout, journal, this.holdBackUntilMs);
+    if (await closingOnError(directory.disk, () => directory.isSingleNodes())) {
+      await this.seed(directory);
+      return this.load();
+    }
+    const journal = new NodeJournal(this.backend, directory, this.parts.tuning.journalFileBytes);
+    const participant = new Participant(this.backend, journal, this.holdBackUntilMs);
     await closingOnError(directory.disk, () => this.link.persist(() => journal.prepare(), this.closing.signal));
     this.settings = this.settings.copy();
     let instance: Instance;
@@ -70,17 +72,26 @@ export class ClusterNode {
       throw error;
     }
     instance.closers.add(() => participant.leave());
-    await journal.attach(instance.engine).catch((error) => instance.engine.fail(error));
+    journal.attach(instance.engine);
     return {
       instance,
-      takePart: (announced, port) => participant.start(instance.services, { id: this.id, host: announced, port }),
+      takePart: (announced, port) => {
+        const { values } = this.settings;
+        const sentinelPort = Number(values['sentinel-port'] || values['tls-sentinel-port']) || undefined;
+        participant.start(instance.services, { id: this.id, host: announced, port, sentinelPort });
+      },
       ended: instance.closed.then((failure) => this.judge(participant, failure)),
     };
   }
 
+  /** In place of `load`: makes the directory's data the beginning of a journal that the backend has lost. */
+  async restore(): Promise<Seeded> {
+    return this.seed(await this.openDirectory());
+  }
+
   async close(): Promise<void> {
     this.closing.abort(new Error('the node is closed'));
-    await this.link.close();
+    await this.backend.close();
   }
 
   private judge({ hasSteppedDown }: Participant, failure: Error | undefined): 'reload' | Error | undefined {
@@ -93,47 +104,20 @@ export class ClusterNode {
     return 'reload';
   }
 
-  /** The directory is locked before NATS is waited for, and is no longer a single node's when this resolves. */
+  /** The directory is locked before the backend is waited for. */
   private async openDirectory(): Promise<NodeDirectory> {
-    const disk = await this.parts.openDisk();
-    const directory = new NodeDirectory(disk, this.parts.host.random);
-    const isSingle = await closingOnError(disk, async () => {
-      await this.link.persist(() => this.layout.open(), this.closing.signal);
-      const hasData = (await listJournal(disk)).length > 0 || (await checkpointSequence(disk)) > 0;
-      return hasData && (await directory.readMark()) === undefined;
-    });
-    if (!isSingle) return directory;
-    await this.seed(directory);
-    return this.openDirectory();
+    const { host, openDisk } = this.parts;
+    const disk = await openDisk();
+    await closingOnError(disk, () => this.link.persist(() => this.backend.open(), this.closing.signal));
+    return new NodeDirectory(disk, host.random, openDisk);
   }
 
-  /** Makes a single node's data the beginning of a new cluster. It is loaded as a follower, so nothing in it ends meanwhile. */
-  private async seed(directory: NodeDirectory): Promise<void> {
-    const { layout, link, closing } = this;
-    const { host, tuning } = this.parts;
-    const { disk } = directory;
-    const files = new FileJournal(disk, host, tuning.journalFileBytes);
-    const instance = await Instance.start({ ...this.parts, disk, settings: this.settings.copy(), journal: files });
-    const { checkpointer, gate } = instance.engine;
-    const journal = new NatsJournal(layout);
-    const held = new HeldFiles(instance.engine);
-    const refusal = new Error(
-      `${disk.pathOf('')} holds a single node's data, and the cluster ${link.address.name} has its own: join it with an empty directory, or seed a cluster of another name`,
+  /** Closes the directory. */
+  private seed(directory: NodeDirectory): Promise<Seeded> {
+    const { backend, closing, parts, settings } = this;
+    return closingOnError(directory.disk, () =>
+      seedCluster(backend, directory, { ...parts, settings }, closing.signal),
     );
-    try {
-      if (checkpointer !== undefined && gate.sequence > 0) {
-        if ((await link.persist(() => layout.journal.extent(), closing.signal)).lastIndex > 0) throw refusal;
-        await held.take(checkpointer);
-        const { reference } = await new Images(layout, closing.signal).upload(held, gate.sequence);
-        if (!(await journal.seed(gate.sequence, reference))) throw refusal;
-        host.log.info(`seeded the cluster ${link.address.name} from ${disk.pathOf('')}`);
-      }
-      await directory.saveMark(journal.reader.position.mark);
-    } finally {
-      await held.release();
-      instance.shutDown();
-      await instance.closed;
-    }
   }
 }
 

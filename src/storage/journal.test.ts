@@ -1,9 +1,9 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { hasNats, openLayout, startOneNats } from '../../test/cluster/nats.ts';
+import { hasNats, openBackend, startOneNats } from '../../test/cluster/nats.ts';
 import { scratchDir } from '../../test/support/programs.ts';
 import { seededRandom } from '../../test/support/seeded-random.ts';
 import { SimulatedDisk } from '../../test/support/simulated-disk.ts';
-import { NatsJournal } from '../cluster/nats-journal.ts';
+import { SharedJournal } from '../cluster/shared-journal.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
 import { FileJournal } from './file-journal.ts';
 
@@ -22,8 +22,8 @@ const places = {
   },
   ...(hasNats && {
     async 'a stream on NATS'() {
-      const layout = await openLayout(await startOneNats());
-      return () => new NatsJournal(layout);
+      const backend = await openBackend(await startOneNats());
+      return () => new SharedJournal(backend);
     },
   }),
 };

@@ -1,9 +1,10 @@
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../server/wire.ts';
-import { scratchDir } from '../support/programs.ts';
+import { canRun, scratchDir } from '../support/programs.ts';
 import { check } from './history.ts';
-import { hasNats, startOneNats, startThreeNats } from './nats.ts';
+import { byCredentials, byPassword, byTls } from './logins.ts';
+import { hasCurrentNats, startOneNats, startThreeNats } from './nats.ts';
 import { ownerOf, startNodes } from './nodes.ts';
 import { contentsOf, MACHINES, Workload } from './workload.ts';
 
@@ -45,34 +46,43 @@ const allLinked = (nodes) =>
   });
 
 /**
- * Each step harms the owner, the leader of the journal's stream, or both as when their machine is lost. Of NATS's
- * servers only a killed one comes back: in 2.9, a leader that was paused or cut off rejoins with entries that were
- * never committed, silently drops every later message, and loses them all if it leads again.
+ * Each step harms the owner, the leader of the journal's stream, or both as when their machine is lost. Whatever was
+ * harmed comes back, and the NATS server is then made the leader again, so that any fault in its log counts.
  */
 const scenarios = {
-  'owners are killed and paused, and a NATS leader is paused': [[harms.kill], [harms.pause], [undefined, harms.pause]],
-  'owners and a NATS leader are cut off': [[harms.cut], [deafen], [undefined, harms.cut]],
-  "an owner's disk is lost, and a NATS leader killed with it": [[loseDisk, harms.kill]],
+  'owners are killed and paused, and a NATS leader is paused': {
+    login: byPassword,
+    steps: [[harms.kill], [harms.pause], [undefined, harms.pause]],
+  },
+  'owners and a NATS leader are cut off, with .creds files': {
+    login: byCredentials,
+    steps: [[harms.cut], [deafen], [undefined, harms.cut]],
+  },
+  "an owner's disk is lost, and a NATS leader killed with it, over TLS": {
+    login: byTls,
+    steps: [[loseDisk, harms.kill]],
+  },
 };
 
-describe.skipIf(!hasNats)('under faults', () => {
+describe.skipIf(!hasCurrentNats || !canRun('openssl', 'version'))('under faults', () => {
   const options = { repeats: ROUNDS - 1, timeout: 300_000 };
 
   test.for(Object.keys(scenarios))('no promise is broken when %s', options, async (name, { onTestFailed }) => {
-    const nats = await startThreeNats();
+    const { login, steps } = scenarios[name];
+    const nats = await startThreeNats(login());
     const nodes = await startNodes(nats, 3, { flags: MACHINES });
     const workload = await Workload.start(nodes[0], nodes);
     onTestFailed(() => {
       for (const { outputs } of [...nodes, ...nats.servers]) console.log(outputs.map(({ stderr }) => stderr).join(''));
     });
     await eventually(async () => expect((await nats.info()).state.first_seq, 'trimmed').toBeGreaterThan(1));
-    for (const [harmOwner, harmNats] of scenarios[name]) {
+    for (const [harmOwner, harmNats] of steps) {
       await workload.progress(nodes);
       const [leader, owner] = [harmNats && (await nats.leader()), await ownerOf(nodes)];
       const [mendOwner, mendNats] = await Promise.all([harmOwner?.(owner), harmNats?.(leader)]);
       await workload.progress(nodes.filter((node) => harmOwner === undefined || node !== owner));
-      if (harmNats === harms.kill) await mendNats();
-      await mendOwner?.();
+      await Promise.all([mendOwner?.(), mendNats?.()]);
+      if (leader !== undefined) await nats.promote(leader);
       await allLinked(nodes);
     }
     await workload.progress(nodes);

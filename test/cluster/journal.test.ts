@@ -1,18 +1,18 @@
 import { Objm } from '@nats-io/obj';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { append } from '../../src/cluster/append.ts';
 import { winLease } from '../../src/cluster/election.ts';
 import { DeposedError, OutdatedError } from '../../src/cluster/failures.ts';
-import { Lease, parseLease } from '../../src/cluster/lease.ts';
-import { NatsJournal } from '../../src/cluster/nats-journal.ts';
-import { ObjectStore } from '../../src/cluster/object-store.ts';
+import { parseLease } from '../../src/cluster/lease.ts';
+import { SharedJournal } from '../../src/cluster/shared-journal.ts';
 import { eventually } from '../server/wire.ts';
-import { hasNats, JOURNAL, openLayout, startOneNats, startThreeNats } from './nats.ts';
+import { hasNats, JOURNAL, openBackend, startOneNats, startThreeNats } from './nats.ts';
 import { startProxy } from './proxy.ts';
 
 const never = new AbortController().signal;
 
-async function openJournal(layout, afterSequence = 0) {
-  const journal = new NatsJournal(layout);
+async function openJournal(backend, afterSequence = 0) {
+  const journal = new SharedJournal(backend);
   const batches = [];
   const apply = (payload) => void batches.push(payload.length > 100 ? `${payload.length} bytes` : String(payload));
   onTestFinished(() => journal.close());
@@ -22,7 +22,7 @@ async function openJournal(layout, afterSequence = 0) {
     batches,
     append: (sequence, text) => journal.append(sequence, Buffer.from(text)),
     claim: () => journal.claim(apply, never),
-    catchUp: () => layout.link.persist(() => journal.reader.catchUp(apply, true, never), never),
+    catchUp: () => backend.link.persist(() => journal.reader.catchUp(apply, true, never), never),
   };
 }
 
@@ -30,7 +30,10 @@ async function openJournal(layout, afterSequence = 0) {
 async function twoNodes(settings) {
   const nats = await startOneNats();
   const proxy = await startProxy(nats.ports[0]);
-  const [near, far] = [await openLayout(nats, { settings }), await openLayout(nats, { ports: [proxy.port], settings })];
+  const [near, far] = [
+    await openBackend(nats, { settings }),
+    await openBackend(nats, { ports: [proxy.port], settings }),
+  ];
   const holds = (count) => eventually(async () => expect((await nats.info()).state.last_seq).toBe(count));
   return { nats, proxy, near, far, holds };
 }
@@ -40,7 +43,7 @@ describe.skipIf(!hasNats)('the journal on NATS', () => {
     const { near, far } = await twoNodes();
     for (let sequence = 1; sequence <= 20; sequence++) {
       const writers = [await openJournal(near, sequence - 1), await openJournal(far, sequence - 1)];
-      const outcomes = await Promise.allSettled(writers.map(({ append }) => append(sequence, 'the same bytes')));
+      const outcomes = await Promise.allSettled(writers.map((writer) => writer.append(sequence, 'the same bytes')));
       expect(outcomes.flatMap(({ reason }) => reason ?? [])).toEqual([expect.any(DeposedError)]);
     }
   });
@@ -75,17 +78,17 @@ describe.skipIf(!hasNats)('the journal on NATS', () => {
   test('an empty node that sees a seed arrive has fallen behind, and has not diverged', async () => {
     const { near, far } = await twoNodes();
     const empty = await openJournal(far);
-    await new NatsJournal(near).seed(7, Buffer.from('image'));
+    await new SharedJournal(near).seed({ cluster: 1, sequence: 7, term: 1 }, Buffer.from('image'));
     await expect(empty.catchUp()).rejects.toThrow(OutdatedError);
   });
 
   test("a chunk's place is not its own if another upload has the same bytes there, or has left a hole", async () => {
-    const { objects, bucket } = (await twoNodes()).near;
-    const chunk = (id) => ({ subject: `$O.${bucket}.C.${id}`, bytes: Buffer.from('one segment on two nodes') });
-    expect(await objects.append(1, chunk('old'), never)).toBe(true);
-    expect(await objects.append(1, chunk('new'), never)).toBe(false);
-    await objects.removeSubject(chunk('garbage').subject);
-    expect(await objects.append(2, chunk('new'), never)).toBe(false);
+    const { chunks: log, link } = (await twoNodes()).near;
+    const bytes = Buffer.from('one segment on two nodes');
+    const put = (index, id) => append(link, { log, index, message: { topic: `C.${id}`, bytes }, signal: never });
+    expect([await put(1, 'old'), await put(1, 'new')]).toEqual([true, false]);
+    await log.removeTopic('C.garbage');
+    expect(await put(2, 'new')).toBe(false);
   });
 
   test('an append whose answer was lost is found in the log, and is there once', async () => {
@@ -155,36 +158,36 @@ describe.skipIf(!hasNats)('the journal on NATS', () => {
 
   test("a message that is not ebbdb's stops a reader", async () => {
     const { nats, near } = await twoNodes();
-    await nats.ask((manager) => manager.jetstream().publish(near.journalSubject(0), 'x'.repeat(100)));
+    await nats.ask((manager) => manager.jetstream().publish(`${near.journal.prefix}0`, 'x'.repeat(100)));
     await expect(openJournal(near)).rejects.toThrow("message 1 of the journal on NATS is damaged, or is not ebbdb's");
   });
 
   test('a stream that drops messages by itself, or has too few replicas, is refused', async () => {
     const { nats } = await twoNodes();
-    await expect(openLayout(nats, { settings: { 'journal-replicas': '3' } })).rejects.toThrow('has 1 of the 3');
+    await expect(openBackend(nats, { settings: { 'journal-replicas': '3' } })).rejects.toThrow('has 1 of the 3');
     await nats.ask(({ streams }) => streams.update(JOURNAL, { max_age: 3600e9 }));
-    await expect(openLayout(nats)).rejects.toThrow('is set to drop messages by itself');
+    await expect(openBackend(nats)).rejects.toThrow('is set to drop messages by itself');
   });
 
   test("what is kept after a trim outlasts a crash of every server, and NATS's client reads the objects", async () => {
     const nats = await startThreeNats();
-    const layout = await openLayout(nats);
-    const [{ journal, append }, store] = [await openJournal(layout), new ObjectStore(layout)];
+    const backend = await openBackend(nats);
+    const [writer, store] = [await openJournal(backend), backend.objects];
     for (let sequence = 1; sequence <= 8; sequence++) {
-      await append(sequence, String(sequence));
-      await journal.trim(sequence - 1);
+      await writer.append(sequence, String(sequence));
+      await writer.journal.trim(sequence - 1);
     }
     const bytes = Buffer.alloc(1_200_000, 'abcdefg');
-    const put = (label) => layout.link.persist(() => store.put(label, [bytes], never), never);
+    const put = (label) => backend.link.persist(() => store.put(label, [bytes], never), never);
     const [, kept] = [await put('old'), await put('kept')];
-    for (const subject of await store.allBut([kept])) await layout.objects.removeSubject(subject);
-    await Promise.all([nats.leader(), nats.leader(layout.objects.name)]);
+    for (const garbage of await store.allBut([kept])) await backend.link.persist(() => store.remove(garbage), never);
+    await Promise.all([nats.leader(), nats.leader(backend.chunks.name)]);
     await Promise.all(nats.servers.map((server) => server.kill().then(server.start)));
-    expect((await openJournal(layout, 7)).batches).toEqual(['8']);
-    await expect(openJournal(layout)).rejects.toThrow(OutdatedError);
-    expect((await nats.info(layout.objects.name)).state.messages).toBe(kept.chunkCount + 1);
+    expect((await openJournal(backend, 7)).batches).toEqual(['8']);
+    await expect(openJournal(backend)).rejects.toThrow(OutdatedError);
+    expect((await nats.info(backend.chunks.name)).state.messages).toBe(kept.chunkCount + 1);
     const read = await eventually(() =>
-      nats.ask(async (_, connection) => (await new Objm(connection).open(layout.bucket)).getBlob(kept.name)),
+      nats.ask(async (_, connection) => (await new Objm(connection).open(backend.objects.name)).getBlob(kept.name)),
     );
     expect(bytes.equals(read)).toBe(true);
   });
@@ -204,24 +207,23 @@ describe.skipIf(!hasNats)('the lease', () => {
     await second.release();
   });
 
-  test('is timed from the sending of a renewal, and outlasts one whose answer was lost', async () => {
+  test('is timed from the first sending of a renewal, and outlasts a renewal whose answer was lost', async () => {
     const { nats, proxy, far } = await twoNodes({ 'journal-lease': '500ms' });
-    proxy.cut();
-    const taking = Lease.take(far, 0, 0);
-    await new Promise((resolve) => far.link.host.loop.after(510, resolve));
-    proxy.heal();
-    const lease = await taking;
-    expect(lease.isSure()).toBe(false);
+    const lease = await winLease(far, candidate, never);
+    await new Promise((resolve) => (lease.onRenewed = resolve));
     proxy.deafen();
-    await eventually(async () => expect((await nats.info(far.lease.name)).state.last_seq).toBe(2));
+    await eventually(async () => expect((await nats.info(far.lease.name)).state.last_seq).toBe(3));
+    await new Promise((resolve) => far.link.host.loop.after(510, resolve));
+    const wasSure = new Promise((resolve) => (lease.onRenewed = () => resolve(lease.isSure())));
     proxy.heal();
+    expect(await wasSure).toBe(false);
     await eventually(() => expect(lease.isSure()).toBe(true));
     await lease.release();
   });
 
   test('asks for the time to take over until it has an owner, and for more after a holder that never had one', async () => {
     const { proxy, near, far } = await twoNodes({ 'journal-lease': '500ms' });
-    const askedMs = async () => parseLease((await near.lease.readLast(near.leaseSubject)).bytes).durationMs;
+    const askedMs = async () => parseLease((await near.lease.readLast('lease')).bytes).durationMs;
     const slow = { ...candidate, takeoverMs: () => 100 };
     const first = await winLease(far, slow, never);
     expect(await askedMs()).toBe(600);

@@ -3,14 +3,14 @@ import path from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { defaultTuning } from '../../src/engine/tuning.ts';
 import { Settings } from '../../src/features/settings/settings.ts';
-import { systemClock } from '../../src/host/clock.ts';
 import { openSystemDisk } from '../../src/host/system-disk.ts';
 import { ClusterNode } from '../../src/library/cluster-node.ts';
 import { Database } from '../../src/library/database.ts';
 import { eventually } from '../server/wire.ts';
 import { runEbbdb, scratchDir, startEbbdb } from '../support/programs.ts';
 import { connect } from '../support/resp-client.ts';
-import { hasNats, JOURNAL, NAME, openLayout, PASSWORD, startOneNats } from './nats.ts';
+import { PASSWORD } from './logins.ts';
+import { hasNats, JOURNAL, NAME, openBackend, startOneNats } from './nats.ts';
 import { expectRefusal, Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
 
 const OBJECTS = `OBJ_ebbdb_${NAME}`;
@@ -103,11 +103,11 @@ describe.skipIf(!hasNats)('a cluster', () => {
   });
 
   test('writes a checkpoint after many batches, however small they are', async () => {
-    const { link } = await openLayout(await startOneNats());
+    const { link } = await openBackend(await startOneNats());
     const settings = Object.assign(new Settings(), { values: link.values });
-    const [host, dir] = [{ ...link.host, clock: systemClock }, scratchDir()];
+    const [{ host }, dir] = [link, scratchDir()];
     const tuning = { ...defaultTuning, minCheckpointBytes: 50_000 };
-    const node = new ClusterNode({ host, tuning, openDisk: () => openSystemDisk(dir) }, settings, link.address);
+    const node = new ClusterNode({ host, tuning, openDisk: () => openSystemDisk(dir) }, settings, link.values.journal);
     const { instance, takePart, ended } = await node.load();
     onTestFinished(async () => {
       instance.shutDown();
@@ -149,16 +149,16 @@ describe.skipIf(!hasNats)('a cluster', () => {
 
   test('stops where NATS has lost or replaced what it applied, and keeps that', async () => {
     const nats = await startOneNats();
-    const [owner, running, behind, replaced] = await startNodes(nats, 4);
+    const [owner, running, behind, replaced, away] = await startNodes(nats, 5);
     const older = path.join(scratchDir(), 'store');
     await owner.call('SET k old');
     await nats.server.kill('SIGINT');
     fs.cpSync(nats.store, older, { recursive: true });
     await nats.server.start();
     await owner.call('SET k lost');
-    for (const node of [running, behind, replaced]) await told(node, 'GET k', 'lost');
+    for (const node of [running, behind, replaced, away]) await told(node, 'GET k', 'lost');
     running.cut();
-    await Promise.all([behind, replaced].map((node) => node.kill('SIGTERM')));
+    await Promise.all([behind, replaced, away].map((node) => node.kill('SIGTERM')));
     await owner.kill();
     await nats.server.kill();
     fs.rmSync(nats.store, { recursive: true });
@@ -177,6 +177,10 @@ describe.skipIf(!hasNats)('a cluster', () => {
     for (let count = 0; count < 4; count++) await storeCheckpoint(trimming);
     for (const node of [running, behind, replaced])
       await expectRefusal(node.run(), /up to batch 2, before it was trimmed/);
+    await told(await away.start(), 'GET k', 'different');
+    const [, setAside] = away.output.stderr.match(/is set aside in ([^"]+)/);
+    expect(await (await connect(await startEbbdb({ dir: setAside }))).call('GET', 'k')).toBe('lost');
+    await away.kill();
     fs.rmSync(path.join(running.dir, 'cluster.ebb'));
     expect(await (await connect(await startEbbdb({ dir: running.dir }))).call('GET', 'k')).toBe('lost');
 
@@ -185,6 +189,41 @@ describe.skipIf(!hasNats)('a cluster', () => {
     const another = await ownerOf([await Node.start(nats, { flags: STEADY })]);
     for (let count = 0; count < 3; count++) await another.call('INCR n');
     await expectRefusal(replaced.run(), /is another cluster's/);
+  });
+
+  test('is restored by one command after NATS has lost everything, with every write', async () => {
+    const nats = await startOneNats();
+    const nodes = await startNodes(nats, 3);
+    const [owner, follower, behind] = nodes;
+    const client = await connect(owner);
+    await fillStream(client, 'series');
+    await told(behind, 'XLEN series', 3000);
+    await behind.kill('SIGTERM');
+    for (let index = 0; index < 500; index += 10)
+      await Promise.all(Array.from({ length: 10 }, (_, at) => client.call('SET', index + at, 'v')));
+    await told(follower, 'DBSIZE', 501);
+    for (const node of [follower, owner]) expect((await node.kill('SIGTERM')).code).toBe(0);
+    await nats.server.kill();
+    fs.rmSync(nats.store, { recursive: true });
+    await nats.server.start();
+
+    const restore = (dir) => runEbbdb(['cluster', 'restore', '--dir', dir], { env: nats.environment() });
+    const mistyped = path.join(scratchDir(), 'mistyped');
+    await expectRefusal(restore(mistyped), /cannot read the data directory/);
+    await expectRefusal(restore(scratchDir()), /holds no data to restore/);
+    expect(fs.existsSync(mistyped)).toBe(false);
+    const outcomes = [];
+    for (const { dir } of [behind, follower, owner]) outcomes.push(await restore(dir).exited);
+    expect(outcomes).toMatchObject([
+      { code: 0, stdout: `restored the cluster test from ${behind.dir}, up to batch 1\n` },
+      { code: 0, stdout: expect.stringContaining(`restored the cluster test from ${follower.dir}`) },
+      { code: 0, stdout: expect.stringContaining('is already restored') },
+    ]);
+    await Promise.all(nodes.map((node) => node.start()));
+    for (const node of nodes) expect([await node.call('DBSIZE'), await node.call('XLEN series')]).toEqual([501, 3000]);
+    await told(await ownerOf(nodes), 'SET after restore', 'OK');
+    await behind.kill('SIGTERM');
+    await expectRefusal(restore(behind.dir), /a restore never replaces/);
   });
 
   test('fails writes with a reason while NATS is unreachable, and goes on by itself', async () => {

@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { eventually } from '../server/wire.ts';
 import { runEbbdb, scratchDir } from '../support/programs.ts';
 import { connect } from '../support/resp-client.ts';
-import { PASSWORD } from './nats.ts';
+import { PASSWORD } from './logins.ts';
 import { startProxy } from './proxy.ts';
 
 /** For tests in which a busy machine must not cause a failover. */

@@ -3,10 +3,10 @@ import { Redis } from 'ioredis';
 import { createSentinel } from 'redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../server/wire.ts';
-import { canRun, freePort, launch, scratchDir } from '../support/programs.ts';
+import { canRun, freePort, launch, runEbbdb, scratchDir, startEbbdb } from '../support/programs.ts';
 import { connect } from '../support/resp-client.ts';
 import { hasNats, NAME, startOneNats } from './nats.ts';
-import { Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
+import { expectRefusal, Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
 
 const PYTHON = '/usr/bin/python3';
 const password = 'secret';
@@ -71,6 +71,57 @@ describe.skipIf(!hasNats)('clients find the owner', () => {
       await expectAllAt(await ownerOf(nodes.filter((node) => node !== second)));
     },
   );
+
+  test('and no client can tell them of another', async () => {
+    const [owner, follower] = await startNodes(await startOneNats(), 2);
+    const forged = `${NAME} 127.0.0.1 ${owner.port} 127.0.0.1 ${follower.port}`;
+    for (const node of [owner, follower]) {
+      const listener = await connect(node);
+      await listener.call('PSUBSCRIBE', '[+-]s[wd]*', 'news');
+      for (const request of [
+        ['PUBLISH', '+switch-master', forged],
+        ['PUBLISH', '+sdown', forged],
+        ['EVAL', "return redis.call('PUBLISH', '+switch-master', ARGV[1])", 0, forged],
+      ])
+        expect((await node.call(...request)).message).toContain('only the cluster itself publishes');
+      expect(await node.call('PUBLISH news last')).toBe(1);
+      await eventually(() => expect(listener.pushes.at(-1)).toContain('last'));
+      expect(listener.pushes.flat()).not.toContain(forged);
+    }
+    expect(await (await connect(await startEbbdb())).call('PUBLISH', '+switch-master', 'no Sentinel')).toBe(0);
+  });
+
+  test("on sentinel-port, which is only a Sentinel and shows none of the application's messages", async () => {
+    const flags = [...STEADY, '--sentinel-port', 'auto', '--requirepass', password];
+    const nodes = await startNodes(await startOneNats(), 2, { flags, password });
+    const [owner, follower] = nodes;
+    const ports = nodes.map(({ output }) => Number(output.stdout.match(/ sentinel=\S+:(\d+)/)[1]));
+    const [asking, listener] = [await connect({ port: ports[1] }), await connect({ port: ports[1] })];
+    expect((await asking.call('SENTINEL', 'MASTERS')).message).toMatch(/^NOAUTH/);
+    for (const client of [asking, listener]) await client.call('AUTH', password);
+    const info = await asking.call('INFO');
+    expect(info).toContain('redis_mode:sentinel\r');
+    expect(info).toContain(`master0:name=${NAME},status=ok,address=127.0.0.1:${owner.port},slaves=1,sentinels=2\r`);
+    expect(await follower.info('redis_mode')).toBe('standalone');
+    expect(await asking.call('HELLO', 2)).toContain('sentinel');
+    expect(await asking.call('ROLE')).toEqual(['sentinel', [NAME]]);
+    expect(await asking.call('SENTINEL', 'SENTINELS', NAME)).toEqual([expect.arrayContaining([String(ports[0])])]);
+    for (const request of ['GET k', 'PUBLISH news v', 'EVAL return 0', 'MONITOR', 'CONFIG GET *', 'MULTI'])
+      expect((await asking.call(...request.split(' '))).message).toMatch(/^ERR unknown command/);
+
+    const sentinels = ports.map((port) => ({ host: '127.0.0.1', port }));
+    const io = new Redis({ sentinels, name: NAME, password, sentinelPassword: password }).on('error', () => {});
+    onTestFinished(() => io.disconnect());
+    expect(await io.set('k', 'v')).toBe('OK');
+    await listener.call('PSUBSCRIBE', '*');
+    expect(await follower.call('PUBLISH news private')).toBe(0);
+    await owner.kill('SIGTERM');
+    const moved = `${NAME} 127.0.0.1 ${owner.port} 127.0.0.1 ${follower.port}`;
+    await eventually(() => expect(listener.pushes).toContainEqual(['pmessage', '*', '+switch-master', moved]));
+    expect(listener.pushes.flat()).not.toContain('private');
+    const single = runEbbdb(['serve', '--dir', scratchDir(), '--port', 'auto', '--sentinel-port', 'auto']);
+    await expectRefusal(single, /sentinel-port needs a cluster/);
+  });
 
   test('at the address that it announces, and under its name only', async () => {
     const flags = ['--announce-host', 'localhost', '--announce-port', '7'];

@@ -3,22 +3,23 @@ import type { Random } from '../host/random.ts';
 import { invariant } from '../memory/invariant.ts';
 import type { Apply } from '../storage/frame-reader.ts';
 import type { Journal } from '../storage/journal.ts';
-import { type Entry, EntryKind, encodeEntry } from './entry.ts';
+import { append } from './append.ts';
+import type { Backend } from './backend.ts';
+import { type Entry, EntryKind, encodeEntry, GENERATIONS, type Mark } from './entry.ts';
 import { DeposedError, OutdatedError } from './failures.ts';
-import { GENERATIONS, type Layout } from './layout.ts';
 import { type ApplyBatch, LogReader } from './log-reader.ts';
 import { positionAfter, START } from './log-search.ts';
 
 const NO_PAYLOAD = Buffer.alloc(0);
 
 /** 48 bits, and never 0. */
-const randomId = (random: Random): number => random.below(2 ** 24 - 1) * 2 ** 24 + random.below(2 ** 24) + 1;
+export const randomId = (random: Random): number => random.below(2 ** 24 - 1) * 2 ** 24 + random.below(2 ** 24) + 1;
 
 /**
- * The journal in a JetStream stream. Each message is appended at the place after the last that this has read or
- * written, so of two writers only one can go on. NATS has made a batch as durable as it can when its append resolves.
+ * The journal in the backend's log. Each message is appended at the place after the last that this writer has read or
+ * written, so of two writers only one can go on. A batch is as durable as the backend can make it when its append resolves.
  */
-export class NatsJournal implements Journal {
+export class SharedJournal implements Journal {
   readonly reader: LogReader;
   private readonly term: number;
   private readonly closing = new AbortController();
@@ -27,9 +28,9 @@ export class NatsJournal implements Journal {
   /** Ends the append that is being tried. */
   private trying: AbortController | undefined = undefined;
 
-  constructor(protected readonly layout: Layout) {
-    this.reader = new LogReader(layout);
-    this.term = randomId(layout.link.host.random);
+  constructor(protected readonly backend: Backend) {
+    this.reader = new LogReader(backend);
+    this.term = randomId(backend.link.host.random);
   }
 
   /** Aborted by `close`. */
@@ -39,18 +40,18 @@ export class NatsJournal implements Journal {
 
   async recover(afterSequence: number, apply: Apply): Promise<number> {
     const { reader, signal } = this;
-    await this.layout.link.persist(() => reader.seek(afterSequence), signal);
-    await this.layout.link.persist(() => reader.catchUp(apply, true, signal), signal);
+    await this.backend.link.persist(() => reader.seek(afterSequence), signal);
+    await this.backend.link.persist(() => reader.catchUp(apply, true, signal), signal);
     return reader.position.mark.sequence;
   }
 
   /** Applies the rest of the journal and appends to it, so that no earlier writer can. */
   async claim(apply: ApplyBatch, leased: AbortSignal): Promise<void> {
-    const { layout, reader } = this;
+    const { backend, reader } = this;
     const { trying, cancel } = this.beginTrying();
     const signal = AbortSignal.any([leased, trying.signal]);
     try {
-      do await layout.link.persist(() => reader.catchUp(apply, true, signal), signal);
+      do await backend.link.persist(() => reader.catchUp(apply, true, signal), signal);
       while (!(await this.put({ kind: EntryKind.claim }, signal)));
     } finally {
       cancel();
@@ -58,18 +59,20 @@ export class NatsJournal implements Journal {
     reader.close();
   }
 
-  /** Begins an empty journal with an image of the state after this batch. Returns false if it has been begun. */
-  seed(sequence: number, image: Buffer): Promise<boolean> {
-    const after = { cluster: randomId(this.layout.link.host.random), sequence, term: this.term };
-    this.reader.position = START;
-    return this.put({ kind: EntryKind.image, after, imageIndex: 1, payload: image }, this.signal);
+  /**
+   * Begins the journal with an image of the state at `after`. The journal must be empty, or hold only an earlier seed
+   * at `lastIndex`, which this one replaces. Returns false if the journal has gone on.
+   */
+  seed(after: Mark, image: Buffer, lastIndex = 0): Promise<boolean> {
+    this.reader.position = { ...START, index: lastIndex };
+    return this.put({ kind: EntryKind.image, after, imageIndex: lastIndex + 1, payload: image }, this.signal, true);
   }
 
   append(sequence: number, payload: Buffer): Promise<void> {
     return this.inTurn(async () => {
       const last = this.reader.position.mark.sequence;
       invariant(sequence === last + 1, `batch ${sequence} follows batch ${last}`);
-      const { pieceBytes } = this.layout.link;
+      const { pieceBytes } = this.backend;
       const count = Math.max(Math.ceil(payload.length / pieceBytes), 1);
       for (let part = 0; part < count; part++) {
         const kind = part === count - 1 ? EntryKind.lastPart : EntryKind.part;
@@ -78,7 +81,7 @@ export class NatsJournal implements Journal {
     });
   }
 
-  async sync(): Promise<void> {}
+  async sync(_throughSequence: number): Promise<void> {}
 
   holdUntil(released: Promise<void>): void {
     this.inTurn(() => released).catch(() => {});
@@ -89,14 +92,14 @@ export class NatsJournal implements Journal {
    * batch. So a deposed owner can trim nothing. `image` says where the state after this batch is stored.
    */
   async trim(throughSequence: number, image?: Buffer): Promise<void> {
-    const kept = await this.layout.link.persist(() => this.reader.find(throughSequence), this.signal);
+    const kept = await this.backend.link.persist(() => this.reader.find(throughSequence), this.signal);
     // A checkpoint begun as a follower may be older than what the last owner trimmed, and no node could go on from it.
     if (image !== undefined && kept.mark.sequence > throughSequence) throw new OutdatedError(throughSequence + 1);
     await this.inTurn(() => {
       const { index, generation } = this.reader.position;
       const next = kept.generation > generation + 1 - GENERATIONS ? generation + 1 : generation;
       const naming = image && { kind: EntryKind.image, imageIndex: index + 1, payload: image };
-      return this.write({ kind: EntryKind.claim, generation: next, ...naming });
+      return this.write({ kind: EntryKind.claim, generation: next, ...naming }, next !== generation);
     });
   }
 
@@ -112,9 +115,9 @@ export class NatsJournal implements Journal {
     return this.turn;
   }
 
-  /** `trying` is aborted by `close`, and unless `cancel` comes first, when NATS has had its time. */
+  /** `trying` is aborted by `close`, and unless `cancel` comes first, when the backend has had its time. */
   private beginTrying(): { readonly trying: AbortController; readonly cancel: Cancel } {
-    const { host, values } = this.layout.link;
+    const { host, values } = this.backend.link;
     const timeoutMs = values['journal-timeout'];
     const trying = new AbortController();
     const giveUp = (): void => trying.abort(new DeposedError(`NATS has not taken a write for ${timeoutMs} ms`));
@@ -123,27 +126,23 @@ export class NatsJournal implements Journal {
     return { trying, cancel: host.loop.after(timeoutMs, giveUp) };
   }
 
-  private async write(fields: Partial<Entry>): Promise<void> {
+  private async write(fields: Partial<Entry>, replacesTopic = false): Promise<void> {
     const { trying, cancel } = this.beginTrying();
-    const isStored = await new Promise<boolean>((resolve, reject) => {
-      // Not only when the request that is under way has timed out.
-      trying.signal.onabort = () => reject(trying.signal.reason);
-      this.put(fields, trying.signal).then(resolve, reject);
-    }).finally(cancel);
+    const isStored = await this.put(fields, trying.signal, replacesTopic).finally(cancel);
     if (!isStored) throw new DeposedError('another node has written to the journal');
   }
 
-  private async put(fields: Partial<Entry>, signal: AbortSignal): Promise<boolean> {
-    const { layout, reader, term } = this;
+  private async put(fields: Partial<Entry>, signal: AbortSignal, replacesTopic = false): Promise<boolean> {
+    const { backend, reader, term } = this;
     const { index, mark, generation, imageIndex } = reader.position;
-    const after = mark.cluster === 0 ? { ...mark, cluster: randomId(layout.link.host.random) } : mark;
+    const after = mark.cluster === 0 ? { ...mark, cluster: randomId(backend.link.host.random) } : mark;
     const entry = { kind: 0, after, term, part: 0, generation, imageIndex, payload: NO_PAYLOAD, ...fields };
     const message = {
-      subject: layout.journalSubject(entry.generation),
+      topic: String(entry.generation % GENERATIONS),
       bytes: encodeEntry(entry),
-      replacesSubject: entry.generation !== generation,
+      replacesTopic,
     };
-    const isStored = await layout.journal.append(index + 1, message, signal);
+    const isStored = await append(backend.link, { log: backend.journal, index: index + 1, message, signal });
     if (isStored) reader.position = positionAfter(index + 1, entry);
     return isStored;
   }

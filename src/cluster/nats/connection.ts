@@ -1,0 +1,71 @@
+import { type JetStreamClient, type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
+import type { NatsConnection } from '@nats-io/transport-node';
+import type { JournalAddress } from '../../features/settings/journal-address.ts';
+import { UnavailableError } from '../failures.ts';
+import type { Link } from '../link.ts';
+import { logIn, REQUEST_MS } from './log-in.ts';
+
+/** How long a server has to get JetStream's answers, before the next is tried. */
+const STAY_MS = 3000;
+
+interface Connected {
+  readonly nats: NatsConnection;
+  readonly streams: JetStreamManager['streams'];
+  readonly client: JetStreamClient;
+}
+
+/** One node's connection to JetStream, which comes back by itself. */
+export class Connection {
+  /** While this is set, nothing is published to a stream, and the text says why. */
+  writeBan: string | undefined = undefined;
+  private connected: Connected | undefined = undefined;
+  private readonly failing = { sinceMs: 0, lastMs: -Infinity };
+
+  constructor(
+    private readonly link: Link,
+    private readonly address: JournalAddress,
+  ) {
+    link.onTrouble = () => this.considerMoving();
+  }
+
+  get nats(): NatsConnection {
+    if (this.connected === undefined) throw new UnavailableError('not connected');
+    return this.connected.nats;
+  }
+
+  async open(): Promise<void> {
+    if (this.connected !== undefined) return;
+    const { address } = this;
+    const { values } = this.link;
+    const nats = await logIn(address, values, { ...address, credentialsFile: values['journal-credentials-file'] });
+    const manager = await jetstreamManager(nats, { checkAPI: false, timeout: REQUEST_MS });
+    this.connected = { nats, streams: manager.streams, client: manager.jetstream() };
+  }
+
+  /** Whatever makes the request fail is thrown as an `UnavailableError`. */
+  async ask<Result>(request: (connected: Connected) => Promise<Result>): Promise<Result> {
+    if (this.connected === undefined) throw new UnavailableError('not connected');
+    try {
+      return await request(this.connected);
+    } catch (cause) {
+      // The client reports in these words whatever nobody is there to answer, such as a stream without a leader.
+      const reason = (cause as Error).message.replace('jetstream is not enabled', 'no JetStream leader answers');
+      throw new UnavailableError(reason, { cause });
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.connected?.nats.close();
+  }
+
+  /** A server that is cut off from the others still answers pings, so the client alone would stay with it. */
+  private considerMoving(): void {
+    const { failing } = this;
+    const nowMs = this.link.host.loop.elapsedMs();
+    if (nowMs > failing.lastMs + STAY_MS) failing.sinceMs = nowMs;
+    failing.lastMs = nowMs;
+    if (nowMs < failing.sinceMs + STAY_MS || (this.connected?.nats.info?.cluster ?? '') === '') return;
+    failing.sinceMs = nowMs;
+    this.nats.reconnect().catch(() => {});
+  }
+}

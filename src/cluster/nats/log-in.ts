@@ -1,0 +1,50 @@
+import { connect, credsAuthenticator, errors, type NatsConnection } from '@nats-io/transport-node';
+import type { JournalAddress } from '../../features/settings/journal-address.ts';
+import type { SettingValues } from '../../features/settings/setting-table.ts';
+import { readTextFile } from '../../host/text-file.ts';
+import { UnavailableError } from '../failures.ts';
+import { RETRY_MS } from '../waits.ts';
+
+/** A request to a server that has just died is never answered, and only this ends the wait. */
+export const REQUEST_MS = 2000;
+
+/** A server that is paused or cut off is left after two of these go unanswered. */
+const PING_MS = 700;
+
+export interface Login extends Pick<JournalAddress, 'user' | 'password'> {
+  /** The path of a `.creds` file, or empty. */
+  readonly credentialsFile: string;
+  /** Where replies come, for a user that may not subscribe to the usual inboxes. */
+  readonly inboxPrefix?: string;
+}
+
+/**
+ * Opens a connection that comes back by itself. Wrong credentials or certificates are not thrown as an
+ * `UnavailableError`, since waiting would not mend them.
+ */
+export async function logIn(address: JournalAddress, values: SettingValues, login: Login): Promise<NatsConnection> {
+  const { user, password, credentialsFile, inboxPrefix } = login;
+  const tlsFiles = (['ca-cert', 'cert', 'key'] as const).map((name) => values[`journal-tls-${name}-file`]);
+  const [credentials, ca, cert, key] = await Promise.all(
+    [credentialsFile, ...tlsFiles].map((path) => (path === '' ? undefined : readTextFile(path))),
+  );
+  return connect({
+    servers: [...address.servers],
+    name: `ebbdb ${address.name}`,
+    ...(password === undefined ? { token: user } : { user, pass: password }),
+    ...(credentials !== undefined && { authenticator: credsAuthenticator(Buffer.from(credentials)) }),
+    ...((address.requiresTls || (ca ?? cert ?? key) !== undefined) && { tls: { ca, cert, key } }),
+    inboxPrefix,
+    timeout: REQUEST_MS,
+    pingInterval: PING_MS,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 2 * RETRY_MS,
+    ignoreAuthErrorAbort: true,
+    noAsyncTraces: true,
+  }).catch((cause: Error) => {
+    const isRefusal =
+      cause instanceof errors.AuthorizationError || /tls|ssl|certificate|credentials|nkey|jwt/i.test(cause.message);
+    if (!isRefusal) throw new UnavailableError(cause.message, { cause });
+    throw new Error(`cannot connect to NATS at ${address.servers.join()}: ${cause.message.trim()}`, { cause });
+  });
+}

@@ -1,0 +1,120 @@
+import { DiscardPolicy, RepublishHeaders, StorageType, type StreamConfig } from '@nats-io/jetstream';
+import type { Msg } from '@nats-io/transport-node';
+import type { JournalAddress } from '../../features/settings/journal-address.ts';
+import type { SettingValues } from '../../features/settings/setting-table.ts';
+import type { Host } from '../../host/host.ts';
+import type { Cancel } from '../../host/loop.ts';
+import type { Backend } from '../backend.ts';
+import { LEASE_TOPIC } from '../lease.ts';
+import { Link } from '../link.ts';
+import { Bucket } from './bucket.ts';
+import { Connection } from './connection.ts';
+import { ServerWatch } from './server-watch.ts';
+import { asBuffer, NatsStream } from './stream.ts';
+
+/** Under NATS's default limit of 1 MiB on a message, also as the Base64 in which a read returns it. */
+const PIECE_BYTES = 512 * 1024;
+const HEADROOM_BYTES = 512;
+
+/** What one cluster has on NATS. docs/formats/cluster.md lists it. */
+export class NatsBackend implements Backend {
+  readonly link: Link;
+  readonly journal: NatsStream;
+  readonly lease: NatsStream;
+  readonly objects: Bucket;
+  private readonly chunks: NatsStream;
+  private readonly connection: Connection;
+  private readonly watch: ServerWatch | undefined;
+  /** NATS repeats each message of the journal here once it is committed. */
+  private readonly liveSubjects: string;
+  private readonly helloSubject: string;
+
+  constructor(host: Host, address: JournalAddress, values: SettingValues) {
+    const { name, servers } = address;
+    const bucketName = `ebbdb_${name}`;
+    this.link = new Link(host, values, name, `NATS at ${servers.join()}`);
+    this.connection = new Connection(this.link, address);
+    this.journal = new NatsStream(this.connection, `ebbdb_${name}_journal`, `ebbdb.${name}.journal.`);
+    this.lease = new NatsStream(this.connection, `ebbdb_${name}_lease`, `ebbdb.${name}.`);
+    this.chunks = new NatsStream(this.connection, `OBJ_${bucketName}`, `$O.${bucketName}.`);
+    this.objects = new Bucket(this, bucketName, this.chunks);
+    this.liveSubjects = `ebbdb.${name}.live.>`;
+    this.helloSubject = `ebbdb.${name}.hello`;
+    this.watch = values['journal-allow-unsynced']
+      ? undefined
+      : new ServerWatch(this.link, address, this.connection, [this.journal, this.lease, this.chunks]);
+  }
+
+  get pieceBytes(): number {
+    return Math.min(PIECE_BYTES, (this.connection.nats.info?.max_payload ?? Infinity) - HEADROOM_BYTES);
+  }
+
+  get clockErrorMs(): number {
+    return this.watch?.clockErrorMs ?? 0;
+  }
+
+  async open(): Promise<void> {
+    const { chunks, lease, journal } = this;
+    const journalSubjects = `${journal.prefix}>`;
+    await this.connection.open();
+    await this.provide(chunks, { subjects: [`${chunks.prefix}C.>`, `${chunks.prefix}M.>`], allow_rollup_hdrs: true });
+    await this.provide(lease, { subjects: [lease.prefix + LEASE_TOPIC], max_msgs: 1, discard: DiscardPolicy.Old });
+    await this.provide(journal, {
+      subjects: [journalSubjects],
+      allow_rollup_hdrs: true,
+      republish: { src: journalSubjects, dest: this.liveSubjects },
+    });
+    await this.watch?.confirm();
+  }
+
+  onCommit(listener: (index: number, bytes: Buffer) => void): Cancel {
+    return this.subscribe(this.liveSubjects, ({ headers, data }) =>
+      listener(Number(headers?.get(RepublishHeaders.Sequence)), asBuffer(data)),
+    );
+  }
+
+  sayHello(text: string): void {
+    this.connection.nats.publish(this.helloSubject, text);
+  }
+
+  onHello(listener: (text: string) => void): Cancel {
+    return this.subscribe(this.helloSubject, (message) => listener(message.string()));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.watch?.close(), this.connection.close()]);
+  }
+
+  private subscribe(subject: string, hear: (message: Msg) => void): Cancel {
+    const subscription = this.connection.nats.subscribe(subject, {
+      callback: (error, message) => {
+        if (error === null) hear(message);
+      },
+    });
+    return () => subscription.unsubscribe();
+  }
+
+  /** Creates the stream if it is missing, and refuses a stream that could drop what it holds. */
+  private async provide(stream: NatsStream, own: Partial<StreamConfig>): Promise<void> {
+    const { name } = stream;
+    const replicaCount = this.link.values['journal-replicas'];
+    const wanted = { name, storage: StorageType.File, num_replicas: replicaCount, discard: DiscardPolicy.New, ...own };
+    const { config } =
+      (await stream.info()) ??
+      (await this.connection
+        .ask(({ streams }) => streams.add(wanted))
+        .catch((error: Error) => {
+          if (!error.message.includes('non-clustered mode')) throw error;
+          throw new Error(`this NATS is one server, which cannot hold ${replicaCount} replicas: see journal-replicas`);
+        }));
+    const dropsOld = config.discard === DiscardPolicy.Old && own.discard === undefined;
+    const fault = [
+      config.num_replicas < replicaCount && `has ${config.num_replicas} of the ${replicaCount} journal-replicas`,
+      config.storage !== StorageType.File && 'is in memory only',
+      config.persist_mode === 'async' && this.watch !== undefined && 'acknowledges a write before it is on disk',
+      (config.retention !== 'limits' || config.max_age > 0 || config.max_msgs_per_subject > 0 || dropsOld) &&
+        'is set to drop messages by itself',
+    ].find(Boolean);
+    if (fault) throw new Error(`the stream ${name} on NATS ${fault}`);
+  }
+}

@@ -1,0 +1,140 @@
+import type { NatsConnection } from '@nats-io/transport-node';
+import { z } from 'zod';
+import type { JournalAddress } from '../../features/settings/journal-address.ts';
+import { UnavailableError } from '../failures.ts';
+import type { Link } from '../link.ts';
+import { pause } from '../waits.ts';
+import type { Connection } from './connection.ts';
+import { logIn, REQUEST_MS } from './log-in.ts';
+import type { NatsStream } from './stream.ts';
+
+/** Every server answers this with its JetStream settings, but only to a user of the system account. */
+const REPORT_SUBJECT = '$SYS.REQ.SERVER.PING.JSZ';
+
+/** deploy/nats/nats.conf lets its system user subscribe to these inboxes, and to nothing else. */
+const INBOX_PREFIX = '_EBBDB';
+
+/** The rest between two surveys. A server that has restarted with other settings goes unnoticed for about this long. */
+const SURVEY_EVERY_MS = 1000;
+
+/** A server that does not sync is taken to have stopped once it has been silent for this long. */
+const SILENT_MS = 10_000;
+
+const REMEDY = 'see docs/cluster.md, or accept that a power cut can lose writes with journal-allow-unsynced yes';
+
+const reportSchema = z.object({
+  server: z.object({ name: z.string(), time: z.string() }),
+  data: z.object({ config: z.object({ sync_always: z.boolean().optional() }).optional() }),
+});
+
+/**
+ * Asks the NATS servers that hold the cluster's streams whether they sync each write, and what time it is. A server
+ * that is down at the start, or is restarted later, must be asked too, so the asking goes on while the node runs.
+ */
+export class ServerWatch {
+  clockErrorMs = 0;
+  private system: NatsConnection | undefined = undefined;
+  private isConfirmed = false;
+  /** The names of the servers that hold any of the streams. */
+  private holders: readonly string[] = [];
+  /** When each server that does not sync last said so, by its name. */
+  private readonly unsynced = new Map<string, number>();
+  private readonly closing = new AbortController();
+
+  constructor(
+    private readonly link: Link,
+    private readonly address: JournalAddress,
+    private readonly connection: Connection,
+    private readonly streams: readonly NatsStream[],
+  ) {}
+
+  /** Throws unless most of the servers say that they sync each write, and none says otherwise. */
+  async confirm(): Promise<void> {
+    const { connection } = this;
+    if (connection.writeBan !== undefined) throw new UnavailableError(connection.writeBan);
+    if (this.isConfirmed) return;
+    const version = connection.nats.info?.version ?? '';
+    if (/^([01]|2\.\d)\./.test(version)) throw new Error(`NATS ${version} cannot sync each write: ${REMEDY}`);
+    this.holders = await this.findHolders();
+    const answered = await this.survey().catch((cause: Error) => {
+      if (cause instanceof UnavailableError) throw cause;
+      throw new Error(`cannot confirm that NATS syncs each write (${cause.message}): ${REMEDY}`, { cause });
+    });
+    const fault = this.fault;
+    if (fault !== undefined) throw new Error(`${fault}: ${REMEDY}`);
+    if (2 * this.holders.filter((name) => answered.has(name)).length <= this.holders.length)
+      throw new UnavailableError('too few servers have said whether they sync each write');
+    this.isConfirmed = true;
+    this.keepWatching().catch(() => {});
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await this.system?.close();
+  }
+
+  private async keepWatching(): Promise<void> {
+    const { log, loop } = this.link.host;
+    for (;;) {
+      await pause(loop, SURVEY_EVERY_MS, this.closing.signal);
+      try {
+        await this.survey();
+        // The operator may have moved a stream to a server that did not hold it before.
+        if (this.unsynced.size > 0) this.holders = await this.findHolders().catch(() => this.holders);
+        const { fault } = this;
+        if (fault !== undefined && this.connection.writeBan === undefined) log.warn(`writes wait while ${fault}`);
+        this.connection.writeBan = fault;
+      } catch {
+        // The last finding stands until a server answers again.
+      }
+    }
+  }
+
+  private get fault(): string | undefined {
+    const sinceMs = this.link.host.loop.elapsedMs() - SILENT_MS;
+    const unsynced = this.holders.find((name) => (this.unsynced.get(name) ?? -Infinity) > sinceMs);
+    return unsynced && `the NATS server ${unsynced} does not sync each write, since it lacks sync_interval: always`;
+  }
+
+  private async findHolders(): Promise<string[]> {
+    const infos = await Promise.all(this.streams.map((stream) => stream.info()));
+    const { cluster: clusterName, server_name: soleServer = '' } = this.connection.nats.info ?? {};
+    if (!clusterName) return [soleServer];
+    const names = infos.flatMap((info) => {
+      if (!info?.cluster?.leader) throw new UnavailableError('a stream has no leader');
+      return [info.cluster.leader, ...(info.cluster.replicas ?? []).map(({ name }) => name)];
+    });
+    return [...new Set(names)];
+  }
+
+  /** Returns the names of the servers that have answered. */
+  private async survey(): Promise<Set<string>> {
+    const { clock, loop } = this.link.host;
+    this.system ??= await this.logInToSystem();
+    const errorsMs = new Map<string, number>();
+    const askedAtMs = clock.now();
+    for await (const message of await this.system.requestMany(REPORT_SUBJECT, '', { maxWait: REQUEST_MS })) {
+      const { server, data } = reportSchema.parse(message.json());
+      if (data.config?.sync_always) this.unsynced.delete(server.name);
+      else this.unsynced.set(server.name, loop.elapsedMs());
+      // The server read its clock between the question and the answer, so only a time outside that span is an error.
+      const serverMs = Date.parse(server.time);
+      errorsMs.set(server.name, Math.max(askedAtMs - serverMs, 0) + Math.min(clock.now() - serverMs, 0));
+      if (this.holders.every((name) => errorsMs.has(name))) break;
+    }
+    // A silent server counts as agreeing with this node, so that the median is an error that a majority has seen.
+    const sorted = this.holders.map((name) => errorsMs.get(name) ?? 0).sort((a, b) => a - b);
+    if (2 * errorsMs.size > sorted.length) this.clockErrorMs = sorted[Math.floor(sorted.length / 2)];
+    return new Set(errorsMs.keys());
+  }
+
+  private logInToSystem(): Promise<NatsConnection> {
+    const { address } = this;
+    const { values } = this.link;
+    const credentialsFile = values['journal-system-credentials-file'];
+    const hasPassword = credentialsFile === '' && address.password !== undefined;
+    if (credentialsFile === '' && !hasPassword) throw new Error('journal-system-credentials-file is not set');
+    const [user, password] = hasPassword ? [`${address.user}-system`, address.password] : [];
+    return logIn(address, values, { user, password, credentialsFile, inboxPrefix: INBOX_PREFIX });
+  }
+}

@@ -1,0 +1,79 @@
+import type { Backend } from '../cluster/backend.ts';
+import { Images } from '../cluster/images.ts';
+import { before, through } from '../cluster/lineage.ts';
+import { isBeforeFirstOwner, type Position, positionAfter, readEntry, START } from '../cluster/log-search.ts';
+import type { Holdings, NodeDirectory, StoredMark } from '../cluster/node-directory.ts';
+import { randomId, SharedJournal } from '../cluster/shared-journal.ts';
+import { HeldFiles } from '../features/backup/held-files.ts';
+import type { Random } from '../host/random.ts';
+import { FileJournal } from '../storage/file-journal.ts';
+import { Instance, type Parts } from './instance.ts';
+
+export interface Seeded {
+  /** The last batch in the directory. */
+  readonly sequence: number;
+  /** The batch with which the journal begins now. Another node's directory may have given it a later one. */
+  readonly journalSequence: number;
+  readonly isUploaded: boolean;
+}
+
+/**
+ * Makes a directory's data the beginning of a journal. The data is loaded as a follower's, so nothing in it ends meanwhile.
+ *
+ * A single node's data begins a new cluster. A node's data keeps its cluster's id and history, so the other nodes can
+ * compare their directories with it. Until an owner has written, a node with later data may seed the journal again.
+ */
+export async function seedCluster(
+  backend: Backend,
+  directory: NodeDirectory,
+  parts: Omit<Parts, 'disk'>,
+  signal: AbortSignal,
+): Promise<Seeded> {
+  const { link } = backend;
+  const { host, tuning, settings } = parts;
+  const { disk } = directory;
+  const holdings = await directory.inspect();
+  const files = new FileJournal(disk, host, tuning.journalFileBytes);
+  const instance = await Instance.start({ ...parts, disk, settings: settings.copy(), journal: files });
+  const { checkpointer, gate } = instance.engine;
+  const { sequence } = gate;
+  const held = new HeldFiles(instance.engine);
+  const refusal = new Error(
+    holdings === undefined
+      ? `${disk.pathOf('')} holds a single node's data, and the cluster ${link.name} has its own: join it with an empty directory, or seed a cluster of another name`
+      : `the cluster ${link.name} has a journal on NATS, which a restore never replaces: give journal a name that is not in use`,
+  );
+  try {
+    if (checkpointer === undefined || sequence === 0) {
+      if (holdings === undefined) await directory.saveMark(START.mark);
+      return { sequence, journalSequence: 0, isUploaded: false };
+    }
+    const { lineage = [], ...mark } = markOfFiles(holdings, sequence, host.random);
+    const end = await link.persist(() => endOf(backend), signal);
+    if (end.index > 0 && !(isBeforeFirstOwner(end) && end.mark.cluster === mark.cluster)) throw refusal;
+    if (end.mark.sequence >= sequence) return { sequence, journalSequence: end.mark.sequence, isUploaded: false };
+    await held.take(checkpointer);
+    const { reference } = await new Images(backend, signal).upload(held, sequence, through(lineage, mark));
+    if (!(await new SharedJournal(backend).seed(mark, reference, end.index))) throw refusal;
+    await directory.saveMark({ ...mark, lineage });
+    host.log.info(`seeded the cluster ${link.name} from ${disk.pathOf('')}`);
+    return { sequence, journalSequence: sequence, isUploaded: true };
+  } finally {
+    await held.release();
+    instance.shutDown();
+    await instance.closed;
+  }
+}
+
+async function endOf({ journal }: Backend): Promise<Position> {
+  const { lastIndex } = await journal.extent();
+  return lastIndex === 0 ? START : positionAfter(lastIndex, await readEntry(journal, lastIndex));
+}
+
+/** The mark of the files' last batch. A batch whose term is not known gets a new one, which no other node will find. */
+function markOfFiles(holdings: Holdings | undefined, sequence: number, random: Random): StoredMark {
+  if (holdings === undefined) return { cluster: randomId(random), sequence, term: randomId(random) };
+  const { cluster, lineage = [] } = holdings.applied;
+  const end = through(lineage, holdings.applied).find((each) => each.sequence === sequence);
+  return { cluster, sequence, term: end?.term ?? randomId(random), lineage: before(lineage, sequence) };
+}
