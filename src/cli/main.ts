@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { VERSION } from '../features/server/version.ts';
 import { settingNames, settingTable } from '../features/settings/setting-table.ts';
 import { addBackupCommands } from './backup-commands.ts';
+import { addClusterCommands } from './cluster-commands.ts';
 import { serve } from './serve.ts';
 import { addTransferCommands } from './transfer-commands.ts';
 
@@ -36,6 +37,7 @@ program
   .action(async () => (await import('./demo/demo.ts')).demo());
 
 addBackupCommands(program);
+addClusterCommands(program);
 addTransferCommands(program);
 
 try {
