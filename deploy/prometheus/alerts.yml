@@ -108,3 +108,9 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} has lost its lease, its owner or its journal."
+      - alert: EbbdbUploadStuck
+        expr: ebbdb_cluster_upload_pending_seconds > 600
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot store a checkpoint on NATS, so the journal there is not trimmed."

@@ -160,3 +160,11 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="EbbdbClusterUnlinked",alertstate="firing"})
         eval_time: 30m
         exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_cluster_upload_pending_seconds{job="ebbdb",instance="well"}', values: 30+0x60 }
+      - { series: 'ebbdb_cluster_upload_pending_seconds{job="ebbdb",instance="ill"}', values: 0+60x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbUploadStuck",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]

@@ -36,7 +36,14 @@ async function scrapeBusyWorld() {
   await call('XREADGROUP GROUP secret-group c COUNT 1 STREAMS secret-feed >');
   await call('QPOP secret:queue');
   const member = { id: 'a', host: 'h', port: 1, sequence: 0 };
-  world.instance.cluster = { name: 'secret', self: member, owner: member, followers: [], isLinked: true };
+  world.instance.cluster = {
+    name: 'secret',
+    self: member,
+    owner: member,
+    followers: [],
+    isLinked: true,
+    upload: { pendingMs: 2500 },
+  };
   return { ...api, text: (await api.send('GET', '/metrics')).bytes.toString() };
 }
 
@@ -62,6 +69,7 @@ test('the metrics count what has happened, with no name of a user in them', asyn
     'feed_pending_entries{db="0"}': 1,
     'job_runs_total{result="done"}': 1,
     machines_failed: 1,
+    cluster_upload_pending_seconds: 2.5,
     checkpoints_total: 1,
     journal_sync_seconds_count: world.engine.gate.sequence,
   });

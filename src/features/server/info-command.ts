@@ -4,7 +4,7 @@ import type { Client } from '../clients/client.ts';
 import { Scripting } from '../scripting/scripting.ts';
 import type { Services } from '../services.ts';
 import { backlogOf, sum } from './readings.ts';
-import { describeReplication } from './replication-info.ts';
+import { describeReplication, describeSentinel } from './replication-info.ts';
 import { REDIS_VERSION, VERSION } from './version.ts';
 
 type Section = (services: Services) => Record<string, string | number>;
@@ -196,13 +196,19 @@ const sections: Record<string, Section> = {
     ),
 };
 
+/** All that a client of `sentinel-port` is shown. */
+const sentinelSections: Record<string, Section> = {
+  Server: (services) => ({ ...usualSections.Server(services), redis_mode: 'sentinel' }),
+  Sentinel: describeSentinel,
+};
+
 export const infoCommand: Command<Client> = {
   name: 'info',
   arity: -1,
   flags: [],
   categories: ['dangerous'],
   summary: 'Reports on the server, with expiry lateness and backlog under `expiry`.',
-  run({ args, reply, services }) {
+  run({ args, isSentinel, reply, services }) {
     const asked = new Set(
       args.count === 1 ? ['default'] : args.from(1).map((_, index) => args.quote(index + 1).toLowerCase()),
     );
@@ -210,8 +216,8 @@ export const infoCommand: Command<Client> = {
       asked.has(name.toLowerCase()) ||
       asked.has('all') ||
       asked.has('everything') ||
-      (asked.has('default') && name in usualSections);
-    const texts = Object.entries(sections)
+      (asked.has('default') && (isSentinel || name in usualSections));
+    const texts = Object.entries(isSentinel ? sentinelSections : sections)
       .filter(([name]) => isAsked(name))
       .map(([name, section]) =>
         [`# ${name}`, ...Object.entries(section(services)).map((line) => line.join(':')), ''].join('\r\n'),

@@ -3,7 +3,7 @@ import type { Services } from '../services.ts';
 /** In Redis's words, which clients read: the owner is the master, and offsets are the numbers of batches. */
 export function describeReplication({ engine, owner: { cluster } }: Services): Record<string, string | number> {
   if (cluster === undefined) return { role: 'master', connected_slaves: 0 };
-  const { name, owner, followers, isLinked } = cluster;
+  const { name, owner, followers, isLinked, upload } = cluster;
   const { sequence } = engine.gate;
   if (engine.following !== undefined) {
     return {
@@ -25,8 +25,23 @@ export function describeReplication({ engine, owner: { cluster } }: Services): R
   return {
     role: 'master',
     journal_cluster: name,
+    journal_upload_pending_seconds: Math.floor((upload?.pendingMs ?? 0) / 1000),
+    journal_last_upload_status: upload?.hasFailed ? 'err' : 'ok',
     connected_slaves: followers.length,
     ...Object.fromEntries(lines),
     master_repl_offset: sequence,
+  };
+}
+
+/** As a Redis Sentinel describes the one master that it watches. */
+export function describeSentinel({ owner: { cluster } }: Services): Record<string, string | number> {
+  if (cluster === undefined) return { sentinel_masters: 0 };
+  const { name, self, owner, followers } = cluster;
+  const { host, port } = owner ?? self;
+  const nodeCount = new Set([self, owner ?? self, ...followers].map(({ id }) => id)).size;
+  const status = owner === undefined ? 'odown' : 'ok';
+  return {
+    sentinel_masters: 1,
+    master0: `name=${name},status=${status},address=${host}:${port},slaves=${followers.length},sentinels=${nodeCount}`,
   };
 }

@@ -151,6 +151,11 @@ function node(services: Services): Family[] {
     info,
     gauge('cluster_linked', "1 while an owner's lease is sure, or a follower keeps up.", Number(cluster.isLinked)),
     gauge('cluster_followers', 'Followers heard from lately.', cluster.followers.length),
+    gauge(
+      'cluster_upload_pending_seconds',
+      "How long an owner's checkpoint has waited to be stored on NATS.",
+      (cluster.upload?.pendingMs ?? 0) / 1000,
+    ),
   ];
 }
 

@@ -1,7 +1,13 @@
 import { z } from 'zod';
 import { Count, Time } from './common.ts';
 
-const Member = z.object({ id: z.string(), host: z.string(), port: Count, sequence: Count });
+const Member = z.object({
+  id: z.string(),
+  host: z.string(),
+  port: Count,
+  sentinelPort: Count.optional(),
+  sequence: Count,
+});
 
 export const Role = z.enum(['single', 'owner', 'follower']);
 export type Role = z.infer<typeof Role>;
