@@ -69,6 +69,9 @@ export interface ObjectStore {
   remove(garbage: string): Promise<void>;
 }
 
+/** Followers say `hello`, and the owner sends them pub/sub `messages`. */
+export type Channel = 'hello' | 'messages';
+
 export interface Backend {
   readonly link: Link;
   readonly journal: ReplicatedLog;
@@ -83,8 +86,11 @@ export interface Backend {
   open(): Promise<void>;
   /** Hears each message of the journal once it is committed. Any may be missed, or come twice or out of order. */
   onCommit(listener: (index: number, bytes: Buffer) => void): Cancel;
-  /** Tells the nodes that are listening now. Nothing stores the text. */
-  sayHello(text: string): void;
-  onHello(listener: (text: string) => void): Cancel;
+  /**
+   * Sends to the nodes that are listening now. Nothing stores the bytes, and they may be lost. It resolves when they
+   * have left or are given up, and never fails.
+   */
+  broadcast(channel: Channel, bytes: Buffer): Promise<void>;
+  onBroadcast(channel: Channel, listener: (bytes: Buffer) => void): Cancel;
   close(): Promise<void>;
 }

@@ -11,6 +11,7 @@ import type { Lease } from './lease.ts';
 import type { ApplyBatch } from './log-reader.ts';
 import { isBeforeFirstOwner } from './log-search.ts';
 import type { NodeJournal } from './node-journal.ts';
+import { RelayReceiver, RelaySender } from './relay.ts';
 import { Roster } from './roster.ts';
 
 /** `Services.load` visits every hidden key and every queue in one go. Each takes under a fifth of this. */
@@ -23,6 +24,7 @@ export class Participant implements Membership {
   private address: Omit<Member, 'sequence'> = { id: '', host: '', port: 0 };
   private services: Services | undefined = undefined;
   private roster: Roster | undefined = undefined;
+  private receiver: RelayReceiver | undefined = undefined;
   private lease: Lease | undefined = undefined;
   private hasWarnedOfClock = false;
   private readonly leaving = new AbortController();
@@ -71,11 +73,15 @@ export class Participant implements Membership {
     this.address = address;
     this.roster = new Roster(
       this.backend,
-      () => (!this.isOwner && this.journal.reader.isCurrent ? this.self : undefined),
+      () =>
+        !this.isOwner && this.journal.reader.isCurrent
+          ? { ...this.self, hasSubscribers: pubsub.hasApplicationListeners }
+          : undefined,
       (channel, message) => {
-        for (const each of [pubsub, sentinelEvents]) each.publish(Slice.of(channel), Slice.of(message));
+        for (const each of [pubsub, sentinelEvents]) each.publishHere(Slice.of(channel), Slice.of(message));
       },
     );
+    this.receiver = new RelayReceiver(this.backend, engine, pubsub);
     this.run(services).catch(async (error) => {
       // The directory may hold the only copy of what the backend has lost.
       if (error instanceof DivergedError) await this.journal.noteDivergence().catch(() => {});
@@ -87,6 +93,7 @@ export class Participant implements Membership {
   async leave(): Promise<void> {
     this.leaving.abort(new Error('the node has left'));
     this.roster?.close();
+    this.receiver?.close();
     // Connections pass the gate once more as they close, with nothing to say.
     if (this.services !== undefined) this.services.engine.gate.isLeased = undefined;
     await this.lease?.release();
@@ -101,6 +108,7 @@ export class Participant implements Membership {
     const { link } = this.backend;
     const apply = async (payload: Buffer, sequence: number): Promise<void> => {
       engine.following?.apply(sequence, payload);
+      this.receiver?.deliver();
       await this.journal.keep(payload);
       await (engine.memory.isWithinLimit ? this.journal.held : roomIn(engine));
     };
@@ -177,6 +185,9 @@ export class Participant implements Membership {
     };
     // A journal that has been claimed is no longer read, so there is no way back but to load again.
     if (lease.signal.aborted) throw engine.fail(lease.signal.reason);
+    this.receiver?.close();
+    const isWanted = (): boolean => this.roster?.hasSubscribers === true;
+    services.pubsub.forwarder = new RelaySender(this.backend, engine, () => this.self.sequence, isWanted);
     engine.takeOver(() => services.load());
     lease.renewSoon();
     this.roster?.noteOwner(this.self, Infinity);

@@ -10,19 +10,24 @@ const HELLO_EVERY_MS = 100;
 const SILENT_MS = 3000;
 
 /** These go into INFO's lines as they are. */
-const memberSchema = z.object({
+const helloSchema = z.object({
   id: z.string().regex(/^\w+$/),
   host: z.string().regex(/^[\w.:%-]+$/),
   port: z.int(),
   sentinelPort: z.int().optional(),
   sequence: z.int(),
+  hasSubscribers: z.boolean().optional(),
 });
+
+/** A follower as it describes itself. */
+export type Hello = z.infer<typeof helloSchema>;
 
 /** What a Sentinel would publish, and on which channel. */
 export type Announce = (channel: string, message: string) => void;
 
 interface Heard {
   readonly member: Member;
+  readonly hasSubscribers: boolean;
   readonly untilMs: number;
 }
 
@@ -31,6 +36,8 @@ const addressOf = ({ host, port }: Member): string => `${host} ${port}`;
 /** Who else is in the cluster. It only guides clients: nothing here decides who may write. */
 export class Roster {
   owner: Member | undefined = undefined;
+  /** Whether any follower has subscribers that want the owner's messages. */
+  hasSubscribers = false;
   private ownerUntilMs = 0;
   private lastOwner: Member | undefined = undefined;
   /** By address, so that a restarted node takes its own place. */
@@ -41,12 +48,12 @@ export class Roster {
   /** `follower` gives this node while it is one that clients can use. */
   constructor(
     private readonly backend: Backend,
-    private readonly follower: () => Member | undefined,
+    private readonly follower: () => Hello | undefined,
     private readonly announce: Announce,
   ) {
-    this.stopListening = backend.onHello((text) => {
+    this.stopListening = backend.onBroadcast('hello', (bytes) => {
       try {
-        this.hear(memberSchema.parse(JSON.parse(text)));
+        this.hear(helloSchema.parse(JSON.parse(bytes.toString())));
       } catch {
         // Not a node's, and nothing depends on it.
       }
@@ -84,9 +91,10 @@ export class Roster {
     return this.backend.link.host.loop.elapsedMs();
   }
 
-  private hear(member: Member): void {
+  private hear({ hasSubscribers = false, ...member }: Hello): void {
     const isNew = !this.heard.has(addressOf(member));
-    this.heard.set(addressOf(member), { member, untilMs: this.nowMs + SILENT_MS });
+    this.heard.set(addressOf(member), { member, hasSubscribers, untilMs: this.nowMs + SILENT_MS });
+    this.hasSubscribers ||= hasSubscribers;
     if (isNew) this.announceFollower('+slave', member);
   }
 
@@ -99,11 +107,12 @@ export class Roster {
   private beat(): void {
     const { backend } = this;
     const self = this.follower();
-    if (self !== undefined) backend.sayHello(JSON.stringify(self));
+    if (self !== undefined) void backend.broadcast('hello', Buffer.from(JSON.stringify(self)));
     if (this.nowMs >= this.ownerUntilMs) this.noteOwner(undefined, 0);
     for (const [address, { member, untilMs }] of this.heard) {
       if (this.nowMs >= untilMs && this.heard.delete(address)) this.announceFollower('+sdown', member);
     }
+    this.hasSubscribers = [...this.heard.values()].some(({ hasSubscribers }) => hasSubscribers);
     this.cancelBeat = backend.link.host.loop.after(HELLO_EVERY_MS, () => this.beat());
   }
 }

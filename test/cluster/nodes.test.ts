@@ -48,6 +48,19 @@ describe.skipIf(!hasNats)('a cluster', () => {
     expect(shown).not.toContain(PASSWORD);
   });
 
+  test("takes the owner's messages to a follower's subscribers, also those that NATS cannot carry whole", async () => {
+    const [owner, follower] = await startNodes(await startOneNats(), 2);
+    const listener = await connect(follower);
+    await listener.call('SUBSCRIBE', 'probe', 'news');
+    await eventually(async () => {
+      await owner.call('PUBLISH probe v');
+      expect(listener.pushes).toContainEqual(['message', 'probe', 'v']);
+    });
+    const large = 'x'.repeat(1_500_000);
+    await owner.call('PUBLISH', 'news', large);
+    await eventually(() => expect(listener.pushes.at(-1)[2] === large).toBe(true));
+  });
+
   test('renews its lease while idle, and neither stream grows', async () => {
     const nats = await startOneNats();
     await startNodes(nats, 1, { flags: ['--journal-lease', '500ms', '--journal-timeout', '100s'] });

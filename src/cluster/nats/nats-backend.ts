@@ -4,7 +4,7 @@ import type { JournalAddress } from '../../features/settings/journal-address.ts'
 import type { SettingValues } from '../../features/settings/setting-table.ts';
 import type { Host } from '../../host/host.ts';
 import type { Cancel } from '../../host/loop.ts';
-import type { Backend } from '../backend.ts';
+import type { Backend, Channel } from '../backend.ts';
 import { LEASE_TOPIC } from '../lease.ts';
 import { Link } from '../link.ts';
 import { Bucket } from './bucket.ts';
@@ -27,19 +27,19 @@ export class NatsBackend implements Backend {
   private readonly watch: ServerWatch | undefined;
   /** NATS repeats each message of the journal here once it is committed. */
   private readonly liveSubjects: string;
-  private readonly helloSubject: string;
+  private readonly prefix: string;
 
   constructor(host: Host, address: JournalAddress, values: SettingValues) {
     const { name, servers } = address;
     const bucketName = `ebbdb_${name}`;
+    this.prefix = `ebbdb.${name}.`;
     this.link = new Link(host, values, name, `NATS at ${servers.join()}`);
     this.connection = new Connection(this.link, address);
-    this.journal = new NatsStream(this.connection, `ebbdb_${name}_journal`, `ebbdb.${name}.journal.`);
-    this.lease = new NatsStream(this.connection, `ebbdb_${name}_lease`, `ebbdb.${name}.`);
+    this.journal = new NatsStream(this.connection, `ebbdb_${name}_journal`, `${this.prefix}journal.`);
+    this.lease = new NatsStream(this.connection, `ebbdb_${name}_lease`, this.prefix);
     this.chunks = new NatsStream(this.connection, `OBJ_${bucketName}`, `$O.${bucketName}.`);
     this.objects = new Bucket(this, bucketName, this.chunks);
-    this.liveSubjects = `ebbdb.${name}.live.>`;
-    this.helloSubject = `ebbdb.${name}.hello`;
+    this.liveSubjects = `${this.prefix}live.>`;
     this.watch = values['journal-allow-unsynced']
       ? undefined
       : new ServerWatch(this.link, address, this.connection, [this.journal, this.lease, this.chunks]);
@@ -73,12 +73,18 @@ export class NatsBackend implements Backend {
     );
   }
 
-  sayHello(text: string): void {
-    this.connection.nats.publish(this.helloSubject, text);
+  async broadcast(channel: Channel, bytes: Buffer): Promise<void> {
+    try {
+      const { nats } = this.connection;
+      nats.publish(this.prefix + channel, bytes);
+      await nats.flush();
+    } catch {
+      // The connection has broken, and the listeners miss these bytes.
+    }
   }
 
-  onHello(listener: (text: string) => void): Cancel {
-    return this.subscribe(this.helloSubject, (message) => listener(message.string()));
+  onBroadcast(channel: Channel, listener: (bytes: Buffer) => void): Cancel {
+    return this.subscribe(this.prefix + channel, ({ data }) => listener(asBuffer(data)));
   }
 
   async close(): Promise<void> {

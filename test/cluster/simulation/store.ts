@@ -131,12 +131,13 @@ export class SimulatedBackend {
     return this.listen('commit', listener);
   }
 
-  onHello(listener) {
-    return this.listen('hello', listener);
+  onBroadcast(channel, listener) {
+    return this.listen(channel, listener);
   }
 
-  sayHello(text) {
-    if (!this.isCut) this.store.broadcast('hello', text);
+  broadcast(channel, bytes) {
+    if (!this.isCut) this.store.broadcast(channel, bytes);
+    return new Promise((resolve) => this.process.loop.after(4, resolve));
   }
 
   async close() {

@@ -1,0 +1,145 @@
+import type { Held } from '../engine/commit-gate.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Forwarder, PubSub } from '../features/pubsub/pubsub.ts';
+import type { Cancel } from '../host/loop.ts';
+import { ByteReader } from '../memory/byte-reader.ts';
+import { ByteWriter } from '../memory/byte-writer.ts';
+import { Slice } from '../memory/slice.ts';
+import type { Backend } from './backend.ts';
+
+// Takes the owner's pub/sub messages, keyspace notifications among them, to the followers' subscribers.
+// docs/formats/cluster.md has the bytes.
+
+/** Either side drops messages while this much waits, as a subscriber that reads too slowly loses its messages. */
+const MAX_WAITING_BYTES = 32 * 1024 * 1024;
+
+/** Room for the four numbers at the start of a piece. */
+const PIECE_HEADER_BYTES = 32;
+
+const WARN_EVERY_MS = 10_000;
+
+/** The owner's side. Messages wait at the commit gate like any output, and then leave in groups. */
+export class RelaySender implements Forwarder, Held {
+  /** How many bytes have been forwarded, and how many of them the gate has released. */
+  position = 0;
+  private releasedBytes = 0;
+  private readonly waiting = new ByteWriter();
+  private isSending = false;
+  private warnedAtMs = -Infinity;
+
+  /** `committed` gives the last batch that the journal has, and `isWanted` whether a follower has subscribers. */
+  constructor(
+    private readonly backend: Backend,
+    private readonly engine: Engine,
+    private readonly committed: () => number,
+    readonly isWanted: () => boolean,
+  ) {}
+
+  forward(channel: Slice, body: Slice, isShard: boolean): void {
+    const { waiting } = this;
+    const lengthBefore = waiting.length;
+    if (lengthBefore + channel.length + body.length > MAX_WAITING_BYTES) {
+      this.warn();
+      return;
+    }
+    waiting.byte(Number(isShard)).slice(channel).slice(body);
+    this.position += waiting.length - lengthBefore;
+    this.engine.gate.hold(this);
+  }
+
+  release(position: number): void {
+    this.releasedBytes = position;
+    if (!this.isSending) void this.send();
+  }
+
+  abandon(): void {}
+
+  /** One piece is on its way at a time, so that no flood of messages can hold up the lease's renewals. */
+  private async send(): Promise<void> {
+    const { backend, waiting } = this;
+    const readyBytes = (): number => waiting.length - (this.position - this.releasedBytes);
+    this.isSending = true;
+    while (readyBytes() > 0) {
+      const group = Buffer.from(waiting.view().subarray(0, readyBytes()));
+      waiting.consume(group.length, backend.pieceBytes);
+      const [id, sequence] = [this.engine.host.random.below(2 ** 32), this.committed()];
+      const stepBytes = backend.pieceBytes - PIECE_HEADER_BYTES;
+      for (let offset = 0; offset < group.length; offset += stepBytes) {
+        const piece = new ByteWriter().varint(id).varint(sequence).varint(group.length).varint(offset);
+        await backend.broadcast('messages', piece.raw(Slice.of(group.subarray(offset, offset + stepBytes))).view());
+      }
+    }
+    this.isSending = false;
+  }
+
+  private warn(): void {
+    const { log, loop } = this.engine.host;
+    if (loop.elapsedMs() < this.warnedAtMs + WARN_EVERY_MS) return;
+    this.warnedAtMs = loop.elapsedMs();
+    log.warn(`subscribers on followers miss messages, since over ${MAX_WAITING_BYTES} bytes would wait for NATS`);
+  }
+}
+
+interface Group {
+  readonly id: number;
+  /** The messages may tell of changes up to this batch. */
+  readonly sequence: number;
+  readonly bytes: ByteWriter;
+}
+
+/** A follower's side. It delivers a message only once it has applied the changes that the message may tell of. */
+export class RelayReceiver {
+  readonly close: Cancel;
+  private unfinished: Group | undefined = undefined;
+  private readonly whole: Group[] = [];
+  private wholeBytes = 0;
+
+  constructor(
+    backend: Backend,
+    private readonly engine: Engine,
+    private readonly pubsub: PubSub,
+  ) {
+    this.close = backend.onBroadcast('messages', (piece) => {
+      try {
+        this.take(piece);
+      } catch {
+        // Not a node's, and nothing depends on it.
+      }
+    });
+  }
+
+  /** After each batch that has been applied. */
+  deliver(): void {
+    const { engine, pubsub, whole } = this;
+    while (whole.length > 0 && whole[0].sequence <= engine.gate.sequence && engine.stopped === undefined) {
+      const { bytes } = whole.shift() as Group;
+      this.wholeBytes -= bytes.length;
+      for (const [isShard, channel, body] of messagesIn(bytes)) {
+        if (isShard) pubsub.publishToShard(channel, body);
+        else pubsub.publish(channel, body);
+      }
+    }
+  }
+
+  /** A group that has lost a piece is dropped. */
+  private take(piece: Buffer): void {
+    const input = new ByteReader(Slice.of(piece));
+    const [id, sequence, sizeBytes, offset] = [input.varint(), input.varint(), input.varint(), input.varint()];
+    if (this.wholeBytes + sizeBytes > MAX_WAITING_BYTES) return;
+    if (offset === 0) this.unfinished = { id, sequence, bytes: new ByteWriter() };
+    const group = this.unfinished;
+    if (group?.id !== id || group.bytes.length !== offset) return;
+    if (group.bytes.raw(new Slice(piece, input.position, piece.length)).length < sizeBytes) return;
+    this.unfinished = undefined;
+    // Throws now if the bytes are wrong, and not in the middle of the journal.
+    for (const _ of messagesIn(group.bytes));
+    this.whole.push(group);
+    this.wholeBytes += group.bytes.length;
+    this.deliver();
+  }
+}
+
+function* messagesIn(bytes: ByteWriter): Generator<[isShard: boolean, channel: Slice, body: Slice]> {
+  for (const input = new ByteReader(Slice.of(bytes.view())); !input.isDone; )
+    yield [input.byte() === 1, input.slice(), input.slice()];
+}
