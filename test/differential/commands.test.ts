@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { eventually } from '../server/wire.ts';
 import { canRun } from '../support/programs.ts';
+import { plain } from '../support/resp-client.ts';
 import { draws } from './draws.ts';
 import { families } from './families/index.ts';
 import { Pair } from './pair.ts';
@@ -48,6 +50,24 @@ describe.skipIf(!canRun('redis-server', '--version')).each([2, 3])('RESP%i', (pr
     expect(answered.size, 'commands that were not always refused').toBeGreaterThan(names.length * 0.9);
   });
 
+  test('fields end with the same events, and the last takes its key along', async ({ skip }) => {
+    const { pair, client, listener } = await start(protocol);
+    skip(!pair.has('7.4'), 'needs Redis 7.4');
+    const heard = [];
+    await client.script('CONFIG SET notify-keyspace-events KEA; HSET h a 1 b 2 c 3');
+    // Each server ends a field by its own clock, so only what is there afterwards is compared.
+    for (const [fields, left] of [
+      ['2 a b', 1],
+      ['1 c', 0],
+    ]) {
+      await client.same(`HPEXPIRE h 20 FIELDS ${fields}`);
+      await eventually(async () => expect((await client.ask(['HLEN', 'h'])).map(plain)).toEqual([left, left]));
+      await client.script('HGETALL h; HPTTL h FIELDS 2 a c; EXISTS h');
+      heard.push(await listener.sameBytes());
+    }
+    expect(heard).toEqual([expect.stringContaining(':hexpired'), expect.stringContaining(':del')]);
+  });
+
   test.for(families)('the edges of $name', async ({ since, script }, { skip }) => {
     const { pair, client, listener } = await start(protocol);
     skip(!pair.has(since), `needs Redis ${since}`);
@@ -55,3 +75,16 @@ describe.skipIf(!canRun('redis-server', '--version')).each([2, 3])('RESP%i', (pr
     expect(await listener.sameBytes()).toContain('__keyevent@0__');
   });
 });
+
+test.skipIf(!canRun('redis-server', '--version'))(
+  'where Redis 8 has changed, ebbdb is as Redis 7',
+  async ({ skip }) => {
+    const pair = await Pair.start({ redis: 'redis-server' });
+    skip(pair.has('8.0'), 'needs Redis 7 on PATH');
+    const client = await pair.connect(2);
+    await client.script(`
+    ZADD z 0x1.8p1 a 20 b; ZRANGE z 2 0x10 BYSCORE WITHSCORES; INCRBYFLOAT n 0x10; RPUSH l 17 0x10 3; SORT l; RPUSH l 1e999; SORT l
+    GEOADD g 13.361389 38.115556 a; GEOSEARCH g FROMMEMBER a BYRADIUS 0 m`);
+    await client.same(['ZCOUNT', 'z', '( 1', ' 30']);
+  },
+);

@@ -11,7 +11,8 @@ const YEAR_2200_MS = Date.UTC(2200, 0, 1);
 
 /** The arguments that families build their requests from. Few names, so that requests meet each other's keys. */
 export function draws(seed) {
-  const { below, chance, pick } = seededRandom(seed);
+  // Neighbouring seeds give the same numbers a few draws apart, and soon the same requests.
+  const { below, chance, pick } = seededRandom(seed * 1_000_003);
   const notInteger = () => pick(NOT_INTEGERS);
   const integer = () => {
     if (chance(0.8)) return below(21) - 10;
@@ -31,7 +32,7 @@ export function draws(seed) {
     pattern: () => pick(PATTERNS),
     value: () => (chance(0.4) ? integer() : pick(TEXTS)),
     /** Halves, which binary and decimal arithmetic agree on. */
-    decimal: () => pick([below(41) / 2 - 10, '1e3', '-.5', '+5.', '25E-0', '0x10', 'inf', 'nan', '', ' 1', '1x']),
+    decimal: () => pick([below(41) / 2 - 10, '1e3', '-.5', '+5.', '25E-0', 'inf', 'nan', '', '1x']),
     database: () => (chance(0.85) ? below(2) : pick([-1, 16, 'x', ''])),
     some: (draw) => times(1 + below(3), draw),
     maybe: (...words) => (chance(0.4) ? words : []),

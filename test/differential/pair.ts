@@ -1,9 +1,15 @@
 import { once } from 'node:events';
+import path from 'node:path';
 import { expect } from 'vitest';
-import { startEbbdb, startRedis } from '../support/programs.ts';
+import { PEERS } from '../../deploy/nats/local.js';
+import { canRun, startEbbdb, startRedis } from '../support/programs.ts';
 import { connect, plain } from '../support/resp-client.ts';
 
 // Sends the same requests to ebbdb and to a real Redis, and fails at the first difference.
+
+/** The current Redis from `.ci/peers`, which CI requires, or else the one on PATH. */
+const REDIS_SERVER =
+  process.env.REDIS_SERVER ?? [path.join(PEERS, 'redis-server')].find((file) => canRun(file, '--version'));
 
 const MARKER = 'nothing-more';
 
@@ -75,11 +81,17 @@ class Twins {
 export class Pair {
   history = [];
 
-  static async start({ isDurable = false } = {}) {
+  static async start({ isDurable = false, redis = REDIS_SERVER } = {}) {
     const pair = new Pair();
-    pair.servers = await Promise.all([startEbbdb({ flags: isDurable ? [] : ['--in-memory', 'yes'] }), startRedis()]);
+    pair.servers = await Promise.all([
+      startEbbdb({ flags: isDurable ? [] : ['--in-memory', 'yes'] }),
+      startRedis([], redis),
+    ]);
     const info = await (await connect(pair.servers[1])).call('INFO', 'server');
     pair.version = info.match(/redis_version:(\d+\.\d+)/)[1];
+    // Or the families that need a newer Redis would be skipped without a word.
+    if (process.env.REQUIRE_REAL_PROGRAMS && redis === REDIS_SERVER)
+      expect(pair.has('8.0'), 'CI needs Redis 8').toBe(true);
     return pair;
   }
 

@@ -64,11 +64,11 @@ export async function freePort() {
 }
 
 /** Listens on a Unix socket only, so that no two tests can race for a port. */
-export async function startRedis(flags = []) {
+export async function startRedis(flags = [], program = process.env.REDIS_SERVER ?? 'redis-server') {
   const dir = scratchDir();
   const socket = path.join(dir, 'redis.sock');
   const args = ['--port', 0, '--unixsocket', socket, '--dir', dir, '--save', '', ...flags];
-  const server = launch(process.env.REDIS_SERVER ?? 'redis-server', args);
+  const server = launch(program, args);
   await server.printed(/ready to accept/i);
   return { ...server, path: socket };
 }

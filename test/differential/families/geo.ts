@@ -7,7 +7,7 @@ const key = (d) => d.pick(['places', 'places', 'places', 'towns', 'nowhere']);
 const source = (d) => d.pick(['places', 'places', 'towns']);
 const member = (d) => `p${d.below(12)}`;
 const unit = (d) => (d.chance(0.97) ? d.pick(['km', 'KM', 'mi', 'm', 'ft']) : 'yd');
-const size = (d) => (d.chance(0.95) ? d.pick([0, 30, 300, 1500]) + d.below(100) : d.pick([-1, 'x']));
+const size = (d) => (d.chance(0.95) ? d.pick([1, 30, 300, 1500]) + d.below(100) : d.pick([-1, 'x']));
 const rarely = (d, ...words) => (d.chance(0.1) ? words : []);
 const details = (d) => ['WITHDIST', 'withhash', 'WITHCOORD'].flatMap((word) => d.maybe(word));
 const order = (d) => [...d.maybe(d.pick(['ASC', 'DESC'])), ...d.maybe('COUNT', d.below(5))];
@@ -65,7 +65,7 @@ export const geo = {
   script: `
     GEOADD g 13.361389 38.115556 a 15.087269 37.502669 b 12.758489 38.788135 c 17.24151 38.788135 d; GEOHASH g; GEOPOS g none
     GEORADIUS g 15 37 400 km WITHDIST WITHHASH; GEORADIUS g 15 37 400 km COUNT 2 ANY; GEORADIUS g 15 37 400 km COUNT 3 ANY DESC
-    GEOSEARCH g FROMMEMBER a BYBOX 900 900 km ASC; GEOSEARCH g FROMMEMBER a BYRADIUS 0 m; GEORADIUS g 15 37 400 km ANY
+    GEOSEARCH g FROMMEMBER a BYBOX 900 900 km ASC; GEOSEARCH g FROMMEMBER a BYRADIUS 1 m; GEORADIUS g 15 37 400 km ANY
     GEOSEARCH g BYRADIUS 1 m ASC ASC; geosearch g FROMMEMBER a ASC ASC ASC; GEOSEARCH g FROMMEMBER a BYRADIUS 1 m STOREDIST
     GEORADIUSBYMEMBER none a x y; GEORADIUS g 0 0 30000 km DESC; GEOADD g NX XX 1 1 a; GEOADD g CH NX NX; GEODIST g a b km x
     GEOADD edges 180 0 east -180 0 west 0 85.05112878 north 0 -85.05112878 south; GEOHASH edges east west north south

@@ -28,7 +28,8 @@ export const lists = {
     LINDEX: { args: (d) => [d.key(), d.integer()] },
     LRANGE: range,
     LTRIM: range,
-    LSET: { args: (d) => [d.key(), d.integer(), item(d)] },
+    // Redis 8.0 cuts an index to 32 bits, and so replaces an item where the index is far out of range.
+    LSET: { args: (d) => [d.key(), d.chance(0.9) ? d.below(21) - 10 : d.notInteger(), item(d)] },
     LINSERT: { args: (d) => [d.key(), d.pick(['BEFORE', 'after', 'AFTER', 'at']), d.element(), item(d)] },
     LREM: { args: (d) => [d.key(), signed(d), d.element()] },
     LPOS: {

@@ -85,6 +85,9 @@ export const scripts = {
               d.pick([['FLUSH'], ['KILL'], ['RESTORE', 'x'], ['RESTORE', 'x', 'y']]),
               ['STATS'],
             ]),
+      // Of two functions whose names differ only in case, either may be named as the one that exists.
+      blur: (reply) =>
+        reply.type === '-' ? { ...reply, value: reply.value.replace('Function Put', 'Function put') } : reply,
       isFragile: true,
     },
   },

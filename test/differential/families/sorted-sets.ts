@@ -1,11 +1,16 @@
 import { scanned, shape } from '../blurs.ts';
 import { countedKeys } from './sets.ts';
 
-/** Numbers to twelve digits: Redis 7.0 prints more than it needs, and the last digits of a distance vary by machine. */
+/**
+ * Numbers to twelve digits: Redis 7.0 prints more than it needs, and the last digits of a distance vary by machine.
+ * So does the distance of a place from itself, which is not quite 0 where the compiler fuses multiplication and addition.
+ */
 export function rounded(reply) {
   if (Array.isArray(reply.value)) return { ...reply, value: reply.value.map(rounded) };
   const isNumber = '$,'.includes(reply.type) && /^-?\d[\d.e+-]*$/.test(reply.value);
-  return isNumber ? { ...reply, value: String(Number(Number(reply.value).toPrecision(12))) } : reply;
+  if (!isNumber) return reply;
+  const number = Number(Number(reply.value).toPrecision(12));
+  return { ...reply, value: String(Math.abs(number) < 1e-8 ? 0 : number) };
 }
 
 /** Ranges of names mean something only where all scores are equal. */
@@ -110,7 +115,7 @@ export const sortedSets = {
   script: `
     ZADD z inf a -inf b; ZINCRBY z -inf a; ZADD z 1e400 c; ZADD z 1e-400 c; ZADD z 1 c x d; ZADD z NX CH; ZINCRBY z NX a
     ZCOUNT z -1e400 1e400; ZCOUNT z ( (inf; ZUNION 2 z z WEIGHTS 1 -1 WITHSCORES; ZINTER 2 z z WEIGHTS 1 0 AGGREGATE MIN WITHSCORES
-    ZADD z 0x1.8p1 c 2.50 d; ZSCAN z 0; OBJECT ENCODING z; ZRANGEBYSCORE z -inf inf LIMIT -1 2; ZRANGE z 0 -1 LIMIT 1 -1
+    ZADD z 3 c 2.50 d; ZSCAN z 0; OBJECT ENCODING z; ZRANGEBYSCORE z -inf inf LIMIT -1 2; ZRANGE z 0 -1 LIMIT 1 -1
     ZRANGE z 0 1 BYSCORE BYLEX; ZRANGE z 0 1 REV REV; ZRANGEBYSCORE z 0 1 REV; ZRANGE z 0 1 LIMIT x; ZDIFF 1 z WEIGHTS 1
     ZADD one 2.5 a; ZRANDMEMBER one -2 WITHSCORES; ZRANDMEMBER one 1 x; ZPOPMIN one 0; ZPOPMIN one 1 2; ZMPOP 1 one MIN COUNT 1 COUNT 1
     SADD s a c; ZINTER 2 s z WITHSCORES; ZUNIONSTORE s 2 s one; ZRANGE s 0 -1 WITHSCORES; SET t v; BZPOPMIN none t 0; BZPOPMAX one t 0
