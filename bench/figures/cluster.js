@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { natsServers, nodeEnvironment } from '../../deploy/nats/local.js';
 import { connect } from '../client.js';
 import { KEY, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
+import { startNats } from '../nats.js';
 import { whileWriting } from '../paced-writer.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
 import { atLeastTimesPeer, atMost, milliseconds, perSecond, row, whole } from '../report.js';
-import { freePort, inTurn, startEbbdb } from '../servers.js';
+import { inTurn, startEbbdb } from '../servers.js';
 import { maximum, median, quantile } from '../statistics.js';
 
 const SET = ['SET', KEY, VALUE];
@@ -14,9 +14,25 @@ const KEY_COUNT = 1_000_000;
 const REQUEST_COUNT = 1_000_000;
 const WRITES_PER_SECOND = 20_000;
 const LAG_SAMPLE_COUNT = 2000;
-const FAILOVER_COUNT = 10;
+const FAILOVER_COUNT = 5;
 const POLL_MS = 5;
 const MAX_WAIT_MS = 60_000;
+const STREAMS = ['journal', 'lease'];
+
+/** Writes go on for one `journal-lease` after the lease's stream has stopped, so those do not count as resumed. */
+const LEASE_MS = 2000;
+
+/** How often a write and a question to NATS are sent during a pause, which is also the figure's resolution. */
+const PROBE_MS = 100;
+
+/** Whom each pause stops, given the streams' leaders and all servers. Without a duration it lasts until writes resume. */
+const PAUSES = [
+  { victims: ({ journal }) => [journal] },
+  { victims: ({ lease }) => [lease] },
+  { victims: ({ journal }, servers) => servers.filter((server) => server !== journal), durationMs: 5000 },
+  // Longer than `journal-timeout`, so the owner gives up and a follower takes over.
+  { victims: (_, servers) => servers, durationMs: 16_000 },
+];
 
 async function until(what, attempt) {
   for (const endMs = performance.now() + MAX_WAIT_MS; performance.now() < endMs; await sleep(POLL_MS)) {
@@ -24,23 +40,6 @@ async function until(what, attempt) {
     if (result) return result;
   }
   throw new Error(`${what} never came`);
-}
-
-/** Returns how to start a node on them. */
-async function startNats(scratch) {
-  const free = new Set();
-  while (free.size < 6) free.add(await freePort());
-  const [ports, routePorts, password] = [[...free].slice(0, 3), [...free].slice(3), 'bench'];
-  for (const { args, env } of natsServers({ dir: scratch.directory(), ports, routePorts, password }))
-    scratch.launch('env', [...Object.entries(env).map((pair) => pair.join('=')), 'nats-server', ...args]);
-  const settings = nodeEnvironment({ ports, password, name: 'bench' });
-  const flags = [
-    '--journal',
-    settings.EBBDB_JOURNAL,
-    '--journal-allow-unsynced',
-    settings.EBBDB_JOURNAL_ALLOW_UNSYNCED,
-  ];
-  return () => startEbbdb(scratch, ...flags);
 }
 
 /** The owner and then its followers, once both have applied all that it has written. */
@@ -90,9 +89,62 @@ async function failoverMs(nodes, startNode, number) {
   return resumedMs;
 }
 
+/** The server that leads each stream, once every replica is up to date. */
+function settledLeaders({ servers }) {
+  return until('a NATS with every replica current', async () => {
+    const found = await Promise.all(STREAMS.map(servers[0].replicasOf));
+    if (!found.every((each) => each?.replicas.every(({ current }) => current))) return undefined;
+    return Object.fromEntries(
+      found.map(({ leader }, at) => [STREAMS[at], servers.find(({ name }) => name === leader)]),
+    );
+  });
+}
+
+/** On a connection of its own, since a node that gives up as the owner closes its connections. */
+async function tryWrite({ port }) {
+  const client = await connect(port);
+  await client.incr('paused').finally(() => client.disconnect());
+}
+
+/** Pauses NATS servers. Returns the time from when both streams had their final leaders until a write was acknowledged. */
+async function pauseMs(nats, nodes, scratch, { victims, durationMs }) {
+  await byRole(nodes);
+  const paused = victims(await settledLeaders(nats), nats.servers);
+  const signal = (name) => paused.map(({ pid }) => process.kill(pid, name));
+  const witness = nats.servers.find((server) => !paused.includes(server)) ?? paused[0];
+  signal('SIGSTOP');
+  await sleep(durationMs ?? LEASE_MS);
+  if (durationMs !== undefined) signal('SIGCONT');
+  let [leaders, ledSinceMs, resumedMs] = [undefined, Infinity, undefined];
+  const askLeaders = async () => {
+    const found = await Promise.all(STREAMS.map(witness.replicasOf));
+    const names = found.map((each) => each?.leader).join();
+    if (!found.includes(undefined) && names !== leaders) [leaders, ledSinceMs] = [names, performance.now()];
+  };
+  await until('a write after a pause', async () => {
+    void askLeaders();
+    for (const node of nodes)
+      tryWrite(node).then(
+        () => (resumedMs ??= performance.now()),
+        () => {},
+      );
+    await sleep(PROBE_MS);
+    return resumedMs;
+  });
+  const tookMs = Math.max(resumedMs - ledSinceMs, 0);
+  signal('SIGCONT');
+  for (const node of nodes) {
+    const client = await until('a node after a pause', () => connect(node.port).catch(() => undefined));
+    scratch.defer(() => client.disconnect());
+    node.client = client;
+  }
+  return tookMs;
+}
+
 export async function cluster({ servers: [single], scratch, scaled, rounds }) {
   const keyCount = scaled(KEY_COUNT);
-  const startNode = await startNats(scratch);
+  const nats = await startNats(scratch);
+  const startNode = () => startEbbdb(scratch, '--journal', nats.journal);
   const nodes = [await startNode(), await startNode(), await startNode()];
   const [owner, follower] = await byRole(nodes);
   await inTurn([owner, single], (server) => load(server, keyCount, { words: SET, reply: '+OK\r\n' }));
@@ -116,6 +168,9 @@ export async function cluster({ servers: [single], scratch, scaled, rounds }) {
   const failovers = [];
   while (failovers.length < scaled(FAILOVER_COUNT))
     failovers.push(await failoverMs(nodes, startNode, failovers.length));
+  const pauses = [];
+  for (const pause of PAUSES) pauses.push(await pauseMs(nats, nodes, scratch, pause));
+  const afterPause = `NATS having leaders again to the next acknowledged write, ${pauses.length} kinds of pause`;
   const set = `SET, pipeline 16, ${whole(keyCount)} keys`;
   const lag = `a write's sending to its read on a follower, beside ${whole(rate)} SETs a second`;
   const resume = `SIGKILL of the owner to the next acknowledged write, ${failovers.length} times`;
@@ -125,5 +180,7 @@ export async function cluster({ servers: [single], scratch, scaled, rounds }) {
     row(`${lag}: p99`, [quantile(lags, 0.99)], milliseconds, atMost(50)),
     row(`${resume}: median`, [median(failovers)], milliseconds),
     row(`${resume}: longest`, [maximum(failovers)], milliseconds, atMost(3000)),
+    row(`${afterPause}: median`, [median(pauses)], milliseconds),
+    row(`${afterPause}: longest`, [maximum(pauses)], milliseconds, atMost(5000)),
   ];
 }

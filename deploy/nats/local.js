@@ -8,7 +8,7 @@ import path from 'node:path';
 export const PEERS = path.resolve(import.meta.dirname, '../../.peers/bin');
 
 /** Debian puts its own nats-server where only root's PATH looks. */
-export const PATH = [process.env.NATS_SERVER_DIR ?? PEERS, process.env.PATH, '/usr/sbin'].join(path.delimiter);
+export const PATH = [PEERS, process.env.PATH, '/usr/sbin'].join(path.delimiter);
 
 /** Whether the nats-server on PATH is 2.10 or later. */
 export function canSync() {

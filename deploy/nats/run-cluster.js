@@ -81,7 +81,7 @@ async function run({ dir, port }) {
 }
 
 await new Command('npm run cluster --')
-  .description('Runs three nats-servers from PATH and three ebbdb nodes on loopback, until Ctrl-C.')
+  .description('Runs three nats-servers and three ebbdb nodes on loopback, until Ctrl-C.')
   .option('--dir <dir>', 'where all six keep their data', './ebbdb-data/cluster')
   .option('--port <port>', `the first of ${PORT_COUNT} ports`, firstPort, 7001)
   .action(run)
