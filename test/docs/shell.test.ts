@@ -15,7 +15,10 @@ const NOT_RUN = [
   [/^docker /, 'It needs a Docker engine'],
   [/^systemctl |^(install|cp) .* \/etc\//, 'It needs root and systemd, and changes the machine'],
   [/^npm run cluster$|^redis-cli -p 7001 /, 'Its ports are fixed. test/cluster/sentinel.test.ts runs it on others'],
-  [/\bNATS_\w+=|NATS_ROUTE_|^nats-server |EBBDB_JOURNAL=|--bind 10\.0\.0\.1$/, 'It needs three machines'],
+  [
+    /\bNATS_\w+=|NATS_ROUTE_|^nats-server |EBBDB_JOURNAL=|^ebbdb cluster restore |--bind 10\.0\.0\.1$/,
+    'It needs three machines',
+  ],
   [/^ebbdb serve \[FILE/, 'It is a synopsis'],
 ];
 
