@@ -70,7 +70,7 @@ export function decodeEntry(bytes: Buffer, index: number): Entry {
     throw new Error(`message ${index} of the journal on NATS is damaged, or is not ebbdb's`);
   if (bytes[4] > FORMAT_VERSION)
     throw new Error(
-      `the journal on NATS has format version ${bytes[4]}, and this ebbdb reads ${FORMAT_VERSION}: upgrade it`,
+      `the journal on NATS has format version ${bytes[4]}, and this ebbdb reads up to ${FORMAT_VERSION}: upgrade it`,
     );
   return {
     kind: bytes[5],

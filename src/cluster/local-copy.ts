@@ -67,6 +67,10 @@ export class LocalCopy {
     await this.files.sync(this.lastSequence);
   }
 
+  expectTrim(throughSequence: number): void {
+    this.files.expectTrim(throughSequence);
+  }
+
   async trim(throughSequence: number): Promise<void> {
     await this.turn;
     await this.files.trim(throughSequence);

@@ -92,6 +92,10 @@ export class NodeJournal extends SharedJournal {
     if (!isAwaited) await this.copy.sync();
   }
 
+  expectTrim(throughSequence: number): void {
+    this.copy.expectTrim(throughSequence);
+  }
+
   /** The engine has published a checkpoint. The shared journal is trimmed once the owner has uploaded one. */
   override async trim(sequence: number): Promise<void> {
     const { engine } = this;

@@ -116,14 +116,18 @@ export class SimulatedCluster {
     this.nodes = [1, 2, 3].map((port) => new SimulatedNode(this, port));
   }
 
-  /** The first node is the owner. */
   static async start(seed = 1) {
     const cluster = new SimulatedCluster(seed);
-    cluster.nodes[0].start();
-    await cluster.owner();
-    for (const node of cluster.nodes.slice(1)) node.start();
-    await cluster.agree();
+    await cluster.startNodes();
     return cluster;
+  }
+
+  /** The first node is the owner. */
+  async startNodes() {
+    this.nodes[0].start();
+    await this.owner();
+    for (const node of this.nodes.slice(1)) node.start();
+    await this.agree();
   }
 
   get running() {

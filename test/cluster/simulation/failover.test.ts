@@ -20,6 +20,21 @@ test.for([0, 4, Infinity])('a failover takes under 3 s with %d replies of the le
   expect(await resumptionMs(cluster)).toBeLessThan(3000);
 });
 
+test("a cut-off owner's lease runs out before another's begins, though its clock is the slowest", async () => {
+  for (let phaseMs = 0; phaseMs < 500; phaseMs += 50) {
+    const cluster = new SimulatedCluster(phaseMs);
+    const [old, ...others] = cluster.nodes;
+    for (const node of cluster.nodes) node.clocks.rate = node === old ? 0.976 : 1.024;
+    await cluster.startNodes();
+    await cluster.time.pass(phaseMs);
+    old.backend.isCut = true;
+    // A wall clock that steps back must not lengthen the lease either.
+    old.process.offsetMs -= 500;
+    await cluster.time.until(() => others.some((node) => node.isOwner));
+    expect(old.instance.cluster.isLinked).toBe(false);
+  }
+});
+
 test('the owner outlasts an outage of the store, and writes resume within a second of its end', async () => {
   const cluster = await SimulatedCluster.start();
   for (let outageMs = 2500; outageMs < 12_000; outageMs += 700) {

@@ -59,8 +59,10 @@ async function lostAtThreePoints() {
   const cluster = await SimulatedCluster.start();
   const stopped = [];
   while (stopped.length < 3) {
-    await count(cluster, 5);
+    await count(cluster, 2);
     stopped.push(await cluster.owner());
+    await stopped.at(-1).call('SAVE');
+    await count(cluster, 3);
     await stopped.at(-1).stop();
   }
   cluster.store.loseEverything();
@@ -117,6 +119,8 @@ test('a node that was away from a loss sets its data aside whole, wherever a cra
   await count(cluster, 10);
   await cluster.storeCheckpoints(4);
   const away = stopped[2];
+  // A directory lists its files in any order, and the journal's go first here.
+  away.disk.durableNames = new Map([...away.disk.names].sort().reverse());
   const found = away.disk;
   for (let crashAt = 1, isCrashed = true; isCrashed; crashAt++) {
     away.disk = found.losePower();

@@ -70,7 +70,8 @@ test.for(SEEDS)('no write is lost and no read is stale in a storm of faults, see
   const { nodes, random, store, time } = cluster;
   const counting = new Counting(cluster);
   for (let count = 0; count < HARM_COUNT; count++) {
-    store.faults = Object.fromEntries(Object.keys(CALM).map((name) => [name, random.pick([0, 0, 0.01, 0.08])]));
+    const weather = Object.keys(CALM).map((name) => [name, random.pick([0, 0.01, 0.08])]);
+    store.faults = random.chance(0.4) ? CALM : Object.fromEntries(weather);
     const victim = (random.chance(0.7) && nodes.find((node) => node.isOwner)) || random.pick(nodes);
     const mend = random.pick(Object.values(harms))(victim, cluster);
     await time.pass(random.pick([100, 2000, 4000, 8000, 18_000]) * (0.5 + random.below(100) / 100));
