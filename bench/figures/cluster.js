@@ -11,7 +11,7 @@ import { maximum, median, quantile } from '../statistics.js';
 
 const SET = ['SET', KEY, VALUE];
 const KEY_COUNT = 1_000_000;
-const REQUEST_COUNT = 1_000_000;
+const REQUEST_COUNT = 400_000;
 const WRITES_PER_SECOND = 20_000;
 const LAG_SAMPLE_COUNT = 2000;
 const FAILOVER_COUNT = 5;
