@@ -3,7 +3,7 @@ import type { Slice } from '../memory/slice.ts';
 import { FRAME_HEADER_BYTES } from '../storage/frame.ts';
 import type { Engine } from './engine.ts';
 import { CommandError } from './errors.ts';
-import { HIDDEN_INDEX } from './keyspace.ts';
+import { HIDDEN_INDEX, type Keyspace } from './keyspace.ts';
 import { Park } from './park.ts';
 
 /** How long a read waits for the owner to end what is due. docs/cluster.md states it. */
@@ -17,6 +17,8 @@ interface Read {
 /** What an engine is while another one owns its journal: it changes only by `apply`, and ends nothing itself. */
 export class Following {
   isApplying = false;
+  /** Hears of each read of a key, or of these elements of it, since a policy may want the owner to restart a lifetime. */
+  onRead: ((db: Keyspace, key: Slice, names?: readonly Slice[]) => void) | undefined = undefined;
   private readonly reads = new Set<Read>();
   /** When the read that has just been woken came. What has fallen due since then does not hold it up again. */
   private resumedAtMs: number | undefined = undefined;

@@ -63,7 +63,9 @@ export class Keyspace {
   /** The key, for a command that reads its value. */
   read(key: Slice, kind?: Kind): Entry {
     const entry = this.use(this.peek(key, kind));
-    if (this.governor !== undefined && entry !== MISSING && this.engine.marksUse) governRead(this, key, entry);
+    if (entry === MISSING || !this.engine.marksUse) return entry;
+    if (this.governor !== undefined) governRead(this, key, entry);
+    else this.engine.following?.onRead?.(this, key);
     return entry;
   }
 

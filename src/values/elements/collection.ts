@@ -170,8 +170,10 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
 
   /** The last thing that a command does which has read these elements by name. The entry may move. */
   noteReads(db: Keyspace, key: Slice, names: readonly Slice[]): void {
+    if (!db.engine.marksUse) return;
+    db.engine.following?.onRead?.(db, key, names);
     const rules = db.rulesFor(key);
-    if (rules.refresh !== 'access' || !db.engine.marksUse) return;
+    if (rules.refresh !== 'access') return;
     let entry = db.locate(key);
     for (const name of names) {
       const element = this.view(db, entry).get(name);
