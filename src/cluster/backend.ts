@@ -69,8 +69,8 @@ export interface ObjectStore {
   remove(garbage: string): Promise<void>;
 }
 
-/** Followers say `hello`, and the owner sends them pub/sub `messages`. */
-export type Channel = 'hello' | 'messages';
+/** Followers say `hello` and report `reads`, and the owner sends them pub/sub `messages`. */
+export type Channel = 'hello' | 'reads' | 'messages';
 
 export interface Backend {
   readonly link: Link;

@@ -11,6 +11,7 @@ import type { Lease } from './lease.ts';
 import type { ApplyBatch } from './log-reader.ts';
 import { isBeforeFirstOwner } from './log-search.ts';
 import type { NodeJournal } from './node-journal.ts';
+import { ReadReporter, repeatReportedReads } from './read-reports.ts';
 import { RelayReceiver, RelaySender } from './relay.ts';
 import { Roster } from './roster.ts';
 
@@ -82,6 +83,8 @@ export class Participant implements Membership {
       },
     );
     this.receiver = new RelayReceiver(this.backend, engine, pubsub);
+    if (engine.following !== undefined)
+      engine.following.onRead = new ReadReporter(this.backend, services.policies).note;
     this.run(services).catch(async (error) => {
       // The directory may hold the only copy of what the backend has lost.
       if (error instanceof DivergedError) await this.journal.noteDivergence().catch(() => {});
@@ -190,6 +193,7 @@ export class Participant implements Membership {
     services.pubsub.forwarder = new RelaySender(this.backend, engine, () => this.self.sequence, isWanted);
     engine.takeOver(() => services.load());
     lease.renewSoon();
+    this.leaving.signal.addEventListener('abort', repeatReportedReads(this.backend, engine));
     this.roster?.noteOwner(this.self, Infinity);
     engine.host.log.info(`this node is the owner of the cluster ${this.name}, after batch ${engine.gate.sequence}`);
   }

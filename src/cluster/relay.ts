@@ -6,6 +6,7 @@ import { ByteReader } from '../memory/byte-reader.ts';
 import { ByteWriter } from '../memory/byte-writer.ts';
 import { Slice } from '../memory/slice.ts';
 import type { Backend } from './backend.ts';
+import { broadcastsOn } from './broadcasts.ts';
 
 // Takes the owner's pub/sub messages, keyspace notifications among them, to the followers' subscribers.
 // docs/formats/cluster.md has the bytes.
@@ -99,13 +100,12 @@ export class RelayReceiver {
     private readonly engine: Engine,
     private readonly pubsub: PubSub,
   ) {
-    this.close = backend.onBroadcast('messages', (piece) => {
-      try {
-        this.take(piece);
-      } catch {
-        // Not a node's, and nothing depends on it.
-      }
-    });
+    this.close = broadcastsOn(
+      backend,
+      'messages',
+      (piece) => this.take(piece),
+      () => this.deliver(),
+    );
   }
 
   /** After each batch that has been applied. */
@@ -135,7 +135,6 @@ export class RelayReceiver {
     for (const _ of messagesIn(group.bytes));
     this.whole.push(group);
     this.wholeBytes += group.bytes.length;
-    this.deliver();
   }
 }
 

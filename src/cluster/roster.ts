@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Member } from '../features/membership.ts';
 import type { Cancel } from '../host/loop.ts';
 import type { Backend } from './backend.ts';
+import { broadcastsOn } from './broadcasts.ts';
 
 /** Also how late WAIT may hear of a follower's progress. */
 const HELLO_EVERY_MS = 100;
@@ -51,13 +52,8 @@ export class Roster {
     private readonly follower: () => Hello | undefined,
     private readonly announce: Announce,
   ) {
-    this.stopListening = backend.onBroadcast('hello', (bytes) => {
-      try {
-        this.hear(helloSchema.parse(JSON.parse(bytes.toString())));
-      } catch {
-        // Not a node's, and nothing depends on it.
-      }
-    });
+    const parse = (bytes: Buffer): Hello => helloSchema.parse(JSON.parse(bytes.toString()));
+    this.stopListening = broadcastsOn(backend, 'hello', parse, (hello) => this.hear(hello));
     this.beat();
   }
 
