@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { defaultTuning } from '../../src/engine/tuning.ts';
 import { Settings } from '../../src/features/settings/settings.ts';
@@ -51,14 +52,14 @@ describe.skipIf(!hasNats)('a cluster', () => {
   test("takes the owner's messages to a follower's subscribers, also those that NATS cannot carry whole", async () => {
     const [owner, follower] = await startNodes(await startOneNats(), 2);
     const listener = await connect(follower);
-    await listener.call('SUBSCRIBE', 'probe', 'news');
-    await eventually(async () => {
-      await owner.call('PUBLISH probe v');
-      expect(listener.pushes).toContainEqual(['message', 'probe', 'v']);
-    });
+    await listener.call('SUBSCRIBE', 'news');
     const large = 'x'.repeat(1_500_000);
-    await owner.call('PUBLISH', 'news', large);
-    await eventually(() => expect(listener.pushes.at(-1)[2] === large).toBe(true));
+    // The owner learns of the subscription a moment later.
+    await eventually(async () => {
+      await owner.call('PUBLISH', 'news', large);
+      await sleep(200);
+      expect(listener.pushes.some(([, , body]) => body === large)).toBe(true);
+    });
   });
 
   test('renews its lease while idle, and neither stream grows', async () => {

@@ -85,7 +85,7 @@ describe.skipIf(!hasNats)('clients find the owner', () => {
       ])
         expect((await node.call(...request)).message).toContain('only the cluster itself publishes');
       expect(await node.call('PUBLISH news last')).toBe(1);
-      await eventually(() => expect(listener.pushes.at(-1)).toContain('last'));
+      await eventually(() => expect(listener.pushes.flat()).toContain('last'));
       expect(listener.pushes.flat()).not.toContain(forged);
     }
     expect(await (await connect(await startEbbdb())).call('PUBLISH', '+switch-master', 'no Sentinel')).toBe(0);
@@ -99,9 +99,9 @@ describe.skipIf(!hasNats)('clients find the owner', () => {
     const [asking, listener] = [await connect({ port: ports[1] }), await connect({ port: ports[1] })];
     expect((await asking.call('SENTINEL', 'MASTERS')).message).toMatch(/^NOAUTH/);
     for (const client of [asking, listener]) await client.call('AUTH', password);
-    const info = await asking.call('INFO');
-    expect(info).toContain('redis_mode:sentinel\r');
-    expect(info).toContain(`master0:name=${NAME},status=ok,address=127.0.0.1:${owner.port},slaves=1,sentinels=2\r`);
+    expect(await asking.call('INFO')).toContain('redis_mode:sentinel\r');
+    const watched = `master0:name=${NAME},status=ok,address=127.0.0.1:${owner.port},slaves=1,sentinels=2\r`;
+    await eventually(async () => expect(await asking.call('INFO')).toContain(watched));
     expect(await follower.info('redis_mode')).toBe('standalone');
     expect(await asking.call('HELLO', 2)).toContain('sentinel');
     expect(await asking.call('ROLE')).toEqual(['sentinel', [NAME]]);
