@@ -1,6 +1,7 @@
 /** The engine's `Random`, repeatable, with a few conveniences for tests. */
 export function seededRandom(seed) {
-  let state = Math.imul(seed + 1, 0x9e3779b9);
+  // The multiplier differs from the step below. Otherwise the next seed would give the same numbers, one draw later.
+  let state = Math.imul(seed + 1, 0x2c1b3c6d);
   const below = (bound) => {
     state = (state + 0x9e3779b9) | 0;
     let mixed = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
