@@ -234,13 +234,18 @@ export function deadLetterQueue(db: Keyspace, key: Slice): Queue | undefined {
  * same, since nobody could be told. A queue that the message has been through, by time and overflow
  * alone, does not. Returns whether it was pushed.
  */
-export function pushDeadLetter({ priority, reason }: DeadLetter, target: Queue, message: Message): boolean {
+export function pushDeadLetter(
+  { priority, reason }: DeadLetter,
+  target: Queue,
+  message: Message,
+  hasBeenThere = isCircling(message.headers, target.key),
+): boolean {
   const { engine, limits, roster } = target;
   const overflows =
     roster.waitingCount >= limits.maxLength || roster.waitingBytes + message.body.length > limits.maxBytes;
   // Round a ring of full queues, each would push the next one's oldest out until all had been round.
   const closesRing = reason === 'maxlen' && overflows && engine.part(QueueRegistry).shedding.has(target);
-  if (closesRing || isCircling(message.headers, target.key)) return false;
+  if (closesRing || hasBeenThere) return false;
   push(target, message, { priority });
   return true;
 }

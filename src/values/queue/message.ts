@@ -12,7 +12,7 @@ export interface Message {
 }
 
 /** Stored, so these never change. */
-export const Origin = { amqp: 1, mqtt: 2 } as const;
+export const Origin = { amqp: 1, mqtt: 2, amqpWithItinerary: 3 } as const;
 
 export const sizeOfMessage = ({ body, envelope, headers }: Message): number =>
   body.length + envelope.length + headers.length;
