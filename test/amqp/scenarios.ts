@@ -8,6 +8,9 @@ const exchange = (s, name, type, fields = {}) => s.call('ExchangeDeclare', { exc
 const bind = (s, queue, from, routingKey, args = {}) =>
   s.call('QueueBind', { queue, exchange: from, routingKey, arguments: args });
 const deadLettersTo = (queue) => ({ 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': queue });
+const taken = (s, queue) => s.eventually('BasicGet', { queue }, ({ body }) => body !== undefined);
+const reject = async (s, queue) =>
+  s.send('BasicReject', { deliveryTag: (await taken(s, queue)).deliveryTag, requeue: false });
 
 export const scenarios = {
   async 'declaring queues'(s) {
@@ -287,15 +290,75 @@ export const scenarios = {
   },
 
   async 'dead letters'(s) {
-    const taken = (queue) => s.eventually('BasicGet', { queue }, ({ body }) => body !== undefined);
     await exchange(s, 'dlx', 'fanout');
     await declare(s, 'work', { 'x-dead-letter-exchange': 'dlx' });
     await declare(s, 'wait', { 'x-message-ttl': 1, ...deadLettersTo('work') });
     await bind(s, 'wait', 'dlx', '');
     s.publish('work', 'again', { expiration: '600000', headers: { own: 1, CC: ['nowhere'] } });
-    for (let round = 0; round < 3; round++)
-      s.send('BasicReject', { deliveryTag: (await taken('work')).deliveryTag, requeue: false });
-    await taken('work');
+    for (let round = 0; round < 3; round++) await reject(s, 'work');
+    await taken(s, 'work');
+  },
+
+  async 'dead letters with CC and BCC keys'(s) {
+    const queues = ['by key', 'by cc', 'by bcc', 'by new key'];
+    const sources = {
+      'bcc rejects': {},
+      'bcc expires': { 'x-message-ttl': 0 },
+      'bcc overflows': { 'x-max-length': 0 },
+      'bcc refuses': { 'x-max-length': 0, 'x-overflow': 'reject-publish-dlx' },
+      'bcc renames': { 'x-message-ttl': 0, 'x-dead-letter-routing-key': 'by new key' },
+    };
+    await exchange(s, 'copies dlx', 'direct');
+    for (const queue of [...queues, 'every letter']) await declare(s, queue);
+    for (const queue of queues) await bind(s, queue, 'copies dlx', queue.replace('by', 'key'));
+    await bind(s, 'by new key', 'copies dlx', 'by new key');
+    for (const key of ['key key', 'by new key']) await bind(s, 'every letter', 'copies dlx', key);
+    for (const [source, args] of Object.entries(sources)) {
+      await declare(s, source, { 'x-dead-letter-exchange': 'copies dlx', ...args });
+      await s.confirmed([['key key', source, { headers: { CC: ['key cc'], BCC: [source, 'key bcc'] } }]]);
+      if (source === 'bcc rejects') await reject(s, source);
+      await taken(s, 'every letter');
+      for (const queue of source === 'bcc renames' ? queues.slice(3) : queues.slice(0, 3)) await taken(s, queue);
+      for (const queue of queues) await s.drain(queue);
+    }
+  },
+
+  async 'a BCC key lasts through several deaths'(s) {
+    for (const step of ['first', 'second']) await exchange(s, `${step} dlx`, 'topic');
+    await declare(s, 'blind', { 'x-dead-letter-exchange': 'first dlx' });
+    await declare(s, 'blind again', { 'x-dead-letter-exchange': 'second dlx' });
+    await declare(s, 'blind end');
+    await bind(s, 'blind again', 'first dlx', 'blind');
+    await bind(s, 'blind end', 'second dlx', 'blind');
+    s.publish('other', 'secret', { priority: 1, expiration: '600000', headers: { BCC: ['blind'] } });
+    await reject(s, 'blind');
+    await reject(s, 'blind again');
+    await taken(s, 'blind end');
+  },
+
+  async 'dead letters through alternates, bound exchanges and headers'(s) {
+    await exchange(s, 'far', 'headers', { internal: true });
+    await exchange(s, 'aside', 'fanout');
+    await exchange(s, 'near', 'direct', { arguments: { 'alternate-exchange': 'aside' } });
+    await exchange(s, 'to default', 'direct', { arguments: { 'alternate-exchange': '' } });
+    await s.call('ExchangeBind', { source: 'aside', destination: 'far' });
+    await declare(s, 'detour', { 'x-dead-letter-exchange': 'near' });
+    await declare(s, 'detour end');
+    await bind(s, 'detour end', 'far', '', { 'x-match': 'all-with-x', 'x-first-death-reason': 'rejected' });
+    await s.confirmed([['detour', 'round about', { exchange: 'to default' }]]);
+    await reject(s, 'detour');
+    await taken(s, 'detour end');
+  },
+
+  async 'headers of one value and different types'(s) {
+    const typed = (type, value) => ({ '!': type, value });
+    const values = ['a', Buffer.from('a'), 5, typed('timestamp', 5), typed('double', 5), 0, typed('double', -0), [1]];
+    for (const [index, value] of values.entries()) {
+      await declare(s, `typed ${index}`);
+      await bind(s, `typed ${index}`, 'amq.match', '', { value });
+    }
+    await s.confirmed(values.map((value, index) => ['', String(index), { exchange: 'amq.match', headers: { value } }]));
+    for (const index of values.keys()) await s.drain(`typed ${index}`);
   },
 
   async 'quorum queues'(s) {

@@ -72,6 +72,20 @@ test('x-max-length-bytes drops the oldest', async () => {
   expect((await broker.call('XRANGE log - +')).map(([, fields]) => fields[1][0])).toEqual(['c', 'd']);
 });
 
+test('an entry that is delivered as JSON keeps bytes that are not text, and repeated names', async () => {
+  const { broker, channel } = await withStream();
+  await broker.call('XADD', 'log', '*', 'text', 'é', 'bytes', Buffer.of(0xff));
+  await broker.call('XADD', 'log', '*', 'a', '1', 'a', '2');
+  await broker.call('XADD', 'log', '*', Buffer.of(0xfe), '1');
+  const messages = await consume(channel, 'log', from('first'));
+  await until(() => messages.length === 3);
+  expect(bodies(messages)).toEqual([
+    '{"text":"é","bytes":{"base64":"/w=="}}',
+    '[["a","1"],["a","2"]]',
+    '[[{"base64":"/g=="},"1"]]',
+  ]);
+});
+
 test('dead letters reach a stream, and an entry of other fields is JSON', async () => {
   const { broker, channel } = await withStream();
   await channel.assertQueue('q', { maxLength: 0, deadLetterExchange: '', deadLetterRoutingKey: 'log' });

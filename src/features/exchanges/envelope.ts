@@ -1,5 +1,6 @@
 import { Slice } from '../../memory/slice.ts';
 import { type Message, Origin } from '../../values/queue/message.ts';
+import { withoutItinerary } from './itinerary.ts';
 
 // An AMQP message's envelope is `Origin.amqp`, its exchange and routing key as short strings, and then its property
 // flags and properties as a content header has them, but without the headers. So a delivery is a few copies.
@@ -99,7 +100,8 @@ export function readdressed(envelope: Slice, { exchange, routingKey }: Address):
 }
 
 /** One that came in by another door counts as persistent, and as published to its queue by the default exchange. */
-export function envelopeOf({ envelope }: Message, key: Slice, priority: number): Slice {
+export function envelopeOf(message: Message, key: Slice, priority: number): Slice {
+  const envelope = withoutItinerary(message.envelope);
   if (isAmqp(envelope)) return envelope;
   if (priority === 0) return assemble(Slice.EMPTY, key, Property.deliveryMode, [Buffer.of(PERSISTENT)]);
   return assemble(Slice.EMPTY, key, Property.deliveryMode | Property.priority, [Buffer.of(PERSISTENT, priority)]);

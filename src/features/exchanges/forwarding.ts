@@ -2,8 +2,8 @@ import { err } from '../../engine/errors.ts';
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { Slice } from '../../memory/slice.ts';
-import { headersAfterDeath, isCircling } from '../../values/queue/deaths.ts';
-import { decodeTable, type FieldTable, type FieldValue, withFields } from '../../values/queue/field-table.ts';
+import { headersAfterDeath } from '../../values/queue/deaths.ts';
+import { decodeTable, type FieldValue, withFields } from '../../values/queue/field-table.ts';
 import { deadLetterQueue, push, pushDeadLetter } from '../../values/queue/flow.ts';
 import type { Message } from '../../values/queue/message.ts';
 import { Queue } from '../../values/queue/queue.ts';
@@ -12,6 +12,7 @@ import type { DeadLetter, Passage } from '../../values/queue/registry.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import { declarationOf, priorityIn } from './declaration.ts';
 import { type Address, addressOf, envelopeOf, Property, priorityOf, readdressed, textProperty } from './envelope.ts';
+import { type Itinerary, itineraryOf, withItinerary, withoutItinerary } from './itinerary.ts';
 import { copiesIn, delayOf, type Route, route, withoutBlindCopies } from './route.ts';
 import { appendToStream, isStream } from './stream-messages.ts';
 import type { Topology } from './topology.ts';
@@ -29,13 +30,14 @@ export interface DelayNotes {
 
 interface Forwarding extends Passage {
   readonly route: Route;
-  readonly headers: Slice;
+  readonly itinerary: Itinerary;
 }
 
 /** Pushes with the priority and the lifetime that the message's properties ask for. */
 export function enqueue(queue: Queue, message: Message): void {
-  const expiration = textProperty(message.envelope, Property.expiration);
-  const priority = priorityIn(queue, priorityOf(message.envelope));
+  const envelope = withoutItinerary(message.envelope);
+  const expiration = textProperty(envelope, Property.expiration);
+  const priority = priorityIn(queue, priorityOf(envelope));
   push(queue, message, { priority, ttlMs: expiration === undefined ? NEVER : Number(expiration) });
 }
 
@@ -55,8 +57,14 @@ export function beginDelays(topology: Topology, { delaying, delayMs }: Route, me
 /** As RabbitMQ's plugin does, it negates `x-delay`, so the message is not delayed again. */
 export function endDelay(topology: Topology, exchange: string, message: Message): Passage {
   const bytes = message.headers.view();
-  const headers = Slice.of(withFields(bytes, new Map([['x-delay', -delayOf(decodeTable(bytes))]])));
-  return forward(topology, { ...addressOf(message.envelope), exchange }, { ...message, headers }, (queue, copy) => {
+  const table = decodeTable(bytes);
+  const headers = Slice.of(withFields(bytes, new Map([['x-delay', -delayOf(table)]])));
+  const envelope = withoutItinerary(message.envelope);
+  // Format version 1 kept a delayed message's blind copies in its headers.
+  const blindKeys = [...itineraryOf(message).blindKeys, ...copiesIn(table, 'BCC')];
+  const plain = withoutBlindCopies({ body: message.body, headers, envelope }, table);
+  const itinerary = { ...itineraryOf(message), blindKeys };
+  return forward(topology, { ...addressOf(envelope), exchange }, plain, itinerary, (queue, copy) => {
     enqueue(queue, copy);
     return true;
   });
@@ -72,16 +80,22 @@ export function routeOrKeep(topology: Topology, letter: DeadLetter): Passage {
 }
 
 /** Unlike a lookup, it ends nothing that is due. */
-function arrives(db: Keyspace, { headers, route: { delaying, keys } }: Forwarding): boolean {
+function arrives(db: Keyspace, { itinerary, route: { delaying, keys } }: Forwarding): boolean {
   const takes = (key: Slice): boolean => {
     const entry = db.stored(key);
     if (entry === MISSING || db.deadlineOf(entry) <= db.engine.nowMs) return false;
     const value = db.large(entry);
     if (value instanceof Stream) return value.nextId(db.engine.nowMs) !== undefined;
-    return value instanceof Queue && !isCircling(headers, key);
+    return value instanceof Queue && !isCircling(itinerary, key);
   };
   return delaying.length > 0 || keys.some(takes);
 }
+
+/**
+ * Whether the message has been in this queue before, and no client has had a hand in its way since. It would then go
+ * round for ever. The `x-death` header cannot tell, because a consumer that publishes a message again copies that too.
+ */
+const isCircling = ({ passedQueues }: Itinerary, key: Slice): boolean => passedQueues.includes(key.toString());
 
 /** A dead letter's way through the exchange that its queue was declared with. */
 export function routeDeadLetter(topology: Topology, letter: DeadLetter): Forwarding {
@@ -99,27 +113,35 @@ export function routeDeadLetter(topology: Topology, letter: DeadLetter): Forward
   if (newKey !== undefined) headers = Slice.of(withFields(headers.view(), new Map([['CC', undefined]])));
   const address = { exchange: given?.['x-dead-letter-exchange'] ?? '', routingKey: newKey ?? routingKey };
   const envelope = readdressed(before, address);
-  return forward(topology, address, { body: letter.message.body, headers, envelope }, (queue, message) =>
-    pushDeadLetter({ ...letter, priority: priorityIn(queue, priorityOf(envelope)) }, queue, message),
-  );
+  const { blindKeys, passedQueues } = itineraryOf(letter.message);
+  const isAutomatic = letter.reason === 'expired' || letter.reason === 'maxlen';
+  const itinerary: Itinerary = {
+    blindKeys: newKey === undefined ? blindKeys : [],
+    passedQueues: isAutomatic ? [...new Set(passedQueues).add(letter.key.toString())] : [],
+  };
+  return forward(topology, address, { body: letter.message.body, headers, envelope }, itinerary, (queue, message) => {
+    const priority = priorityIn(queue, priorityOf(envelope));
+    return pushDeadLetter({ ...letter, priority }, queue, message, isCircling(itinerary, queue.key));
+  });
 }
 
+/** `message` is as a consumer gets it, and `put` is given the message as a queue stores it. */
 function forward(
   topology: Topology,
   to: Address,
-  whole: Message,
+  message: Message,
+  itinerary: Itinerary,
   put: (queue: Queue, message: Message) => boolean,
 ): Forwarding {
-  const table: FieldTable = decodeTable(whole.headers.view());
-  const found = route(topology, to, table);
-  const message = withoutBlindCopies(whole, table);
+  const found = route(topology, to, decodeTable(message.headers.view()), itinerary.blindKeys);
+  const stored = withItinerary(message, itinerary);
   const send = (): boolean => {
-    beginDelays(topology, found, whole);
+    beginDelays(topology, found, stored);
     const arrivals = found.keys.filter((key) => {
       const queue = deadLetterQueue(topology.db, key);
-      return queue ? put(queue, message) : isStream(topology.db, key) && appendToStream(topology, key, message);
+      return queue ? put(queue, stored) : isStream(topology.db, key) && appendToStream(topology, key, message);
     });
     return arrivals.length + found.delaying.length > 0;
   };
-  return { route: found, headers: message.headers, copies: found.keys.length + found.delaying.length, send };
+  return { route: found, itinerary, copies: found.keys.length + found.delaying.length, send };
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { FieldTable } from '../../values/queue/field-table.ts';
+import type { FieldTable, FieldValue } from '../../values/queue/field-table.ts';
 import type { Binding } from './exchange.ts';
 import { TopicTree } from './topic-tree.ts';
 
@@ -47,10 +47,21 @@ function matchesHeaders(wanted: FieldTable, headers: FieldTable): boolean {
   const needsAll = mode.startsWith('all');
   for (const [name, value] of wanted) {
     if (name === 'x-match' || (name.startsWith('x-') && !mode.endsWith('-with-x'))) continue;
-    const isMatch = value === null ? headers.has(name) : isDeepStrictEqual(value, headers.get(name));
+    const isMatch =
+      value === null ? headers.has(name) : isDeepStrictEqual(comparable(value), comparable(headers.get(name)));
     if (isMatch !== needsAll) return isMatch;
   }
   return needsAll;
+}
+
+/** RabbitMQ compares values whatever their types on the wire: text equals its bytes, and a timestamp its seconds. */
+function comparable(value: FieldValue | undefined): unknown {
+  if (typeof value === 'string') return Buffer.from(value);
+  if (value instanceof Date) return value.getTime() / 1000;
+  if (Array.isArray(value)) return value.map(comparable);
+  if (value instanceof Map) return new Map([...value].map(([name, each]) => [name, comparable(each)]));
+  // Adding zero turns -0 into 0.
+  return typeof value === 'number' ? value + 0 : value;
 }
 
 export const matchers = {

@@ -1,4 +1,5 @@
 import { Slice } from '../../memory/slice.ts';
+import { LONGEST_MS } from '../../values/queue/arguments.ts';
 import { type FieldTable, withFields } from '../../values/queue/field-table.ts';
 import type { Message } from '../../values/queue/message.ts';
 import type { Address } from './envelope.ts';
@@ -23,7 +24,7 @@ export function copiesIn(headers: FieldTable, name: 'CC' | 'BCC'): string[] {
   return Array.isArray(keys) ? keys.filter((key) => typeof key === 'string') : [];
 }
 
-/** The message as a queue gets it. */
+/** The message as a consumer gets it. */
 export function withoutBlindCopies(message: Message, headers: FieldTable): Message {
   if (!headers.has('BCC')) return message;
   return { ...message, headers: Slice.of(withFields(message.headers.view(), new Map([['BCC', undefined]]))) };
@@ -33,11 +34,16 @@ export function withoutBlindCopies(message: Message, headers: FieldTable): Messa
 export function delayOf(headers: FieldTable): number {
   const delay = headers.get('x-delay');
   const isNumeric = typeof delay === 'number' || typeof delay === 'bigint' || typeof delay === 'string';
-  return isNumeric && Number(delay) > 0 ? Math.ceil(Math.min(Number(delay), MAX_LIFETIME_MS)) : 0;
+  return isNumeric && Number(delay) > 0 ? Math.ceil(Math.min(Number(delay), LONGEST_MS)) : 0;
 }
 
-export function route(topology: Topology, { exchange: first, routingKey }: Address, headers: FieldTable): Route {
-  const routingKeys = new Set([routingKey, ...copiesIn(headers, 'CC'), ...copiesIn(headers, 'BCC')]);
+export function route(
+  topology: Topology,
+  { exchange: first, routingKey }: Address,
+  headers: FieldTable,
+  blindKeys: readonly string[] = copiesIn(headers, 'BCC'),
+): Route {
+  const routingKeys = new Set([routingKey, ...copiesIn(headers, 'CC'), ...blindKeys]);
   const delayMs = delayOf(headers);
   const delaying: Exchange[] = [];
   const names = { queue: new Set<string>(), exchange: new Set([first]) };

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { err } from '../../engine/errors.ts';
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { ByteReader } from '../../memory/byte-reader.ts';
@@ -37,7 +38,7 @@ export function appendToStream({ db, streams }: Topology, key: Slice, { body, en
   return true;
 }
 
-/** Any entry as a message. One that XADD has made is its `body` if it has no other field, and else a JSON object. */
+/** Any entry as a message. One that XADD has made is its `body` if it has no other field, and else JSON. */
 export function toMessage(key: Slice, fields: Slice): Message {
   const input = new ByteReader(fields);
   const items = input.list(() => input.slice());
@@ -48,8 +49,17 @@ export function toMessage(key: Slice, fields: Slice): Message {
   const bare = { body, headers: Slice.EMPTY, envelope: Slice.EMPTY };
   if (hasFields(BODY)) return { ...bare, envelope: envelopeOf(bare, key, 0) };
   if (fields.length > MAX_JSON_ENTRY_BYTES) throw err(`an entry of over ${MAX_JSON_ENTRY_BYTES} bytes is no message`);
-  const pairs = items.flatMap((item, index) => (index % 2 === 0 ? [[String(item), String(items[index + 1])]] : []));
-  return { ...bare, body: Slice.of(JSON.stringify(Object.fromEntries(pairs))), envelope: jsonEnvelope(key) };
+  return { ...bare, body: Slice.of(toJson(items)), envelope: jsonEnvelope(key) };
+}
+
+/** An object if the names allow that, and else an array of pairs, so that no field and no byte is lost. */
+function toJson(items: readonly Slice[]): string {
+  const shown = items.map((item) =>
+    isUtf8(item.view()) ? item.toString() : { base64: item.view().toString('base64') },
+  );
+  const pairs = shown.flatMap((name, index) => (index % 2 === 0 ? [[name, shown[index + 1]]] : []));
+  const textNames = new Set(pairs.map(([name]) => name).filter((name) => typeof name === 'string'));
+  return JSON.stringify(textNames.size === pairs.length ? Object.fromEntries(pairs) : pairs);
 }
 
 /** Anyone who may XADD can write anything under these names. */

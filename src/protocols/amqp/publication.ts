@@ -2,7 +2,8 @@ import { MISSING } from '../../engine/keyspace.ts';
 import { MAX_REQUEST_BYTES } from '../../engine/limits.ts';
 import { declarationOf } from '../../features/exchanges/declaration.ts';
 import { beginDelays, enqueue, routeDeadLetter } from '../../features/exchanges/forwarding.ts';
-import { type Route, withoutBlindCopies } from '../../features/exchanges/route.ts';
+import { withItinerary } from '../../features/exchanges/itinerary.ts';
+import { copiesIn, type Route, withoutBlindCopies } from '../../features/exchanges/route.ts';
 import { appendToStream, isStream } from '../../features/exchanges/stream-messages.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { FieldTable } from '../../values/queue/field-table.ts';
@@ -84,10 +85,12 @@ export function publish(channel: Channel, publication: Publication, targets: rea
   const { engine, topology } = channel.session;
   const { isMandatory, message: whole, route, table } = publication;
   const message = withoutBlindCopies(whole, table);
+  const stored =
+    message === whole ? whole : withItinerary(message, { blindKeys: copiesIn(table, 'BCC'), passedQueues: [] });
   let isTaken = true;
   engine.mayPark = false;
   if (route.delaying.length > 0) {
-    beginDelays(topology, route, whole);
+    beginDelays(topology, route, stored);
   } else if (isMandatory && targets.length === 0) {
     const frame = channel.send(Method.basicReturn).short(NO_ROUTE).shortString('NO_ROUTE').address(message.envelope);
     frame.endWithContent(channel.id, message.envelope, message.headers, message.body);
@@ -97,13 +100,13 @@ export function publish(channel: Channel, publication: Publication, targets: rea
       if (isStream(topology.db, target) && !appendToStream(topology, target, message)) isTaken = false;
     } else if (channel.transaction !== undefined || !isFull(target, message.body.length)) {
       // A transaction has looked for room beforehand, and goes through whole.
-      enqueue(target, message);
+      enqueue(target, stored);
     } else {
       isTaken = false;
       const given = declarationOf(target)?.arguments;
       if (given?.['x-overflow'] !== 'reject-publish-dlx' || given['x-dead-letter-exchange'] === undefined) continue;
       const { db, key } = target;
-      routeDeadLetter(topology, { queue: target, db, key, message, priority: 0, reason: 'maxlen' }).send();
+      routeDeadLetter(topology, { queue: target, db, key, message: stored, priority: 0, reason: 'maxlen' }).send();
     }
   }
   return isTaken;
