@@ -5,6 +5,9 @@ import { canRun, freePort, launch, scratchDir } from '../support/programs.ts';
 import { RawClient } from './raw-client.ts';
 import { scenarios } from './scenarios.ts';
 
+/** A message that a server has lost then shows as a difference, and not as a test that hangs. */
+const GIVE_UP_MS = 20_000;
+
 /** Takes out what is each server's own: times, made-up names, and the wording of an error after its first clause. */
 function blur(key, value) {
   if (key === 'time') return typeof value;
@@ -39,9 +42,9 @@ class Script {
 
   /** For what RabbitMQ does in the background: asks until the answer is the awaited one, and records that. */
   async eventually(name, fields, isAwaited) {
-    for (;;) {
+    for (const endMs = performance.now() + GIVE_UP_MS; ; ) {
       const event = await this.send(name, fields).#take();
-      if (!isAwaited(event) && event.name !== 'Gone') continue;
+      if (!isAwaited(event) && event.name !== 'Gone' && performance.now() < endMs) continue;
       this.record.push(JSON.parse(JSON.stringify(event, blur)));
       return event;
     }

@@ -340,12 +340,11 @@ export const scenarios = {
     await exchange(s, 'far', 'headers', { internal: true });
     await exchange(s, 'aside', 'fanout');
     await exchange(s, 'near', 'direct', { arguments: { 'alternate-exchange': 'aside' } });
-    await exchange(s, 'to default', 'direct', { arguments: { 'alternate-exchange': '' } });
     await s.call('ExchangeBind', { source: 'aside', destination: 'far' });
     await declare(s, 'detour', { 'x-dead-letter-exchange': 'near' });
     await declare(s, 'detour end');
     await bind(s, 'detour end', 'far', '', { 'x-match': 'all-with-x', 'x-first-death-reason': 'rejected' });
-    await s.confirmed([['detour', 'round about', { exchange: 'to default' }]]);
+    await s.publishAll('detour', ['rejected']);
     await reject(s, 'detour');
     await taken(s, 'detour end');
   },
