@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { StoppedError } from '../../src/engine/errors.ts';
 import { World } from '../support/world.ts';
 
 /** Each look at the time takes a tenth of a second, so a limit is reached after little work. */
@@ -42,15 +41,18 @@ test('a script that has written runs past 5 s, and is stored whole', async () =>
 });
 
 test.for(['while true do pcall(function() while true do end end) end', "while true do redis.pcall('INCR', 'a') end"])(
-  'at the hard limit the database stops, with nothing of the script on disk: %s',
+  'a script that has written and never ends gets an error, and the database goes on: %s',
   async (rest) => {
     const world = await hurried();
     await world.call('SET a 0');
     const failure = await world.call('EVAL', `redis.call('MSET', 'a', 1, 'b', 1) ${rest}`, 0);
-    expect(failure).toBeInstanceOf(StoppedError);
-    expect((await world.instance.closed).message).toMatch(/ran for more than 60 s, and none of its writes is stored/);
+    expect(failure.message).toMatch(
+      /^ERR the script ran for more than 60 s, and was ended. Its writes until then stand/,
+    );
+    expect(world.logged).toEqual([expect.stringMatching(/^the script \w+ ran for more than 60 s/)]);
+    expect(await world.call('EVAL', 'return 7', 0)).toBe(7);
     await world.restart(0, 'killProcess');
-    expect(await world.call('MGET a b')).toEqual(['0', null]);
+    expect(await world.call('GET b')).toBe('1');
   },
 );
 

@@ -3,7 +3,7 @@
 /** No other client is served meanwhile. Redis starts to answer BUSY at the same point. */
 export const MAX_READING_MS = 5000;
 
-/** A script that has written cannot be taken back, so it gets longer, and then the database stops. */
+/** The writes of a script cannot be taken back, so a script that has written gets longer to finish. */
 export const MAX_WRITING_MS = 60_000;
 
 /** A library's own code only registers functions: Redis's limit. */

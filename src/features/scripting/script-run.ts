@@ -88,8 +88,9 @@ export class ScriptRun {
       throw new Abort(`ERR the script ran for more than ${MAX_READING_MS / 1000} s, and was ended before it wrote`);
     }
     if (elapsedMs <= MAX_WRITING_MS) return;
-    const problem = `the script ${this.name} ran for more than ${MAX_WRITING_MS / 1000} s`;
-    throw this.engine.fail(new Error(`${problem}, and none of its writes is stored`));
+    const problem = `ran for more than ${MAX_WRITING_MS / 1000} s, and was ended. Its writes until then stand`;
+    this.engine.host.log.warn(`the script ${this.name} ${problem}`);
+    throw new Abort(`ERR the script ${problem}`);
   }
 
   private execute(command: CommandEntry, args: Args): void {
