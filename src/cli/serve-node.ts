@@ -14,6 +14,7 @@ import { systemRandom } from '../host/random.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
 import { ClusterNode, type Life, type NodeParts } from '../library/cluster-node.ts';
 import type { Instance } from '../library/instance.ts';
+import { noteTime } from '../library/note-time.ts';
 import { WaitingDoor } from '../protocols/resp/waiting-door.ts';
 
 export interface Server extends Pick<NodeParts, 'machines'> {
@@ -41,6 +42,7 @@ export async function serveNode(
   try {
     for (;;) {
       const life = await loadBehindDoor(node, tls);
+      noteTime(life.instance, dir);
       keepPorts(node.settings, await open(life.instance));
       life.takePart(...announced(node.settings.values));
       const end = await life.ended;

@@ -13,6 +13,7 @@ import { SegmentCompactor } from '../storage/segment-compactor.ts';
 import { Segments } from '../storage/segments.ts';
 import { Blocks } from './blocks.ts';
 import { Checkpointer } from './checkpointer.ts';
+import { ClockWatch } from './clock-watch.ts';
 import { CommitGate } from './commit-gate.ts';
 import { Compactor } from './compactor.ts';
 import { replayEffects } from './effect-log.ts';
@@ -54,6 +55,7 @@ export interface Part {
 export class Engine {
   /** Stands still from one `tick` to the next, and so throughout a command or a transaction. */
   nowMs = 0;
+  /** For how long keys have been idle. Steps of the wall clock are left out. */
   nowSeconds = 0;
   /** Whether the running command may throw `Park`. One inside a transaction may not. */
   mayPark = false;
@@ -74,6 +76,7 @@ export class Engine {
   checkpointer: Checkpointer | undefined = undefined;
   /** By id. */
   readonly kinds: Kind[] = [];
+  readonly clockWatch: ClockWatch;
   readonly arena: Arena;
   readonly heap: HeapBudget;
   readonly records: Records;
@@ -120,6 +123,7 @@ export class Engine {
     const owner = { fail: (cause: unknown) => this.fail(cause), freed };
     this.segments = new Segments(this.patientDisk, host, owner, tuning.segmentBytes);
     this.segmentCompactor = new SegmentCompactor(this.segments, this.space, host.log, tuning.segmentBytes);
+    this.clockWatch = new ClockWatch(this);
     this.arena = new Arena(tuning.pageBytes);
     this.records = Records.withLifetimes(this.arena, host.random);
     this.elementRecords = this.records.lean();
@@ -185,6 +189,7 @@ export class Engine {
     this.onFailure = onFailure;
     this.isStarted = true;
     this.heap.recount();
+    this.clockWatch.start();
     if (this.following === undefined) this.sweeper.start();
   }
 
@@ -193,6 +198,7 @@ export class Engine {
     this.following?.end();
     this.following = undefined;
     this.tick();
+    this.clockWatch.takeOver();
     load();
     this.sweeper.start();
   }
@@ -205,7 +211,8 @@ export class Engine {
 
   tick(): void {
     this.nowMs = this.following === undefined ? this.host.clock.now() : this.following.now();
-    this.nowSeconds = (this.nowMs / 1000) | 0;
+    this.clockWatch.notice(this.nowMs);
+    this.nowSeconds = this.clockWatch.steadySeconds;
   }
 
   database(index: number): Keyspace {
@@ -276,6 +283,7 @@ export class Engine {
   halt(reason: StoppedError = new StoppedError('the database is closed')): void {
     this.stopped ??= reason;
     this.sweeper.stop();
+    this.clockWatch.stop();
     this.scheduler.stop();
     for (const part of this.parts.values()) part.stop?.();
   }

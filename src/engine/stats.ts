@@ -49,6 +49,7 @@ export class Stats {
   droppedEntries = 0;
   evictedKeys = 0;
   evictedScripts = 0;
+  readonly clockSteps = { forward: 0, back: 0 };
   readonly jobRuns = { done: 0, failed: 0, cancelled: 0 };
   /** How long after their deadlines things ended. */
   readonly lateness = new Histogram(LATENESS_BOUNDS_MS);

@@ -1,5 +1,6 @@
 import { type Alarm, type Clock, type Sleeper, systemClock } from './clock.ts';
 import { type Duration, toMilliseconds } from './duration.ts';
+import type { Cancel } from './loop.ts';
 
 /** Leaves room for every lifetime that a policy can give. */
 const MAX_TIME_MS = Date.UTC(4000, 0);
@@ -33,6 +34,15 @@ export class ManualClock implements Clock {
       set: (atMs) => void (this.alarms.has(sleeper) && this.alarms.set(sleeper, atMs)),
       close: () => void this.alarms.delete(sleeper),
     };
+  }
+
+  /** A manual clock only advances, so it never steps. */
+  offsetMs(): number {
+    return 0;
+  }
+
+  watch(_look: () => void): Cancel {
+    return () => {};
   }
 
   private async moveTo(targetMs: number): Promise<void> {

@@ -5,7 +5,7 @@ import type { Disk, DiskFile } from './disk.ts';
 import { GentleRemoval } from './gentle-removal.ts';
 import { systemLoop } from './loop.ts';
 
-const LOCK_FILE = 'lock';
+export const LOCK_FILE = 'lock';
 
 /** Up to this size, a copy into the page cache is quicker than a trip to the thread pool. */
 const INLINE_WRITE_BYTES = 256 * 1024;

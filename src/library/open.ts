@@ -14,6 +14,7 @@ import { loadDefinitions } from '../values/machine/load-definitions.ts';
 import { Database } from './database.ts';
 import { Instance } from './instance.ts';
 import type { MachineMap, UntypedMachines } from './machines.ts';
+import { noteTime } from './note-time.ts';
 import { checkOptions, isRecord } from './options.ts';
 
 /** What the other options of `open` and `listen` stand for, and what only the server has. */
@@ -99,5 +100,7 @@ export async function startInstance(
   const disk = settings.values['in-memory'] ? undefined : await openSystemDisk(settings.values.dir);
   if (disk !== undefined) await refuseNodeDirectory(disk);
   const host = { clock, log, loop: systemLoop, random: systemRandom };
-  return Instance.start({ host, disk, settings, tuning: defaultTuning, machines });
+  const instance = await Instance.start({ host, disk, settings, tuning: defaultTuning, machines });
+  if (disk !== undefined) noteTime(instance, settings.values.dir);
+  return instance;
 }

@@ -50,8 +50,28 @@ function afterTurnsOrTime(delayMs, task) {
 
 /** A manual clock that can also jump, as a wall clock does, with no alarm having rung. */
 class JumpingClock extends ManualClock {
+  #steppedMs = 0;
+  #looks = new Set();
+
+  /** That much time passes unseen, as while the process is down or busy. */
   jump(durationMs) {
     this.nowMs += durationMs;
+  }
+
+  /** Someone sets the clock, and no time passes. */
+  step(durationMs) {
+    this.jump(durationMs);
+    this.#steppedMs += durationMs;
+    for (const look of this.#looks) look();
+  }
+
+  offsetMs() {
+    return this.#steppedMs;
+  }
+
+  watch(look) {
+    this.#looks.add(look);
+    return () => this.#looks.delete(look);
   }
 }
 

@@ -3,7 +3,7 @@ import { type Command, type Context, firstKey } from '../../engine/command.ts';
 import { err } from '../../engine/errors.ts';
 import { replyData } from '../../engine/reply.ts';
 import { compareIds, formatId, MIN_ID, parseBound, parseId, type StreamId, tryParseId } from '../entries/stream-id.ts';
-import { admitConsumer, groupIn, noSuchKeyOrGroup, noteConsumer, requireGroup } from './find-group.ts';
+import { admitConsumer, groupIn, idleMsSince, noSuchKeyOrGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { acknowledge, type Delivery, deliver, type GroupAt, setGroup } from './group-effects.ts';
 import { Selection } from './selection.ts';
 import { streamKind } from './stream-effects.ts';
@@ -93,7 +93,9 @@ function xclaim(context: Context): void {
     const before = claimedNow.get(formatId(id)) ?? group.pending.get(id);
     if (stream.log.find(id) === undefined) {
       claim.gone.push(id);
-    } else if (before === undefined ? isForced : minIdleMs <= 0 || engine.nowMs - before.deliveredMs >= minIdleMs) {
+    } else if (
+      before === undefined ? isForced : minIdleMs <= 0 || idleMsSince(engine, before.deliveredMs) >= minIdleMs
+    ) {
       const counted = (before?.deliveries ?? 1) + (wantsIdsOnly ? 0 : 1);
       const delivery = { id, deliveredMs, deliveries: deliveries < 0 ? counted : deliveries };
       claim.claimed.push(delivery);
@@ -129,7 +131,7 @@ function xautoclaim(context: Context): void {
       break;
     }
     if (at.stream.log.find(id) === undefined) claim.gone.push(id);
-    else if (minIdleMs <= 0 || engine.nowMs - deliveredMs >= minIdleMs) {
+    else if (minIdleMs <= 0 || idleMsSince(engine, deliveredMs) >= minIdleMs) {
       claim.claimed.push({ id, deliveredMs: engine.nowMs, deliveries: deliveries + (wantsIdsOnly ? 0 : 1) });
     }
   }

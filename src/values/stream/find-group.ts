@@ -1,3 +1,4 @@
+import type { Engine } from '../../engine/engine.ts';
 import { CommandError, errors } from '../../engine/errors.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
@@ -51,4 +52,9 @@ export function noteConsumer(at: GroupAt, name: Slice, gotEntries: boolean): Con
   if (known !== undefined && !gotEntries) return Object.assign(known, { seenMs: nowMs });
   if (known === undefined) db.announce(EventClass.stream, 'xgroup-createconsumer', db.nameOf(entry));
   return setConsumer(at, name, nowMs, gotEntries ? nowMs : UNKNOWN);
+}
+
+/** How long a pending entry has been idle. One that was delivered before the clock was set back can still be claimed. */
+export function idleMsSince({ clockWatch, nowMs }: Engine, deliveredMs: number): number {
+  return Math.max(nowMs - clockWatch.countFrom(deliveredMs), 0);
 }

@@ -5,7 +5,7 @@ import { type Entry, MISSING } from '../../engine/keyspace.ts';
 import { EventClass } from '../../engine/observer.ts';
 import { type Data, replyData } from '../../engine/reply.ts';
 import { compareIds, formatId, MIN_ID, parseAnyId, parseBound, parseId, parseIds } from '../entries/stream-id.ts';
-import { findGroup, groupIn, noSuchGroup, noteConsumer, requireGroup } from './find-group.ts';
+import { findGroup, groupIn, idleMsSince, noSuchGroup, noteConsumer, requireGroup } from './find-group.ts';
 import { UNKNOWN } from './group.ts';
 import { acknowledge, dropConsumer, dropGroup, type GroupAt, setGroup } from './group-effects.ts';
 import { createStream, streamKind, streamOf } from './stream-effects.ts';
@@ -123,7 +123,7 @@ function listPending({ args, db, engine, reply }: Context): void {
   const rows: Data[] = [];
   for (const pending of group.pending.from(start, consumer)) {
     if (rows.length >= limit || compareIds(pending.id, end) > 0) break;
-    const idleMs = Math.max(engine.nowMs - pending.deliveredMs, 0);
+    const idleMs = idleMsSince(engine, pending.deliveredMs);
     if (idleMs >= minIdleMs) rows.push([formatId(pending.id), group.ownerOf(pending).name, idleMs, pending.deliveries]);
   }
   replyData(reply, rows);
