@@ -52,6 +52,9 @@ const TIMING_SETTINGS = ['enabled', 'schedule', 'timezone'] as const;
 /** How long a push waits before it asks again for room on the disk. */
 const RETRY_PUSH_MS = 10_000;
 
+/** A clock that is set back by up to this much over one firing does not repeat that firing. cron has the same limit. */
+const MAX_CORRECTION_MS = 3 * 3_600_000;
+
 /** No stream has a mark with this. */
 const NO_MARK_ID = 0;
 
@@ -87,9 +90,18 @@ export class Job {
 
   /** After recovery. */
   resume(): void {
-    // What computes a firing takes some milliseconds to load, which no client should wait for later.
-    if (this.settings.enabled) this.nextFiringMs();
     if (this.record.firedMs !== undefined) this.queue('firing');
+  }
+
+  /** Brings forward a firing that was computed under a clock that has since been set back. Returns whether it did. */
+  followClock(): boolean {
+    if (!this.settings.enabled) return false;
+    const { nowMs } = this.db.engine;
+    const [armedMs, nextMs] = [this.shared.firings.deadlineOf(this.id), this.firingAfter(nowMs)];
+    if (nextMs >= armedMs) return false;
+    if (nextMs - nowMs <= MAX_CORRECTION_MS && this.firingAfter(nextMs) === armedMs) return false;
+    this.shared.firings.set(this.id, nextMs);
+    return true;
   }
 
   /** A pass under other settings is cancelled, and a firing's begins again. Disabling cancels any. */
@@ -181,13 +193,13 @@ export class Job {
   }
 
   private arm(): void {
-    this.shared.firings.set(this.id, this.settings.enabled ? this.nextFiringMs() : NEVER);
+    this.shared.firings.set(this.id, this.settings.enabled ? this.firingAfter(this.db.engine.nowMs) : NEVER);
   }
 
   /** A stored zone may be one that this build of Node does not know, which must not stop the database. */
-  private nextFiringMs(): number {
+  private firingAfter(afterMs: number): number {
     try {
-      return nextFiring(this.settings.schedule, this.settings.timezone, this.db.engine.nowMs);
+      return nextFiring(this.settings.schedule, this.settings.timezone, afterMs);
     } catch (error) {
       this.warn(`has no next firing: ${(error as Error).message}`);
       return NEVER;

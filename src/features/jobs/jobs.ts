@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
 import { err } from '../../engine/errors.ts';
 import type { Keyspace } from '../../engine/keyspace.ts';
+import type { Steps } from '../../memory/steps.ts';
 import { HiddenState } from '../hidden-state.ts';
 import { Timers } from '../timers.ts';
 import { DrainSlot } from './drain-slot.ts';
@@ -23,6 +24,7 @@ export class Jobs {
       markIds: new MarkIds(engine),
       slot: new DrainSlot(engine),
     };
+    engine.clockWatch.afterSetBack(() => this.followClock());
   }
 
   get isDraining(): boolean {
@@ -38,6 +40,8 @@ export class Jobs {
       this.byId.set(id, job);
       job.resume();
     }
+    // All at once, which also loads what computes a firing, so that no client waits for that later.
+    Array.from(this.followClock());
   }
 
   /** A follower only shows its jobs. */
@@ -69,6 +73,16 @@ export class Jobs {
   delete(db: Keyspace, name: string): boolean {
     this.find(db, name)?.delete();
     return this.byId.delete(idOf(db.index, name));
+  }
+
+  private *followClock(): Steps {
+    let count = 0;
+    for (const job of this.byId.values()) {
+      if (job.followClock()) count++;
+      yield;
+    }
+    if (count > 0)
+      this.engine.host.log.warn(`the clock has been set back, so jobs' next firings were computed again (${count})`);
   }
 
   private create(db: Keyspace, name: string, given: GivenSettings): Job {

@@ -70,15 +70,20 @@ export class Session {
     return `mqtt:will:${this.number}`;
   }
 
+  /** `leftMs`, unless the clock has been set back to before that. `NEVER` while the client is connected. */
+  get awaySinceMs(): number {
+    const { leftMs } = this.record;
+    return leftMs === undefined ? NEVER : this.broker.engine.clockWatch.countFrom(leftMs);
+  }
+
   get endMs(): number {
-    const { leftMs = NEVER, expirySeconds } = this.record;
-    return expirySeconds === FOR_EVER_SECONDS ? NEVER : leftMs + expirySeconds * 1000;
+    const { expirySeconds } = this.record;
+    return expirySeconds === FOR_EVER_SECONDS ? NEVER : this.awaySinceMs + expirySeconds * 1000;
   }
 
   /** When its will is due, unless the session ends before. */
   get willMs(): number {
-    const { leftMs = NEVER, willDelaySeconds = NEVER } = this.record;
-    return leftMs + willDelaySeconds * 1000;
+    return this.awaySinceMs + (this.record.willDelaySeconds ?? NEVER) * 1000;
   }
 
   /** The sweep may not have come to it yet. */

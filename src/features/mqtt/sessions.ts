@@ -1,6 +1,7 @@
 import { deleteKey } from '../../engine/key-effects.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { Slice } from '../../memory/slice.ts';
+import type { Steps } from '../../memory/steps.ts';
 import { queueOf } from '../../values/queue/queue.ts';
 import { stringOf } from '../../values/string/string.ts';
 import type { Client } from '../clients/client.ts';
@@ -45,6 +46,7 @@ export class Sessions {
         this.timers.set(number, engine.nowMs + RETRY_WILL_MS);
       else this.catchUp(this.byClientId.get(clientId) as Session);
     });
+    engine.clockWatch.afterSetBack(() => this.followClock());
   }
 
   /** After recovery, with the numbers of all queues. A connection that the last process had counts as ending now. */
@@ -59,6 +61,7 @@ export class Sessions {
         if (isOwed) broker.openBacklog(session, name);
       }
       if (record.leftMs === undefined) this.leave(session);
+      else this.hasten(session);
     }
     for (const number of queueNumbers.filter((each) => !records.has(each))) {
       this.lastNumber = Math.max(this.lastNumber, Number(number));
@@ -151,12 +154,23 @@ export class Sessions {
     return session;
   }
 
+  private *followClock(): Steps {
+    for (const session of this.byClientId.values()) yield this.hasten(session);
+  }
+
+  /** A client that left at a time that is now ahead of the clock is not waited for until that time comes again. */
+  private hasten(session: Session): undefined {
+    const dueMs = Math.min(session.willMs, session.endMs);
+    if (dueMs < this.timers.deadlineOf(session.number)) this.timers.set(session.number, dueMs);
+  }
+
   private catchUp(session: Session): void {
     if (session.isOver) {
       this.end(session);
       return;
     }
-    this.publishWill(session);
+    // A timer that `hasten` has set rings too soon if the clock has moved forward again.
+    if (session.willMs <= this.broker.engine.nowMs) this.publishWill(session);
     this.save(session);
   }
 

@@ -30,6 +30,9 @@ function textProperty(id: number, text: string): number[] {
   return [id, bytes.length >> 8, bytes.length, ...bytes];
 }
 
+/** A lifetime outgrows the four bytes that it came in when the clock is set back. */
+const secondsOf = (lifetimeMs: number): number => Math.min(Math.max(Math.ceil(lifetimeMs / 1000), 0), 0xffff_ffff);
+
 const fourBytes = (value: number): number[] => [value >>> 24, value >>> 16, value >>> 8, value];
 
 /** CONNACK's properties. What they leave out, the server supports. */
@@ -89,8 +92,7 @@ export class PacketWriter {
     if (isV5) {
       out.varint(propertyBytes).raw(properties);
       for (const id of subscriptionIds) out.byte(Property.subscriptionId).varint(id);
-      if (lifetimeMs !== Infinity)
-        this.bytes([Property.messageExpiry, ...fourBytes(Math.max(Math.ceil(lifetimeMs / 1000), 0))]);
+      if (lifetimeMs !== Infinity) this.bytes([Property.messageExpiry, ...fourBytes(secondsOf(lifetimeMs))]);
     }
     out.raw(payload);
     return true;
