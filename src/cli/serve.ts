@@ -32,7 +32,7 @@ export async function serve(words: readonly string[], environment: NodeJS.Proces
   process.stderr.on('error', () => {});
   const log = pino({ level: LOG_LEVELS[loglevel], base: undefined }, process.stderr);
   fitMaxclients(settings, log);
-  const machines = await importMachines(settings.values.machines);
+  const machines = await importMachines(settings.values.machines, log);
   const http: HttpDoors = new Map();
   let isReady = false;
   const open = async (instance: Instance): Promise<string[]> => {

@@ -101,6 +101,10 @@ export function mapValues<From, To>(
   return mapped as Record<string, To>;
 }
 
+export function stackOf(thrown: unknown): string | undefined {
+  return tryRead(() => (thrown instanceof Error ? String(thrown.stack).slice(0, MAX_NOTED_LENGTH) : undefined));
+}
+
 /** One line for whatever user code has thrown. */
 export function messageOf(thrown: unknown): string {
   const text = tryRead(() => (thrown instanceof Error ? thrown.message : thrown));

@@ -24,12 +24,21 @@ export interface Stepped {
 /** A service has rejected, and no `onError` takes that. */
 export class UnhandledRejection extends Error {}
 
+/** Catches the errors that users' code leaves uncaught, such as the rejection of a promise that nothing awaits. */
+export interface UserCode {
+  readonly uncaughtCount: number;
+  /** `origin` names the code in the log, if `work` or anything that it starts has such an error. */
+  run<Result>(origin: string, work: () => Result): Result;
+}
+
 /** One version of a machine. Whatever user code throws passes through its methods. */
 export interface Definition {
   readonly name: string;
   readonly version: string | null;
   /** What an instance stores of it: the name, the version and a digest of the states and transitions, as JSON. */
   readonly tag: string;
+  /** Only the server has one. In the library, such errors go to the handlers of the host's process. */
+  readonly userCode?: UserCode;
   /** Has no side effects. Timers count from `timeMs`. */
   step(instanceId: string, state: State | undefined, cause: Cause, timeMs: number): Stepped;
   /** The types of event that a client can send and that the state has a transition for, sorted. It runs no guard. */

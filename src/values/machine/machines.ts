@@ -43,6 +43,11 @@ export class Machines implements Part, Endings {
     return this.stepper.failureCount;
   }
 
+  /** The errors that users' code has left uncaught since the process started. Only the server sees those. */
+  get uncaughtCount(): number {
+    return this.registry.userCode?.uncaughtCount ?? 0;
+  }
+
   /** Of the instances in all databases. It looks at no key. */
   counts(): { unfinished: number; failed: number; waiting: number } {
     const counts = { unfinished: 0, failed: 0, waiting: 0 };
@@ -85,7 +90,7 @@ export class Machines implements Part, Endings {
     const bytes = Buffer.allocUnsafe(ID_BYTES);
     for (let at = 0; at < ID_BYTES; at += 4) bytes.writeUInt32LE(this.engine.host.random.below(2 ** 32), at);
     const id = bytes.toString('base64url');
-    const plan = this.planOrRefuse({ id, definition }, { is: 'start', input }, this.engine.nowMs);
+    const plan = this.planOrRefuse({ db, key, id, definition }, { is: 'start', input }, this.engine.nowMs);
     return shown(db, this.stepper.create(db, key, id, definition, plan), definition, plan.state);
   }
 
@@ -104,8 +109,12 @@ export class Machines implements Part, Endings {
   retry(db: Keyspace, entry: Entry): string {
     const packed = packedOf(db, entry);
     if ((packed.flags & Flag.failed) === 0) throw err('the instance has not failed');
-    const instance = readInstance(db, entry, packed, this.registry.require(packed));
-    if (packed.dueMs > this.engine.nowMs) {
+    const { nowMs } = this.engine;
+    const stored = readInstance(db, entry, packed, this.registry.require(packed));
+    // A result has arrived, so it is due even if the clock has been set back since.
+    const results = stored.backlog.results.map((result) => ({ ...result, timeMs: Math.min(result.timeMs, nowMs) }));
+    const instance = { ...stored, backlog: { ...stored.backlog, results } };
+    if (packed.dueMs > nowMs && results.length === 0) {
       const amended = this.stepper.amend(instance, { ...instance.backlog, failure: undefined });
       return shown(db, amended, instance.definition, instance.state);
     }

@@ -1,6 +1,6 @@
 import { err } from '../../engine/errors.ts';
 import type { Census, Usage } from './census.ts';
-import { type Definition, parseTag, titleOf } from './definition.ts';
+import { type Definition, parseTag, titleOf, type UserCode } from './definition.ts';
 import type { Packed } from './packed.ts';
 
 export interface Version extends Usage {
@@ -11,6 +11,8 @@ export interface Version extends Usage {
 
 /** The definitions that the database was opened with. They are given before recovery, and never change. */
 export class Registry {
+  /** All of a database's definitions have the same. */
+  userCode: UserCode | undefined = undefined;
   private readonly byTag = new Map<string, Definition>();
   private readonly newest = new Map<string, Definition>();
 
@@ -19,6 +21,7 @@ export class Registry {
   add(definitions: readonly Definition[]): void {
     for (const definition of definitions) {
       this.byTag.set(definition.tag, definition);
+      this.userCode = definition.userCode;
       this.newest.set(definition.name, definition);
     }
   }

@@ -3,6 +3,7 @@ import type { Contents } from '../../engine/contents.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { Census } from './census.ts';
 import type { Definition, Outcome } from './definition.ts';
+import { type AsUser, asUserOf } from './origin.ts';
 import type { Action, Backlog, Child, State } from './state.ts';
 
 /** Where the ends of services and actions go. Each calls `forget` as it records one. */
@@ -14,8 +15,8 @@ export interface Endings {
 
 interface Run {
   readonly task: Action | Child;
-  /** Only a service has one, from its start. */
-  controller?: AbortController;
+  /** Aborts a service's signal, once the service has started. */
+  abort?: (reason?: unknown) => void;
   isStarted: boolean;
 }
 
@@ -96,7 +97,7 @@ export class Runner implements Held {
     const running = [...this.runs.values()].flatMap((runs) => [...runs.values()]);
     this.runs.clear();
     this.abandon();
-    for (const { controller } of running) controller?.abort(this.engine.stopped);
+    for (const { abort } of running) abort?.(this.engine.stopped);
   }
 
   /** User code never runs in the middle of a command, or before what it could learn of is committed. */
@@ -129,42 +130,48 @@ export class Runner implements Held {
   }
 
   private cancelServices(id: string, wanted: ReadonlySet<number>): void {
-    for (const [number, { task, controller }] of this.runs.get(id) ?? []) {
+    for (const [number, { task, abort }] of this.runs.get(id) ?? []) {
       if (isAction(task) || wanted.has(number)) continue;
       this.forget(id, number);
-      if (controller !== undefined) this.afterCommit(() => controller.abort());
+      if (abort !== undefined) this.afterCommit(abort);
     }
   }
 
   private start(id: string, definition: Definition, state: State, added: readonly Run[]): void {
     const ended: number[] = [];
+    const asUser = asUserOf(definition, () => this.engine.part(Census).homeOf(id));
     for (const run of added) {
       const { task } = run;
       if (this.runs.get(id)?.get(task.number) !== run || this.throwers.has(id)) continue;
       run.isStarted = true;
       if (isAction(task)) {
-        if (this.act(id, definition, task)) ended.push(task.number);
+        if (this.act(id, definition, task, asUser)) ended.push(task.number);
         continue;
       }
-      run.controller = new AbortController();
-      const { signal } = run.controller;
+      const controller = new AbortController();
+      // The signal's listeners are users' code too.
+      run.abort = (reason) => asUser(() => controller.abort(reason));
       const end = (isRejected: boolean) => (value: unknown) =>
         this.endings.serviceEnded(id, { number: task.number, isRejected, value });
-      new Promise((resolve) => resolve(definition.call(id, state, task, signal))).then(end(false), end(true));
+      const call = () => new Promise((resolve) => resolve(definition.call(id, state, task, controller.signal)));
+      asUser(call).then(end(false), end(true));
     }
     if (ended.length > 0) this.endings.actionsEnded(id, ended);
   }
 
   /** Returns whether it has ended well already. */
-  private act(id: string, definition: Definition, action: Action): boolean {
+  private act(id: string, definition: Definition, action: Action, asUser: AsUser): boolean {
     const threw = (thrown: unknown): void => {
       if (!this.throwers.has(id)) this.throwers.set(id, action.number);
       this.endings.actionThrew(id, action, thrown);
     };
     try {
-      const returned = definition.act(id, action) as PromiseLike<unknown> | undefined;
-      if (typeof returned?.then !== 'function') return true;
-      Promise.resolve(returned).then(() => this.endings.actionsEnded(id, [action.number]), threw);
+      const pending = asUser(() => {
+        const returned = definition.act(id, action) as PromiseLike<unknown> | undefined;
+        return typeof returned?.then === 'function' ? Promise.resolve(returned) : undefined;
+      });
+      if (pending === undefined) return true;
+      pending.then(() => this.endings.actionsEnded(id, [action.number]), threw);
     } catch (thrown) {
       threw(thrown);
     }

@@ -8,13 +8,11 @@ import type { Cause, Definition } from './definition.ts';
 import { type Instance, standingOf } from './instance.ts';
 import { MAX_BACKLOG_BYTES, MAX_STEP_BYTES } from './limits.ts';
 import { addStep, createInstance, setStanding } from './machine-effects.ts';
+import { asUserOf, nameOf } from './origin.ts';
 import type { Standing } from './packed.ts';
 import { retention } from './retention.ts';
 import type { Runner } from './runner.ts';
 import { type Backlog, encodeState, NO_BACKLOG, type State } from './state.ts';
-
-/** As much of a key's name as a line of the log shows. */
-const LOGGED_KEY_BYTES = 200;
 
 /** A step that has been worked out, and has changed nothing yet. */
 export interface Plan {
@@ -26,7 +24,8 @@ export interface Plan {
   readonly lines: readonly string[];
 }
 
-type Subject = Pick<Instance, 'id' | 'definition'> & Partial<Instance>;
+/** An instance that is being started has a key, and no entry yet. */
+type Subject = Pick<Instance, 'db' | 'id' | 'definition'> & Partial<Instance> & ({ key: Slice } | { entry: Entry });
 
 /** Works steps out and records them. Every change of an instance passes here, and so reaches the runner. */
 export class Stepper {
@@ -41,10 +40,12 @@ export class Stepper {
   ) {}
 
   /** Throws what user code throws, and whatever keeps the step from being stored. */
-  plan({ id, definition, state: before, backlog: earlier = NO_BACKLOG }: Subject, cause: Cause, timeMs: number): Plan {
+  plan(subject: Subject, cause: Cause, timeMs: number): Plan {
+    const { db, id, definition, state: before, backlog: earlier = NO_BACKLOG } = subject;
+    const home = () => ({ db, key: 'key' in subject ? subject.key : db.nameOf(subject.entry) });
     this.isInUserCode = true;
     try {
-      const { state, actions, lines } = definition.step(id, before, cause, timeMs);
+      const { state, actions, lines } = asUserOf(definition, home)(() => definition.step(id, before, cause, timeMs));
       const results = earlier.results.filter((held) =>
         state.children?.some(({ number, call }) => number === held.number && call),
       );
@@ -123,8 +124,4 @@ export class Stepper {
     this.runner.follow(id, definition, state, backlog);
     db.announce(EventClass.generic, state.status === 'done' ? 'machine-done' : 'machine-step', key);
   }
-}
-
-function nameOf(db: Keyspace, key: Slice): string {
-  return `${JSON.stringify(key.part(0, Math.min(key.length, LOGGED_KEY_BYTES)).toString())} in database ${db.index}`;
 }

@@ -1,0 +1,57 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Logger } from 'pino';
+import { messageOf, stackOf } from '../values/machine/data.ts';
+import type { UserCode } from '../values/machine/definition.ts';
+
+/** A timer may throw a thousand times a second. Errors beyond this many in one period are only counted. */
+const MAX_LINES = 100;
+const PERIOD_MS = 60_000;
+
+/**
+ * Keeps the errors that users' code leaves uncaught from ending the server. Whatever that code starts inherits its
+ * asynchronous context, which tells such an error from one of ebbdb's own. It sets the process's handlers, so only the
+ * server may make one.
+ */
+export class ServedUserCode implements UserCode {
+  uncaughtCount = 0;
+  private readonly origins = new AsyncLocalStorage<string>();
+  private periodEndMs = 0;
+  private lineCount = 0;
+
+  constructor(private readonly log: Logger) {
+    process.on('uncaughtException', this.handle).on('unhandledRejection', this.handle);
+    // Node leaves a microtask's context before it reports the microtask's error.
+    const { queueMicrotask } = globalThis;
+    globalThis.queueMicrotask = (task) => queueMicrotask(typeof task === 'function' ? () => this.attempt(task) : task);
+  }
+
+  run<Result>(origin: string, work: () => Result): Result {
+    return this.origins.run(origin, work);
+  }
+
+  private attempt(task: () => void): void {
+    try {
+      task();
+    } catch (thrown) {
+      this.handle(thrown);
+    }
+  }
+
+  private readonly handle = (thrown: unknown): void => {
+    const origin = this.origins.getStore();
+    if (origin === undefined) {
+      // As Node does by default. Memory may be ahead of the disk, so nothing more is committed or answered.
+      console.error(thrown);
+      process.exit(1);
+    }
+    this.uncaughtCount++;
+    if (performance.now() >= this.periodEndMs) [this.periodEndMs, this.lineCount] = [performance.now() + PERIOD_MS, 0];
+    if (++this.lineCount <= MAX_LINES)
+      this.log.error(
+        { stack: stackOf(thrown) },
+        `the code of ${origin} has left an error uncaught: ${messageOf(thrown)}`,
+      );
+    else if (this.lineCount === MAX_LINES + 1)
+      this.log.error('for up to a minute, further uncaught errors of machines are counted and not logged');
+  };
+}
