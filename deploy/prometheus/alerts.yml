@@ -102,6 +102,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Instances of machines on {{ $labels.instance }} wait for MACHINE RETRY."
+      - alert: EbbdbMachineErrors
+        expr: increase(ebbdb_machine_uncaught_errors_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "A machine's code on {{ $labels.instance }} has left an error uncaught. The log has its stack."
+      - alert: EbbdbClockStepped
+        expr: increase(ebbdb_clock_steps_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "The wall clock of {{ $labels.instance }} has stepped {{ $labels.direction }}. The log says how far."
       - alert: EbbdbClusterUnlinked
         expr: ebbdb_cluster_linked == 0
         for: 1m

@@ -146,6 +146,22 @@ tests:
         exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
   - interval: 1m
     input_series:
+      - { series: 'ebbdb_machine_uncaught_errors_total{job="ebbdb",instance="well"}', values: 3+0x60 }
+      - { series: 'ebbdb_machine_uncaught_errors_total{job="ebbdb",instance="ill"}', values: 0 0 1+0x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbMachineErrors",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_clock_steps_total{job="ebbdb",instance="well",direction="back"}', values: 3+0x60 }
+      - { series: 'ebbdb_clock_steps_total{job="ebbdb",instance="ill",direction="back"}', values: 0 0 1+0x60 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="EbbdbClockStepped",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
       - { series: 'ebbdb_machines_failed{job="ebbdb",instance="well"}', values: 0+0x60 }
       - { series: 'ebbdb_machines_failed{job="ebbdb",instance="ill"}', values: 2+0x60 }
     promql_expr_test:

@@ -135,6 +135,8 @@ const usualSections: Record<string, Section> = {
       expiry_lateness_p50_ms: stats.lateness.quantileMs(0.5),
       expiry_lateness_p99_ms: stats.lateness.quantileMs(0.99),
       expiry_lateness_max_ms: stats.lateness.maxMs,
+      clock_steps_forward: stats.clockSteps.forward,
+      clock_steps_back: stats.clockSteps.back,
     };
   },
   Machines({ engine }) {
@@ -146,6 +148,7 @@ const usualSections: Record<string, Section> = {
       machines_waiting: waiting,
       total_machine_steps: machines.stepCount,
       total_machine_failures: machines.failureCount,
+      total_machine_uncaught_errors: machines.uncaughtCount,
     };
   },
   Segments({ engine: { blocks, segments } }) {

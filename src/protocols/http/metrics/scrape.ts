@@ -4,6 +4,7 @@ import { backlogOf, diskBytesOf, sum } from '../../../features/server/readings.t
 import { VERSION } from '../../../features/server/version.ts';
 import type { Services } from '../../../features/services.ts';
 import { Census as MachineCensus } from '../../../values/machine/census.ts';
+import { Machines } from '../../../values/machine/machines.ts';
 import type { Caller } from '../caller.ts';
 import { roleOf } from '../probes.ts';
 import { type Census, takeCensus } from './census.ts';
@@ -33,6 +34,7 @@ function expiry({ engine }: Services): Family[] {
       by('kind', { key: expiredKeys, element: expiredElements, message: expiredMessages }),
     ),
     counter('evicted_keys_total', 'Keys evicted at maxmemory.', evictedKeys),
+    counter('clock_steps_total', 'Steps of the wall clock.', by('direction', engine.stats.clockSteps)),
   ];
 }
 
@@ -137,6 +139,11 @@ function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Fa
       'machines_failed',
       'Instances that have failed, and wait for MACHINE RETRY.',
       sum(machines, ({ failed }) => failed),
+    ),
+    counter(
+      'machine_uncaught_errors_total',
+      "Errors that machines' code has left uncaught.",
+      engine.part(Machines).uncaughtCount,
     ),
   ];
 }
