@@ -104,6 +104,7 @@ const usualSections: Record<string, Section> = {
       ...Object.fromEntries(
         Object.entries(stats.droppedMessages).map(([reason, count]) => [`dropped_messages_${reason}`, count]),
       ),
+      unroutable_messages: stats.unroutableMessages,
       dropped_machines: stats.droppedInstances,
       dropped_entries: stats.droppedEntries,
       evicted_keys: stats.evictedKeys,
