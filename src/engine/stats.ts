@@ -42,7 +42,14 @@ export class Stats {
   expiredElements = 0;
   expiredMessages = 0;
   /** Messages that left a queue unacknowledged and reached no other, by the reason. Purges and deletions are not counted. */
-  readonly droppedMessages = { expired: 0, maxlen: 0, delivery_limit: 0, rejected: 0, queue_expired: 0, undeliverable: 0 };
+  readonly droppedMessages = {
+    expired: 0,
+    maxlen: 0,
+    delivery_limit: 0,
+    rejected: 0,
+    queue_expired: 0,
+    undeliverable: 0,
+  };
   /** Messages that AMQP took from a publisher, and neither routed to a queue nor returned. */
   unroutableMessages = 0;
   /** Instances of machines whose keys expired before they were done. */

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
-import net from 'node:net';
 import path from 'node:path';
-import { onTestFinished } from 'vitest';
+import { connectTo } from '../support/sockets.ts';
 
 // A client that hides nothing: it sends any method, and shows every frame that comes. Its codec is amqplib's, so
 // ebbdb's is checked against one that shares nothing with it.
@@ -54,11 +53,11 @@ export class RawClient {
   #notify = () => {};
   #message;
 
+  /** Takes a port, or a socket that the caller will close. */
   constructor(port) {
-    this.socket = net.connect({ port, host: '127.0.0.1', noDelay: true });
+    this.socket = typeof port === 'number' ? connectTo(port) : port;
     this.socket.on('data', (chunk) => this.#feed(chunk)).on('error', () => {});
     this.closed = new Promise((resolve) => this.socket.on('close', resolve)).then(() => this.#emit({ name: 'Gone' }));
-    onTestFinished(() => void this.socket.destroy());
   }
 
   /** Goes through the handshake as far as the server lets it. `opened` is the last answer. Opens channel 1. */

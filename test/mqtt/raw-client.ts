@@ -1,8 +1,7 @@
-import net from 'node:net';
 import { generate, parser } from 'mqtt-packet';
-import { onTestFinished } from 'vitest';
 import { Broker } from '../../src/features/mqtt/broker.ts';
 import { pairsOf } from '../policies/replies.ts';
+import { connectTo } from '../support/sockets.ts';
 import { World } from '../support/world.ts';
 
 /** Sends exactly the packets that a test names, and acknowledges nothing by itself. */
@@ -12,9 +11,10 @@ export class RawClient {
   #lastId = 0;
   #wake = () => {};
 
+  /** Takes a port, or a socket that the caller will close. */
   constructor(port, version = 5) {
     this.version = version;
-    this.socket = net.connect({ port, host: '127.0.0.1', noDelay: true });
+    this.socket = typeof port === 'number' ? connectTo(port) : port;
     const reader = parser({ protocolVersion: version });
     reader.on('packet', (packet) => {
       if (!this.onPacket?.(packet)) this.packets.push(packet);
@@ -25,7 +25,6 @@ export class RawClient {
       this.isClosed = true;
       this.#wake();
     });
-    onTestFinished(() => void this.socket.destroy());
   }
 
   encode = (packet) => (Buffer.isBuffer(packet) ? packet : generate(packet, { protocolVersion: this.version }));

@@ -9,3 +9,9 @@ export const callAll = ({ call }, ...lines) => Promise.all(lines.map((line) => c
 export const transact = async (client, ...lines) => (await callAll(client, 'MULTI', ...lines, 'EXEC')).at(-1);
 
 export const times = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+/** The reasons for which messages have been dropped, with their counts. */
+export async function dropCounts(world) {
+  const lines = (await world.call('INFO stats')).matchAll(/^dropped_messages_(\w+):([1-9]\d*)/gm);
+  return Object.fromEntries([...lines].map(([, reason, count]) => [reason, Number(count)]));
+}

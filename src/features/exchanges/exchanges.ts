@@ -46,7 +46,9 @@ export class Exchanges implements Departures {
     for (const queue of [...engine.part(QueueRegistry).all]) {
       const { db, entry } = queue;
       const declaration = declarationOf(queue);
-      if (entry !== MISSING && declaration !== undefined && endsAtRestart(declaration)) deleteKey(db, entry);
+      if (entry === MISSING || declaration === undefined || !endsAtRestart(declaration)) continue;
+      engine.stats.droppedMessages.queue_expired += queue.roster.count;
+      deleteKey(db, entry);
     }
   }
 

@@ -3,6 +3,7 @@ import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { Slice } from '../../memory/slice.ts';
 import { decodeTable, encodeTable } from '../../values/queue/field-table.ts';
+import { queueOf } from '../../values/queue/queue.ts';
 import { HiddenState } from '../hidden-state.ts';
 import type { QueueArguments } from './declaration.ts';
 import { type Binding, Exchange, type ExchangeDefinition } from './exchange.ts';
@@ -138,12 +139,14 @@ export class Topology {
   }
 
   private drop(exchange: Exchange): void {
-    const { hidden } = this.db.engine;
+    const { hidden, stats } = this.db.engine;
     this.stored.set(`exchange:${exchange.name}`, undefined);
     this.exchanges.delete(exchange.name);
     this.version++;
     const delayed = hidden.stored(this.delayKeyOf(exchange));
-    if (delayed !== MISSING) deleteKey(hidden, delayed);
+    if (delayed === MISSING) return;
+    stats.droppedMessages.undeliverable += queueOf(hidden, delayed).roster.count;
+    deleteKey(hidden, delayed);
   }
 
   private link(id: string, binding: Binding): void {

@@ -79,6 +79,7 @@ export class Broker {
       this.spread(will, targets);
       return;
     }
+    this.engine.stats.droppedMessages.undeliverable++;
     const clientId = JSON.stringify(from.record.clientId);
     this.engine.host.log.warn(`the will of the MQTT client ${clientId} is dropped: its copies exceed 1 GiB`);
   }

@@ -130,7 +130,8 @@ export class Outflow implements Consumer {
   }
 
   offer(copy: Publication): void {
-    if (this.peer.unreadBytes >= DROP_MARK_BYTES || !this.peer.publish(copy, 0, false)) this.session.droppedCount++;
+    if (this.peer.unreadBytes >= DROP_MARK_BYTES || !this.peer.publish(copy, 0, false))
+      this.session.countUndeliverable();
   }
 
   /** PUBACK. */
@@ -199,7 +200,7 @@ export class Outflow implements Consumer {
   /** The user may have lost its right since the message was queued. */
   private send(copy: Publication, packetId: number, isDuplicate: boolean): boolean {
     const isSent = this.session.mayRead(copy.topic) && this.peer.publish(copy, packetId, isDuplicate);
-    if (!isSent) this.session.droppedCount++;
+    if (!isSent) this.session.countUndeliverable();
     return isSent;
   }
 

@@ -29,7 +29,10 @@ export class Retained {
   private lastOrder = 0;
 
   constructor(private readonly broker: Broker) {
-    broker.engine.sweeper.onHiddenEnding(RETAINED_PREFIX, (topic) => this.forget(topic));
+    broker.engine.sweeper.onHiddenEnding(RETAINED_PREFIX, (topic) => {
+      broker.engine.stats.expiredMessages++;
+      this.forget(topic);
+    });
   }
 
   get heapBytes(): number {

@@ -91,6 +91,11 @@ export class Session {
     return this.endMs <= this.broker.engine.nowMs;
   }
 
+  countUndeliverable(): void {
+    this.droppedCount++;
+    this.broker.engine.stats.droppedMessages.undeliverable++;
+  }
+
   mayRead(topic: Slice): boolean {
     return this.broker.subscribing.allows(this.record.userName, topic);
   }

@@ -65,7 +65,7 @@ export class Sessions {
     }
     for (const number of queueNumbers.filter((each) => !records.has(each))) {
       this.lastNumber = Math.max(this.lastNumber, Number(number));
-      void scheduler.run(handOver(broker, queueOf(hidden, hidden.existing(Slice.of(QUEUE_PREFIX + number)))));
+      void scheduler.run(handOver(broker, queueOf(hidden, hidden.existing(Slice.of(QUEUE_PREFIX + number))), true));
     }
   }
 
@@ -119,7 +119,7 @@ export class Sessions {
   /** It must have no connection. */
   end(session: Session): void {
     const { broker } = this;
-    const { hidden, scheduler } = broker.engine;
+    const { hidden, scheduler, stats } = broker.engine;
     const { number, queue, record } = session;
     for (const name of session.subscriptions.keys()) broker.subscriptions.remove(session, name);
     this.publishWill(session);
@@ -129,8 +129,14 @@ export class Sessions {
     this.byClientId.delete(record.clientId);
     this.heapBytes -= SESSION_BYTES + record.clientId.length;
     if (queue === undefined) return;
-    if (record.hasShared) void scheduler.run(handOver(broker, queue));
-    else deleteKey(hidden, queue.entry);
+    // A client that wanted no lasting session, or has asked for a clean start, has given up its own messages.
+    const hasExpired = record.expirySeconds > 0 && session.isOver;
+    if (record.hasShared) {
+      void scheduler.run(handOver(broker, queue, hasExpired));
+      return;
+    }
+    if (hasExpired) stats.droppedMessages.queue_expired += queue.roster.count;
+    deleteKey(hidden, queue.entry);
   }
 
   /** While room is short, a client gets in if it leaves nothing new behind, or has messages to take away. */

@@ -5,6 +5,7 @@ import { beginDelays, enqueue, routeDeadLetter } from '../../features/exchanges/
 import { withItinerary } from '../../features/exchanges/itinerary.ts';
 import { copiesIn, type Route, withoutBlindCopies } from '../../features/exchanges/route.ts';
 import { appendToStream, isStream } from '../../features/exchanges/stream-messages.ts';
+import type { Topology } from '../../features/exchanges/topology.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { FieldTable } from '../../values/queue/field-table.ts';
 import { isFull } from '../../values/queue/flow.ts';
@@ -94,6 +95,8 @@ export function publish(channel: Channel, publication: Publication, targets: rea
   } else if (isMandatory && targets.length === 0) {
     const frame = channel.send(Method.basicReturn).short(NO_ROUTE).shortString('NO_ROUTE').address(message.envelope);
     frame.endWithContent(channel.id, message.envelope, message.headers, message.body);
+  } else if (targets.length === 0) {
+    engine.stats.unroutableMessages++;
   }
   for (const target of targets) {
     if (target instanceof Slice) {
@@ -103,11 +106,17 @@ export function publish(channel: Channel, publication: Publication, targets: rea
       enqueue(target, stored);
     } else {
       isTaken = false;
-      const given = declarationOf(target)?.arguments;
-      if (given?.['x-overflow'] !== 'reject-publish-dlx' || given['x-dead-letter-exchange'] === undefined) continue;
-      const { db, key } = target;
-      routeDeadLetter(topology, { queue: target, db, key, message: stored, priority: 0, reason: 'maxlen' }).send();
+      // With confirms, the publisher is told and still has the message.
+      if (!divert(topology, target, stored) && !channel.publisher.confirms) engine.stats.droppedMessages.maxlen++;
     }
   }
   return isTaken;
+}
+
+/** Under `reject-publish-dlx`, dead-letters a message that the full queue has refused. Returns whether it arrived. */
+function divert(topology: Topology, queue: Queue, message: Message): boolean {
+  const given = declarationOf(queue)?.arguments;
+  if (given?.['x-overflow'] !== 'reject-publish-dlx' || given['x-dead-letter-exchange'] === undefined) return false;
+  const { db, key } = queue;
+  return routeDeadLetter(topology, { queue, db, key, message, priority: 0, reason: 'maxlen' }).send();
 }

@@ -116,7 +116,11 @@ function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Fa
       'Messages that left a queue unacknowledged and reached no other.',
       by('reason', engine.stats.droppedMessages),
     ),
-    counter('unroutable_messages_total', 'AMQP messages that matched no queue and were not returned.', engine.stats.unroutableMessages),
+    counter(
+      'unroutable_messages_total',
+      'AMQP messages that matched no queue and were not returned.',
+      engine.stats.unroutableMessages,
+    ),
     counter(
       'dropped_machines_total',
       'Instances whose keys expired before they were done.',
