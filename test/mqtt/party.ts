@@ -1,5 +1,8 @@
 import { lasting } from './raw-client.ts';
 
+/** Reason codes from this one up are refusals. */
+const FIRST_FAILURE = 0x80;
+
 /** A client's side of the standard, with the state that it would keep through any number of connections. */
 export class Party {
   /** What the application has been given. */
@@ -42,8 +45,12 @@ export class Party {
     } else if (cmd === 'pubrel') {
       this.unreleased.delete(messageId);
       this.raw.answer('pubcomp', packet);
-    } else if (cmd === 'pubrec') this.start({ cmd: 'pubrel', messageId });
-    else if (cmd === 'puback' || cmd === 'pubcomp') this.outgoing.delete(messageId);
+    } else if (cmd === 'pubrec' && packet.reasonCode >= FIRST_FAILURE) {
+      this.outgoing.delete(messageId);
+    } else if (cmd === 'pubrec') {
+      this.onAccepted?.(this.outgoing.get(messageId).payload);
+      this.start({ cmd: 'pubrel', messageId });
+    } else if (cmd === 'puback' || cmd === 'pubcomp') this.outgoing.delete(messageId);
     else return false;
     return true;
   }

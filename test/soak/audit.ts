@@ -4,18 +4,26 @@ import { Flag } from '../../src/values/machine/packed.ts';
 import { decodeState } from '../../src/values/machine/state.ts';
 import { isDoomed, State } from '../../src/values/queue/page.ts';
 import { pairsOf } from '../policies/replies.ts';
-import { AUDITED_INDEX, ttlOf } from './ledger.ts';
+import { AUDITED_INDEX, HOLDERS, ttlOf } from './ledger.ts';
 import { TICK_COUNT, TICK_MS } from './machines.ts';
 
 const FIRING_MS = 1000;
 
+/** A clock that is set back over one firing leaves the next where it is. Further back, that is computed again. */
+const MAX_FIRING_LEAD_MS = 2 * FIRING_MS;
+
+/** Steps of the clock that are too small to notice may add up to about this. */
+const UNNOTICED_MS = 1000;
+
 const valueIn = (state, key) => state[AUDITED_INDEX].get(key)?.value;
+const messagesIn = (state, key) => valueIn(state, key)?.messages ?? [];
+const bodiesIn = (state, key) => messagesIn(state, key).map(({ body }) => body);
 const hiddenIn = (state, key) => state.at(-1).get(key);
 
 /** Every key and element of the ledger that is alive or in the feed, as `{ name, deadlineMs, hasEnded }`. */
 export function mortalsIn(state) {
   const alive = [...state[AUDITED_INDEX]].flatMap(([key, stored]) =>
-    key.startsWith('key:') ? [[key, stored]] : key.startsWith('holder:') ? [...stored.value] : [],
+    /^(key|bounded):/.test(key) ? [[key, stored]] : key.startsWith('holder:') ? [...stored.value] : [],
   );
   const ended = (valueIn(state, 'feed')?.entries ?? []).map(({ fields }) => pairsOf(fields));
   return [
@@ -24,10 +32,21 @@ export function mortalsIn(state) {
   ];
 }
 
-function auditMortals(before, after, { earliestMs, latestMs }) {
+/** A ledger only grows. Returns what the commit has added to it. */
+function addedTo(ledger, before, after) {
+  const [was, now] = [bodiesIn(before, ledger), bodiesIn(after, ledger)];
+  assert.deepEqual(now.slice(0, was.length), was, `${ledger} has lost something`);
+  return now.slice(was.length);
+}
+
+function auditMortals(before, after, { earliestMs, latestMs, evicted }) {
   const known = new Map(mortalsIn(before).map((mortal) => [mortal.name, mortal]));
   const mortals = mortalsIn(after);
-  assert.deepEqual(mortals.map(({ name }) => name).sort(), (valueIn(after, 'ledger:mortals') ?? []).toSorted());
+  const names = mortals.map(({ name }) => name);
+  const isEvicted = (name) =>
+    !names.includes(name) && evicted.has(`${AUDITED_INDEX} ${name[0] in HOLDERS ? `holder:${name[0]}` : name}`);
+  const expected = [...known.keys(), ...addedTo('ledger:mortals', before, after)].filter((name) => !isEvicted(name));
+  assert.deepEqual(names.toSorted(), expected.sort());
   for (const { name, deadlineMs, hasEnded } of mortals) {
     const was = known.get(name);
     const bornMs = deadlineMs - ttlOf(name);
@@ -38,16 +57,21 @@ function auditMortals(before, after, { earliestMs, latestMs }) {
 }
 
 function auditMessages(before, after, { latestMs }, acknowledged) {
-  const messagesIn = (state, key) => valueIn(state, key)?.messages ?? [];
-  const bodies = ['work', 'dead'].flatMap((key) => messagesIn(after, key).map(({ body }) => body));
-  const pushed = valueIn(after, 'ledger:messages') ?? [];
+  const bodies = ['work', 'dead'].flatMap((key) => bodiesIn(after, key));
+  const pushed = [...bodiesIn(before, 'ledger:messages'), ...addedTo('ledger:messages', before, after)];
   assert.deepEqual(bodies.toSorted(), pushed.filter((body) => !acknowledged.has(body) || bodies.includes(body)).sort());
-  for (const { id, state, dueMs } of messagesIn(before, 'work')) {
-    const now = messagesIn(after, 'work').find((message) => message.id === id);
+  for (const { id, body, state, dueMs } of messagesIn(before, 'work')) {
+    const now = messagesIn(after, 'work').find((message) => message.id === id && message.body === body);
     // One that an overflow has dropped may stay, as a dead letter for which the disk has no room yet.
     if (state === State.delayed && dueMs > latestMs && now !== undefined && !isDoomed(now))
       assert.equal(now.state, State.delayed, `the delay of message ${id} has ended early`);
   }
+}
+
+function auditDrops(_before, after) {
+  const { droppedCount = 0, lastId = 0, messages = [] } = valueIn(after, 'lossy') ?? {};
+  assert.equal(droppedCount, lastId - messages.length, 'each message that is dropped is counted');
+  assert.equal(valueIn(after, 'work')?.droppedCount ?? 0, 0, 'a dead letter that has arrived is not counted');
 }
 
 /** Each firing moves the timer on by exactly one period, so one too many or too few shows in the difference. */
@@ -61,14 +85,19 @@ function auditTickers(before, after, { earliestMs, latestMs }) {
   };
   for (const key of new Set([...before[AUDITED_INDEX].keys(), ...after[AUDITED_INDEX].keys()])) {
     if (!key.startsWith('ticker:')) continue;
-    const [was, now] = [valueIn(before, key) && read(valueIn(before, key)), read(valueIn(after, key))];
+    const [was, now] = [before, after].map((state) => valueIn(state, key) && read(valueIn(state, key)));
+    if (now === undefined) {
+      const isDone = was.ticks === TICK_COUNT || was.startMs + TICK_COUNT * TICK_MS <= latestMs;
+      assert.ok(isDone, `${key} has gone before it was done`);
+      continue;
+    }
     if (was === undefined) assert.ok(now.startMs >= earliestMs, `${key} has started in the past`);
     else assert.equal(now.startMs, was.startMs, `a timer of ${key} has not fired exactly once`);
     if (now.ticks !== was?.ticks) assert.ok(now.lastTickMs <= latestMs, `a timer of ${key} has fired early`);
   }
 }
 
-function auditPushJob(before, after, { latestMs }) {
+function auditPushJob(before, after, { earliestMs, latestMs, hasFallen }) {
   const read = (state) => ({
     runCount: JSON.parse(hiddenIn(state, `job:${AUDITED_INDEX}:push`).value).runCount,
     nextMs: hiddenIn(state, `job-firing:${AUDITED_INDEX}:push`).lifetime,
@@ -77,6 +106,10 @@ function auditPushJob(before, after, { latestMs }) {
   const [was, now] = [read(before), read(after)];
   const firingCount = now.runCount - was.runCount;
   assert.equal(valueIn(after, 'pushed')?.messages.length ?? 0, now.runCount, 'a message for each firing');
+  if (hasFallen || was.nextMs > earliestMs + MAX_FIRING_LEAD_MS) {
+    assert.ok(now.nextMs >= Math.min(was.nextMs, earliestMs + 1), 'the job is set for a time that has passed');
+    return;
+  }
   assert.ok(firingCount <= (now.nextMs - was.nextMs) / FIRING_MS, 'the job has fired twice for one time');
   if (firingCount === 0) assert.equal(now.nextMs, was.nextMs, 'the job has missed a firing');
   else assert.ok(now.nextMs - FIRING_MS <= latestMs, 'the job has fired early, or skips a firing');
@@ -84,7 +117,7 @@ function auditPushJob(before, after, { latestMs }) {
 
 /** What one commit may do to the audited database, while the clock has shown the times of `span`. */
 export function auditCommit(before, after, span, acknowledged) {
-  for (const audit of [auditMortals, auditMessages, auditTickers, auditPushJob])
+  for (const audit of [auditMortals, auditMessages, auditDrops, auditTickers, auditPushJob])
     audit(before, after, span, acknowledged);
 }
 
@@ -106,6 +139,8 @@ function deadlinesIn({ type, value }) {
 
 /** For a database that has been left alone until it had nothing more to do. */
 export function auditRest(state, nowMs) {
+  const leadMs = hiddenIn(state, `job-firing:${AUDITED_INDEX}:push`).lifetime - nowMs;
+  assert.ok(leadMs <= MAX_FIRING_LEAD_MS + UNNOTICED_MS, `the job that fires each second waits for ${leadMs} ms`);
   for (const [index, keys] of state.entries()) {
     for (const [key, stored] of keys) {
       const earliestMs = Math.min(Math.abs(stored.lifetime), ...deadlinesIn(stored));

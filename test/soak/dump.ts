@@ -49,12 +49,13 @@ const READERS = {
   },
 
   queue(db, entry) {
-    const { lastId, limits, log, nonce, roster, settings } = db.large(entry);
+    const { droppedCount, lastId, limits, log, nonce, roster, settings } = db.large(entry);
     const messages = Array.from(rowsOf(db.engine, log), ({ number, body: bytes }) => {
       const { body, headers, envelope } = readMessage(bytes);
       return { ...roster.get(number), body: text(body), headers: text(headers), envelope: text(envelope) };
     });
-    return { lastId, limits, nonce, settings, messages };
+    // A setting that is undefined is the same as none, and is not stored.
+    return { droppedCount, lastId, limits, nonce, settings: JSON.stringify(settings), messages };
   },
 
   machine(db, entry) {

@@ -61,6 +61,7 @@ const rules = {
     const stream = () => `x${below(3)}`;
     const SETTINGS = {
       ttl: duration,
+      'max-ttl': () => (chance(0.5) ? 'none' : duration()),
       'element-ttl': duration,
       refresh: () => pick(['write', 'access', 'never']),
       feed: () => (chance(0.7) ? key(2) : anyKey()),
@@ -104,7 +105,7 @@ const rules = {
   },
 };
 
-/** The dump's ids have no room for those of the streams' family, and Lua is loaded in real time. */
+/** The dump's ids have no room for those of the streams' family, and the scripts' family flushes the soak's function. */
 const REDIS_COMMANDS = families
   .filter(({ name }) => !/stream|script/i.test(name))
   .flatMap(({ commands }) => Object.entries(commands))

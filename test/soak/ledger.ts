@@ -3,16 +3,21 @@ import { State } from '../../src/values/queue/page.ts';
 
 // The workload of one database that the free workload never touches. Each thing in it has a name of its own, which
 // the same transaction writes into a ledger, so that every commit can be audited, whatever a crash has taken back.
+// The ledgers are queues under a policy's `ttl`, so they also show that neither that nor eviction takes pending work.
 
 export const AUDITED_INDEX = 3;
 
 const POLICY_TTL_MS = 120;
+const MAX_TTL_MS = 200;
 
 export const SETUP = [
   ['POLICY', 'SET', 'keys', 'key:*', 'ttl', `${POLICY_TTL_MS}ms`, 'feed', 'feed'],
   ['POLICY', 'SET', 'elements', 'holder:*', 'element-ttl', `${POLICY_TTL_MS}ms`, 'feed', 'feed'],
   ['POLICY', 'SET', 'letters', 'work', 'dead-letter', 'dead'],
   ['JOB', 'SET', 'push', 'kind', 'push', 'queue', 'pushed', 'schedule', '* * * * * *', 'enabled', 'yes'],
+  ['POLICY', 'SET', 'bounded', 'bounded:*', 'max-ttl', `${MAX_TTL_MS}ms`, 'feed', 'feed'],
+  ['POLICY', 'SET', 'blanket', '[lptw]*', 'ttl', `${POLICY_TTL_MS}ms`],
+  ['POLICY', 'SET', 'lossy', 'lossy', 'message-ttl', '250ms', 'max-length', 3, 'delivery-limit', 1],
 ];
 
 const FILLER = 'filler'.repeat(8);
@@ -24,9 +29,10 @@ const KEY_MAKERS = [
   (key) => ['ZADD', key, 1, FILLER],
   (key) => ['RPUSH', key, FILLER],
   (key) => ['XADD', key, '*', 'f', FILLER],
-  (key) => ['QPUSH', key, FILLER],
-  (key) => ['MACHINE', 'START', key, 'order'],
 ];
+
+/** These keys hold work, which a policy's `ttl` does not end. */
+const WORK_MAKERS = [(key) => ['QPUSH', key, FILLER], (key) => ['MACHINE', 'START', key, 'order']];
 
 /** By the letter that their commands begin with. */
 export const HOLDERS = {
@@ -52,6 +58,8 @@ export class Ledger {
     const { pick } = this.random;
     return pick([
       this.key,
+      this.bounded,
+      this.lossy,
       this.element,
       this.element,
       this.push,
@@ -63,7 +71,25 @@ export class Ledger {
   }
 
   key() {
-    return this.mortal('key', this.random.pick(KEY_MAKERS), (name, ttlMs) => ['PEXPIRE', name, ttlMs]);
+    const create = this.random.pick([...KEY_MAKERS, ...WORK_MAKERS]);
+    return this.mortal('key', create, (name, ttlMs) => ['PEXPIRE', name, ttlMs], WORK_MAKERS.includes(create));
+  }
+
+  /** Under `max-ttl`, which cuts a client's lifetime, ignores PERSIST and ends a queue with its message. */
+  bounded() {
+    const { below, pick } = this.random;
+    const askedMs = pick([undefined, 1 + below(2 * MAX_TTL_MS)]);
+    const name = `bounded:${this.serial++}:${Math.min(askedMs ?? Infinity, MAX_TTL_MS)}`;
+    const create = pick([...KEY_MAKERS, WORK_MAKERS[0]]);
+    const expire = askedMs === undefined ? [] : [['PEXPIRE', name, askedMs]];
+    return [create(name), ...expire, ['PERSIST', name], ['QPUSH', 'ledger:mortals', name]];
+  }
+
+  /** Nothing of this queue is acknowledged or has anywhere to go, so every message that leaves it is dropped. */
+  lossy() {
+    const { below, chance } = this.random;
+    if (chance(0.3)) return [['QPOP', 'lossy', 'VISIBILITY', `${1 + below(100)}ms`]];
+    return Array.from({ length: 1 + below(3) }, () => ['QPUSH', 'lossy', 'm']);
   }
 
   element() {
@@ -71,11 +97,11 @@ export class Ledger {
     return this.mortal(letter, add, (name, ttlMs) => [`${letter}PEXPIRE`, `holder:${letter}`, ttlMs, noun, 1, name]);
   }
 
-  mortal(prefix, create, expire) {
+  mortal(prefix, create, expire, needsOwnLifetime = false) {
     const { below, chance, pick } = this.random;
-    const ttlMs = chance(0.5) ? 1 + below(pick([40, 900])) : undefined;
+    const ttlMs = needsOwnLifetime || chance(0.5) ? 1 + below(pick([40, 900])) : undefined;
     const name = `${prefix}:${this.serial++}:${ttlMs ?? POLICY_TTL_MS}`;
-    return [create(name), ...(ttlMs === undefined ? [] : [expire(name, ttlMs)]), ['RPUSH', 'ledger:mortals', name]];
+    return [create(name), ...(ttlMs === undefined ? [] : [expire(name, ttlMs)]), ['QPUSH', 'ledger:mortals', name]];
   }
 
   push() {
@@ -84,7 +110,7 @@ export class Ledger {
     const options = ['DELAY', 'TTL'].flatMap((option) => (chance(0.3) ? [option, `${1 + below(300)}ms`] : []));
     return [
       ['QPUSH', 'work', body, 'PRIORITY', below(2), ...options],
-      ['RPUSH', 'ledger:messages', body],
+      ['QPUSH', 'ledger:messages', body],
     ];
   }
 

@@ -2,10 +2,21 @@ import { setImmediate } from 'node:timers';
 import { vi } from 'vitest';
 import { Engine } from '../../src/engine/engine.ts';
 import { CommandError } from '../../src/engine/errors.ts';
+import { LuaBinary } from '../../src/features/scripting/lua/binary.ts';
 import { LocalDoor, toArgs } from '../../src/library/local-door.ts';
+import { amqpProtocol } from '../../src/protocols/amqp/amqp-protocol.ts';
+import { mqttProtocol } from '../../src/protocols/mqtt/mqtt-protocol.ts';
+import { RawClient } from '../mqtt/raw-client.ts';
+import { socketPair } from '../support/sockets.ts';
 import { World } from '../support/world.ts';
 
 const MS_PER_TURN = 10;
+
+const PROTOCOLS = { amqp: amqpProtocol, mqtt: mqttProtocol };
+
+// Compiling Lua takes real time, which would make each run different.
+const lua = await LuaBinary.load();
+LuaBinary.load = async () => lua;
 
 /** Every timer is a count of turns, so that it comes at the same point of every run. */
 function afterTurns(delayMs, task) {
@@ -28,11 +39,30 @@ export class SoakWorld extends World {
     });
     this.witness = witness;
     await this.boot(parts).finally(() => spy.mockRestore());
+    witness.watchEndings(this.instance.services);
   }
 
+  /** The client's end of a new connection to a door. It ends with the database. */
+  dial(protocol) {
+    const { closers, services } = this.instance;
+    const [client, server] = socketPair();
+    const close = () => server.destroy();
+    if (this.engine.stopped === undefined) PROTOCOLS[protocol](services).accept(server, undefined);
+    else close();
+    closers.add(close);
+    server.on('close', () => closers.delete(close));
+    return client;
+  }
+
+  /** An MQTT client. */
+  raw(version) {
+    return new RawClient(this.dial('mqtt'), version);
+  }
+
+  /** Time passes unseen, or someone sets the clock. Only the latter can go backwards. */
   jump(durationMs) {
     this.witness.noteTime();
-    this.clock.jump(durationMs);
+    this.clock[durationMs < 0 || this.random.chance(0.3) ? 'step' : 'jump'](durationMs);
     this.witness.noteTime();
   }
 

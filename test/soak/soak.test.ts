@@ -11,9 +11,10 @@ const SEEDS = Array.from({ length: 40 }, (_, index) => index + 1);
 /** A seed takes about a second. */
 const HANG_MS = 100_000;
 
-const PATHS = 'losePower killProcess failCall failSync noSpace stop MISCONF OOM recoveries probes rests expiries'.split(
-  ' ',
-);
+const PATHS = [
+  'losePower killProcess failCall failSync noSpace stop MISCONF OOM recoveries probes rests expiries',
+  'misdatings evictions scripts amqpConfirms amqpDeliveries amqpDeadLetters mqttDeliveries mqttWills',
+].flatMap((line) => line.split(' '));
 
 async function run(seed, totals = {}) {
   const soak = new Soak(seed);

@@ -1,13 +1,18 @@
 import assert from 'node:assert/strict';
+import { EVICTION_POLICIES } from '../../src/engine/memory-limit.ts';
 import { Follower } from '../support/follower.ts';
 import { seededRandom } from '../support/seeded-random.ts';
 import { systemError } from '../support/simulated-disk.ts';
 import { spillAll } from '../support/spill.ts';
-import { nextTurn, tinyTuning } from '../support/world.ts';
+import { nextTurn, START_MS, tinyTuning } from '../support/world.ts';
+import { AMQP_INDEX, AmqpTraffic, VHOST } from './amqp-traffic.ts';
 import { auditCommit, auditRest, mortalsIn } from './audit.ts';
+import { FreeAmqp } from './free-amqp.ts';
 import { freeSteps } from './free-workload.ts';
 import { AUDITED_INDEX, HOLDERS, Ledger, SETUP } from './ledger.ts';
 import { definitionsFor, SERVICE_TURNS } from './machines.ts';
+import { MqttTraffic } from './mqtt-traffic.ts';
+import { asLenientScript, asScript, LOAD_FUNCTION } from './scripts.ts';
 import { SoakWorld } from './soak-world.ts';
 import { Witness } from './witness.ts';
 
@@ -23,6 +28,11 @@ const TUNINGS = [tinyTuning, ROOMY, ROOMY, { ...ROOMY, minCheckpointBytes: 30_00
 /** The disk fails or the process ends at a call that is drawn anew for each round and each start. */
 const FAULTS = ['losePower', 'losePower', 'killProcess', 'failCall', 'failSync', 'noSpace', 'nearlyFull', 'stop'];
 
+/** Runs begin now, or a few seconds before the time that outgrows 31 or 32 bits of seconds. */
+const STARTS_MS = [START_MS, START_MS, 2 ** 31 * 1000 - 5000, 2 ** 32 * 1000 - 5000];
+
+const YEAR_MS = 365 * 86_400_000;
+
 const inTransaction = (commands) => [['MULTI'], ...commands, ['EXEC']];
 
 /** One seed's run. `counts` tells what it has met. */
@@ -30,14 +40,22 @@ export class Soak {
   counts = {};
   pending = [];
   closers = [];
+  /** Whether a loss of power may have taken something that was acknowledged, as the weaker `appendfsync` allow. */
+  mayHaveForgotten = false;
+  /** How far a start has found the clock ahead. A later start finds it right again. */
+  aheadMs = 0;
+  failure = undefined;
 
   constructor(seed) {
     const random = seededRandom(seed);
     const tuning = { ...random.pick(TUNINGS), diskReserveBytes: RESERVE_BYTES };
     const settings = {
       appendfsync: random.pick(['always', 'always', 'always', 'everysec', 'no']),
-      maxmemory: random.pick(['0', '0', '0', '16kb', '32kb']),
+      'maxmemory-policy': random.chance(0.4) ? 'noeviction' : random.pick(EVICTION_POLICIES),
+      'amqp-vhosts': `${VHOST}=${AMQP_INDEX}`,
     };
+    this.maxmemory = random.pick(['0', '0', '24kb', '48kb']);
+    this.scriptShare = random.pick([0, 0.5]);
     const options = {
       tuning,
       settings,
@@ -47,7 +65,13 @@ export class Soak {
     this.random = random;
     this.ledger = new Ledger(random);
     this.world = new SoakWorld({ ...options, seed: seed + 1 });
-    this.witness = new Witness(this.world.clock, (...change) => auditCommit(...change, this.ledger.acknowledged));
+    this.world.clock.jump(random.pick(STARTS_MS) - START_MS);
+    /** Clients of AMQP and MQTT. Each seed leaves some out, so that the rest meet more often. */
+    this.traffic = [AmqpTraffic, FreeAmqp, MqttTraffic].filter(() => random.chance(0.5)).map((Each) => new Each(this));
+    this.witness = new Witness(this.world.clock, (...change) => {
+      auditCommit(...change, this.ledger.acknowledged);
+      for (const each of this.traffic) each.audit?.(...change);
+    });
     this.follower = new Follower(this.world, this.witness.durableBatches, { ...options, seed: seed + 2 });
   }
 
@@ -56,21 +80,46 @@ export class Soak {
     try {
       this.parts = { machines: await definitionsFor(world.random) };
       await world.bootWatched(witness, this.parts);
-      for (const command of SETUP) assert.equal(await world.send(AUDITED_INDEX, [command]), 'OK');
-      await world.engine.gate.synced();
+      await this.setUp();
       await follower.boot(this.parts);
       for (let round = 0; round < ROUND_COUNT; round++) await this.round();
       Object.assign(world.disk, { onCall() {}, capacityBytes: Infinity });
+      // A fault may have come in the last turns of the last round.
       await this.rest();
+      if (world.engine.stopped !== undefined) await this.restart(false);
+      for (const each of this.traffic) await each.finish?.();
       await world.stop();
       await this.restart();
       await this.follow(Infinity);
       this.count('expiries', mortalsIn(witness.state).filter(({ hasEnded }) => hasEnded).length);
+      this.throwFailure();
+      this.count('evictions', witness.evictionCount);
       this.count('commits', witness.commits.length);
       return witness.hash.digest('hex');
     } finally {
       for (const close of this.closers) await close();
     }
+  }
+
+  /** The memory limit comes last, since it could refuse the rest. */
+  async setUp() {
+    const { world } = this;
+    for (const command of SETUP) assert.equal(await world.send(AUDITED_INDEX, [command]), 'OK');
+    if (this.scriptShare > 0) assert.equal(await world.send(0, [LOAD_FUNCTION]), 'soak');
+    for (const each of this.traffic) await each.setUp?.();
+    await world.engine.gate.synced();
+    world.settings.maxmemory = this.maxmemory;
+    assert.equal(await world.send(0, [['CONFIG', 'SET', 'maxmemory', this.maxmemory]]), 'OK');
+    for (const each of this.traffic) each.connect();
+  }
+
+  /** For an assertion that fails in a client's callback. */
+  fail = (error) => {
+    this.failure ??= error;
+  };
+
+  throwFailure() {
+    if (this.failure !== undefined) throw this.failure;
   }
 
   count(name, amount = 1) {
@@ -83,9 +132,11 @@ export class Soak {
     for (const step of freeSteps(random, STEPS_PER_ROUND)) {
       if (world.engine.stopped === undefined) await this.take(step);
       if (world.engine.stopped === undefined && random.chance(0.25)) await this.takeAudited();
+      for (const each of this.traffic) if (world.engine.stopped === undefined && random.chance(0.15)) each.step();
       for (let turns = random.pick([0, 0, 1, 2, 8]); turns > 0; turns--) await nextTurn();
       if (world.engine.stopped !== undefined) await this.restart();
       if (random.chance(0.1)) await this.follow(random.below(12));
+      this.throwFailure();
     }
     if (random.chance(0.4)) await this.rest();
     if (world.engine.stopped !== undefined) await this.restart();
@@ -128,8 +179,8 @@ export class Soak {
     if (!this.mayStop || !/simulated$|^crashed$/.test(error.message)) throw error;
   }
 
-  /** Starts the world again after it has stopped, with faults in the start too. */
-  async restart() {
+  /** Starts the world again after it has stopped, with faults in the start too if `mayFail`. */
+  async restart(mayFail = true) {
     const { random, witness, world } = this;
     const failure = await world.instance.closed;
     if (failure !== undefined) this.assertInjected(failure.cause);
@@ -137,17 +188,29 @@ export class Soak {
     for (let hasStarted = false; !hasStarted; ) {
       if (this.nextDisk === undefined) this.cut(random.pick(['losePower', 'killProcess']));
       // Under the weaker settings, only what the journal has synced is promised to outlive the power.
-      if (this.hasLostPower && failure !== undefined && world.settings.appendfsync !== 'always')
+      if (this.hasLostPower && failure !== undefined && world.settings.appendfsync !== 'always') {
         witness.acknowledged = 0;
+        this.mayHaveForgotten = true;
+      }
       [world.disk, this.nextDisk, this.mayStop] = [this.nextDisk, undefined, false];
       world.clock.jump(random.pick([0, 0, 30, 400, 2500, -30, -1500]));
-      if (random.chance(0.3)) this.arm(random.below(40));
+      if (random.chance(this.aheadMs === 0 ? 0.04 : 0.6)) this.misdate();
+      if (mayFail && random.chance(0.3)) this.arm(random.below(40));
       const error = await world.bootWatched(witness, this.parts).catch((thrown) => thrown);
       if (error !== undefined && !/ENOSPC: simulated$/.test(error.message)) this.assertInjected(error);
       hasStarted = error === undefined;
       if (hasStarted && world.disk.isOff) world.engine.fail(new Error('crashed'));
     }
     this.count('recoveries');
+    for (const each of this.traffic) each.connect();
+  }
+
+  /** Puts the clock a year ahead, or right again. */
+  misdate() {
+    const aheadMs = YEAR_MS - this.aheadMs;
+    this.world.clock.jump(aheadMs - this.aheadMs);
+    this.aheadMs = aheadMs;
+    this.count('misdatings');
   }
 
   async take({ command, transaction, advanceMs, jumpMs, background, spills }) {
@@ -164,14 +227,23 @@ export class Soak {
     const view = { keys: witness.state[index], nowMs: world.clock.now() };
     const fill = (words) =>
       words[0] === 'FLUSHALL' ? ['FLUSHDB'] : words.map((word) => (typeof word === 'function' ? word(view) : word));
-    const requests = transaction === undefined ? [command ?? background] : inTransaction(transaction);
-    this.track(world.send(index, requests.map(fill)));
+    const commands = (transaction ?? [command ?? background]).map(fill);
+    if (random.chance(this.scriptShare * (transaction ? 1 : 0.2)))
+      this.track(world.send(index, [asLenientScript(commands)]));
+    else this.track(world.send(index, transaction ? inTransaction(commands) : commands));
   }
 
   async takeAudited() {
     const { ledger, random, witness, world } = this;
     if (random.chance(0.2)) return this.probe();
-    this.track(world.send(AUDITED_INDEX, inTransaction(ledger.draw(witness.state[AUDITED_INDEX]))));
+    const commands = ledger.draw(witness.state[AUDITED_INDEX]);
+    this.track(world.send(AUDITED_INDEX, this.atomically(commands)));
+  }
+
+  atomically(commands) {
+    if (commands[0][0] === 'POLICY' || !this.random.chance(this.scriptShare)) return inTransaction(commands);
+    this.count('scripts');
+    return [asScript(this.random, commands)];
   }
 
   track(sent) {
@@ -192,8 +264,13 @@ export class Soak {
     witness.noteTime();
     const [mayHaveEnded, isDue] = [witness.span.latestMs >= deadlineMs, world.clock.now() >= deadlineMs];
     const request = name[0] in HOLDERS ? [HOLDERS[name[0]].asking, `holder:${name[0]}`, name] : ['EXISTS', name];
-    const reply = await world.send(AUDITED_INDEX, [request]);
-    if (reply === undefined || reply instanceof Error || (mayHaveEnded && !isDue)) return;
+    const { evictionCount } = witness;
+    const mayBeEvicted = witness.span.evicted.size > 0;
+    const reply = await world.send(AUDITED_INDEX, [
+      random.chance(this.scriptShare) ? asScript(random, [request]) : request,
+    ]);
+    const mayBeGone = mayHaveEnded || mayBeEvicted || witness.evictionCount > evictionCount;
+    if (reply === undefined || reply instanceof Error || (mayBeGone && !isDue)) return;
     assert.equal(Boolean(reply), !isDue, `${name} is ${isDue ? 'readable when due' : 'gone before its time'}`);
     this.count('probes');
   }

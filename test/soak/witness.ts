@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { fullCheck } from '../support/full-check.ts';
 import { dump } from './dump.ts';
+import { auditEnding } from './endings.ts';
 
 /** Takes down what memory holds at each commit, and judges recoveries and followers by that. */
 export class Witness {
@@ -14,7 +15,9 @@ export class Witness {
   /** Of every batch, also of those that were lost: two runs with the same one are the same run. */
   hash = createHash('sha256');
 
-  /** `audit` gets the state before and after each commit, and the times that the clock has shown between them. */
+  evictionCount = 0;
+
+  /** `audit` gets the state before and after each commit, and the `span` of what has happened between them. */
   constructor(clock, audit) {
     this.clock = clock;
     this.audit = audit;
@@ -50,12 +53,34 @@ export class Witness {
 
   /** Must be called on both sides of a jump. */
   noteTime() {
-    const { earliestMs, latestMs } = this.span;
-    this.span = { earliestMs: Math.min(earliestMs, this.clock.now()), latestMs: Math.max(latestMs, this.clock.now()) };
+    const { span } = this;
+    span.earliestMs = Math.min(span.earliestMs, this.clock.now());
+    span.latestMs = Math.max(span.latestMs, this.clock.now());
+    span.hasFallen ||= this.clock.now() < span.latestMs;
   }
 
+  /** The times that the clock has shown, whether it was set back, and the keys that were evicted, as `index key`. */
   restartSpan() {
-    this.span = { earliestMs: this.clock.now(), latestMs: this.clock.now() };
+    this.span = { earliestMs: this.clock.now(), latestMs: this.clock.now(), hasFallen: false, evicted: new Set() };
+  }
+
+  /** A client has been told of something, so a commit must have it, and no crash may lose the first such commit. */
+  noteSeen(what, isIn) {
+    const first = this.commits.findLastIndex(({ state }) => !isIn(state)) + 1;
+    assert.ok(first < this.commits.length, `${what} is in no commit`);
+    this.acknowledged = Math.max(this.acknowledged, first);
+  }
+
+  watchEndings(services) {
+    const announce = services.announce.bind(services);
+    services.announce = (db, eventClass, event, key) => {
+      if (event === 'expired' || event === 'evicted') auditEnding(db, event, key);
+      if (event === 'evicted') {
+        this.span.evicted.add(`${db.index} ${key}`);
+        this.evictionCount++;
+      }
+      announce(db, eventClass, event, key);
+    };
   }
 
   noteDurable(sequence) {

@@ -41,5 +41,6 @@ class End extends Duplex {
 export function socketPair() {
   const [client, server] = [new End({ allowHalfOpen: false }), new End()];
   [client.peer, server.peer] = [server, client];
+  setImmediate(() => client.emit('connect'));
   return [client, server.on('error', () => {})];
 }

@@ -1,0 +1,29 @@
+import assert from 'node:assert/strict';
+import { isClients } from '../../src/memory/lifetime.ts';
+import { Flag, packedOf } from '../../src/values/machine/packed.ts';
+
+/** Read from the value, since the engine's own answer is what is being judged. */
+function hasWork(db, entry) {
+  const { name } = db.kindOf(entry);
+  if (name === 'queue') return db.large(entry).log.length > 0;
+  return name === 'machine' && packedOf(db, entry).flags !== Flag.done;
+}
+
+/** Judges a key of any database at the moment when it is `expired` or `evicted`, just before it goes. */
+export function auditEnding(db, event, key) {
+  const entry = db.stored(key);
+  const rules = db.rulesFor(key);
+  const { policy } = db.engine.memory;
+  const what = `${key} in database ${db.index} is ${event}`;
+  if (event === 'expired') {
+    assert.ok(db.deadlineOf(entry) <= db.engine.nowMs, `${what} early`);
+    const isMeant = isClients(db.lifetimeOf(entry)) || rules.maxTtlMs < Infinity;
+    assert.ok(isMeant || !hasWork(db, entry), `${what} by a policy's ttl, with work in it`);
+    return;
+  }
+  assert.ok(!hasWork(db, entry), `${what} with work in it`);
+  assert.ok(rules.onlyKind === 0, `${what}, though a policy sends to it`);
+  assert.ok(db.large(entry)?.settings?.notes?.amqp === undefined, `${what}, though AMQP has declared it`);
+  assert.ok(policy.startsWith(db.deadlineOf(entry) < Infinity ? '' : 'allkeys'), `${what} under ${policy}`);
+  assert.notEqual(policy, 'noeviction');
+}
