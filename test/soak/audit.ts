@@ -4,6 +4,7 @@ import { Flag } from '../../src/values/machine/packed.ts';
 import { decodeState } from '../../src/values/machine/state.ts';
 import { isDoomed, State } from '../../src/values/queue/page.ts';
 import { pairsOf } from '../policies/replies.ts';
+import { auditContents } from './contents.ts';
 import { AUDITED_INDEX, HOLDERS, ttlOf } from './ledger.ts';
 import { TICK_COUNT, TICK_MS } from './machines.ts';
 
@@ -117,7 +118,7 @@ function auditPushJob(before, after, { earliestMs, latestMs, hasFallen }) {
 
 /** What one commit may do to the audited database, while the clock has shown the times of `span`. */
 export function auditCommit(before, after, span, acknowledged) {
-  for (const audit of [auditMortals, auditMessages, auditDrops, auditTickers, auditPushJob])
+  for (const audit of [auditMortals, auditContents, auditMessages, auditDrops, auditTickers, auditPushJob])
     audit(before, after, span, acknowledged);
 }
 

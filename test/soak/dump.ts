@@ -39,13 +39,15 @@ const READERS = {
   zset: elementsIn(sortedSets),
 
   stream(db, entry) {
-    const { groups, marks, maxAgeMs, ownMaxAgeMs } = db.large(entry);
+    const { groups, kept: beside, marks, maxAgeMs, ownMaxAgeMs } = db.large(entry);
     // When a consumer was last seen is not stored for a read that finds nothing.
     const progress = groups.map(({ entriesRead, consumers }) => [
       entriesRead,
       ...consumers.map(({ activeMs, pendingCount }) => [activeMs, pendingCount]),
     ]);
-    return { ...kindOf('stream').read(db, entry), progress, marks, maxAgeMs, ownMaxAgeMs };
+    // Reading the contents would write them out, and so change the run.
+    const kept = (beside?.all ?? []).map(({ id }) => `${id.ms}-${id.seq}`);
+    return { ...kindOf('stream').read(db, entry), kept, progress, marks, maxAgeMs, ownMaxAgeMs };
   },
 
   queue(db, entry) {

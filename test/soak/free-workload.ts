@@ -7,6 +7,7 @@ import { randomSteps, withSpills } from '../simulation/workload.ts';
 // What the simulation's workload lacks, in its form. An argument that is a function gets the last commit's keys.
 
 const messagesIn = ({ keys }, key) => keys.get(key)?.value.messages ?? [];
+const keptIn = ({ keys }, key) => keys.get(key)?.value.kept ?? [];
 
 const queues = {
   prefix: 'q',
@@ -87,6 +88,7 @@ const rules = {
       [2, () => ['POLICY', 'DEL', pick([...'abc'])]],
       [3, () => ['JOB', 'SET', job(), 'kind', ...work(), 'schedule', '* * * * * *', 'enabled', pick(['yes', 'no'])]],
       [4, () => ['JOB', 'RUN', job()]],
+      [2, (name = key(2)) => ['FEED', 'CONTENTS', name, (view) => pick(keptIn(view, name)) ?? '1-1', 0]],
       [1, () => ['JOB', 'DEL', job()]],
       [4, (name = stream()) => ({ transaction: some(() => ['XADD', name, '*', 'f', below(2)]) })],
       [

@@ -22,12 +22,25 @@ export const SETUP = [
 
 const FILLER = 'filler'.repeat(8);
 
+/** What a key of this type and name is given, by the names that a feed has for its items. */
+export function contentsOf(type, key) {
+  const texts = Array.from({ length: 1 + (Number(key.split(':')[1]) % 6) }, (_, index) => `${key} item ${index}`);
+  const pairs = {
+    string: [['value', texts.join()]],
+    hash: texts.map((text, index) => [`f${index}`, text]),
+    set: texts.map((text) => [text, '']),
+    zset: texts.map((text, index) => [text, String(index)]),
+    list: texts.map((text, index) => [index, text]),
+  }[type];
+  return pairs && Object.fromEntries(pairs);
+}
+
 const KEY_MAKERS = [
-  (key) => ['SET', key, FILLER],
-  (key) => ['HSET', key, 'f', FILLER],
-  (key) => ['SADD', key, FILLER],
-  (key) => ['ZADD', key, 1, FILLER],
-  (key) => ['RPUSH', key, FILLER],
+  (key) => ['SET', key, contentsOf('string', key).value],
+  (key) => ['HSET', key, ...Object.entries(contentsOf('hash', key)).flat()],
+  (key) => ['SADD', key, ...Object.keys(contentsOf('set', key))],
+  (key) => ['ZADD', key, ...Object.entries(contentsOf('zset', key)).flatMap((pair) => pair.reverse())],
+  (key) => ['RPUSH', key, ...Object.values(contentsOf('list', key))],
   (key) => ['XADD', key, '*', 'f', FILLER],
 ];
 

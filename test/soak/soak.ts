@@ -7,6 +7,7 @@ import { spillAll } from '../support/spill.ts';
 import { nextTurn, START_MS, tinyTuning } from '../support/world.ts';
 import { AMQP_INDEX, AmqpTraffic, VHOST } from './amqp-traffic.ts';
 import { auditCommit, auditRest, mortalsIn } from './audit.ts';
+import { checkKept, truncatedIn } from './contents.ts';
 import { FreeAmqp } from './free-amqp.ts';
 import { freeSteps } from './free-workload.ts';
 import { AUDITED_INDEX, HOLDERS, Ledger, SETUP } from './ledger.ts';
@@ -24,6 +25,9 @@ const RESERVE_BYTES = 1024 * 1024;
 
 const ROOMY = { ...tinyTuning, blockBytes: 600, segmentBytes: 6000, journalFileBytes: 20_000, blockCacheBytes: 2000 };
 const TUNINGS = [tinyTuning, ROOMY, ROOMY, { ...ROOMY, minCheckpointBytes: 30_000, packedCount: 16, packedBytes: 900 }];
+
+/** With the second, a value of a few items is too large for its feed entry. */
+const FEED_TUNINGS = [{}, { feedEntryBytes: 40, feedEntryItems: 3 }];
 
 /** The disk fails or the process ends at a call that is drawn anew for each round and each start. */
 const FAULTS = ['losePower', 'losePower', 'killProcess', 'failCall', 'failSync', 'noSpace', 'nearlyFull', 'stop'];
@@ -48,7 +52,7 @@ export class Soak {
 
   constructor(seed) {
     const random = seededRandom(seed);
-    const tuning = { ...random.pick(TUNINGS), diskReserveBytes: RESERVE_BYTES };
+    const tuning = { ...random.pick(TUNINGS), ...random.pick(FEED_TUNINGS), diskReserveBytes: RESERVE_BYTES };
     const settings = {
       appendfsync: random.pick(['always', 'always', 'always', 'everysec', 'no']),
       'maxmemory-policy': random.chance(0.4) ? 'noeviction' : random.pick(EVICTION_POLICIES),
@@ -91,6 +95,7 @@ export class Soak {
       await world.stop();
       await this.restart();
       await this.follow(Infinity);
+      await this.readKept(truncatedIn(witness.state));
       this.count('expiries', mortalsIn(witness.state).filter(({ hasEnded }) => hasEnded).length);
       this.throwFailure();
       this.count('evictions', witness.evictionCount);
@@ -236,8 +241,13 @@ export class Soak {
   async takeAudited() {
     const { ledger, random, witness, world } = this;
     if (random.chance(0.2)) return this.probe();
+    if (random.chance(0.05)) return this.readKept([random.pick(truncatedIn(witness.state))]);
     const commands = ledger.draw(witness.state[AUDITED_INDEX]);
     this.track(world.send(AUDITED_INDEX, this.atomically(commands)));
+  }
+
+  async readKept(entries) {
+    for (const entry of entries) if (entry && (await checkKept(this.world, entry))) this.count('keptContents');
   }
 
   atomically(commands) {
