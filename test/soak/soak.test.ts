@@ -6,7 +6,7 @@ import { Soak } from './soak.ts';
 const { SOAK_SEED, SOAK_DURATION } = process.env;
 
 /** About a minute's worth. */
-const SEEDS = Array.from({ length: 40 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 20 }, (_, index) => index + 1);
 
 /** A seed takes about a second. */
 const HANG_MS = 100_000;

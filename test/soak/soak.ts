@@ -58,7 +58,7 @@ export class Soak {
       'maxmemory-policy': random.chance(0.4) ? 'noeviction' : random.pick(EVICTION_POLICIES),
       'amqp-vhosts': `${VHOST}=${AMQP_INDEX}`,
     };
-    this.maxmemory = random.pick(['0', '0', '24kb', '48kb']);
+    this.maxmemory = random.pick(['0', '0', '16kb', '32kb']);
     this.scriptShare = random.pick([0, 0.5]);
     const options = {
       tuning,
@@ -199,7 +199,7 @@ export class Soak {
       }
       [world.disk, this.nextDisk, this.mayStop] = [this.nextDisk, undefined, false];
       world.clock.jump(random.pick([0, 0, 30, 400, 2500, -30, -1500]));
-      if (random.chance(this.aheadMs === 0 ? 0.04 : 0.6)) this.misdate();
+      if (random.chance(this.aheadMs === 0 ? 0.08 : 0.6)) this.misdate();
       if (mayFail && random.chance(0.3)) this.arm(random.below(40));
       const error = await world.bootWatched(witness, this.parts).catch((thrown) => thrown);
       if (error !== undefined && !/ENOSPC: simulated$/.test(error.message)) this.assertInjected(error);
