@@ -62,7 +62,7 @@ test('a consumer that does not read leaves the backlog in the queue, as does a f
 });
 
 test.each([
-  ['disk', (broker, isShort) => (broker.disk.capacityBytes = isShort ? 1000 : 2 ** 40)],
+  ['disk', (broker, isShort) => (broker.disk.capacityBytes = isShort ? 100_000_000 : 2 ** 40)],
   ['memory', (broker, isShort) => broker.call(`CONFIG SET maxmemory ${isShort ? 1 : 0}`)],
 ])('while %s is short a publisher is blocked, and its own acknowledgements and deliveries go on', async (what, set) => {
   const broker = await Broker.start();

@@ -103,7 +103,7 @@ test('the library refuses what JSON would change, and a moment that is neither a
   await expect(world.db.machines.at('k', {})).rejects.toThrow('either { step } or { time }');
 });
 
-test("an instance is a key, with a policy's lifetime and its last state in the feed", async () => {
+test("an instance is a key, with a policy's max-ttl and its last state in the feed", async () => {
   const world = await MachineWorld.with({ m });
   await world.db.policies.set('p', 'k', { maxTtl: 1500, feed: 'ended' });
   const heard = await world.listen();
@@ -155,5 +155,6 @@ test('INFO counts instances, steps and failures', async () => {
     'machines_waiting:0',
     'total_machine_steps:2',
     'total_machine_failures:1',
+    'total_machine_uncaught_errors:0',
   ]);
 });
