@@ -35,6 +35,8 @@ const FAULTS = ['losePower', 'losePower', 'killProcess', 'failCall', 'failSync',
 /** Runs begin now, or a few seconds before the time that outgrows 31 or 32 bits of seconds. */
 const STARTS_MS = [START_MS, START_MS, 2 ** 31 * 1000 - 5000, 2 ** 32 * 1000 - 5000];
 
+const EVICTING_ANY_KEY = EVICTION_POLICIES.filter((policy) => policy.startsWith('allkeys'));
+
 const YEAR_MS = 365 * 86_400_000;
 
 const inTransaction = (commands) => [['MULTI'], ...commands, ['EXEC']];
@@ -55,10 +57,10 @@ export class Soak {
     const tuning = { ...random.pick(TUNINGS), ...random.pick(FEED_TUNINGS), diskReserveBytes: RESERVE_BYTES };
     const settings = {
       appendfsync: random.pick(['always', 'always', 'always', 'everysec', 'no']),
-      'maxmemory-policy': random.chance(0.4) ? 'noeviction' : random.pick(EVICTION_POLICIES),
+      'maxmemory-policy': random.pick(random.pick([['noeviction'], EVICTION_POLICIES, EVICTING_ANY_KEY])),
       'amqp-vhosts': `${VHOST}=${AMQP_INDEX}`,
     };
-    this.maxmemory = random.pick(['0', '0', '16kb', '32kb']);
+    this.maxmemory = random.pick(['0', '0', '10kb', '16kb', '32kb']);
     this.scriptShare = random.pick([0, 0.5]);
     const options = {
       tuning,
