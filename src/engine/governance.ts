@@ -48,9 +48,12 @@ export function governRead(db: Keyspace, key: Slice, entry: Entry): void {
 export function governWork(db: Keyspace, entry: Entry): void {
   if (db.governor === undefined || db.kindOf(entry).work === undefined || isClients(db.lifetimeOf(entry))) return;
   const { nowMs } = db.engine;
-  const ttlMs = db.rulesFor(db.nameOf(entry))[lifetimeRuleOf(db, entry)];
-  if (ttlMs === Infinity || db.deadlineOf(entry) > latestDeadline(nowMs, ttlMs))
-    adjustLifetime(db, entry, byPolicy(nowMs + ttlMs));
+  const rule = lifetimeRuleOf(db, entry);
+  const ttlMs = db.rulesFor(db.nameOf(entry))[rule];
+  const deadlineMs = db.deadlineOf(entry);
+  // A deadline from `max-ttl` looks too late only once the clock is set back, and the work must not end early for that.
+  const isTooLate = rule === 'maxTtlMs' ? deadlineMs === Infinity : deadlineMs > latestDeadline(nowMs, ttlMs);
+  if (ttlMs === Infinity || isTooLate) adjustLifetime(db, entry, byPolicy(nowMs + ttlMs));
 }
 
 /** Comes before the write that gives an idle key work. Otherwise `refresh never` would keep the deadline from `ttl`. */

@@ -173,6 +173,17 @@ test("a machine's new timers follow the clock after it was a year ahead", async 
   expect(await world.get('k')).toMatchObject({ value: 'd' });
 });
 
+test("a spell with the clock behind does not shorten max-ttl for a queue's messages", async () => {
+  const world = await World.start();
+  await world.call('POLICY SET bound q max-ttl 1h');
+  await world.call('QPUSH q kept');
+  world.clock.step(-YEAR_MS);
+  await world.call('POLICY SET other q retry-min 1s');
+  await world.idle();
+  world.clock.step(YEAR_MS);
+  expect(await world.call('PEXPIRETIME q')).toBe(START_MS + HOUR_MS);
+});
+
 test('a digest comes back to the bucket that it took for old while the clock was ahead', async () => {
   const world = await World.start();
   const add = async (...values) => {
