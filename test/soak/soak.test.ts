@@ -6,7 +6,7 @@ import { Soak } from './soak.ts';
 const { SOAK_SEED, SOAK_DURATION } = process.env;
 
 /** About a minute's worth. */
-const SEEDS = Array.from({ length: 26 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 21 }, (_, index) => index + 1);
 
 /** A seed takes about two seconds. */
 const HANG_MS = 100_000;

@@ -60,7 +60,8 @@ export class Soak {
       'maxmemory-policy': random.pick(random.pick([['noeviction'], EVICTION_POLICIES, EVICTING_ANY_KEY])),
       'amqp-vhosts': `${VHOST}=${AMQP_INDEX}`,
     };
-    this.maxmemory = random.pick(['0', '0', '10kb', '16kb', '32kb']);
+    /** How much memory a run may take beyond what its setup has. */
+    this.spareBytes = random.pick([Infinity, Infinity, 40_000, 80_000, 160_000]);
     this.scriptShare = random.pick([0, 0.5]);
     const options = {
       tuning,
@@ -115,8 +116,9 @@ export class Soak {
     if (this.scriptShare > 0) assert.equal(await world.send(0, [LOAD_FUNCTION]), 'soak');
     for (const each of this.traffic) await each.setUp?.();
     await world.engine.gate.synced();
-    world.settings.maxmemory = this.maxmemory;
-    assert.equal(await world.send(0, [['CONFIG', 'SET', 'maxmemory', this.maxmemory]]), 'OK');
+    const maxmemory = this.spareBytes === Infinity ? 0 : world.engine.memory.usedBytes + this.spareBytes;
+    world.settings.maxmemory = String(maxmemory);
+    assert.equal(await world.send(0, [['CONFIG', 'SET', 'maxmemory', maxmemory]]), 'OK');
     for (const each of this.traffic) each.connect();
   }
 
