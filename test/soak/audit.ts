@@ -98,7 +98,7 @@ function auditTickers(before, after, { earliestMs, latestMs }) {
   }
 }
 
-function auditPushJob(before, after, { earliestMs, latestMs, hasFallen }) {
+function auditPushJob(before, after, { earliestMs, latestMs, hasFallen, mayLackRoom }) {
   const read = (state) => ({
     runCount: JSON.parse(hiddenIn(state, `job:${AUDITED_INDEX}:push`).value).runCount,
     nextMs: hiddenIn(state, `job-firing:${AUDITED_INDEX}:push`).lifetime,
@@ -112,7 +112,8 @@ function auditPushJob(before, after, { earliestMs, latestMs, hasFallen }) {
     return;
   }
   assert.ok(firingCount <= (now.nextMs - was.nextMs) / FIRING_MS, 'the job has fired twice for one time');
-  if (firingCount === 0) assert.equal(now.nextMs, was.nextMs, 'the job has missed a firing');
+  const mayBePutOff = mayLackRoom && was.nextMs <= latestMs;
+  if (firingCount === 0 && !mayBePutOff) assert.equal(now.nextMs, was.nextMs, 'the job has missed a firing');
   else assert.ok(now.nextMs - FIRING_MS <= latestMs, 'the job has fired early, or skips a firing');
 }
 

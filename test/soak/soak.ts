@@ -50,6 +50,8 @@ export class Soak {
   mayHaveForgotten = false;
   /** How far a start has found the clock ahead. A later start finds it right again. */
   aheadMs = 0;
+  /** Whether the disk has been short since the last start, which lets the server put a job's push off. */
+  mayLackRoom = false;
   failure = undefined;
 
   constructor(seed) {
@@ -75,7 +77,8 @@ export class Soak {
     this.world.clock.jump(random.pick(STARTS_MS) - START_MS);
     /** Clients of AMQP and MQTT. Each seed leaves some out, so that the rest meet more often. */
     this.traffic = [AmqpTraffic, FreeAmqp, MqttTraffic].filter(() => random.chance(0.5)).map((Each) => new Each(this));
-    this.witness = new Witness(this.world.clock, (...change) => {
+    this.witness = new Witness(this.world.clock, (before, after, span) => {
+      const change = [before, after, { ...span, mayLackRoom: this.mayLackRoom }];
       auditCommit(...change, this.ledger.acknowledged);
       for (const each of this.traffic) each.audit?.(...change);
     });
@@ -172,6 +175,7 @@ export class Soak {
   fill(freeBytes) {
     const { disk, loop } = this.world;
     disk.capacityBytes = disk.usedBytes + freeBytes;
+    this.mayLackRoom = true;
     loop.after(this.random.below(1500), () => (disk.capacityBytes = Infinity));
   }
 
@@ -202,6 +206,7 @@ export class Soak {
         this.mayHaveForgotten = true;
       }
       [world.disk, this.nextDisk, this.mayStop] = [this.nextDisk, undefined, false];
+      this.mayLackRoom = world.disk.capacityBytes < Infinity;
       world.clock.jump(random.pick([0, 0, 30, 400, 2500, -30, -1500]));
       if (random.chance(this.aheadMs === 0 ? 0.08 : 0.6)) this.misdate();
       if (mayFail && random.chance(0.3)) this.arm(random.below(40));

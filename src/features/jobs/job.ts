@@ -139,7 +139,8 @@ export class Job {
     const { engine } = this.db;
     if (this.isPush && !engine.gate.mayRewrite(this.settings.body.length)) {
       // The firing is put off and not lost. Firings that fall in the wait become one, as after downtime.
-      this.shared.firings.set(this.id, engine.nowMs + RETRY_PUSH_MS);
+      // A timer beyond the next firing would look like one from a clock that has been set back.
+      this.shared.firings.set(this.id, Math.min(engine.nowMs + RETRY_PUSH_MS, this.firingAfter(engine.nowMs)));
       return;
     }
     this.arm();
