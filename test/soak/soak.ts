@@ -37,6 +37,9 @@ const STARTS_MS = [START_MS, START_MS, 2 ** 31 * 1000 - 5000, 2 ** 32 * 1000 - 5
 
 const EVICTING_ANY_KEY = EVICTION_POLICIES.filter((policy) => policy.startsWith('allkeys'));
 
+/** Expiries wait while the disk is short. By then it has room again, and the sweep has looked. */
+const MAX_PUT_OFF_TURNS = 1000;
+
 const YEAR_MS = 365 * 86_400_000;
 
 const inTransaction = (commands) => [['MULTI'], ...commands, ['EXEC']];
@@ -319,6 +322,9 @@ export class Soak {
       changeCount = engine.gate.changeCount;
       await Promise.all([world.clock.advance(0), world.idle()]).catch(() => {});
       for (let turns = 0; turns <= SERVICE_TURNS; turns++) await nextTurn();
+      const isPutOff = () =>
+        this.mayLackRoom && engine.stopped === undefined && engine.keyspaces.some((db) => db.hasDue);
+      for (let turns = 0; turns < MAX_PUT_OFF_TURNS && isPutOff(); turns++) await nextTurn();
     }
     if (engine.stopped !== undefined) return;
     auditRest(witness.state, world.clock.now());
