@@ -5,12 +5,15 @@ import type { Definition } from '../values/machine/definition.ts';
 import { loadDefinitions } from '../values/machine/load-definitions.ts';
 import { ServedUserCode } from './serve-user-code.ts';
 
-/** The definitions in the module that the setting `machines` names, if it names one. */
-export async function importMachines(file: string, log: Logger): Promise<Definition[]> {
+/**
+ * The definitions in the module that the setting `machines` names, if it names one. With the server's log, errors that
+ * the module's code leaves uncaught go there, and do not end the process.
+ */
+export async function importMachines(file: string, serverLog?: Logger): Promise<Definition[]> {
   if (file === '') return [];
-  const userCode = new ServedUserCode(log);
+  const userCode = serverLog && new ServedUserCode(serverLog);
   const load = () => import(pathToFileURL(path.resolve(file)).href);
-  const { default: machines } = await userCode.run("the machines' module", load).catch((error) => {
+  const { default: machines } = await (userCode?.run("the machines' module", load) ?? load()).catch((error) => {
     throw new Error(`the machines in ${file} cannot be loaded: ${error?.message ?? error}`, { cause: error });
   });
   if (machines === undefined) throw new Error(`${file} has no default export, as in: export default { order }`);
