@@ -104,4 +104,24 @@ export function formTests(visit) {
     await shows(page.getByRole('alert'), 'A policy needs a setting');
     expect(await page.getByRole('alert').evaluate(isInView)).toBe(true);
   });
+
+  test('deletes a policy only after it has said what the policy that takes over would drop', async () => {
+    const server = await startServer();
+    const { db } = server;
+    await db.policies.set('keep', 'audit', { maxLength: null, priority: 1 });
+    await db.policies.set('short', '*', { maxLength: 2 });
+    for (let count = 0; count < 10; count++) await db.call('XADD', 'audit', '*', 'f', 'v');
+    const page = await visit(server, 'policies');
+    let hold;
+    const held = new Promise((resolve) => (hold = resolve));
+    await page.route('**/preview-deletion?*', hold);
+    await press(row(page, 'keep'), 'Delete');
+    const route = await held;
+    await page.getByRole('dialog').getByRole('button', { name: 'Delete' }).press('Enter');
+    await route.continue();
+    await shows(page.getByRole('dialog'), /matches 1 key\..* 8 elements, entries or messages .* dropped at once/);
+    expect(await db.call('XLEN', 'audit')).toBe(10);
+    await answer(page, 'Delete');
+    expect(await db.call('XLEN', 'audit')).toBe(2);
+  });
 }

@@ -39,6 +39,19 @@ test('a policy is previewed, set, read and deleted, and a mistake names its sett
   expect(await refusal('GET', '/api/policies/p')).toBe('404 NOTFOUND name');
 });
 
+test("the preview of a policy's deletion counts what the other policies would then do", async () => {
+  const { call, ok, refusal } = await startApi();
+  await call('POLICY SET long a:* ttl 1d priority 1');
+  await call('POLICY SET short a:1* ttl 1m');
+  await call('MSET a:1 v a:2 v a:3 v b v');
+  const path = '/api/policies/long/preview-deletion';
+  expect(await ok('POST', path)).toMatchObject({ matched: 0, released: 3, losing: 2, sooner: 1, expiringKeys: 1 });
+  expect(await refusal('POST', path, undefined, { 'if-match': '"other"' })).toMatch('412 CHANGED');
+  expect(await call('TTL a:1')).toBe(86_400);
+  await ok('DELETE', '/api/policies/long');
+  expect([await call('TTL a:1'), await call('TTL a:2')]).toEqual([60, -1]);
+});
+
 test('a job is made, tried, run and deleted', async () => {
   const { call, get, ok, refusal } = await startApi();
   for (let id = 1; id <= 10; id++) await call(`XADD s ${id} value same`);

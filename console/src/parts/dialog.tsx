@@ -45,15 +45,17 @@ interface DialogProps extends ModalProps {
   readonly isDestructive?: boolean;
   /** Enter in a field does not submit, nor does the second half of a double click or a key that is held down. */
   readonly needsOwnPress?: boolean;
+  /** The form cannot be submitted yet. */
+  readonly isBlocked?: boolean;
   readonly onSubmit: (signal: AbortSignal) => Promise<unknown>;
 }
 
 /** A modal form. An error shows at the field that it is about, or else above the buttons, which are always in view. */
 export function Dialog(props: DialogProps): VNode {
-  const { action, verb, isDestructive, needsOwnPress, onSubmit, children, ...modal } = props;
+  const { action, verb, isDestructive, needsOwnPress, isBlocked, onSubmit, children, ...modal } = props;
   const submit = (event: Event): void => {
     event.preventDefault();
-    action.run(onSubmit);
+    if (!isBlocked) action.run(onSubmit);
   };
   const guardKey = (event: KeyboardEvent): void => {
     if (needsOwnPress && event.key === 'Enter' && (event.repeat || event.target instanceof HTMLInputElement))
@@ -75,7 +77,7 @@ export function Dialog(props: DialogProps): VNode {
           <button
             type="submit"
             class={isDestructive ? 'primary danger' : 'primary'}
-            aria-disabled={action.isBusy}
+            aria-disabled={action.isBusy || isBlocked}
             onClick={guardClick}
           >
             {verb}

@@ -24,7 +24,9 @@ const LIFETIME_SETTINGS: readonly PolicySetting[] = ['ttl', 'max-ttl', 'element-
 const settingsOf = (policy: Policy | undefined): PolicySetting[] =>
   Object.keys(policy?.settings ?? {}) as PolicySetting[];
 
-/** Counts what setting a policy would do to the keys that are there, and changes nothing. */
+const matches = (pattern: Slice | undefined, key: Slice): boolean => pattern !== undefined && matchesGlob(pattern, key);
+
+/** Counts what setting or deleting a policy would do to the keys that are there, and changes nothing. */
 export class Preview {
   readonly counts = noCounts();
   /** The earliest of the new deadlines. */
@@ -32,22 +34,22 @@ export class Preview {
   private readonly db: Keyspace;
   private readonly before: RuleSet;
   private readonly after: RuleSet;
-  private readonly pattern: Slice;
+  private readonly policy: Policy | undefined;
+  private readonly pattern: Slice | undefined;
   /** That of the policy which this one would replace. */
   private readonly oldPattern: Slice | undefined;
   private readonly settings: readonly PolicySetting[];
   private readonly otherSettings: readonly PolicySetting[];
 
-  /** Throws if the database cannot have this policy. */
-  constructor(
-    policies: DatabasePolicies,
-    private readonly policy: Policy,
-  ) {
-    const old = policies.policy(policy.name);
+  /** `change` is the policy to set, or the name of the policy to delete. Throws if the database would refuse the change. */
+  constructor(policies: DatabasePolicies, change: Policy | string) {
+    const [name, policy] = typeof change === 'string' ? [change, undefined] : [change.name, change];
+    const old = policies.policy(name);
+    this.policy = policy;
     this.db = policies.db;
     this.before = policies.rules;
-    this.after = policies.rulesWith(policy.name, policy);
-    this.pattern = bytesOf(policy.pattern);
+    this.after = policies.rulesWith(name, policy);
+    this.pattern = policy && bytesOf(policy.pattern);
     this.oldPattern = old && bytesOf(old.pattern);
     this.settings = settingsOf(policy);
     this.otherSettings = [...this.settings, ...settingsOf(old)].filter((each) => !LIFETIME_SETTINGS.includes(each));
@@ -58,8 +60,8 @@ export class Preview {
     const { before, after, pattern, oldPattern } = this;
     // A key outside both patterns changes only by becoming a feed or a dead-letter queue, or by ceasing to be one.
     const concerns = (key: Slice, isRetained: boolean): boolean =>
-      matchesGlob(pattern, key) ||
-      (oldPattern !== undefined && matchesGlob(oldPattern, key)) ||
+      matches(pattern, key) ||
+      matches(oldPattern, key) ||
       (isRetained && before.rulesFor(key).onlyKind + after.rulesFor(key).onlyKind > 0);
     return walkKeys(this.db, concerns, (key) => this.visit(key), reached);
   }
@@ -82,8 +84,8 @@ export class Preview {
     const isRevised = revised !== lifetime;
     const isExpiring = isRevised && afterMs !== NEVER;
     const wholeBytes = key.length + db.contentBytesOf(entry);
-    if (matchesGlob(this.pattern, key)) this.countMatch(key, entry, isExpiring);
-    else if (this.oldPattern !== undefined && matchesGlob(this.oldPattern, key)) counts.released++;
+    if (matches(this.pattern, key)) this.countMatch(key, entry, isExpiring);
+    else if (matches(this.oldPattern, key)) counts.released++;
     if (this.isReconfigured(key, kind)) counts.reconfigured++;
     if (isExpiring) {
       counts.expiringKeys++;
@@ -132,7 +134,7 @@ export class Preview {
     counts.matched++;
     if (fitting.length === 0) counts.otherType++;
     else if (fitting.some((setting) => winners.get(setting) !== policy)) counts.overruled++;
-    else if (isExpiring || typeof policy.settings.ttl !== 'number') return;
+    else if (isExpiring || typeof policy?.settings.ttl !== 'number') return;
     else if (db.lifetimeOf(entry) === PERSISTED) counts.pinned++;
     else if (isClients(db.lifetimeOf(entry))) counts.ownLifetime++;
     else if (db.hasWork(entry)) counts.pendingWork++;

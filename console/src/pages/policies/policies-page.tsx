@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { Policy, PolicyList } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
 import { ContentPairs } from '../../parts/content.tsx';
-import { Confirm, useDialog } from '../../parts/dialog.tsx';
+import { useDialog } from '../../parts/dialog.tsx';
 import { Page } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
@@ -10,6 +10,7 @@ import { type Column, Table } from '../../parts/table.tsx';
 import { useApi, useLinks } from '../../shell/session.ts';
 import { toWord } from '../../text/bytes.ts';
 import { spell } from '../../text/spelling.ts';
+import { PolicyDeletion } from './policy-deletion.tsx';
 import { PolicyForm } from './policy-form.tsx';
 import { toTexts } from './settings.ts';
 
@@ -19,21 +20,8 @@ export function PoliciesPage(): VNode {
   const { dialog, open, close } = useDialog();
   const load = useLoad<PolicyList>('policies', (signal) => api.call('GET', 'policies', { signal }), { isWalk: true });
   const edit = (policy?: Policy): void => open(<PolicyForm policy={policy} onSaved={load.reload} onClose={close} />);
-  const remove = ({ name, pattern, etag }: Policy): void =>
-    open(
-      <Confirm
-        title="Delete the policy"
-        subject={name}
-        verb="Delete"
-        onSubmit={() => api.call('DELETE', 'policies/-', { query: { name }, etag }).then(load.reload)}
-        onClose={close}
-      >
-        <p>
-          The keys that match <Stored bytes={pattern} /> lose the lifetimes and limits that it gave them. Any other
-          policy that matches them takes over.
-        </p>
-      </Confirm>,
-    );
+  const remove = (policy: Policy): void =>
+    open(<PolicyDeletion policy={policy} onDeleted={load.reload} onClose={close} />);
   const columns: Column<Policy>[] = [
     {
       title: 'Name',

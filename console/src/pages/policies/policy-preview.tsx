@@ -37,9 +37,16 @@ const REASONS: Partial<Record<KeyCount, string>> = {
   otherType: 'would be left alone: none of these settings applies to that type of key.',
 };
 
+interface PreviewProps {
+  readonly counts: PolicyPreview;
+  /** The preview is that of deleting the policy, which then matches nothing and releases all its keys. */
+  readonly isDeletion?: boolean;
+}
+
 /** A preview in words: what the pattern matches, what changes, what is deleted, and why the rest is left alone. */
-export function PreviewText({ counts }: { readonly counts: PolicyPreview }): VNode {
-  const { matched, deletedEntries, deletedBytes, expiringKeys, expiringEntries, expiringBytes } = counts;
+export function PreviewText({ counts, isDeletion }: PreviewProps): VNode {
+  const matched = isDeletion ? counts.released : counts.matched;
+  const { deletedEntries, deletedBytes, expiringKeys, expiringEntries, expiringBytes } = counts;
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => box.current?.scrollIntoView({ block: 'nearest' }), [counts.isLast]);
   const keys = (count: number): string => roughCount(counts, count, 'key');
@@ -81,7 +88,11 @@ export function PreviewText({ counts }: { readonly counts: PolicyPreview }): VNo
         )}
         {line('expiringWork', 'would end with pending work, which is then lost.', 'danger')}
         {Object.entries(REASONS).map(([name, text]) => line(name, text, 'faint'))}
-        {isIdle && <li>Nothing that is there now would change. The policy holds for what is written from now on.</li>}
+        {isIdle && (
+          <li>
+            Nothing that is there now would change.{!isDeletion && ' The policy holds for what is written from now on.'}
+          </li>
+        )}
       </ul>
     </div>
   );

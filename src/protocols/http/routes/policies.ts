@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { NEVER } from '../../../engine/lifetimes.ts';
 import { Park } from '../../../engine/park.ts';
 import type { AnyValue } from '../../../features/clients/value-reply.ts';
-import { parsePolicy, showPolicy } from '../../../features/policies/policy.ts';
+import { parseName, parsePolicy, showPolicy } from '../../../features/policies/policy.ts';
 import { toPolicyData } from '../../../features/policies/policy-data.ts';
 import { Preview } from '../../../features/policies/preview.ts';
 import type { PreviewCounts } from '../../../features/policies/preview-counts.ts';
@@ -53,22 +53,26 @@ async function getPolicy(caller: Caller, name: Buffer): Promise<Policy> {
   return toPolicy(map);
 }
 
-/** POLICY PREVIEW's own steps, which the command could neither report on nor give up. */
+/**
+ * POLICY PREVIEW's own steps, which the command could neither report on nor give up. `words` are the command whose
+ * rights the preview takes, and `parse` reads the change from them.
+ */
 async function* previewLines(
   caller: Caller,
   words: readonly Word[],
+  parse: typeof parsePolicy | typeof parseName,
   precondition: () => void,
 ): AsyncGenerator<PolicyPreview[]> {
   const { db, engine } = caller;
   let progress = 0;
   const preview = await caller.errand(() => {
     caller.require(words);
-    const policy = parsePolicy(toArgs(words));
+    const change = parse(toArgs(words));
     const own = caller.policies;
     if (own.applied !== undefined) throw Park.until(own.applied);
     precondition();
     engine.sweeper.settleKeyspace(db);
-    return new Preview(own, policy);
+    return new Preview(own, change);
   });
   const steps = preview.steps((cursor) => (progress = shareBefore(cursor) || 1));
   for (let isLast = false, limitMs = FIRST_LINE_MS; !isLast; limitMs = PAGE_MS) {
@@ -130,7 +134,19 @@ export const policyRoutes: readonly Route[] = [
       answer: PolicyPreview,
     },
     ({ caller, subject, body, headers }) =>
-      previewLines(caller, policyWords('PREVIEW', subject, body), ifUnchanged(caller, subject, headers)),
+      previewLines(caller, policyWords('PREVIEW', subject, body), parsePolicy, ifUnchanged(caller, subject, headers)),
+  ),
+  lines(
+    {
+      id: 'previewPolicyDeletion',
+      method: 'post',
+      path: '/api/policies/{name}/preview-deletion',
+      summary: 'Counts what deleting this policy would touch, as other policies take over, and changes nothing.',
+      ...ofVersion,
+      answer: PolicyPreview,
+    },
+    ({ caller, subject, headers }) =>
+      previewLines(caller, ['POLICY', 'DEL', subject], parseName, ifUnchanged(caller, subject, headers)),
   ),
   json(
     {
