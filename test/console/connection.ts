@@ -1,9 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import path from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { Settings } from '../../src/features/settings/settings.ts';
+import { HttpDoor } from '../../src/protocols/http/door.ts';
 import { hasNats, startOneNats } from '../cluster/nats.ts';
 import { STEADY, startNodes } from '../cluster/nodes.ts';
 import { canRun, scratchDir, startEbbdb } from '../support/programs.ts';
+import { World } from '../support/world.ts';
 import { field, PATIENCE_MS, panel, press, row, shows, startServer } from './browser.ts';
 
 const originOf = ({ output }) => ({ origin: `http://${output.stdout.match(/http=(\S+)/)[1]}` });
@@ -35,6 +38,18 @@ export function connectionTests(visit) {
     await server.db.listen({ protocol: 'http', port: server.door.port });
     await row(page, 'leak:*').waitFor();
     await page.getByRole('alert').waitFor({ state: 'detached' });
+  });
+
+  test('opens while the server is loading, and says so, and later that its disk is nearly full', async () => {
+    const addresses = [{ host: '127.0.0.1', isOptional: false }];
+    const door = await HttpDoor.open(new Settings(), console, { addresses, port: 0 });
+    onTestFinished(() => door.close());
+    const page = await visit({ origin: `http://${door.location}` });
+    await shows(page.getByRole('alert'), 'The server is loading its data');
+    const world = await World.start();
+    world.engine.space.room = () => 0;
+    await door.attach(world.instance.services);
+    await shows(page.getByRole('main'), /disk is nearly full, so writes .* are refused.* Room on disk 0 B/);
   });
 
   test('notices a server that is paused, and is up to date again once it goes on', async () => {

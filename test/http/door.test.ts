@@ -41,6 +41,19 @@ test('the probes answer before, between and after databases, each of which is se
   }
 });
 
+test('a server that refuses writes stays ready, and says what it is short of', async () => {
+  const { call, get, refusal, world } = await startApi();
+  const write = () => refusal('PUT', '/api/keys/k', { value: 'v' });
+  expect([await get('/readyz'), await write()]).toEqual([{ status: 'ready', role: 'single' }, '200']);
+  expect((await get('/api/status')).diskRoomBytes).toBeGreaterThan(0);
+  await call('CONFIG SET spill no maxmemory 1');
+  expect([await write(), (await get('/readyz')).shortOf]).toEqual(['507 OOM', 'memory']);
+  await call('CONFIG SET maxmemory 0');
+  await call('DEL k');
+  world.engine.space.room = () => 1;
+  expect([(await get('/readyz')).shortOf, (await get('/api/status')).diskRoomBytes]).toEqual(['disk', 1]);
+});
+
 test('a full server still answers its probes', async () => {
   const { door, port } = await openDoor();
   const { instance } = await World.start({ settings: { maxclients: '1' } });

@@ -21,6 +21,19 @@ const TROUBLES: Partial<Record<Readiness['status'], Trouble>> = {
   unlinked: { message: 'This node is cut off from its cluster, so its data may be out of date.', isAway: false },
 };
 
+const SHORTAGES: Record<NonNullable<Readiness['shortOf']>, Trouble> = {
+  disk: {
+    message:
+      "The server's disk is nearly full, so writes that add data are refused, or soon will be. Delete or trim keys, or free some of the disk.",
+    isAway: false,
+  },
+  memory: {
+    message:
+      "The server's memory is at its limit, so writes that add data are refused. Delete keys, or raise the limit.",
+    isAway: false,
+  },
+};
+
 /** Asks `/readyz`, which needs no login and no right. `undefined` if all is well. */
 export async function probe(): Promise<Trouble | undefined> {
   const controller = new AbortController();
@@ -29,9 +42,10 @@ export async function probe(): Promise<Trouble | undefined> {
     const response = await fetch('readyz', { signal: controller.signal });
     const text = await response.text();
     // A proxy may refuse the probe, and still pass the API on.
-    if (response.status < 500) return undefined;
-    const { status }: Readiness = JSON.parse(text);
-    return TROUBLES[status] ?? SILENT;
+    const isJson = response.headers.get('Content-Type')?.startsWith('application/json');
+    if (response.status < 500 && !(response.ok && isJson)) return undefined;
+    const { status, shortOf }: Readiness = JSON.parse(text);
+    return response.ok ? shortOf && SHORTAGES[shortOf] : (TROUBLES[status] ?? SILENT);
   } catch {
     return SILENT;
   } finally {

@@ -41,8 +41,7 @@ export class Api {
   private async answerPublic(caller: Caller, request: IncomingMessage, response: ServerResponse): Promise<boolean> {
     if (answerProbe(caller.services, request, response)) return true;
     if (request.method !== 'GET' && request.method !== 'HEAD') return false;
-    const [path] = splitTarget(request);
-    if (path !== '/api/openapi.json') return !/^\/(api\/|metrics$)/.test(path) && this.console.answer(path, response);
+    if (splitTarget(request)[0] !== '/api/openapi.json') return this.console.answer(request, response);
     this.document ??= import('./openapi.ts').then(({ describe }) => describe(routes));
     sendJson(response, 200, await this.document);
     return true;

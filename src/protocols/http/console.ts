@@ -1,6 +1,7 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getMimeType } from 'hono/utils/mime';
 import { readConsoleFiles } from '../../host/console-files.ts';
+import { splitTarget } from './probes.ts';
 import { HttpError } from './problem.ts';
 import { send } from './respond.ts';
 
@@ -20,8 +21,10 @@ const POLICY = [
 export class ConsoleFiles {
   private files: Promise<Map<string, Buffer>> | undefined = undefined;
 
-  /** Returns whether the path is one of them. */
-  async answer(path: string, response: ServerResponse): Promise<boolean> {
+  /** Returns whether the request is for one of them. */
+  async answer(request: IncomingMessage, response: ServerResponse): Promise<boolean> {
+    const [path] = splitTarget(request);
+    if ((request.method !== 'GET' && request.method !== 'HEAD') || /^\/(api\/|metrics$)/.test(path)) return false;
     const name = path === '/' ? '/index.html' : path;
     this.files ??= readConsoleFiles();
     const files = await this.files.catch((error) => {

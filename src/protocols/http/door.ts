@@ -7,6 +7,7 @@ import type { Log } from '../../host/host.ts';
 import { systemLoop } from '../../host/loop.ts';
 import { Listener } from '../listener.ts';
 import { allowAddresses, type Endpoints, Ports } from '../ports.ts';
+import type { ConsoleFiles } from './console.ts';
 import { answerProbe } from './probes.ts';
 import { full, HttpError } from './problem.ts';
 import { sendJson } from './respond.ts';
@@ -17,12 +18,13 @@ const WAITING_MS = 10_000;
 
 /**
  * The server's HTTP port, which outlives its databases. While it has none, or that one has no room for another client,
- * it still answers the probes.
+ * it still answers the probes and serves the console, which then tells the operator why there is no data.
  */
 export class HttpDoor {
   private readonly ports: Ports;
   private readonly waiting = new Set<Socket>();
   private readonly probes: http.Server;
+  private console: Promise<ConsoleFiles> | undefined = undefined;
   private attached: { readonly services: Services; readonly listener: Listener } | undefined = undefined;
 
   private constructor(
@@ -30,7 +32,7 @@ export class HttpDoor {
     log: Log,
     private readonly endpoints: Endpoints,
   ) {
-    const answer = (request: IncomingMessage, response: ServerResponse): void => this.answer(request, response);
+    const answer = (request: IncomingMessage, response: ServerResponse): void => void this.answer(request, response);
     this.ports = new Ports(settings, log, (socket) => this.take(socket));
     this.probes = endpoints.tls === undefined ? http.createServer(answer) : https.createServer(endpoints.tls, answer);
   }
@@ -94,10 +96,14 @@ export class HttpDoor {
     if (this.endpoints.tls === undefined) socket.resume();
   }
 
-  private answer(request: IncomingMessage, response: ServerResponse): void {
+  private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const services = this.attached?.services;
     response.setHeader('Connection', 'close');
     if (answerProbe(services, request, response)) return;
+    // Imported at the first request, so that a start does not wait for the module.
+    this.console ??= import('./console.ts').then((module) => new module.ConsoleFiles());
+    // If the files cannot be read, the state of the database is still the better answer.
+    if (await this.console.then((files) => files.answer(request, response)).catch(() => false)) return;
     const refusal = services?.clients.isFull
       ? full()
       : new HttpError(503, 'LOADING', 'the database is loading its data');

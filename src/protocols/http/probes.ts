@@ -14,6 +14,15 @@ export function roleOf({ engine, owner }: Services): Role {
   return owner.cluster === undefined ? 'single' : engine.following === undefined ? 'owner' : 'follower';
 }
 
+/** A write is refused when it is larger than the room, so the room seldom reaches zero. Below this share of the reserve it is as good as gone. */
+const LEAST_ROOM_SHARE = 1 / 16;
+
+function shortageOf({ engine: { arena, checkpointer, memory, space } }: Services): Readiness['shortOf'] {
+  if (checkpointer !== undefined && space.room() < space.reserveBytes * LEAST_ROOM_SHARE) return 'disk';
+  // While eviction or spilling is making room, writes wait and are not refused.
+  return arena.isNearlyFull || (!memory.isWithinLimit && memory.running === undefined) ? 'memory' : undefined;
+}
+
 function readinessOf(services: Services | undefined, wanted: string | null): Readiness {
   if (services === undefined) return { status: 'loading', role: null };
   const role = roleOf(services);
@@ -23,6 +32,7 @@ function readinessOf(services: Services | undefined, wanted: string | null): Rea
   return {
     status: wanted === null || (wanted === 'follower') === (role === 'follower') ? 'ready' : 'other-role',
     role,
+    shortOf: shortageOf(services),
   };
 }
 

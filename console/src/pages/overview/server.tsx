@@ -17,6 +17,7 @@ export function Server(): VNode | null {
           facts={{
             Memory: formatSize(memory.usedBytes) + limit,
             Disk: status.isDurable ? formatSize(status.diskBytes) : 'nothing is stored',
+            'Room on disk': status.diskRoomBytes !== null && formatSize(status.diskRoomBytes),
             'Due, not yet ended': formatCounted(backlog.keys, 'key'),
             Clients: formatCount(status.clients),
             'Up for': formatTimeLeft(status.uptimeMs),

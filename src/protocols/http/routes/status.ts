@@ -48,6 +48,7 @@ function statusOf({ client, engine, services }: Caller): Status {
       limitBytes: services.settings.values.maxmemory || null,
     },
     diskBytes: sum(Object.values(diskBytesOf(engine)), (sizeBytes) => sizeBytes),
+    diskRoomBytes: engine.checkpointer === undefined ? null : Math.max(Math.floor(engine.space.room()), 0),
     databases: engine.databases
       .filter(({ contents }) => contents.keys.count > 0)
       .map(({ index, contents }) => ({ db: index, keys: contents.keys.count, timedKeys: contents.timedCount })),

@@ -44,6 +44,9 @@ export const Status = z
     backlog: z.object({ keys: Count, ms: z.number() }).describe('What is due and has yet to be ended.'),
     memory: z.object({ usedBytes: Count, residentBytes: Count, limitBytes: Count.nullable() }),
     diskBytes: Count,
+    diskRoomBytes: Count.nullable().describe(
+      'What can be written before writes are refused. null if nothing is stored.',
+    ),
     databases: z.array(z.object({ db: Count, keys: Count, timedKeys: Count })).describe('Those that have keys.'),
   })
   .meta({ id: 'Status' });
@@ -52,6 +55,10 @@ export type Status = z.infer<typeof Status>;
 export const Readiness = z.object({
   status: z.enum(['ready', 'loading', 'stopping', 'disk-full', 'unlinked', 'other-role']),
   role: Role.nullable(),
+  shortOf: z
+    .enum(['disk', 'memory'])
+    .optional()
+    .describe('Writes that add data are refused for lack of this, or soon will be. Reads and deletions go on.'),
 });
 export type Readiness = z.infer<typeof Readiness>;
 
