@@ -124,4 +124,39 @@ export function lifetimeTests(visit) {
     await answer(page, 'Delete');
     expect(await db.policies.list()).toEqual([]);
   });
+
+  test('says never only of a key that leaks, and tells when max-ttl overrules a lifetime', async () => {
+    const server = await startServer();
+    const { db } = server;
+    await db.policies.set('logs', 'log', { maxLength: 10 });
+    await db.policies.set('personal', 'user', { maxTtl: '1h' });
+    await db.call('XADD', 'log', '*', 'f', 'v');
+    await db.set('user', 'v');
+    for (const key of ['all', 'some']) {
+      await db.hset(key, { a: '1', b: '2' });
+      await db.call('HEXPIRE', key, 600, 'FIELDS', 2, 'a', key === 'all' ? 'b' : 'c');
+    }
+    const page = await visit(server, 'keys?key=all');
+    await shows(panel(page, 'List of keys'), 'all hash open-ended log stream open-ended some hash never');
+    await shows(panel(page, 'all'), 'Ends in open-ended Next deadline inside 10m');
+    await page.getByRole('link', { name: 'user', exact: true }).click();
+    for (const ttl of ['none', '2h']) {
+      await press(panel(page, 'user'), 'Set lifetime');
+      await field(page, 'Delete it in').fill(ttl);
+      await page.keyboard.press('Enter');
+      await shows(page.getByRole('alert'), 'max-ttl does not allow that, and ends the key at 2031-01-01 01:00:00');
+      await answer(page, 'Cancel');
+    }
+  });
+
+  test('sets a lifetime for a user who is not shown the result', async () => {
+    const server = await startServer();
+    await server.db.set('k', 'v');
+    const page = await visit(server, 'keys?key=k');
+    await press(page, 'Set lifetime');
+    await field(page, 'Delete it in').fill('1h');
+    await server.db.call('ACL', 'SETUSER', 'default', '-type');
+    await answer(page, 'Set lifetime');
+    expect(await server.db.ttl('k')).toBe(3_600_000);
+  });
 }

@@ -28,7 +28,7 @@ export class Api {
 
   async call<Answer>(method: Method, path: string, call: Call = {}): Promise<Answer> {
     const answer = await (await this.send(method, path, call)).json().catch(unreachable);
-    if (typeof answer.now === 'number') this.clock.tell(answer.now);
+    if (typeof answer?.now === 'number') this.clock.tell(answer.now);
     return answer;
   }
 

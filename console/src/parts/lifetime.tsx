@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Bytes, Lifetime as GivenLifetime } from '../api/types.ts';
+import type { Bytes, Lifetime as GivenLifetime, KeySummary } from '../api/types.ts';
 import { useTick } from '../hooks/use-tick.ts';
 import { useApi, useLinks } from '../shell/session.ts';
 import { DAY_MS, formatMoment, formatTimeLeft, LAST_MOMENTS_MS, SECOND_MS } from '../text/times.ts';
@@ -27,6 +27,20 @@ export function Lifetime({ deadline }: { readonly deadline: number | null }): VN
     <span class="lifetime">
       <Gauge share={1} look="endless" />
       <span class="never">never</span>
+    </span>
+  );
+}
+
+/** The same for a whole key, which does not read as a leak if all that it holds ends. */
+export function KeyLifetime({ summary: { lifetime, isOpenEnded } }: { readonly summary: KeySummary }): VNode {
+  if (!isOpenEnded) return <Lifetime deadline={lifetime.deadline} />;
+  return (
+    <span
+      class="lifetime"
+      title="It has no deadline of its own, but what it holds ends or is limited, or its ttl waits for its work"
+    >
+      <span class="gauge" />
+      <span class="faint">open-ended</span>
     </span>
   );
 }

@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Bytes, KeyDetail } from '../../api/types.ts';
+import { invalid } from '../../api/failure.ts';
+import type { Bytes, KeyDetail, LifetimeSet } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
 import { Confirm, useDialog } from '../../parts/dialog.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { Facts, Panel, Tag } from '../../parts/layout.tsx';
-import { Giver, Lifetime, PolicyLink } from '../../parts/lifetime.tsx';
+import { Giver, KeyLifetime, Lifetime, PolicyLink } from '../../parts/lifetime.tsx';
 import { LoadedKey } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
@@ -73,7 +74,7 @@ export function KeyView({ name }: { readonly name: Bytes }): VNode {
 }
 
 function Summary(props: { detail: KeyDetail; onLifetime: () => void; onDelete: () => void }): VNode {
-  const { key, type, lifetime, bytes, length, value } = props.detail;
+  const { key, type, lifetime, nextDeadline, bytes, length, value } = props.detail;
   const links = useLinks();
   const hasOwnPage = type === 'stream' || type === 'queue' || type === 'machine';
   return (
@@ -94,9 +95,10 @@ function Summary(props: { detail: KeyDetail; onLifetime: () => void; onDelete: (
       <div class="inset stack">
         <Facts
           facts={{
-            'Ends in': <Lifetime deadline={lifetime.deadline} />,
+            'Ends in': <KeyLifetime summary={props.detail} />,
             At: lifetime.deadline !== null && formatMoment(lifetime.deadline),
             'Given by': lifetime.source !== null && <Giver lifetime={lifetime} />,
+            'Next deadline inside': nextDeadline !== lifetime.deadline && <Lifetime deadline={nextDeadline} />,
             Length: length !== null && formatCount(length),
             Memory: formatSize(bytes),
           }}
@@ -111,14 +113,23 @@ function Summary(props: { detail: KeyDetail; onLifetime: () => void; onDelete: (
 function LifetimeForm({ name, onSaved, onClose }: { name: Bytes; onSaved: () => void; onClose: () => void }): VNode {
   const api = useApi();
   const [ttl, setTtl] = useState('');
-  const body = { ttl: ttl === 'none' ? null : ttl };
+  const submit = async (): Promise<void> => {
+    const body = { ttl: ttl === 'none' ? null : ttl };
+    const set = await api.call<LifetimeSet>('PUT', 'keys/-/lifetime', { query: { key: name }, body });
+    onSaved();
+    if (set?.isCut && set.lifetime.deadline !== null)
+      throw invalid(
+        'ttl',
+        `A policy's max-ttl does not allow that, and ends the key at ${formatMoment(set.lifetime.deadline)}.`,
+      );
+  };
   return (
     <Confirm
       title="The lifetime of"
       subject={name}
       verb="Set lifetime"
       isDestructive={false}
-      onSubmit={() => api.call('PUT', 'keys/-/lifetime', { query: { key: name }, body }).then(onSaved)}
+      onSubmit={submit}
       onClose={onClose}
     >
       <Field

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { KeySummary, KeyType } from '../../api/types.ts';
 import { Browser } from '../../parts/browser.tsx';
 import { Page } from '../../parts/layout.tsx';
-import { Lifetime } from '../../parts/lifetime.tsx';
+import { KeyLifetime } from '../../parts/lifetime.tsx';
 import type { Column } from '../../parts/table.tsx';
 import { useLinks, useParams } from '../../shell/session.ts';
 import { KeyView } from './key-view.tsx';
@@ -11,7 +11,7 @@ const TYPES: readonly KeyType[] = ['string', 'hash', 'set', 'zset', 'list', 'str
 
 const COLUMNS: Column<KeySummary>[] = [
   { title: 'Type', look: 'faint', cell: ({ type }) => type },
-  { title: 'Ends in', cell: ({ lifetime }) => <Lifetime deadline={lifetime.deadline} /> },
+  { title: 'Ends in', cell: (summary) => <KeyLifetime summary={summary} /> },
 ];
 
 export function KeysPage(): VNode {

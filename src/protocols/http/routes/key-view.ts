@@ -2,7 +2,7 @@ import { type Entry, MISSING } from '../../../engine/keyspace.ts';
 import { NEVER } from '../../../engine/lifetimes.ts';
 import type { Winners } from '../../../features/policies/rule-set.ts';
 import { bytesOf } from '../../../features/policies/setting-parser.ts';
-import { bytesOfKey, collectionOf } from '../../../features/survey/weigh.ts';
+import { bytesOfKey, collectionOf, lastingShare } from '../../../features/survey/weigh.ts';
 import { deadlineOf, isClients, type Lifetime as StoredLifetime, UNSET } from '../../../memory/lifetime.ts';
 import { Slice } from '../../../memory/slice.ts';
 import type { Element } from '../../../values/elements/element.ts';
@@ -87,6 +87,7 @@ export function summarize(caller: Caller, entry: Entry): KeySummary {
     type: db.kindOf(entry).name as KeyType,
     bytes: bytesOfKey(db, entry),
     lifetime: showLifetime(db.lifetimeOf(entry), lifetimeGiver(winnersFor(caller, entry), db.hasWork(entry))),
+    isOpenEnded: db.deadlineOf(entry) === NEVER && lastingShare(caller.policies, entry) === 0,
     nextDeadline: orNull(db.contents.keys.heap.deadlineOf(entry)),
   };
 }

@@ -13,6 +13,7 @@ import {
   KeyPage,
   KeySearch,
   type KeySummary,
+  LifetimeSet,
   NewLifetime,
   NewString,
   Written,
@@ -132,17 +133,20 @@ export const keyRoutes: readonly Route[] = [
       id: 'setLifetime',
       method: 'put',
       path: '/api/keys/{key}/lifetime',
-      summary: "Gives a key a lifetime, or takes it away. Either beats a policy's.",
+      summary: "Gives a key a lifetime, or takes it away. Either beats a policy's `ttl`, but not its `max-ttl`.",
       ...ofKey,
       faults: FAULTS,
       body: NewLifetime,
-      answer: Written,
+      answer: LifetimeSet,
     },
     async ({ caller, subject, body: { ttl } }) => {
-      const count = await caller.call(ttl === null ? ['PERSIST', subject] : ['PEXPIRE', subject, toMilliseconds(ttl)]);
+      const ttlMs = ttl === null ? Infinity : toMilliseconds(ttl);
+      const askedMs = await caller.errand(() => caller.engine.nowMs + ttlMs);
+      const count = await caller.call(ttl === null ? ['PERSIST', subject] : ['PEXPIRE', subject, ttlMs]);
       const summary = await summaryNow(caller, subject);
       if (count === 0 && summary === null) throw notFound('key');
-      return ifShown(caller, subject, summary);
+      const shown = ifShown(caller, subject, summary);
+      return shown && { ...shown, isCut: (shown.lifetime.deadline ?? Infinity) < askedMs };
     },
   ),
   json(

@@ -20,6 +20,11 @@ export const KeySummary = z
     type: KeyType,
     bytes: Count.describe('As MEMORY USAGE gives it.'),
     lifetime: Lifetime,
+    isOpenEnded: z
+      .boolean()
+      .describe(
+        'It has no deadline and yet is no leak: all that it holds ends or is limited, or its `ttl` waits for work.',
+      ),
     nextDeadline: Time.nullable().describe(
       "The earliest in it: its own, or an element's, entry's, message's or timer's.",
     ),
@@ -73,6 +78,14 @@ export type KeyDetail = z.infer<typeof KeyDetail>;
 export const Written = z
   .union([KeySummary, z.null()])
   .describe('null if the key has gone again since, or the user may not see it.');
+
+export const LifetimeSet = z
+  .union([
+    KeySummary.extend({ isCut: z.boolean().describe("A policy's `max-ttl` ends the key sooner than was asked.") }),
+    z.null(),
+  ])
+  .describe('null if the key has gone again since, or the user may not see it.');
+export type LifetimeSet = z.infer<typeof LifetimeSet>;
 
 export const NewString = z.strictObject({ value: Bytes, ttl: Span.optional() });
 
