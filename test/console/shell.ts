@@ -57,6 +57,20 @@ export function shellTests(visit) {
     await field(page, 'Password').waitFor();
   });
 
+  test('tells a user who may read only some keys that the others are left out', async () => {
+    const server = await startServer();
+    await server.db.call('ACL', 'SETUSER', 'ada', 'on', '>look', '~ada:*', '+@read');
+    await server.db.call('XADD', 'bob:log', '*', 'f', 'v');
+    const page = await visit(server, 'streams');
+    await press(page, 'Log in');
+    await field(page, 'User').fill('ada');
+    await field(page, 'Password').fill('look');
+    await page.keyboard.press('Enter');
+    await shows(page.getByRole('main'), /^This user may read only some keys\..* No streams/);
+    await press(page, 'Log out');
+    await shows(page.getByRole('main'), /^Streams and feeds .* bob:log/);
+  });
+
   test('does not ask again by itself for what the user has no right to', async () => {
     const server = await startServer();
     const { db } = server;

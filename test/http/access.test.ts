@@ -72,6 +72,10 @@ test('a user sees only the keys that they may read, in every list and sum', asyn
     const text = JSON.stringify(await ada.get(`/api/${path}`));
     expect([path, text.includes('ada:'), text.includes('bob:')]).toEqual([path, true, false]);
   }
+  expect([await ada.get('/api/reach'), await clientOf(port).get('/api/reach')]).toEqual([
+    { seesEveryKey: false },
+    { seesEveryKey: true },
+  ]);
   expect((await ada.get('/api/forecast')).never.keys).toBe(3);
   expect(await ada.refusal('GET', '/api/keys/bob:s')).toBe('403 NOPERM');
   expect(await ada.refusal('GET', '/api/keys?db=1')).toBe('403 NOPERM');

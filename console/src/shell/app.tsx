@@ -9,6 +9,7 @@ import { useDialog } from '../parts/dialog.tsx';
 import { Empty } from '../parts/states.tsx';
 import { Outage } from './connection.tsx';
 import { Login } from './login.tsx';
+import { ReachNotice } from './reach-notice.tsx';
 import { type Route, useRoute } from './route.ts';
 import { ApiContext, RouteContext, StatusContext, ViewerContext } from './session.ts';
 import { Side } from './side.tsx';
@@ -64,7 +65,7 @@ export function App(): VNode {
     <ApiContext.Provider value={api}>
       <RouteContext.Provider value={route}>
         <StatusContext.Provider value={lacksRight(statuses.error) ? null : (statuses.data ?? [])}>
-          <Frame route={route}>
+          <Frame key={authorization} route={route}>
             <Side isLoggedIn={authorization !== undefined} onLogIn={() => setWantsLogin(true)} onLogOut={logOut} />
           </Frame>
         </StatusContext.Provider>
@@ -97,6 +98,7 @@ function Frame({ route, children }: { readonly route: Route; readonly children: 
       {children}
       <main ref={main} tabIndex={-1}>
         <Outage />
+        <ReachNotice />
         <ViewerContext.Provider value={view}>
           {content}
           {viewer.dialog}

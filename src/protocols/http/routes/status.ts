@@ -4,7 +4,7 @@ import type { Caller } from '../caller.ts';
 import { scrape } from '../metrics/scrape.ts';
 import { roleOf } from '../probes.ts';
 import { json, type Route, raw } from '../route.ts';
-import { Aliveness, Status } from '../schemas/status.ts';
+import { Aliveness, Reach, Status } from '../schemas/status.ts';
 import { probeAliveness } from './aliveness.ts';
 
 function statusOf({ client, engine, services }: Caller): Status {
@@ -69,6 +69,19 @@ export const statusRoutes: readonly Route[] = [
         caller.require(['INFO']);
         return statusOf(caller);
       }),
+  ),
+  json(
+    {
+      id: 'getReach',
+      method: 'get',
+      path: '/api/reach',
+      summary: 'Tells whether lists and surveys show the user every key.',
+      answer: Reach,
+    },
+    async ({ caller }) => {
+      caller.require(['SCAN', 0]);
+      return { seesEveryKey: caller.client.user.rights.parts().selectors.some(({ readsEveryKey }) => readsEveryKey) };
+    },
   ),
   json(
     {

@@ -52,6 +52,11 @@ export const Status = z
   .meta({ id: 'Status' });
 export type Status = z.infer<typeof Status>;
 
+export const Reach = z.object({
+  seesEveryKey: z.boolean().describe('If not, lists and surveys leave out the keys that the user may not read.'),
+});
+export type Reach = z.infer<typeof Reach>;
+
 export const Readiness = z.object({
   status: z.enum(['ready', 'loading', 'stopping', 'disk-full', 'unlinked', 'other-role']),
   role: Role.nullable(),
