@@ -43,6 +43,20 @@ export function queueTests(visit) {
     expect(await bodiesIn(queue)).toEqual(numbered('new', 100));
   });
 
+  test('lists the delayed messages, and those past the next 20', async () => {
+    const server = await startServer();
+    const queue = server.db.queue('work');
+    await Promise.all(numbered('task', 21).map((body) => queue.push(body)));
+    await queue.push('later', { delay: '10m' });
+    const page = await visit(server, 'queues?key=work');
+    await panel(page, 'Next messages').getByRole('radio', { name: 'next' }).press('ArrowRight');
+    const all = panel(page, 'Ready and delayed messages');
+    await shows(all, '1 to 20 of 22');
+    expect(await field(all, 'all').evaluate((radio) => radio === document.activeElement)).toBe(true);
+    await press(all, 'Next');
+    await shows(all, /21 task 21\. ready 22 later 10m.* 21 to 22 of 22/);
+  });
+
   test("pages through shared dead letters, and sends back only its own queue's, as far as they fit", async () => {
     const server = await startServer();
     const { db } = server;

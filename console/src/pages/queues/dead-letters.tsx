@@ -1,12 +1,10 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Bytes, QueueMessage, SendBack, SentBack, Waiting } from '../../api/types.ts';
+import type { Bytes, QueueMessage, SendBack, SentBack } from '../../api/types.ts';
 import { useAction } from '../../hooks/use-action.ts';
-import { useLoad } from '../../hooks/use-load.ts';
 import { Confirm, useDialog } from '../../parts/dialog.tsx';
 import { KeyLink } from '../../parts/key-link.tsx';
 import { Panel, Tag } from '../../parts/layout.tsx';
-import { OrderedPager } from '../../parts/pager.tsx';
 import { Empty, Loaded, Problem } from '../../parts/states.tsx';
 import { Stored } from '../../parts/stored.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
@@ -15,8 +13,7 @@ import { formatCount, formatCounted } from '../../text/quantities.ts';
 import { formatMoment } from '../../text/times.ts';
 import { type Death, isDeadIn, lastDeathOf } from './death.ts';
 import { MESSAGE_COLUMNS } from './message-columns.tsx';
-
-const ROWS = 20;
+import { useWaiting } from './use-waiting.tsx';
 
 interface DeadLettersProps {
   /** The queue that they are in. */
@@ -29,21 +26,8 @@ export function DeadLetters({ queue, from }: DeadLettersProps): VNode {
   const api = useApi();
   const { dialog, open, close } = useDialog();
   const counting = useAction();
-  const [offset, setOffset] = useState(0);
   const [sent, setSent] = useState<SentBack>();
-  const load = useLoad('letters', async (signal) => {
-    const read = async (start: number): Promise<Waiting & { offset: number }> => {
-      const query = { key: queue, offset: start, count: ROWS };
-      const found = await api.find<Waiting>('queues/-/waiting', { query, signal });
-      return { total: 0, messages: [], ...found, offset: start };
-    };
-    const page = await read(offset);
-    return offset > 0 && offset >= page.total ? read(Math.max(page.total - ROWS, 0)) : page;
-  });
-  const turnTo = (next: number): void => {
-    setOffset(next);
-    load.reload();
-  };
+  const { load, pager } = useWaiting(queue);
   const request = (body: SendBack, signal?: AbortSignal): Promise<SentBack> =>
     api.call('POST', 'queues/-/send-back', { query: { key: queue }, body, signal });
   const ask = (title: string, body: SendBack, what: VNode): void =>
@@ -110,11 +94,11 @@ export function DeadLetters({ queue, from }: DeadLettersProps): VNode {
       {counting.error && <Problem error={counting.error} />}
       {sent && <Outcome sent={sent} />}
       <Loaded load={load} what="the dead letters">
-        {({ messages, offset }) =>
+        {({ messages }) =>
           messages.length > 0 ? (
             <>
               <Table rows={messages} columns={columns} idOf={({ id }) => id} />
-              <OrderedPager offset={offset} count={messages.length} pageCount={ROWS} total={total} onTurn={turnTo} />
+              {pager}
             </>
           ) : (
             <Empty title="No dead letters">What is rejected, expires or fails too often shows here.</Empty>

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
-import { useRef } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { Messages, QueueMessage, QueueSummary } from '../../api/types.ts';
 import { useLoad } from '../../hooks/use-load.ts';
+import { Choice } from '../../parts/fields.tsx';
 import { Panel, Tag } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { type Column, Table } from '../../parts/table.tsx';
@@ -10,8 +11,11 @@ import { formatCount, formatCounted } from '../../text/quantities.ts';
 import { DeadLetters } from './dead-letters.tsx';
 import { isDeadIn, lastDeathOf } from './death.ts';
 import { MESSAGE_COLUMNS } from './message-columns.tsx';
+import { WaitingMessages } from './waiting-messages.tsx';
 
 const ROWS = 20;
+
+const VIEWS = ['next', 'all'] as const;
 
 const COLUMNS: Column<QueueMessage>[] = [
   ...MESSAGE_COLUMNS,
@@ -28,9 +32,10 @@ const COLUMNS: Column<QueueMessage>[] = [
   },
 ];
 
-/** A queue's next ready messages. A queue in which other queues' dead letters are seen is shown as a list of those. */
+/** A queue's next ready messages, or all that wait. A queue in which other queues' dead letters are seen is shown as a list of those. */
 export function NextMessages({ queue: { key, ready } }: { readonly queue: QueueSummary }): VNode {
   const api = useApi();
+  const [view, setView] = useState<(typeof VIEWS)[number]>('next');
   // It stays so when the last letter has been sent back, with the report of that.
   const takesDeadLetters = useRef(false);
   const load = useLoad('messages', async (signal) => {
@@ -40,14 +45,21 @@ export function NextMessages({ queue: { key, ready } }: { readonly queue: QueueS
   });
   takesDeadLetters.current ||= load.data?.some((message) => isDeadIn(key, message)) === true;
   if (takesDeadLetters.current) return <DeadLetters queue={key} />;
+  const choice = <Choice label="Messages to show" options={VIEWS} value={view} onChange={setView} />;
+  if (view === 'all')
+    return (
+      <Panel title="Ready and delayed messages" look="cards" actions={choice}>
+        <WaitingMessages queue={key} />
+      </Panel>
+    );
   return (
-    <Panel title="Next messages" look="cards">
+    <Panel title="Next messages" look="cards" actions={choice}>
       <Loaded load={load} what="the messages">
         {(messages) =>
           messages.length > 0 ? (
             <Table rows={messages} columns={COLUMNS} idOf={({ id }) => id} />
           ) : (
-            <Empty title="No message is ready">Publish one, or wait for a delayed one.</Empty>
+            <Empty title="No message is ready">Publish one, or choose all to see the delayed ones.</Empty>
           )
         }
       </Loaded>

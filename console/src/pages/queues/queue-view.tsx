@@ -31,8 +31,9 @@ export function QueueView({ name }: { readonly name: Bytes }): VNode {
     open(
       <Confirm title="Purge" subject={name} verb="Purge" onSubmit={submit} onClose={close}>
         <p>
-          This deletes the <strong>{formatCounted(ready + delayed, 'message')}</strong> counted as ready or delayed just
-          now. Whatever has been published since stays. None becomes a dead letter, and it cannot be undone.
+          This deletes at most <strong>{formatCounted(ready + delayed, 'message')}</strong>, as many as were ready or
+          delayed just now, the oldest first. Whatever has been published since stays. None becomes a dead letter, and
+          it cannot be undone.
         </p>
       </Confirm>,
     );

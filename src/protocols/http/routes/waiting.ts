@@ -3,12 +3,13 @@ import { searchFirst } from '../../../memory/search.ts';
 import { Slice } from '../../../memory/slice.ts';
 import { loadMessages, withinBytes } from '../../../values/queue/bodies.ts';
 import { decodeTable, fieldText } from '../../../values/queue/field-table.ts';
+import { State } from '../../../values/queue/page.ts';
 import { type Queue, queueOf } from '../../../values/queue/queue.ts';
 import { findQueue, queueKind } from '../../../values/queue/queue-kind.ts';
 import { MAX_BATCH_BYTES } from '../../../values/queue/read-commands.ts';
 import { toBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
-import type { PurgeQuery, QueueMessage, Waiting } from '../schemas/queues.ts';
+import type { PurgeQuery, Waiting, WaitingMessage } from '../schemas/queues.ts';
 import { lookAt } from './key-view.ts';
 
 // A queue's ready and delayed messages in the order of their ids, which no command goes by.
@@ -25,18 +26,20 @@ export function listWaiting(caller: Caller, key: Buffer, offset: number, count: 
   for (const command of ['QPEEK', 'QINFO']) caller.require([command, key]);
   return lookAtQueue(caller, key, (queue) => {
     const { roster } = queue;
+    const now = caller.engine.nowMs;
     const total = roster.waitingCount;
-    if (offset >= total) return { total, messages: [] };
+    if (offset >= total) return { now, total, messages: [] };
     const rows = withinBytes(roster.waitingAfter(roster.waitingId(offset) - 1, count), MAX_BATCH_BYTES);
-    const messages = loadMessages(queue, rows).map(({ body, headers }, index): QueueMessage => {
-      const { id, deliveries, priority } = rows[index];
+    const messages = loadMessages(queue, rows).map(({ body, headers }, index): WaitingMessage => {
+      const { id, deliveries, priority, state, dueMs } = rows[index];
       const fields = [...decodeTable(headers.view())];
       return {
         ...{ id, deliveries, priority, receipt: null, body: toBytes(body.view()) },
+        delayedUntil: state === State.delayed ? dueMs : null,
         headers: fields.map(([name, value]) => [name, toBytes(fieldText(value))]),
       };
     });
-    return { total, messages };
+    return { now, total, messages };
   });
 }
 

@@ -43,7 +43,16 @@ export const WaitingQuery = PeekQuery.extend({
   offset: wholeOr(0, 0, Number.MAX_SAFE_INTEGER).describe('How many of the oldest to pass over.'),
 });
 
-export const Waiting = Messages.extend({ total: Count.describe('All that are ready or delayed.') });
+export const WaitingMessage = QueueMessage.extend({
+  delayedUntil: Time.nullable().describe('When a delayed message becomes ready. null if it is ready.'),
+}).meta({ id: 'WaitingMessage' });
+export type WaitingMessage = z.infer<typeof WaitingMessage>;
+
+export const Waiting = z.object({
+  now: Time,
+  messages: z.array(WaitingMessage),
+  total: Count.describe('All that are ready or delayed.'),
+});
 export type Waiting = z.infer<typeof Waiting>;
 
 export const PurgeQuery = KeyQuery.extend({
