@@ -100,6 +100,11 @@ export function formTests(visit) {
     expect(await page.getByRole('alert').evaluate(isInView)).toBe(true);
 
     await field(page, 'delivery-limit').fill('');
+    await field(page, 'ttl').fill('0s');
+    await field(page, 'Name').press('Enter');
+    await shows(page.getByRole('alert'), /^It must be more than zero/);
+
+    await field(page, 'ttl').fill('');
     await field(page, 'Name').press('Enter');
     await shows(page.getByRole('alert'), 'A policy needs a setting');
     expect(await page.getByRole('alert').evaluate(isInView)).toBe(true);

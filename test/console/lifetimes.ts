@@ -11,7 +11,7 @@ export function lifetimeTests(visit) {
     for (const [prefix, [count, ttl]] of Object.entries(lifetimes)) await fill(server.db, prefix, count, { ttl });
     const page = await visit(server);
     await shows(
-      panel(page, 'Memory by lifetime'),
+      panel(page, 'Data by lifetime'),
       /50% of .* minute .* 2 keys .* 5 keys .* 10 keys .* 17 keys .* Never .* 17 keys/,
     );
     for (const [horizon, keys] of Object.entries({ minute: 2, hour: 5, day: 10, month: 17 })) {
@@ -30,7 +30,7 @@ export function lifetimeTests(visit) {
     const server = await startServer();
     await server.db.call('EVAL', "for i = 1, 120000 do redis.call('SET', 'k:' .. i, '') end", 0);
     const page = await visit(server);
-    await shows(panel(page, 'Memory by lifetime'), /≈ 100% of ≈ .* estimate, from \d+% of the keys/);
+    await shows(panel(page, 'Data by lifetime'), /≈ 100% of ≈ .* estimate, from \d+% of the keys/);
 
     // The scan's first line is passed on and the rest held back, as a database of any size would make it wait.
     await page.evaluate(() => {

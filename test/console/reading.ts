@@ -110,6 +110,6 @@ export function readingTests(visit) {
     await db.set('soon', 'x'.repeat(2 ** 19), { ttl: '30s' });
     const page = await visit(server);
     await shows(panel(page, 'Forecast'), '2 keys and 2.97 MiB will expire in the next hour');
-    await shows(panel(page, 'Memory by lifetime'), 'Within an hour 2.97 MiB 2 keys');
+    await shows(panel(page, 'Data by lifetime'), 'Within an hour 2.97 MiB 2 keys');
   });
 }

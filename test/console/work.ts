@@ -19,7 +19,7 @@ export function workTests(visit) {
     await answer(page, 'Save');
     const job = panel(page, 'thin');
     await press(job, 'Dry run');
-    await shows(job, /would delete 8 of \d+ entries in 1 stream\. Nothing was changed/);
+    await shows(job, /A run at 2031-01-01 02:00:00 would delete 8 of \d+ entries in 1 stream\. Nothing was changed/);
     await press(job, 'Run');
     expect(await prices.length()).toBe(10);
     await answer(page, 'Run');

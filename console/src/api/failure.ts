@@ -5,6 +5,9 @@ const toSentence = (text: string): string => (/[.?!]$/.test(text) ? text : `${te
 
 const capitalize = (text: string): string => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 
+/** How a command names the setting at fault, which is needless beside the setting's own field. */
+const NAMES_SETTING = /^wrong value for the \w+ setting [\w-]+: /i;
+
 /** A request that the server refused, or that did not reach it. */
 export class Failure extends Error {
   readonly code: string;
@@ -19,11 +22,10 @@ export class Failure extends Error {
     { code, message, field }: Problem['error'],
   ) {
     const label = status === 400 && field !== undefined && field !== 'body' ? spell(field) : '';
-    const reason = capitalize(toSentence(message));
-    super(message.includes(label) ? reason : toSentence(`${label}: ${message}`));
+    super(message.includes(label) ? capitalize(toSentence(message)) : toSentence(`${label}: ${message}`));
     this.code = code;
     this.field = field && spell(field);
-    this.reason = reason;
+    this.reason = capitalize(toSentence(message.replace(NAMES_SETTING, '')));
   }
 }
 
@@ -48,7 +50,7 @@ const ADVICE: Readonly<Record<string, string>> = {
   READONLY: "Make the change in the owner's console.",
   LOADING: 'Try again when it has recovered its data.',
   BUSY: 'Try again when that has ended.',
-  CHANGED: 'Nothing was done. Close this, and start again from what is there now.',
+  CHANGED: 'Nothing was done. Start again from what is there now.',
   WRONGTYPE: 'Look at it on the Keys page.',
 };
 

@@ -28,7 +28,7 @@ export function scaled({ keys, bytes }: Amount, factor: number): Amount {
   return { keys: Math.round(keys * factor), bytes: Math.round(bytes * factor) };
 }
 
-/** What it takes of memory, and not what it has on disk. */
+/** What the key takes of memory. The entries of a stream, a queue or a history count also when they are on disk. */
 export const bytesOfKey = (db: Keyspace, entry: Entry): number => db.records.sizeBytes(entry) + db.largeBytesOf(entry);
 
 const COLLECTIONS: readonly Collection[] = [hashes, sets, sortedSets];

@@ -50,7 +50,7 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
   const { dialog, open, close } = useDialog();
   // Apart, so that a pass that is under way can be cancelled.
   const [pass, change] = [useAction(), useAction()];
-  const [dryRun, setDryRun] = useState<{ standing: string; counts: JobCounts }>();
+  const [dryRun, setDryRun] = useState<{ standing: string; atMs: number; counts: JobCounts }>();
   // A dry run says nothing about a pass under other settings, or once a real one has run.
   const standing = JSON.stringify([job.kind, job.match, job.olderThan, job.bucket, job.field, job.runs]);
   const isStopping = useRef(false);
@@ -65,7 +65,7 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
       const call = { query, etag, body: { dryRun: isDry }, signal: isDry ? signal : undefined };
       try {
         const counts = await api.call<JobCounts>('POST', 'jobs/-/run', call);
-        if (isDry) setDryRun({ standing, counts });
+        if (isDry) setDryRun({ standing, atMs: api.clock.nowMs(), counts });
       } catch (error) {
         if (!isStopping.current) throw error;
       }
@@ -170,7 +170,8 @@ export function JobPanel({ job, onChange }: { readonly job: Job; readonly onChan
         )}
         {dryRun?.standing === standing && !isRunning && (
           <p class="notice" role="status">
-            A run now would delete <strong>{describe(dryRun.counts)}</strong>. Nothing was changed.
+            A run at {formatMoment(dryRun.atMs)} would delete <strong>{describe(dryRun.counts)}</strong>. Nothing was
+            changed.
           </p>
         )}
         {job.lastError !== null && <Problem error={new Error(job.lastError)} />}

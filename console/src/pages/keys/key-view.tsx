@@ -100,7 +100,7 @@ function Summary(props: { detail: KeyDetail; onLifetime: () => void; onDelete: (
             'Given by': lifetime.source !== null && <Giver lifetime={lifetime} />,
             'Next deadline inside': nextDeadline !== lifetime.deadline && <Lifetime deadline={nextDeadline} />,
             Length: length !== null && formatCount(length),
-            Memory: formatSize(bytes),
+            Size: formatSize(bytes),
           }}
         />
         {value && <Value name={key} value={value} />}

@@ -10,7 +10,7 @@ import { formatCounted, formatSize } from '../../text/quantities.ts';
 const COLUMNS: Column<Leaks['kept']['rows'][number]>[] = [
   { title: 'Key', look: 'fill', cell: ({ key, type }) => <KeyLink page={`${type}s`} name={key} /> },
   { title: 'Work', cell: ({ messages }) => (messages === null ? 'unfinished' : formatCounted(messages, 'message')) },
-  { title: 'Memory', look: 'number', cell: ({ bytes }) => formatSize(bytes) },
+  { title: 'Size', look: 'number', cell: ({ bytes }) => formatSize(bytes) },
 ];
 
 export function KeptByWork({ leaks }: { readonly leaks: Leaks }): VNode | null {

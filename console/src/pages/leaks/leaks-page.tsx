@@ -45,7 +45,7 @@ export function LeaksPage(): VNode {
     });
   const isScanning = leaks?.isLast === false && !load.isStale;
   return (
-    <Page title="Leaks" about="Key prefixes, by the memory that they hold with no lifetime.">
+    <Page title="Leaks" about="Key prefixes, by the bytes that they hold with no lifetime.">
       <Panel
         look="cards"
         title={

@@ -90,11 +90,11 @@ export function ForecastPanel({ forecast }: { readonly forecast: Forecast | unde
           )}
           <p class="marks faint">
             <span class="bar" /> keys in each {forecast ? formatDuration(stepMs) : 'step'}
-            <span class="line" /> memory freed by then
+            <span class="line" /> bytes freed by then
           </p>
         </div>
         <Chart
-          label={`Keys and memory that expire in the next ${name}`}
+          label={`Keys and bytes that expire in the next ${name}`}
           heightPx={200}
           design={design}
           data={data}

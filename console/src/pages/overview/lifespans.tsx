@@ -40,10 +40,10 @@ function toBands({ horizons, later, within, never }: Forecast): Band[] {
   return [...timed, ...others.map((band) => ({ ...band, barBytes: band.bytes }))];
 }
 
-/** All of the database's memory as one bar, by when it ends. */
+/** All of the database's data as one bar, by when it ends. */
 export function Lifespans({ load }: { readonly load: Load<Forecast> }): VNode {
   return (
-    <section class="panel" aria-label="Memory by lifetime">
+    <section class="panel" aria-label="Data by lifetime">
       <Loaded load={load} what="the forecast">
         {(forecast) => <Bands forecast={forecast} />}
       </Loaded>
@@ -66,7 +66,7 @@ function Bands({ forecast }: { readonly forecast: Forecast }): VNode {
   return (
     <div class="lifespans stack">
       <div class="row">
-        <p class="headline">
+        <p class="headline" title="Streams, queues and histories count with what they have on disk">
           <strong class="never">{roughly(forecast, formatShare(forecast.never.bytes, allBytes))}</strong> of{' '}
           {roughly(forecast, formatSize(allBytes))} never expires
         </p>
