@@ -48,3 +48,7 @@ test.each([
   'often',
   '*/0 * * * *',
 ])('%s is refused', (schedule) => expect(() => checkSchedule(schedule)).toThrow());
+
+test.each(['often', '* * * *', '0 0 0 1 1 * 2030'])('%s is told how many parts a schedule has', (schedule) =>
+  expect(() => checkSchedule(schedule)).toThrow('must have five parts'),
+);

@@ -17,7 +17,13 @@ export function checkSchedule(schedule: string): void {
   try {
     new (croner().CronPattern)(schedule, undefined, { mode: MODE });
   } catch (error) {
-    throw new Error((error as Error).message.replace('CronPattern: ', ''));
+    const reason = (error as Error).message.replace('CronPattern: ', '');
+    // Croner's own words offer seven parts, which this mode refuses.
+    throw new Error(
+      /parts/.test(reason)
+        ? `'${schedule}' must have five parts, as in '0 */6 * * *', or six with seconds first`
+        : reason,
+    );
   }
   if (nextFiring(schedule, 'UTC', 0) === Infinity) throw new Error(`'${schedule}' never comes`);
 }
