@@ -21,18 +21,32 @@ export async function startServer(options = {}) {
   return { db, clock, door, origin: `http://127.0.0.1:${door.port}` };
 }
 
-/** One browser for a whole suite. Gives a function that opens a page of the console in a tab of its own. */
+/**
+ * One browser for a whole suite. Gives a function that opens a page of the console in a tab of its own.
+ *
+ * A context takes longer to make than a tab, and the console stores nothing outside its tab, so tests share a context.
+ * A visit with options gets its own. The options are Playwright's, and `hasClock` for a clock that the test can move on.
+ */
 export function useChromium() {
   let browser;
+  let shared;
+  const newContext = async ({ hasClock, ...options } = {}) => {
+    const context = await browser.newContext({ timezoneId: 'UTC', ...options });
+    context.setDefaultTimeout(PATIENCE_MS);
+    if (hasClock) await context.clock.install();
+    return context;
+  };
   beforeAll(async () => {
     const executablePath = spawnSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).stdout.trim();
     browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+    shared = await newContext();
+    // This tab keeps the context's window open between tests.
+    await shared.newPage();
   });
   afterAll(() => browser?.close());
 
-  return async ({ origin }, route = '', options = {}) => {
-    const context = await browser.newContext({ timezoneId: 'UTC', ...options });
-    context.setDefaultTimeout(PATIENCE_MS);
+  return async ({ origin }, route = '', options = undefined) => {
+    const context = options === undefined ? shared : await newContext(options);
     const page = await context.newPage();
     // Every test also checks that nothing throws, breaks the content security policy or asks another host.
     const faults = [];
@@ -40,7 +54,8 @@ export function useChromium() {
     page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
     page.on('request', (request) => request.url().startsWith(`${origin}/`) || faults.push(request.url()));
     onTestFinished(async () => {
-      await context.close();
+      const opened = context === shared ? shared.pages().slice(1) : [context];
+      await Promise.all(opened.map((each) => each.close()));
       expect(faults).toEqual([]);
     });
     await page.goto(`${origin}/#/${route}`);

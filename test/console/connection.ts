@@ -11,13 +11,6 @@ import { field, PATIENCE_MS, panel, press, row, shows, startServer } from './bro
 
 const originOf = ({ output }) => ({ origin: `http://${output.stdout.match(/http=(\S+)/)[1]}` });
 
-/** Gives the page a clock that a test can move on. */
-async function withClock(page) {
-  await page.clock.install();
-  await page.reload();
-  return page;
-}
-
 /** Moves the page's clock on until the condition holds. */
 const skipUntil = (page, isDone) =>
   expect.poll(() => page.clock.fastForward(10_000).then(isDone), { timeout: PATIENCE_MS }).toBe(true);
@@ -55,7 +48,7 @@ export function connectionTests(visit) {
   test('notices a server that is paused, and is up to date again once it goes on', async () => {
     const server = await startEbbdb({ flags: ['--http-port', 'auto'] });
     const { origin } = originOf(server);
-    const page = await withClock(await visit({ origin }, 'keys'));
+    const page = await visit({ origin }, 'keys', { hasClock: true });
     await shows(page.getByRole('main'), 'No keys');
     server.child.kill('SIGSTOP');
     await skipUntil(
@@ -73,7 +66,7 @@ export function connectionTests(visit) {
 
   test('gives up a request that is never answered, and asks again', async () => {
     const server = await startServer();
-    const page = await withClock(await visit(server, 'keys'));
+    const page = await visit(server, 'keys', { hasClock: true });
     await page.route('**/readyz', (route) => route.fulfill({ json: { status: 'ready' } }));
     let askedCount = 0;
     await page.route('**/api/jobs?*', (route) => ++askedCount > 1 && route.continue());
@@ -84,7 +77,7 @@ export function connectionTests(visit) {
 
   test('a search that was held up earns no long rest', async () => {
     const server = await startServer();
-    const page = await withClock(await visit(server, 'jobs'));
+    const page = await visit(server, 'jobs', { hasClock: true });
     const routes = [];
     await page.route('**/api/keys?*', (route) => routes.push(route) > 1 && route.continue());
     await page.getByRole('link', { name: 'Keys' }).click();
