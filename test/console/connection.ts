@@ -64,6 +64,17 @@ export function connectionTests(visit) {
     await page.getByRole('alert').waitFor({ state: 'detached' });
   });
 
+  test('a dialog whose request waits for a silent server says that it may still be carried out', async () => {
+    const server = await startServer();
+    await server.db.set('k', 'v');
+    const page = await visit(server, 'keys?key=k');
+    await press(page, 'Delete');
+    await page.route('**/api/keys/-?*', (route) => route.request().method() === 'DELETE' || route.continue());
+    await press(page.getByRole('dialog'), 'Delete');
+    await page.route('**/readyz', (route) => route.abort());
+    await shows(page.getByRole('dialog'), 'It may still do this when it is back');
+  });
+
   test('gives up a request that is never answered, and asks again', async () => {
     const server = await startServer();
     const page = await visit(server, 'keys', { hasClock: true });

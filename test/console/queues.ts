@@ -54,7 +54,7 @@ export function queueTests(visit) {
     await shows(all, '1 to 20 of 22');
     expect(await field(all, 'all').evaluate((radio) => radio === document.activeElement)).toBe(true);
     await press(all, 'Next');
-    await shows(all, /21 task 21\. ready 22 later 10m.* 21 to 22 of 22/);
+    await shows(all, /21 task 21\. ready 22 later ready in 10m.* 21 to 22 of 22/);
   });
 
   test("pages through shared dead letters, and sends back only its own queue's, as far as they fit", async () => {

@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Bytes } from '../api/types.ts';
 import { type Action, useAction } from '../hooks/use-action.ts';
+import { ConnectionContext } from '../shell/session.ts';
 import { FormErrorContext } from './fields.tsx';
 import { Problem } from './states.tsx';
 import { Stored } from './stored.tsx';
@@ -53,6 +54,7 @@ interface DialogProps extends ModalProps {
 /** A modal form. An error shows at the field that it is about, or else above the buttons, which are always in view. */
 export function Dialog(props: DialogProps): VNode {
   const { action, verb, isDestructive, needsOwnPress, isBlocked, onSubmit, children, ...modal } = props;
+  const isAway = useContext(ConnectionContext).trouble?.isAway;
   const submit = (event: Event): void => {
     event.preventDefault();
     if (!isBlocked) action.run(onSubmit);
@@ -70,6 +72,11 @@ export function Dialog(props: DialogProps): VNode {
         <FormErrorContext.Provider value={action.error}>{children}</FormErrorContext.Provider>
         <footer class="row">
           {action.error && <Problem error={action.error} />}
+          {action.isBusy && isAway && (
+            <p class="notice problem" role="status">
+              The server has not answered. It may still do this when it is back, even if you close the dialog.
+            </p>
+          )}
           {action.isBusy && <progress aria-label="Working" />}
           <button type="button" onClick={modal.onClose}>
             {action.isBusy ? 'Close' : 'Cancel'}

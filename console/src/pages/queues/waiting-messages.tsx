@@ -9,9 +9,15 @@ import { useWaiting } from './use-waiting.tsx';
 const COLUMNS: Column<WaitingMessage>[] = [
   ...MESSAGE_COLUMNS,
   {
-    title: 'Ready in',
+    title: 'State',
     cell: ({ delayedUntil }) =>
-      delayedUntil === null ? <span class="faint">ready</span> : <Lifetime deadline={delayedUntil} />,
+      delayedUntil === null ? (
+        <span class="faint">ready</span>
+      ) : (
+        <span class="row">
+          <span class="faint">ready in</span> <Lifetime deadline={delayedUntil} />
+        </span>
+      ),
   },
 ];
 
