@@ -26,6 +26,7 @@ export class Checkpointer {
   count = 0;
   lastError: Error | undefined = undefined;
   lastDurationMs = 0;
+  isReplacing = false;
   private running: Promise<void> | undefined = undefined;
   private retryAtMs = 0;
   private failedLiveBytes = 0;
@@ -73,7 +74,7 @@ export class Checkpointer {
 
   /** The end of the running checkpoint, if that should leave room for a write of this size. */
   freeing(sizeBytes: number): Promise<void> | undefined {
-    return this.gainBytes + this.engine.space.room() > sizeBytes ? this.finished() : undefined;
+    return this.isReplacing || this.gainBytes + this.engine.space.room() > sizeBytes ? this.finished() : undefined;
   }
 
   /** Starts one when that would give back about as much of the disk as it writes, or when the disk is getting full. */
@@ -179,13 +180,13 @@ export class Checkpointer {
       }
       await engine.gate.synced();
       await segments.syncNamed();
+      this.isReplacing = true;
       this.last = { ...position, ...(await writer.publish()), timeMs: engine.host.clock.now() };
     } catch (error) {
       await writer?.discard();
       while (!(await parts.next()).done);
       segments.endCheckpoint(false);
-      this.runningImageBytes = this.writtenBytes = 0;
-      space.forget();
+      this.stopWriting();
       throw error;
     }
     segments.endCheckpoint(true);
@@ -198,8 +199,13 @@ export class Checkpointer {
       if (space.room() < this.runningImageBytes) await disk.freed?.();
     } finally {
       // Only now is the room for the next checkpoint back.
-      this.runningImageBytes = this.writtenBytes = 0;
-      space.forget();
+      this.stopWriting();
     }
+  }
+
+  private stopWriting(): void {
+    this.runningImageBytes = this.writtenBytes = 0;
+    this.isReplacing = false;
+    this.engine.space.forget();
   }
 }

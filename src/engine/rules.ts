@@ -1,4 +1,4 @@
-import { byClient, byPolicy, deadlineOf, isClients, type Lifetime, UNSET } from '../memory/lifetime.ts';
+import { byClient, byPolicy, deadlineOf, isClients, type Lifetime, PERSISTED, UNSET } from '../memory/lifetime.ts';
 import type { Slice } from '../memory/slice.ts';
 import type { Entry } from './keyspace.ts';
 
@@ -82,10 +82,20 @@ export function latestDeadline(nowMs: number, ttlMs: number): number {
 
 /** The lifetime of something that a write has just given `given`, in place of one that had `replaced`. */
 export function afterWrite(rules: Rules, rule: TtlRule, nowMs: number, given: Lifetime, replaced: Lifetime): Lifetime {
+  if (given === PERSISTED && rule === 'maxTtlMs') return boundPersisted(rules, nowMs);
   if (isClients(given)) return rule === 'maxTtlMs' ? cutTo(nowMs + rules.maxTtlMs, given) : given;
   if (rules[rule] === Infinity) return UNSET;
   const running = given === UNSET && !isClients(replaced) ? replaced : given;
   return rules.refresh === 'never' && running !== UNSET ? running : byPolicy(nowMs + rules[rule]);
+}
+
+/**
+ * What `max-ttl` makes of a key that a client has persisted. The deadline is the policy's, so that deleting a mistaken
+ * policy takes the deadline away. Under a shorter `ttl` the deadline is the client's, which keeps that `ttl` off the key.
+ */
+export function boundPersisted({ maxTtlMs, ttlMs }: Rules, sinceMs: number): Lifetime {
+  if (maxTtlMs === Infinity) return PERSISTED;
+  return (ttlMs < maxTtlMs ? byClient : byPolicy)(sinceMs + maxTtlMs);
 }
 
 /** A client's lifetime, ending no later than `latestMs`. */

@@ -10,6 +10,8 @@ export interface NextCheckpoint {
   /** The most that it still has to write. */
   readonly owedBytes: number;
   readonly isRunning: boolean;
+  /** The running one is whole, and the files that it replaces are being removed. Their space is the next checkpoint's room. */
+  readonly isReplacing: boolean;
 }
 
 /**
@@ -82,7 +84,8 @@ export class DiskSpace {
   private measure(): number {
     const nowMs = this.loop.elapsedMs();
     if (nowMs - this.measuredAtMs >= TRUSTED_MS) {
-      this.freeBytes = this.disk.freeBytes();
+      const freeBytes = this.disk.freeBytes();
+      this.freeBytes = this.checkpoint()?.isReplacing ? Math.min(freeBytes, this.freeBytes) : freeBytes;
       this.measuredAtMs = nowMs;
     }
     return this.freeBytes;

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { createMachine } from 'xstate';
 import { seeds } from '../fuzz/seeds.ts';
 import { callAll, pairsOf, times } from '../policies/replies.ts';
-import { until, World } from '../support/world.ts';
+import { nextTurn, until, World } from '../support/world.ts';
 
 const KIB = 1024;
 /** The default sizes and a disk of 600 MiB, each a thousandth. */
@@ -84,6 +84,28 @@ test.each([{}, { maxmemory: '64kb' }])(
     expect(await callAll(world, 'FLUSHALL', `SET k ${'v'.repeat(9000)}`)).toEqual(['OK', 'OK']);
   },
 );
+
+test('a writer that keeps trying does not get the space that a checkpoint is giving back for the next', async () => {
+  const world = await smallDisk();
+  const write = (index) => world.call('SET', `k${index}`, world.noise(900));
+  const count = await fill(world, (index) => ['SET', `k${index}`, world.noise(900)]);
+  // A real disk frees the old files over many turns.
+  let finish;
+  const freed = new Promise((resolve) => (finish = resolve));
+  const isFreeing = new Promise((resolve) => {
+    world.disk.freed = () => {
+      resolve();
+      return freed;
+    };
+  });
+  await world.call('BGSAVE');
+  await isFreeing;
+  world.engine.space.forget();
+  const writes = Promise.all(times(40, (index) => write(count + index)));
+  for (let turn = 0; turn < 100; turn++) await nextTurn();
+  finish();
+  expect((await writes).filter((reply) => reply === 'OK').length).toBeLessThan(10);
+});
 
 test('writes that add no data go on for ever on a full disk', async () => {
   const world = await smallDisk();

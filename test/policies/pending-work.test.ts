@@ -2,7 +2,9 @@
 
 import { describe, expect, test } from 'vitest';
 import { createMachine } from 'xstate';
+import { Consumers } from '../../src/values/queue/consumers.ts';
 import { MachineWorld } from '../machines/machine-world.ts';
+import { start, subscribe } from '../queues/subscribe.ts';
 import { nextTurn, World } from '../support/world.ts';
 import { callAll, pairsOf, times, transact } from './replies.ts';
 
@@ -28,6 +30,22 @@ const statsOf = async (world) =>
   );
 
 describe('ttl', () => {
+  test.each(['write', 'never'])('waits for the last consumer of an empty queue to go: refresh %s', async (refresh) => {
+    const { world, queue } = await start();
+    await world.call(`POLICY SET all * ttl 7d refresh ${refresh}`);
+    const consumer = subscribe(queue);
+    await world.clock.advance('30d');
+    expect(await world.call('TTL q')).toBe(-1);
+    Consumers.remove(queue, consumer);
+    await world.idle();
+    expect(await world.call('TTL q')).toBe(7 * DAY);
+    subscribe(queue);
+    expect(await world.call('TTL q')).toBe(-1);
+    await world.crash('killProcess');
+    await world.boot();
+    expect(await world.call('TTL q')).toBe(7 * DAY);
+  });
+
   test('waits for an instance to be done, and counts from then', async () => {
     const world = await worldWith('POLICY SET all * ttl 7d', 'MACHINE START order m');
     expect(await world.call('TTL order')).toBe(-1);
@@ -122,7 +140,7 @@ describe('max-ttl', () => {
     await world.call('POLICY SET cap * max-ttl 9d');
     expect(await ttls()).toEqual(times(4, () => 9 * DAY));
     await world.call('POLICY DEL cap');
-    expect(await ttls()).toEqual([9 * DAY, 9 * DAY, -1, -1]);
+    expect(await ttls()).toEqual([9 * DAY, -1, -1, -1]);
   });
 
   test('with refresh never, counts from when a queue was last empty', async () => {
@@ -222,4 +240,31 @@ test('EXPLAIN gives only the settings that do something to the key', async () =>
     machine: 'ttl max-age',
     missing: 'ttl element-ttl max-age max-bytes message-ttl',
   });
+});
+
+test('deleting a max-ttl takes away the deadlines that it gave to persisted keys', async () => {
+  const world = await worldWith(
+    'SET u:s a',
+    'PERSIST u:s',
+    'QPUSH u:q a',
+    'PERSIST u:q',
+    'SET moved a',
+    'PERSIST moved',
+  );
+  await callAll(world, 'POLICY SET u u:* max-ttl 1d', 'RENAME moved u:m');
+  const ttls = () => callAll(world, 'TTL u:s', 'TTL u:q', 'TTL u:m');
+  expect(await ttls()).toEqual([DAY, DAY, DAY]);
+  await world.call('POLICY DEL u');
+  expect(await ttls()).toEqual([-1, -1, -1]);
+});
+
+test("a dead letter that another policy's message-ttl ends goes on to that policy's dead-letter queue", async () => {
+  const world = await worldWith(
+    'POLICY SET a jobs:* message-ttl 1d dead-letter jobs:dead',
+    'POLICY SET b jobs:mail:* dead-letter jobs:mail:dead',
+    'QPUSH jobs:mail:out letter',
+  );
+  await world.clock.advance('30d');
+  expect((await world.call('QPEEK jobs:dead')).map((message) => pairsOf(message).body)).toEqual(['letter']);
+  expect(await statsOf(world)).toEqual({});
 });

@@ -130,6 +130,14 @@ describe('between two ebbdbs', () => {
     expect(await contentsOf(target)).toEqual(await contentsOf(source));
   });
 
+  test.for([[[]], [['--no-dump']]])("a copy %s refuses to leave a feed's large values behind", async ([flags]) => {
+    const [source, target] = await Promise.all([ebbdb(), ebbdb()]);
+    await source.all(['POLICY SET p k feed ended', 'SETRANGE k 2000000 x', 'PEXPIRE k 1']);
+    await expect.poll(() => source.call('EXISTS', 'k'), { timeout: 60_000 }).toBe(0);
+    const { code, stderr } = await transfer(target, 'import', 'redis', source.url, ...flags);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/the feed "ended" keeps large values/)]);
+  });
+
   test('a group whose pending entries fill several pieces arrives whole', async () => {
     const [source, target] = await Promise.all([ebbdb(), ebbdb()]);
     const key = 'k'.repeat(2000);

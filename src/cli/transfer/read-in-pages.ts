@@ -18,6 +18,9 @@ type Pages = AsyncGenerator<Part[]>;
 
 export const PAGE_ITEMS = 256;
 
+/** The last field of a feed's entry that does not hold its whole value. */
+const TRUNCATED = Buffer.from('truncated');
+
 /** What each collection's commands begin with, and call its elements. */
 const COLLECTIONS = { set: ['S', 'MEMBERS'], zset: ['Z', 'MEMBERS'], hash: ['H', 'FIELDS'] } as const;
 
@@ -115,6 +118,7 @@ async function* readStream(server: Redis, key: Buffer): Pages {
     to,
     'COUNT',
   ])) {
+    await refuseKeptContents(server, key, rows);
     yield rows.map(([id, items]) => {
       const fields = items.reduce((out, item) => out.slice(Slice.of(item)), new ByteWriter().varint(items.length));
       return { is: 'entry', id: toId(id), fields: Slice.of(fields.view()) };
@@ -123,6 +127,17 @@ async function* readStream(server: Redis, key: Buffer): Pages {
   const maxDeletedId = facts['max-deleted-entry-id'] === undefined ? MIN_ID : toId(facts['max-deleted-entry-id']);
   yield [{ is: 'counters', lastId, maxDeletedId, entriesAdded: facts['entries-added'] ?? 0 }];
   for (const group of groups) yield* readGroup(server, key, group);
+}
+
+/** An ebbdb feed keeps a large value beside its entry, where neither XRANGE nor DUMP reaches it. */
+async function refuseKeptContents(server: Redis, key: Buffer, rows: readonly [Buffer, Buffer[]][]): Promise<void> {
+  const truncated = rows.filter(([, items]) => items.at(-2)?.equals(TRUNCATED));
+  const requests = truncated.map(([id]): Request => ['FEED', 'CONTENTS', key, id, 0, 'COUNT', 1]);
+  const replies = await askAll<[Buffer, Buffer[]]>(server, requests);
+  if (replies.some((reply) => Array.isArray(reply) && reply[1].length > 0))
+    throw new Error(
+      `the feed ${showName(Slice.of(key))} keeps large values beside its entries, which only ebbdb backup can copy`,
+    );
 }
 
 async function* readGroup(server: Redis, key: Buffer, { name, ...facts }: GroupFacts): Pages {

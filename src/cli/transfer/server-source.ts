@@ -161,7 +161,7 @@ export class ServerSource implements Source {
     for (const [index, record] of listed.entries()) {
       const [payload, deadlineMs] = [payloads[index], deadlines[index]];
       if (payload instanceof Error) {
-        if (!payload.message.includes('too large'))
+        if (!/too large|large values/.test(payload.message))
           throw new Error(`cannot DUMP ${showKey(record)}: ${payload.message.trim()}. ${NO_DUMP}`);
         large.push(record);
       } else if (payload !== null && deadlineMs !== undefined) {

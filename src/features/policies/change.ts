@@ -1,7 +1,7 @@
 import { type Keyspace, MISSING } from '../../engine/keyspace.ts';
-import { latestDeadline, type Revise, type TtlRule } from '../../engine/rules.ts';
+import { boundPersisted, latestDeadline, type Revise, type TtlRule } from '../../engine/rules.ts';
 import { scanTable } from '../../engine/scan.ts';
-import { byClient, byPolicy, deadlineOf, isClients, type Lifetime } from '../../memory/lifetime.ts';
+import { byClient, byPolicy, deadlineOf, isClients, type Lifetime, PERSISTED } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { STEP_ITEMS, type Steps } from '../../memory/steps.ts';
 import type { RuleSet } from './rule-set.ts';
@@ -30,6 +30,7 @@ export function reviserFor(
   const earliestMs = change.atMs + ttlMs;
   return (lifetime) => {
     const deadlineMs = deadlineOf(lifetime);
+    if (lifetime === PERSISTED && rule === 'maxTtlMs') return boundPersisted(current.rulesFor(key), change.atMs);
     if (isClients(lifetime)) return rule === 'maxTtlMs' && deadlineMs > nowMs + ttlMs ? byClient(earliestMs) : lifetime;
     if (deadlineMs < earliestMs || deadlineMs > latestDeadline(nowMs, ttlMs)) return byPolicy(earliestMs);
     // A read may have rounded it up, and then it must last at least as long as that read asked for.

@@ -68,7 +68,11 @@ function winnersAmong(ranked: readonly Policy[], typedKey: string | undefined): 
   };
   return new Map(
     POLICY_SETTINGS.flatMap((setting) => {
-      const winner = ranked.find((policy) => gives(policy, setting));
+      const givers = ranked.filter((policy) => gives(policy, setting));
+      // A dead-letter queue is its own target only if it has no other, since a letter that expires there would be dropped.
+      const other =
+        setting === 'dead-letter' ? givers.find(({ settings }) => settings[setting] !== typedKey) : undefined;
+      const winner = other ?? givers.at(0);
       return winner === undefined ? [] : [[setting, winner] as const];
     }),
   );

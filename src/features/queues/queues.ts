@@ -1,7 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { Entry, Keyspace } from '../../engine/keyspace.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
-import { markUsed, release } from '../../values/queue/deliveries.ts';
+import { followConsumers, release } from '../../values/queue/deliveries.ts';
 import { isHeld } from '../../values/queue/page.ts';
 import { Queue } from '../../values/queue/queue.ts';
 import { QueueRegistry } from '../../values/queue/registry.ts';
@@ -22,7 +22,7 @@ export class Queues implements Departures {
     const held = this.all().flatMap((queue) => {
       // An MQTT session keeps what is in flight for its next connection.
       if (queue.db === this.engine.hidden) return [];
-      if (queue.db.deadlineOf(queue.entry) === NEVER) markUsed(queue);
+      if (queue.db.deadlineOf(queue.entry) === NEVER) followConsumers(queue);
       const rows = queue.roster.inFlight().filter(isHeld);
       return rows.map(({ id, deliveries }) => ({ queue, id, deliveries }));
     });

@@ -16,7 +16,8 @@ export const memoryCommand: Command = {
       keys: [keyAt(2, 'RO')],
       flags: ['readonly'],
       ignoresValues: true,
-      summary: 'Returns about how many bytes of memory a key takes. What it has on disk does not count.',
+      summary:
+        'Returns about how many bytes a key takes. Entries and messages on disk count, and a spilled value does not.',
       run({ args, db, reply }) {
         for (let index = 3; index < args.count; index += 2) {
           if (!args.is(index, 'samples') || args.integer(index + 1) < 0) throw errors.syntax();

@@ -1,8 +1,9 @@
 import type { CommandError } from '../../engine/errors.ts';
+import { beforeFirstWork } from '../../engine/governance.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { loadMessages, withinBytes } from './bodies.ts';
 import { Chore } from './chore.ts';
-import { type Delivery, deliver, markUsed, toDelivery } from './deliveries.ts';
+import { type Delivery, deliver, followConsumers, toDelivery } from './deliveries.ts';
 import type { Message } from './message.ts';
 import type { Row } from './page.ts';
 import type { Queue } from './queue.ts';
@@ -46,9 +47,10 @@ export class Consumers {
 
   /** The queue must be live. Deliveries begin in a later turn, or with the next push. */
   static add(queue: Queue, consumer: Consumer): void {
+    if (!queue.db.hasWork(queue.entry)) beforeFirstWork(queue.db, queue.entry);
     queue.consumers ??= new Consumers(queue);
     queue.consumers.enqueue(consumer);
-    markUsed(queue);
+    followConsumers(queue);
     queue.consumers.wake();
   }
 
@@ -89,7 +91,7 @@ export class Consumers {
     // Its key may be in the middle of a change.
     engine.waiting.resume(() => {
       engine.tick();
-      if (engine.stopped === undefined && queue.isLive) markUsed(queue);
+      if (engine.stopped === undefined && queue.isLive) followConsumers(queue);
     });
     for (const consumer of this.all.splice(0)) consumer.cancelled(error);
   }

@@ -1,3 +1,4 @@
+import { governWork } from '../../engine/governance.ts';
 import { giveDeadline } from '../../engine/key-effects.ts';
 import { NEVER } from '../../engine/lifetimes.ts';
 import { bury, giveBack } from './flow.ts';
@@ -55,6 +56,12 @@ export function release(receipt: Receipt, delayMs?: number): void {
 export function reject(receipt: Receipt): void {
   const row = rowOf(receipt);
   if (row !== undefined) bury(receipt.queue, row, 'rejected');
+}
+
+/** Follows a change in whether a live queue has consumers, which keep both `idleMs` and a policy's `ttl` from ending it. */
+export function followConsumers(queue: Queue): void {
+  markUsed(queue);
+  governWork(queue.db, queue.entry);
 }
 
 /** Restarts the time after which a live queue with `idleMs` goes. It does not run while the queue has consumers. */

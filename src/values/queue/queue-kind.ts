@@ -22,7 +22,7 @@ export const queueKind: Kind = {
     endDue: (db, entry, untilMs, limit) => endDue(queueOf(db, entry), untilMs, limit),
   },
   work: {
-    isPending: (db, entry) => queueOf(db, entry).roster.count > 0,
+    isPending: (db, entry) => queueOf(db, entry).roster.count > 0 || queueOf(db, entry).consumers !== undefined,
     countDropped(db, entry) {
       db.engine.stats.droppedMessages.queue_expired += queueOf(db, entry).roster.count;
     },
