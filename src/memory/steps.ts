@@ -7,6 +7,9 @@ export type Steps = Generator<Promise<unknown> | undefined, void, void>;
 /** How many records or buckets make one step. */
 export const STEP_ITEMS = 128;
 
+/** A step that has copied this much takes on no further record. */
+export const STEP_BYTES = 64 * 1024;
+
 export function* inTurn(all: readonly Steps[]): Steps {
   for (const steps of all) yield* steps;
 }

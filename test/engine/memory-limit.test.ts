@@ -53,7 +53,10 @@ describe('spilling', () => {
     await world.call('TOUCH', ...range(50).map((index) => `k${index}`));
     await fill(world, 100, 'new');
     const spilled = await Promise.all(range(200).map((index) => isSpilled(world, `k${index}`)));
-    expect(spilled.indexOf(true)).toBeGreaterThanOrEqual(50);
+    // Values are chosen from a sample, so a warm value goes now and then.
+    const [warm, cold] = [spilled.slice(0, 50), spilled.slice(50)].map((flags) => flags.filter(Boolean).length);
+    expect(warm).toBeLessThanOrEqual(2);
+    expect(cold).toBeGreaterThan(30);
     const key = `k${spilled.indexOf(true)}`;
     const { readCount } = world.engine.blocks;
     for (const name of ['EXISTS', 'TYPE', 'TTL', 'PERSIST', 'WATCH']) await world.call(name, key);

@@ -30,6 +30,7 @@ test('events are typed, and those from before the group was there are among them
     deadline: START_MS + ms,
     truncated: false,
     ack: expect.any(Function),
+    contents: expect.any(Function),
   });
   expect(events).toEqual([
     { ...common(1), key: 'text', type: 'string', value: 'hello' },

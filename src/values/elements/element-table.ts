@@ -6,7 +6,7 @@ import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { deadlineOf, type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { NO_RECORD, type RecordId, type Records } from '../../memory/records.ts';
 import type { Slice } from '../../memory/slice.ts';
-import type { Steps } from '../../memory/steps.ts';
+import { STEP_BYTES, type Steps } from '../../memory/steps.ts';
 import type { Element, ElementView, Found } from './element.ts';
 
 /** About what a record's header, its rounding and its bucket take. */
@@ -86,8 +86,18 @@ export class ElementTable implements ElementView, LargeValue {
   /** Visits each element once, a few at each step. The table must no longer change. */
   *inSteps(visit: (element: Element) => unknown): Steps {
     const { table } = this.dictionary;
-    const see = (id: RecordId): void => void visit(this.elementOf(id));
-    for (let bucket = 0; bucket < table.bucketCount; bucket++) yield void table.visitBucket(bucket, see);
+    for (let bucket = 0, visitedCount = 0; bucket < table.bucketCount; yield) {
+      // A bucket of wide elements takes several steps. Records may move between steps, so each step reads the bucket again.
+      let [count, sizeBytes] = [0, 0];
+      table.visitBucket(bucket, (id) => {
+        if (count++ < visitedCount || sizeBytes > STEP_BYTES) return;
+        const element = this.elementOf(id);
+        sizeBytes += element.name.length + element.value.length;
+        visitedCount++;
+        visit(element);
+      });
+      if (visitedCount === count) [bucket, visitedCount] = [bucket + 1, 0];
+    }
   }
 
   pick(random: Random): Found {
