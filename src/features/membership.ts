@@ -7,8 +7,16 @@ export interface Member {
   readonly port: number;
   /** Where it answers only as a Sentinel, if it has such a port. */
   readonly sentinelPort?: number;
+  /** What the clients of `tls-sentinel-port` are told in place of `port` and `sentinelPort`. */
+  readonly tlsPort?: number;
+  readonly tlsSentinelPort?: number;
   /** The last batch that it has applied. */
   readonly sequence: number;
+}
+
+/** The node as a client of `tls-sentinel-port` is told of it. Such a client speaks TLS to every address that it gets. */
+export function overTls(member: Member): Member {
+  return { ...member, port: member.tlsPort ?? member.port, sentinelPort: member.tlsSentinelPort };
 }
 
 /** How an owner's checkpoints are getting to the cluster's store. Until one is there, the journal is not trimmed. */

@@ -59,6 +59,8 @@ export class Services implements Observer {
   readonly pubsub = new PubSub();
   /** For the clients of `sentinel-port`, which hear the cluster's events and none of the application's messages. */
   readonly sentinelEvents = new PubSub();
+  /** The same for the clients of `tls-sentinel-port`, whose events name the TLS ports. */
+  readonly tlsSentinelEvents = new PubSub();
   readonly tracking = new Tracking(this);
   readonly watches = new Watches();
   readonly departures = new Set<Departures>();

@@ -65,7 +65,8 @@ export class Client implements Context {
   ) {
     this.engine = services.engine;
     this.isSentinel = door.isSentinel === true;
-    this.pubsub = this.isSentinel ? services.sentinelEvents : services.pubsub;
+    const sentinelEvents = door.isTlsSentinel ? services.tlsSentinelEvents : services.sentinelEvents;
+    this.pubsub = this.isSentinel ? sentinelEvents : services.pubsub;
     this.db = services.engine.database(0);
     this.reply = door.reply;
     this.createdAtMs = services.engine.host.loop.elapsedMs();

@@ -7,6 +7,8 @@ export interface Door {
   readonly link: Link | undefined;
   /** Whether the client came to `sentinel-port`, where a cluster's node answers only as a Redis Sentinel. */
   readonly isSentinel?: boolean;
+  /** Whether that port was `tls-sentinel-port`. */
+  readonly isTlsSentinel?: boolean;
   /** A message was written that no request asked for. */
   pushed(): void;
   /** A parked command has finished. */

@@ -56,6 +56,7 @@ export class Connection extends SocketLink implements Door, Arrival {
   /** The bytes that had passed either way at the last inspection, and when that count was last seen to change. */
   private passedBytes = -1;
   private passedAtMs = 0;
+  readonly isTlsSentinel: boolean;
 
   constructor(
     socket: Socket,
@@ -65,6 +66,7 @@ export class Connection extends SocketLink implements Door, Arrival {
     readonly isSentinel: boolean,
   ) {
     super(socket, services, unixPath);
+    this.isTlsSentinel = isSentinel && 'encrypted' in socket;
     this.outbox = new Outbox(
       socket,
       this.reply.out,

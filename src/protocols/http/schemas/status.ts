@@ -6,6 +6,8 @@ const Member = z.object({
   host: z.string(),
   port: Count,
   sentinelPort: Count.optional(),
+  tlsPort: Count.optional(),
+  tlsSentinelPort: Count.optional(),
   sequence: Count,
 });
 
