@@ -2,7 +2,7 @@ import type { Command, CommandGroup } from '../engine/command.ts';
 import { CommandError, err } from '../engine/errors.ts';
 import { type Data, replyData } from '../engine/reply.ts';
 import type { Client } from '../features/clients/client.ts';
-import type { Member, Membership } from '../features/membership.ts';
+import { type Member, type Membership, overTls } from '../features/membership.ts';
 
 function role({ engine, isSentinel, services }: Client): Data {
   const { cluster } = services.owner;
@@ -15,12 +15,18 @@ function role({ engine, isSentinel, services }: Client): Data {
   return ['slave', owner?.host ?? '?', owner?.port ?? 0, isLinked ? 'connected' : 'connecting', sequence];
 }
 
-function clusterOf({ services }: Client): Membership {
-  if (services.owner.cluster === undefined) throw err("SENTINEL needs a cluster, which the setting 'journal' joins");
-  return services.owner.cluster;
+type Nodes = Pick<Membership, 'name' | 'self' | 'owner' | 'followers'>;
+
+/** With the ports that this client can use. */
+function clusterOf({ door, services }: Client): Nodes {
+  const { cluster } = services.owner;
+  if (cluster === undefined) throw err("SENTINEL needs a cluster, which the setting 'journal' joins");
+  if (!door.isTlsSentinel) return cluster;
+  const { name, self, owner, followers } = cluster;
+  return { name, self: overTls(self), owner: owner && overTls(owner), followers: followers.map(overTls) };
 }
 
-function namedCluster(client: Client): Membership {
+function namedCluster(client: Client): Nodes {
   const cluster = clusterOf(client);
   if (client.args.text(2) !== cluster.name) throw err('No such master with that name');
   return cluster;
@@ -30,12 +36,12 @@ function describe({ id, host, port }: Member, flags: string): Record<string, str
   return { name: `${host}:${port}`, ip: host, port: String(port), runid: id, flags };
 }
 
-function othersIn({ self, owner, followers }: Membership): Member[] {
+function othersIn({ self, owner, followers }: Nodes): Member[] {
   return [...(owner === undefined ? [] : [owner]), ...followers].filter(({ id }) => id !== self.id);
 }
 
 /** With no owner, the flags tell clients not to use the address. */
-function describeOwner(cluster: Membership): Data {
+function describeOwner(cluster: Nodes): Data {
   const { name, self, owner, followers } = cluster;
   return {
     ...describe(owner ?? self, owner === undefined ? 's_down,o_down,master,disconnected' : 'master'),
@@ -60,7 +66,7 @@ function describeFollowers(client: Client): Data {
   }));
 }
 
-/** A client that has come to `sentinel-port` is told of the same port on the other nodes. */
+/** A client that has come to `sentinel-port` or `tls-sentinel-port` is told of the same port on the other nodes. */
 function describeSentinels(client: Client): Data {
   return othersIn(namedCluster(client)).flatMap((each) => {
     const port = client.isSentinel ? each.sentinelPort : each.port;
@@ -75,11 +81,14 @@ function ownerAddress(client: Client): void {
 }
 
 function failOver(client: Client): void {
-  const cluster = namedCluster(client);
-  if (client.engine.following !== undefined) throw err('only the owner can hand over: send this to it');
-  if (cluster.followers.length === 0) throw new CommandError('NOGOODSLAVE No suitable replica to promote');
+  const { owner, followers } = namedCluster(client);
+  if (client.engine.following !== undefined) {
+    const advice = owner === undefined ? 'this node knows of none' : `send this to ${owner.host}:${owner.port}`;
+    throw err(`only the owner can hand over: ${advice}`);
+  }
+  if (followers.length === 0) throw new CommandError('NOGOODSLAVE No suitable replica to promote');
   client.reply.ok();
-  client.engine.host.loop.soon(() => cluster.stepDown());
+  client.engine.host.loop.soon(() => client.services.owner.cluster?.stepDown());
 }
 
 function question(name: string, arity: number, summary: string, answer: (client: Client) => Data): Command<Client> {

@@ -1,6 +1,6 @@
 import type { Engine } from '../engine/engine.ts';
 import { runErrand } from '../engine/errand.ts';
-import type { Member, Membership, UploadState } from '../features/membership.ts';
+import { type Member, type Membership, overTls, type UploadState } from '../features/membership.ts';
 import type { Services } from '../features/services.ts';
 import { Slice } from '../memory/slice.ts';
 import { QueueRegistry } from '../values/queue/registry.ts';
@@ -68,7 +68,7 @@ export class Participant implements Membership {
 
   /** Once the doors are open, at this address. Whatever ends its part makes the engine fail with that as the cause. */
   start(services: Services, address: Omit<Member, 'sequence'>): void {
-    const { engine, pubsub, sentinelEvents } = services;
+    const { engine, pubsub, sentinelEvents, tlsSentinelEvents } = services;
     if (engine.stopped !== undefined) return;
     this.services = services;
     this.address = address;
@@ -79,7 +79,9 @@ export class Participant implements Membership {
           ? { ...this.self, hasSubscribers: pubsub.hasApplicationListeners }
           : undefined,
       (channel, message) => {
-        for (const each of [pubsub, sentinelEvents]) each.publishHere(Slice.of(channel), Slice.of(message));
+        for (const each of [pubsub, sentinelEvents])
+          each.publishHere(Slice.of(channel), Slice.of(message((member) => member)));
+        tlsSentinelEvents.publishHere(Slice.of(channel), Slice.of(message(overTls)));
       },
     );
     this.receiver = new RelayReceiver(this.backend, engine, pubsub);

@@ -16,6 +16,8 @@ const helloSchema = z.object({
   host: z.string().regex(/^[\w.:%-]+$/),
   port: z.int(),
   sentinelPort: z.int().optional(),
+  tlsPort: z.int().optional(),
+  tlsSentinelPort: z.int().optional(),
   sequence: z.int(),
   hasSubscribers: z.boolean().optional(),
 });
@@ -23,8 +25,11 @@ const helloSchema = z.object({
 /** A follower as it describes itself. */
 export type Hello = z.infer<typeof helloSchema>;
 
+/** Gives a node with the ports that one kind of client is told of. */
+export type View = (member: Member) => Member;
+
 /** What a Sentinel would publish, and on which channel. */
-export type Announce = (channel: string, message: string) => void;
+export type Announce = (channel: string, message: (view: View) => string) => void;
 
 interface Heard {
   readonly member: Member;
@@ -68,14 +73,14 @@ export class Roster {
     this.owner = owner;
     this.ownerUntilMs = this.nowMs + durationMs;
     if (owner === undefined) {
-      if (before !== undefined) this.announce('+sdown', `master ${name} ${addressOf(before)}`);
+      if (before !== undefined) this.announce('+sdown', (view) => `master ${name} ${addressOf(view(before))}`);
       return;
     }
     this.lastOwner = owner;
     this.heard.delete(addressOf(owner));
     if (lastOwner !== undefined && addressOf(lastOwner) !== addressOf(owner))
-      this.announce('+switch-master', `${name} ${addressOf(lastOwner)} ${addressOf(owner)}`);
-    if (before?.id !== owner.id) this.announce('-sdown', `master ${name} ${addressOf(owner)}`);
+      this.announce('+switch-master', (view) => `${name} ${addressOf(view(lastOwner))} ${addressOf(view(owner))}`);
+    if (before?.id !== owner.id) this.announce('-sdown', (view) => `master ${name} ${addressOf(view(owner))}`);
   }
 
   close(): void {
@@ -95,9 +100,12 @@ export class Roster {
   }
 
   private announceFollower(channel: string, member: Member): void {
-    const owner = this.lastOwner === undefined ? '? 0' : addressOf(this.lastOwner);
     const { name } = this.backend.link;
-    this.announce(channel, `slave ${member.host}:${member.port} ${addressOf(member)} @ ${name} ${owner}`);
+    this.announce(channel, (view) => {
+      const owner = this.lastOwner === undefined ? '? 0' : addressOf(view(this.lastOwner));
+      const follower = view(member);
+      return `slave ${follower.host}:${follower.port} ${addressOf(follower)} @ ${name} ${owner}`;
+    });
   }
 
   private beat(): void {

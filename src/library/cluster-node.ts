@@ -77,8 +77,13 @@ export class ClusterNode {
       instance,
       takePart: (announced, port) => {
         const { values } = this.settings;
-        const sentinelPort = Number(values['sentinel-port'] || values['tls-sentinel-port']) || undefined;
-        participant.start(instance.services, { id: this.id, host: announced, port, sentinelPort });
+        const [sentinelPort, tlsSentinelPort, tlsPort] = [
+          values['sentinel-port'],
+          values['tls-sentinel-port'],
+          values['announce-port'] || values['tls-port'],
+        ].map((each) => Number(each) || undefined);
+        const address = { host: announced, port, sentinelPort, tlsPort, tlsSentinelPort };
+        participant.start(instance.services, { id: this.id, ...address });
       },
       ended: instance.closed.then((failure) => this.judge(participant, failure)),
     };

@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import path from 'node:path';
 import { Redis } from 'ioredis';
 import { createSentinel } from 'redis';
@@ -5,6 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../server/wire.ts';
 import { canRun, freePort, launch, runEbbdb, scratchDir, startEbbdb } from '../support/programs.ts';
 import { connect } from '../support/resp-client.ts';
+import { byTls } from './logins.ts';
 import { hasNats, NAME, startOneNats } from './nats.ts';
 import { expectRefusal, Node, ownerOf, STEADY, startNodes, told } from './nodes.ts';
 
@@ -59,7 +61,9 @@ describe.skipIf(!hasNats)('clients find the owner', () => {
       const [old, listener] = [await connect(nodes[0]), await connect(nodes[1])];
       for (const client of [old, listener]) await client.call('AUTH', password);
       await listener.call('SUBSCRIBE', '+switch-master');
-      expect((await nodes[1].call(`SENTINEL FAILOVER ${NAME}`)).message).toContain('only the owner');
+      expect((await nodes[1].call(`SENTINEL FAILOVER ${NAME}`)).message).toBe(
+        `ERR only the owner can hand over: send this to 127.0.0.1:${nodes[0].port}`,
+      );
       expect(await nodes[0].call(`SENTINEL FAILOVER ${NAME}`)).toBe('OK');
       await old.closed;
       const second = await ownerOf(nodes.slice(1));
@@ -122,6 +126,51 @@ describe.skipIf(!hasNats)('clients find the owner', () => {
     const single = runEbbdb(['serve', '--dir', scratchDir(), '--port', 'auto', '--sentinel-port', 'auto']);
     await expectRefusal(single, /sentinel-port needs a cluster/);
   });
+
+  test.skipIf(!canRun('openssl', 'version'))(
+    'on tls-sentinel-port, which names the TLS ports of nodes that have both kinds',
+    async () => {
+      const { caFile, certFile, keyFile } = byTls().options.tls;
+      const doors = ['sentinel', 'tls', 'tls-sentinel'].flatMap((name) => [`--${name}-port`, 'auto']);
+      const flags = [
+        ...STEADY,
+        ...doors,
+        '--tls-cert-file',
+        certFile,
+        '--tls-key-file',
+        keyFile,
+        '--tls-auth-clients',
+        'no',
+      ];
+      const nodes = await startNodes(await startOneNats(), 2, { flags });
+      const portsOf = (name) => nodes.map(({ output }) => output.stdout.match(` ${name}=\\S+:(\\d+)`)[1]);
+      const [tlsPorts, sentinelPorts] = [portsOf('tls'), portsOf('tls-sentinel')];
+      const tls = { ca: fs.readFileSync(caFile) };
+      const sentinel = { host: '127.0.0.1', port: Number(sentinelPorts[1]) };
+      const options = { sentinels: [sentinel], name: NAME, tls, sentinelTLS: tls, enableTLSForSentinelMode: true };
+      const [asking, io] = [new Redis({ ...sentinel, tls, protocol: 2 }), new Redis(options)];
+      for (const client of [asking, io]) {
+        client.on('error', () => {});
+        onTestFinished(() => client.disconnect());
+      }
+      const ask = (question) => asking.call('SENTINEL', question, NAME);
+      await eventually(async () => expect(await ask('GET-MASTER-ADDR-BY-NAME')).toEqual(['127.0.0.1', tlsPorts[0]]));
+      expect(await ask('MASTER')).toContain(tlsPorts[0]);
+      expect(await ask('SENTINELS')).toEqual([expect.arrayContaining([sentinelPorts[0]])]);
+      await eventually(async () => expect(await ask('REPLICAS')).toEqual([expect.arrayContaining([tlsPorts[1]])]));
+      expect(await io.incr('n')).toBe(1);
+
+      const plain = await connect({ port: Number(portsOf('sentinel')[1]) });
+      const heard = [];
+      asking.on('message', (_, message) => heard.push(message));
+      await Promise.all([asking.subscribe('+switch-master'), plain.call('SUBSCRIBE', '+switch-master')]);
+      await nodes[0].kill('SIGTERM');
+      const moved = ([from, to]) => `${NAME} 127.0.0.1 ${from} 127.0.0.1 ${to}`;
+      await eventually(() => expect(heard).toEqual([moved(tlsPorts)]));
+      await eventually(() => expect(plain.pushes).toEqual([['message', '+switch-master', moved(portsOf('resp'))]]));
+      expect(await io.incr('n')).toBe(2);
+    },
+  );
 
   test('at the address that it announces, and under its name only', async () => {
     const flags = ['--announce-host', 'localhost', '--announce-port', '7'];
