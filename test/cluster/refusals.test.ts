@@ -73,7 +73,11 @@ describe.skipIf(!hasCurrentNats)('whether NATS syncs each write', () => {
 
   test.for([
     ['NATS does not', () => changing('sync_interval: always', ''), UNSYNCED],
-    ['NATS has no system user', () => changing(/^accounts \{.*?^\}/ms, ''), /cannot confirm .*Authorization/],
+    [
+      'NATS has no system user',
+      () => changing(/^accounts \{.*?^\}/ms, ''),
+      /cannot confirm .*Authorization.* with -system added/,
+    ],
     ['the system user may not ask', () => changing('PING.JSZ', 'OTHER'), /cannot confirm .*Permissions/],
   ])('if %s, a node starts only with journal-allow-unsynced', async ([, login, pattern]) => {
     const nats = await startOneNats(login());
@@ -85,7 +89,10 @@ describe.skipIf(!hasCurrentNats)('whether NATS syncs each write', () => {
     const login = byCredentials();
     const nats = await startOneNats(login);
     for (const file of [undefined, login.env.EBBDB_JOURNAL_CREDENTIALS_FILE])
-      await expectRefusal(await run(nats, { EBBDB_JOURNAL_SYSTEM_CREDENTIALS_FILE: file }), /cannot confirm/);
+      await expectRefusal(
+        await run(nats, { EBBDB_JOURNAL_SYSTEM_CREDENTIALS_FILE: file }),
+        /cannot confirm .*system account/,
+      );
   });
 
   test('is asked of a server that comes back, and no write is acknowledged while that server does not', async () => {

@@ -58,7 +58,8 @@ export class ServerWatch {
     this.holders = await this.findHolders();
     const answered = await this.survey().catch((cause: Error) => {
       if (cause instanceof UnavailableError) throw cause;
-      throw new Error(`cannot confirm that NATS syncs each write (${cause.message}): ${REMEDY}`, { cause });
+      const finding = `cannot confirm that NATS syncs each write (${cause.message})`;
+      throw new Error(`${finding}. ${this.needOfSystemLogin}: ${REMEDY}`, { cause });
     });
     const fault = this.fault;
     if (fault !== undefined) throw new Error(`${fault}: ${REMEDY}`);
@@ -128,13 +129,26 @@ export class ServerWatch {
     return new Set(errorsMs.keys());
   }
 
+  /** The user that logs in with the password in `journal`, unless the system account has a credentials file. */
+  private get systemUser(): string | undefined {
+    const { user, password } = this.address;
+    const hasFile = this.link.values['journal-system-credentials-file'] !== '';
+    return hasFile || password === undefined ? undefined : `${user}-system`;
+  }
+
+  /** NATS's own refusal does not say which of the node's two logins has failed. It is the one that operators do not expect. */
+  private get needOfSystemLogin(): string {
+    return this.systemUser === undefined
+      ? "The node asks as a user of NATS's system account, from journal-system-credentials-file"
+      : 'The node asks as a second user, whose name is that in journal with -system added, as in deploy/nats/nats.conf';
+  }
+
   private logInToSystem(): Promise<NatsConnection> {
-    const { address } = this;
+    const { address, systemUser: user } = this;
     const { values } = this.link;
     const credentialsFile = values['journal-system-credentials-file'];
-    const hasPassword = credentialsFile === '' && address.password !== undefined;
-    if (credentialsFile === '' && !hasPassword) throw new Error('journal-system-credentials-file is not set');
-    const [user, password] = hasPassword ? [`${address.user}-system`, address.password] : [];
+    if (credentialsFile === '' && user === undefined) throw new Error('journal-system-credentials-file is not set');
+    const password = user === undefined ? undefined : address.password;
     return logIn(address, values, { user, password, credentialsFile, inboxPrefix: INBOX_PREFIX });
   }
 }
