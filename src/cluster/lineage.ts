@@ -20,6 +20,6 @@ export function before(lineage: Lineage, sequence: number): Lineage {
 }
 
 /** A writer numbers its batches in order, so a history with a term's later batch has all of the earlier ones. */
-export function includes(lineage: Lineage, { sequence, term }: Mark): boolean {
+export function includes(lineage: Lineage, { sequence, term }: Lineage[number]): boolean {
   return sequence === 0 || lineage.some((end) => end.term === term && end.sequence >= sequence);
 }

@@ -1,6 +1,6 @@
 import type { Backend } from '../cluster/backend.ts';
 import { Images } from '../cluster/images.ts';
-import { before, through } from '../cluster/lineage.ts';
+import { before, includes, type Lineage, through } from '../cluster/lineage.ts';
 import { isBeforeFirstOwner, type Position, positionAfter, readEntry, START } from '../cluster/log-search.ts';
 import type { Holdings, NodeDirectory, StoredMark } from '../cluster/node-directory.ts';
 import { randomId, SharedJournal } from '../cluster/shared-journal.ts';
@@ -8,6 +8,10 @@ import { HeldFiles } from '../features/backup/held-files.ts';
 import type { Random } from '../host/random.ts';
 import { FileJournal } from '../storage/file-journal.ts';
 import { Instance, type Parts } from './instance.ts';
+
+const IN_USE =
+  'has a journal that an owner has written to, which a restore never replaces. If that journal is whole, just start the node';
+const OF_OTHER_ORIGIN = "has been restored from a backup or from another cluster's directory";
 
 export interface Seeded {
   /** The last batch in the directory. */
@@ -38,11 +42,14 @@ export async function seedCluster(
   const { checkpointer, gate } = instance.engine;
   const { sequence } = gate;
   const held = new HeldFiles(instance.engine);
-  const refusal = new Error(
-    holdings === undefined
-      ? `${disk.pathOf('')} holds a single node's data, and the cluster ${link.name} has its own: join it with an empty directory, or seed a cluster of another name`
-      : `the cluster ${link.name} has a journal on NATS, which a restore never replaces: give journal a name that is not in use`,
-  );
+  const images = new Images(backend, signal);
+  const source = disk.pathOf('');
+  const refusal = (reason: string): Error =>
+    new Error(
+      holdings === undefined
+        ? `${source} holds a single node's data or a backup, and the cluster ${link.name} has its own data: join it with an empty directory, or seed a cluster of another name`
+        : `the cluster ${link.name} ${reason}. To restore from ${source}, give journal a name that is not in use`,
+    );
   try {
     if (checkpointer === undefined || sequence === 0) {
       if (holdings === undefined) await directory.saveMark(START.mark);
@@ -50,19 +57,32 @@ export async function seedCluster(
     }
     const { lineage = [], ...mark } = markOfFiles(holdings, sequence, host.random);
     const end = await link.persist(() => endOf(backend), signal);
-    if (end.index > 0 && !(isBeforeFirstOwner(end) && end.mark.cluster === mark.cluster)) throw refusal;
+    if (end.index > 0) {
+      if (!isBeforeFirstOwner(end)) throw refusal(IN_USE);
+      if (end.mark.cluster !== mark.cluster) throw refusal(OF_OTHER_ORIGIN);
+      const seeded = await link.persist(() => images.latest(), signal);
+      if (mayHaveForked(through(seeded.lineage ?? [], end.mark), through(lineage, mark)))
+        host.log.warn(
+          `${source} and the directory that was restored before may each have writes that the other lacks, as after an earlier restore. The one with more batches wins: to choose, restore only that one, under a new name`,
+        );
+    }
     if (end.mark.sequence >= sequence) return { sequence, journalSequence: end.mark.sequence, isUploaded: false };
     await held.take(checkpointer);
-    const { reference } = await new Images(backend, signal).upload(held, sequence, through(lineage, mark));
-    if (!(await new SharedJournal(backend).seed(mark, reference, end.index))) throw refusal;
+    const { reference } = await images.upload(held, sequence, through(lineage, mark));
+    if (!(await new SharedJournal(backend).seed(mark, reference, end.index))) throw refusal(IN_USE);
     await directory.saveMark({ ...mark, lineage });
-    host.log.info(`seeded the cluster ${link.name} from ${disk.pathOf('')}`);
+    host.log.info(`seeded the cluster ${link.name} from ${source}`);
     return { sequence, journalSequence: sequence, isUploaded: true };
   } finally {
     await held.release();
     instance.shutDown();
     await instance.closed;
   }
+}
+
+/** Whether neither history is known to contain the other's last batch. */
+function mayHaveForked(one: Lineage, other: Lineage): boolean {
+  return !includes(one, other[other.length - 1]) && !includes(other, one[one.length - 1]);
 }
 
 async function endOf({ journal }: Backend): Promise<Position> {

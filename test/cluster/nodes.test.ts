@@ -147,7 +147,7 @@ describe.skipIf(!hasNats)('a cluster', () => {
     await told(follower, 'GET after', 'seeding');
     await expectRefusal(
       (await Node.create(nats, { dir: spare })).run(),
-      /holds a single node's data, and the cluster test has its own/,
+      /holds a single node's data or a backup, and the cluster test has its own/,
     );
     expect(await (await connect(await startEbbdb({ dir: spare }))).call('XLEN', 'series')).toBe(3000);
 

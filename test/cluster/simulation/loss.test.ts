@@ -5,6 +5,8 @@ import { folderOf } from './machine.ts';
 
 // What the nodes' directories hold when the store loses the journal, and what becomes of that.
 
+const FORKED = 'may each have writes that the other lacks';
+
 async function count(cluster, times) {
   const owner = await cluster.owner();
   for (let done = 0; done < times; done++) await owner.call('INCR n');
@@ -77,6 +79,7 @@ test.for([
   const { cluster, stopped } = await lostAtThreePoints();
   expect(await exitOf(stopped[0].start())).toContain('is behind this node');
   for (const at of order) await stopped[at].restore();
+  expect(stopped.flatMap(({ warnings }) => warnings).join()).not.toContain(FORKED);
   for (const node of cluster.nodes) node.start();
   await expectEverywhere(cluster, '15');
   expect(cluster.nodes.flatMap(({ setAside }) => setAside)).toEqual([]);
@@ -88,10 +91,32 @@ test('a node that has more than was restored keeps it, and a restore replaces no
   stopped[1].start();
   await cluster.owner();
   expect(await exitOf(stopped[2].start())).toContain('it ends at batch 10, and the node has 15');
-  await expect(stopped[2].restore()).rejects.toThrow('give journal a name that is not in use');
+  await expect(stopped[2].restore()).rejects.toThrow(/an owner has written to.*a name that is not in use/);
   await count(cluster, 10);
   await cluster.storeCheckpoints(4);
   expect(await exitOf(stopped[2].start())).toContain('up to batch 15, before it was trimmed');
+});
+
+test.for([
+  [1, 2],
+  [2, 1],
+])('restores from the directories %i and %i, whose histories have forked, say so', async (order) => {
+  const { cluster, stopped } = await lostAtThreePoints();
+  await stopped[1].restore();
+  stopped[1].start();
+  await count(cluster, 10);
+  await stopped[1].stop();
+  cluster.store.loseEverything();
+  for (const at of order) await stopped[at].restore();
+  expect(stopped[order[1]].warnings.at(-1)).toContain(FORKED);
+});
+
+test('a restore that follows one from a backup says so', async () => {
+  const { stopped } = await lostAtThreePoints();
+  // A directory without its mark is a backup.
+  stopped[0].disk.names.delete('cluster.ebb');
+  await stopped[0].restore();
+  await expect(stopped[2].restore()).rejects.toThrow('has been restored from a backup');
 });
 
 test('a node that was away for several owners and trims proves its data older, and sets nothing aside', async () => {
