@@ -130,6 +130,23 @@ export function connectionTests(visit) {
     await shows(panel(page, 'k'), 'Ends in 1h 00m');
   });
 
+  test('warns of a checkpoint whose upload to NATS has failed, or has waited for long', async () => {
+    const server = await startServer();
+    const page = await visit(server);
+    const status = await (await fetch(`${server.origin}/api/status`)).json();
+    const cluster = { name: 'c', owner: null, followers: [], isLinked: true };
+    const warning = page.getByRole('banner').getByText('upload to NATS is stuck');
+    await page.route('**/api/status*', (route) => route.fulfill({ json: { ...status, role: 'owner', cluster } }));
+    for (const [pendingMs, hasFailed, state] of [
+      [1000, true, 'visible'],
+      [60_000, false, 'detached'],
+      [601_000, false, 'visible'],
+    ]) {
+      cluster.upload = { pendingMs, hasFailed };
+      await warning.waitFor({ state });
+    }
+  });
+
   test.runIf(hasNats)('a follower shows every page, and sends its changes to the owner', async () => {
     const nodes = await startNodes(await startOneNats(), 2, { flags: [...STEADY, '--http-port', 'auto'] });
     const [owner, follower] = nodes.map(originOf);

@@ -83,6 +83,9 @@ test('readiness tells the role, and a follower reads but does not write', async 
   const ready = () =>
     Promise.all(['', '?role=owner', '?role=follower'].map((query) => statusOf(api, `/readyz${query}`)));
   expect(await ready()).toEqual(['200 ready', '200 ready', '503 other-role']);
+  expect((await api.get('/api/status')).cluster.upload).toEqual({ pendingMs: 0, hasFailed: false });
+  instance.cluster.upload = { pendingMs: 2500, hasFailed: true };
+  expect((await api.get('/api/status')).cluster.upload).toEqual({ pendingMs: 2500, hasFailed: true });
   engine.following = new Following(engine);
   expect(await ready()).toEqual(['200 ready', '503 other-role', '200 ready']);
   expect(await api.get('/api/status')).toMatchObject({ role: 'follower', cluster: { name: 'c', owner: member } });

@@ -4,10 +4,14 @@ import type { Status } from '../api/types.ts';
 import { PAGES } from '../pages/index.ts';
 import { Tag } from '../parts/layout.tsx';
 import { formatCompact } from '../text/quantities.ts';
+import { formatTimeLeft } from '../text/times.ts';
 import logo from './logo.svg';
 import { RouteContext, StatusContext, useApi, useLinks } from './session.ts';
 
 const DATABASES = 16;
+
+/** A large checkpoint takes minutes to upload. The alert `EbbdbUploadStuck` allows as long. */
+const UPLOAD_STUCK_MS = 600_000;
 
 export function Brand(): VNode {
   return (
@@ -24,6 +28,18 @@ function Role({ status: { role, cluster } }: { readonly status: Status }): VNode
   if (role === 'owner') return <Tag tone="tide">owner</Tag>;
   const owner = cluster.owner ? `The owner is ${cluster.owner.host}:${cluster.owner.port}` : 'There is no owner now';
   return <Tag title={owner}>follower, read-only</Tag>;
+}
+
+function StuckUpload({ status: { cluster } }: { readonly status: Status }): VNode | null {
+  if (cluster === null) return null;
+  const { pendingMs, hasFailed } = cluster.upload;
+  if (!hasFailed && pendingMs <= UPLOAD_STUCK_MS) return null;
+  const title = `A checkpoint has waited ${formatTimeLeft(pendingMs)} to be stored on NATS, so the journal there is not trimmed. The log says why.`;
+  return (
+    <Tag tone="danger" title={title}>
+      upload to NATS is stuck
+    </Tag>
+  );
 }
 
 interface SideProps {
@@ -64,6 +80,7 @@ export function Side({ isLoggedIn, onLogIn, onLogOut }: SideProps): VNode {
       </nav>
       <div class="node">
         {status && <Role status={status} />}
+        {status && <StuckUpload status={status} />}
         {status?.clock === 'manual' && <Tag title="Time moves only by CLOCK ADVANCE">manual clock</Tag>}
         {status && <span class="wide-only">User {status.user}</span>}
         <button type="button" onClick={isLoggedIn ? onLogOut : onLogIn}>

@@ -27,6 +27,7 @@ function statusOf({ client, engine, services }: Caller): Status {
             owner: cluster.owner ?? null,
             followers: [...cluster.followers],
             isLinked: cluster.isLinked,
+            upload: { pendingMs: cluster.upload?.pendingMs ?? 0, hasFailed: cluster.upload?.hasFailed ?? false },
           },
     isDurable: engine.checkpointer !== undefined,
     clients: services.clients.linked.size,

@@ -29,6 +29,12 @@ export const Status = z
         owner: Member.nullable(),
         followers: z.array(Member),
         isLinked: z.boolean(),
+        upload: z
+          .object({
+            pendingMs: z.number().describe('How long a checkpoint has waited to be stored on NATS. 0 if none waits.'),
+            hasFailed: z.boolean().describe('Whether the last upload failed.'),
+          })
+          .describe("Of the owner's checkpoints. While one waits, the journal on NATS is not trimmed."),
       })
       .nullable(),
     isDurable: z.boolean(),
