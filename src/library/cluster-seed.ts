@@ -12,6 +12,8 @@ import { Instance, type Parts } from './instance.ts';
 const IN_USE =
   'has a journal that an owner has written to, which a restore never replaces. If that journal is whole, just start the node';
 const OF_OTHER_ORIGIN = "has been restored from a backup or from another cluster's directory";
+const FORKED =
+  'and the directory that was restored before may each have writes that the other lacks, as after an earlier restore. The one with more batches wins: to choose, restore only that one, under a new name';
 
 export interface Seeded {
   /** The last batch in the directory. */
@@ -56,20 +58,24 @@ export async function seedCluster(
       return { sequence, journalSequence: 0, isUploaded: false };
     }
     const { lineage = [], ...mark } = markOfFiles(holdings, sequence, host.random);
-    const end = await link.persist(() => endOf(backend), signal);
-    if (end.index > 0) {
-      if (!isBeforeFirstOwner(end)) throw refusal(IN_USE);
-      if (end.mark.cluster !== mark.cluster) throw refusal(OF_OTHER_ORIGIN);
-      const seeded = await link.persist(() => images.latest(), signal);
-      if (mayHaveForked(through(seeded.lineage ?? [], end.mark), through(lineage, mark)))
-        host.log.warn(
-          `${source} and the directory that was restored before may each have writes that the other lacks, as after an earlier restore. The one with more batches wins: to choose, restore only that one, under a new name`,
-        );
+    const history = through(lineage, mark);
+    let image: Buffer | undefined;
+    // Another machine's restore may seed the journal during the upload, and then the comparison is made again.
+    for (let isSeeded = false; !isSeeded; ) {
+      const end = await link.persist(() => endOf(backend), signal);
+      if (end.index > 0) {
+        if (!isBeforeFirstOwner(end)) throw refusal(IN_USE);
+        if (end.mark.cluster !== mark.cluster) throw refusal(OF_OTHER_ORIGIN);
+        const seeded = await link.persist(() => images.latest(), signal);
+        if (mayHaveForked(through(seeded.lineage ?? [], end.mark), history)) host.log.warn(`${source} ${FORKED}`);
+      }
+      if (end.mark.sequence >= sequence) return { sequence, journalSequence: end.mark.sequence, isUploaded: false };
+      if (image === undefined) {
+        await held.take(checkpointer);
+        image = (await images.upload(held, sequence, history)).reference;
+      }
+      isSeeded = await new SharedJournal(backend).seed(mark, image, end.index);
     }
-    if (end.mark.sequence >= sequence) return { sequence, journalSequence: end.mark.sequence, isUploaded: false };
-    await held.take(checkpointer);
-    const { reference } = await images.upload(held, sequence, through(lineage, mark));
-    if (!(await new SharedJournal(backend).seed(mark, reference, end.index))) throw refusal(IN_USE);
     await directory.saveMark({ ...mark, lineage });
     host.log.info(`seeded the cluster ${link.name} from ${source}`);
     return { sequence, journalSequence: sequence, isUploaded: true };

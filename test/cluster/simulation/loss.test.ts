@@ -85,6 +85,17 @@ test.for([
   expect(cluster.nodes.flatMap(({ setAside }) => setAside)).toEqual([]);
 });
 
+test.for([
+  [0, 1, 2],
+  [2, 1, 0],
+])('of restores from the directories %i, %i and %i at the same time, the latest data wins', async (order) => {
+  const { cluster, stopped } = await lostAtThreePoints();
+  await cluster.time.settle(Promise.all(order.map((at) => stopped[at].launch().restore())));
+  for (const node of stopped) node.kill();
+  for (const node of cluster.nodes) node.start();
+  await expectEverywhere(cluster, '15');
+});
+
 test('a node that has more than was restored keeps it, and a restore replaces no journal that is in use', async () => {
   const { cluster, stopped } = await lostAtThreePoints();
   await stopped[1].restore();
