@@ -131,7 +131,10 @@ test.for([3_600_000, -3_600_000])('a node whose clock is off by %i ms does not t
   for (const node of [owner, other]) node.kill();
   await cluster.time.pass(10_000);
   expect(wrong.isOwner).toBe(false);
-  expect(wrong.warnings).toEqual([expect.stringContaining('does not take over while its clock is 3600000 ms')]);
+  expect(wrong.warnings).toEqual([
+    expect.stringContaining('the clock has stepped'),
+    expect.stringContaining('does not take over while its clock is 3600000 ms'),
+  ]);
   wrong.process.offsetMs = 0;
   expect(await (await cluster.owner()).call('GET session')).toBe('alive');
 });

@@ -58,7 +58,8 @@ export class Process {
   /** `rate` is that of the monotonic clock, and `offsetMs` is the wall clock's error. */
   constructor(time, { rate, offsetMs }) {
     Object.assign(this, { time, rate, offsetMs });
-    this.clock = { now: () => Math.floor(START_MS + time.nowMs + this.offsetMs), alarm: this.alarm };
+    const now = () => Math.floor(START_MS + time.nowMs + this.offsetMs);
+    this.clock = { now, alarm: this.alarm, offsetMs: () => now() - this.loop.elapsedMs(), watch: this.watch };
   }
 
   loop = {
@@ -94,6 +95,18 @@ export class Process {
       if (atMs !== Infinity) cancel = this.loop.after(Math.max(atMs - this.clock.now(), 0), look);
     };
     return { set, close: () => cancel?.() };
+  };
+
+  watch = (look) => {
+    let cancel;
+    const wait = () => {
+      cancel = this.loop.after(1000, () => {
+        wait();
+        look();
+      });
+    };
+    wait();
+    return () => cancel();
   };
 
   deliver(task) {
