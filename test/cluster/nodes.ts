@@ -11,6 +11,8 @@ export const STEADY = ['--journal-lease', '50s', '--journal-timeout', '100s'];
 /** One ebbdb process of a cluster, which reaches NATS through proxies of its own. */
 export class Node {
   port = 'auto';
+  /** Between a start and the end of that process. At other times any program may have been given the port. */
+  hasPort = false;
   /** Of each start. */
   outputs = [];
 
@@ -37,6 +39,8 @@ export class Node {
   /** Also again, on the same port. */
   async start() {
     this.port = Number((await this.run().printed(/^ebbdb ready resp=\S+:(\d+).*\n/m))[1]);
+    this.hasPort = true;
+    this.child.once('exit', () => (this.hasPort = false));
     return this;
   }
 

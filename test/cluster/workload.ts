@@ -64,7 +64,8 @@ export class Workload {
 
   async keepDoing(node, part) {
     for (let client; !this.isStopped; ) {
-      if (client?.socket.destroyed !== false) client = await connect(node).catch(() => undefined);
+      if (client?.socket.destroyed !== false)
+        client = node.hasPort ? await connect(node).catch(() => undefined) : undefined;
       await sleep(client !== undefined && (await part(client)) ? REST_MS : REFUSED_REST_MS);
     }
   }
