@@ -56,6 +56,9 @@ export class Checkpointer {
   /** For upkeep that has fallen far behind the writers: commits wait for it, and so the gate holds them up. */
   holdJournal(caughtUp: Promise<void>): void {
     this.journal.holdUntil(caughtUp);
+    // The upkeep may be waiting only for a timer, and a program must not exit while its call waits for that.
+    const cancelHold = this.engine.host.loop.hold();
+    caughtUp.then(cancelHold, cancelHold);
   }
 
   /** The most that the checkpoint which is running, or else the next, still has to write. */

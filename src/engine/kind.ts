@@ -70,6 +70,8 @@ export interface Retention {
   enforce(db: Keyspace, entry: Entry, rules: Rules): void;
   /** What `enforce` would drop, or `undefined` if it would change nothing. */
   preview(db: Keyspace, entry: Entry, rules: Rules): { readonly count: number; readonly sizeBytes: number } | undefined;
+  /** The whole key is expiring or being evicted. Counts what its readers had yet to deal with. */
+  countUnread?(db: Keyspace, entry: Entry): void;
 }
 
 /** For a kind whose keys can hold work that somebody still has to do, such as a queue's messages. */

@@ -263,6 +263,7 @@ export class MemoryLimit {
     const large = db.large(entry);
     if (large !== undefined) this.engine.reclaimer.writeOff(large, db.largeBytesOf(entry) - large.heapBytes);
     this.engine.stats.evictedKeys++;
+    db.kindOf(entry).retention?.countUnread?.(db, entry);
     db.announce(EventClass.evicted, 'evicted', db.nameOf(entry));
     deleteKey(db, entry);
   };

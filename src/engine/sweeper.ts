@@ -184,6 +184,7 @@ export class Sweeper {
     stats.expiredKeys++;
     stats.lateness.record(nowMs - ownMs);
     if (db.hasWork(entry)) db.kindOf(entry).work?.countDropped(db, entry);
+    db.kindOf(entry).retention?.countUnread?.(db, entry);
     const feedItems = db.governor?.ending(entry) ?? 0;
     db.announce(EventClass.expired, 'expired', db.nameOf(entry));
     deleteKey(db, entry);

@@ -149,6 +149,29 @@ describe('at the limit', () => {
     expect(await world.call('DBSIZE')).toBeLessThan(100);
   });
 
+  test('services that timers or a recovery start take turns, and all run', async () => {
+    const finishers = [];
+    const src = fromPromise(() => new Promise((resolve) => finishers.push(resolve)));
+    const states = { a: { after: { 1000: 'b' } }, b: { invoke: { src, onDone: 'c' } }, c: { type: 'final' } };
+    const world = await start({ machines: { late: createMachine({ context: { text: LONG }, initial: 'a', states }) } });
+    await callAll(world, ...times(200, (index) => `MACHINE START m${index} late`));
+    await world.clock.advance('1s');
+    const { length } = finishers.splice(0);
+    expect(length).toSatisfy((count) => count > 0 && count < 50);
+    expect(world.logged).toEqual([expect.stringContaining('further ones wait')]);
+    await world.restart();
+    await world.clock.advance(0);
+    let finishedCount = 0;
+    while (finishers.length > 0) {
+      expect(finishers.length).toBeLessThanOrEqual(length);
+      for (const finish of finishers.splice(0)) finish(finishedCount++);
+      await world.idle();
+      await world.clock.advance(0);
+    }
+    expect(finishedCount).toBe(200);
+    expect(await world.call('INFO machines')).toMatch(/unfinished\w*:0/);
+  });
+
   test('a start with too small a heap says so', async () => {
     const world = await start();
     await fill(world, (index) => `QPUSH q${index} a`);

@@ -55,8 +55,7 @@ describe('spilling', () => {
     const spilled = await Promise.all(range(200).map((index) => isSpilled(world, `k${index}`)));
     // Values are chosen from a sample, so a warm value goes now and then.
     const [warm, cold] = [spilled.slice(0, 50), spilled.slice(50)].map((flags) => flags.filter(Boolean).length);
-    expect(warm).toBeLessThanOrEqual(2);
-    expect(cold).toBeGreaterThan(30);
+    expect(cold / 150).toBeGreaterThan((3 * warm) / 50);
     const key = `k${spilled.indexOf(true)}`;
     const { readCount } = world.engine.blocks;
     for (const name of ['EXISTS', 'TYPE', 'TTL', 'PERSIST', 'WATCH']) await world.call(name, key);

@@ -198,6 +198,19 @@ test('entries that retention drops before every group has read them are counted'
   expect(await statsOf(world)).toEqual({ entries: 4 });
 });
 
+test.each(['POLICY SET all * ttl 1s', 'CONFIG SET maxmemory-policy allkeys-lru maxmemory 1'])(
+  'the unread and pending entries of a stream that ends whole are counted: %s',
+  async (rule) => {
+    const world = await World.start({ inMemory: true });
+    await callAll(world, 'XADD ungrouped * a b', 'XGROUP CREATE s g 0 MKSTREAM', ...times(4, () => 'XADD s * a b'));
+    const [[, [[firstId]]]] = await world.call('XREADGROUP GROUP g c COUNT 2 STREAMS s >');
+    await callAll(world, `XACK s g ${firstId}`, rule);
+    await world.clock.advance('1s');
+    await world.idle();
+    expect([await world.call('DBSIZE'), await statsOf(world)]).toEqual([0, { entries: 3 }]);
+  },
+);
+
 test('each flush and each change of a policy or a job is logged with its user', async () => {
   const world = await World.start();
   const client = world.connect();

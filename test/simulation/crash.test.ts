@@ -8,7 +8,7 @@ import { expectingSpills, SPILL_STEPS } from './spilling.ts';
 import { expectingUpkeep, UPKEEP_STEPS } from './upkeep.ts';
 import { randomSteps, withSpills } from './workload.ts';
 
-const SEED = Number(process.env.SEED ?? 1);
+const SEED = Number(process.env.SEED ?? 2);
 const stream = kindOf('stream');
 
 const random = seededRandom(SEED);

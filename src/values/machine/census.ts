@@ -92,6 +92,15 @@ export class Census implements Part {
     return undefined;
   }
 
+  /** What a busy instance takes of the heap while its services and actions run. */
+  heapBytesOf(id: string): number {
+    for (const db of this.engine.databases) {
+      const busy = this.rolls.get(db.contents)?.busy.get(id);
+      if (busy !== undefined) return busy.heapBytes;
+    }
+    return 0;
+  }
+
   private rollOf({ contents }: Keyspace): Roll {
     let roll = this.rolls.get(contents);
     if (roll === undefined) {

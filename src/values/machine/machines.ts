@@ -68,7 +68,7 @@ export class Machines implements Part, Endings {
         `instances wait for machines that are not registered (${waiting}): MACHINE VERSIONS lists them`,
       );
     const ids = this.census.busyIds();
-    if (ids.length > 0) this.engine.sweeper.holdClock(this.engine.scheduler.run(this.resume(ids)));
+    if (ids.length > 0) this.engine.sweeper.holdClock(this.engine.scheduler.run(this.resumeAll(ids)));
   }
 
   tidy(): void {
@@ -131,6 +131,10 @@ export class Machines implements Part, Endings {
     this.deliver(instance, cause, timeMs);
   }
 
+  resume(id: string): void {
+    this.inBackground(id, [], ({ definition, state, backlog }) => this.runner.follow(id, definition, state, backlog));
+  }
+
   serviceEnded(id: string, outcome: Outcome): void {
     this.inBackground(id, [outcome.number], (instance) => {
       const { backlog } = instance;
@@ -187,9 +191,9 @@ export class Machines implements Part, Endings {
     }
   }
 
-  private *resume(ids: readonly string[]): Steps {
+  private *resumeAll(ids: readonly string[]): Steps {
     for (const id of ids) {
-      this.inBackground(id, [], ({ definition, state, backlog }) => this.runner.follow(id, definition, state, backlog));
+      this.resume(id);
       yield;
     }
   }

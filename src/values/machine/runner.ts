@@ -4,10 +4,13 @@ import type { Engine } from '../../engine/engine.ts';
 import { Census } from './census.ts';
 import type { Definition, Outcome } from './definition.ts';
 import { type AsUser, asUserOf } from './origin.ts';
+import { RunBudget } from './run-budget.ts';
 import type { Action, Backlog, Child, State } from './state.ts';
 
 /** Where the ends of services and actions go. Each calls `forget` as it records one. */
 export interface Endings {
+  /** The instance has had to wait, and is to be given to `follow` again. */
+  resume(id: string): void;
   serviceEnded(id: string, outcome: Outcome): void;
   actionsEnded(id: string, numbers: readonly number[]): void;
   actionThrew(id: string, action: Action, thrown: unknown): void;
@@ -35,11 +38,14 @@ export class Runner implements Held {
   /** Instances whose keys have left, to another name or for good. */
   private readonly doubted = new Set<string>();
   private contents: readonly Contents[] = [];
+  private readonly budget: RunBudget;
 
   constructor(
     private readonly engine: Engine,
     private readonly endings: Endings,
-  ) {}
+  ) {
+    this.budget = new RunBudget(engine, (id) => endings.resume(id));
+  }
 
   /** Brings what runs for an instance in line with its state. */
   follow(id: string, definition: Definition, state: State, { actions, results, failure }: Backlog): void {
@@ -51,7 +57,7 @@ export class Runner implements Held {
       !runs.has(number) && !results.some((held) => held.number === number);
     // As in XState, a step's actions come before the services that it starts.
     const added = [...actions, ...services].filter(isNew).map((task): Run => ({ task, isStarted: false }));
-    if (added.length === 0) return;
+    if (added.length === 0 || !this.budget.admit(id)) return;
     for (const run of added) runs.set(run.task.number, run);
     this.runs.set(id, runs);
     this.afterCommit(() => this.start(id, definition, state, added));
@@ -74,7 +80,9 @@ export class Runner implements Held {
       this.throwers.delete(id);
       for (const [each, { isStarted }] of runs) if (!isStarted) runs.delete(each);
     }
-    if (runs.size === 0) this.runs.delete(id);
+    if (runs.size > 0) return;
+    this.runs.delete(id);
+    this.budget.release(id);
   }
 
   doubt(id: string): void {
@@ -83,6 +91,7 @@ export class Runner implements Held {
 
   /** Cancels the services of instances that have been deleted or flushed. */
   tidy(): void {
+    this.budget.wake();
     if (this.runs.size + this.doubted.size === 0) return;
     const { databases } = this.engine;
     const isFlushed = databases.some((db, index) => db.contents !== this.contents[index]);

@@ -31,6 +31,10 @@ const retention: Retention = {
     const cut = stream.measure({ ...rules, minId: youngestKept(rules, db.engine.nowMs) });
     return cut.count > 0 || stream.maxAgeMs !== maxAgeOf(stream, rules) ? cut : undefined;
   },
+  countUnread(db, entry) {
+    const stream = streamOf(db, entry);
+    db.engine.stats.droppedEntries += stream.countUnread(stream.log.length) + stream.pendingCount;
+  },
 };
 
 export const streamKind: Kind = {

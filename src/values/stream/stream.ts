@@ -69,6 +69,13 @@ export class Stream implements LargeValue, Counters {
     return minId === undefined ? 0 : count - this.log.measure({ minId, limit: count }).count;
   }
 
+  /** An entry counts once for each group that has not acknowledged it. */
+  get pendingCount(): number {
+    let count = 0;
+    for (const { pending } of this.groupsByName?.values() ?? []) count += pending.count;
+    return count;
+  }
+
   group(name: Slice): Group | undefined {
     return this.groupsByName?.get(name.id());
   }
