@@ -52,7 +52,7 @@ test('max-ttl reaches pinned keys, long lifetimes and pending work, as its previ
   await world.call('POLICY SET p k:* max-ttl 1h');
   const ttls = await callAll(world, ...['pinned', 'long', 'queue', 'short', 'dead'].map((key) => `TTL k:${key}`));
   expect(ttls).toEqual([3600, 3600, 3600, 5, -1]);
-  expect(await preview('k:* ttl 1h')).toEqual({ matched: 5, losing: 1, 'own-lifetime': 3, 'pending-work': 2 });
+  expect(await preview('k:* ttl 1h')).toEqual({ matched: 5, losing: 1, 'own-lifetime': 2, 'pending-work': 2 });
 });
 
 test('entries are counted by whether they go at once or at their deadline, which is exact', async () => {
