@@ -14,6 +14,9 @@ import { Park } from './park.ts';
 import { PostponedEndings, sweepPastPostponed } from './postponing.ts';
 import type { Ended } from './rules.ts';
 
+/** A step with this much work takes some milliseconds. Only copying a large value into a feed's entry does that. */
+const LONG_STEP_ITEMS = 32 * STEP_ITEMS;
+
 /** How much a command ends by itself, at about a millisecond's cost, before it waits for the sweep instead. */
 const SETTLE_ITEMS = 1024;
 
@@ -244,13 +247,17 @@ export class Sweeper {
     for (let db = this.earliestKeyspace(); db.hasDue; db = this.earliestKeyspace()) {
       // Far from a full disk, one question to it serves for the whole step.
       const isShort = this.postponed.isNear;
-      for (let count = 0; count < STEP_ITEMS && db.hasDue; count += this.endFirst(db)) {
+      let count = 0;
+      for (; count < STEP_ITEMS && db.hasDue; count += this.endFirst(db)) {
         if (isShort && this.postponed.includes(db, db.contents.keys.heap.first)) return;
         if (count % PREFETCH_COUNT === 1) this.prefetcher.fetchDoomed(db.contents.keys);
       }
       if (!isShort) this.serveAwaited();
       if (this.parked !== undefined && earliestIn(this.earliestKeyspace()) > this.parked.untilMs) this.wakeParked();
-      yield gate.isCongested ? gate.committed() : undefined;
+      // A commit takes several turns of the event loop, and a long step in each turn would add up for the clients.
+      // The first commit is the step's own, and the second has the requests that came during the step.
+      if (count > LONG_STEP_ITEMS) yield gate.committed().then(() => gate.committed());
+      else yield gate.isCongested ? gate.committed() : undefined;
     }
   }
 
