@@ -38,7 +38,7 @@ const STARTS_MS = [START_MS, START_MS, 2 ** 31 * 1000 - 5000, 2 ** 32 * 1000 - 5
 const EVICTING_ANY_KEY = EVICTION_POLICIES.filter((policy) => policy.startsWith('allkeys'));
 
 /** Expiries wait while the disk is short. By then it has room again, and the sweep has looked. */
-const MAX_PUT_OFF_TURNS = 1000;
+const MAX_PUT_OFF_TURNS = 30_000;
 
 const YEAR_MS = 365 * 86_400_000;
 

@@ -110,7 +110,6 @@ export class SimulatedCluster {
   time = new Time();
 
   constructor(seed) {
-    // Neighbouring seeds give the same numbers a few draws apart.
     this.random = seededRandom(seed * 1_000_003);
     this.store = new Store(this.time, this.random);
     this.nodes = [1, 2, 3].map((port) => new SimulatedNode(this, port));
