@@ -11,8 +11,7 @@ const YEAR_2200_MS = Date.UTC(2200, 0, 1);
 
 /** The arguments that families build their requests from. Few names, so that requests meet each other's keys. */
 export function draws(seed) {
-  // Neighbouring seeds give the same numbers a few draws apart, and soon the same requests.
-  const { below, chance, pick } = seededRandom(seed * 1_000_003);
+  const { below, chance, pick } = seededRandom(seed);
   const notInteger = () => pick(NOT_INTEGERS);
   const integer = () => {
     if (chance(0.8)) return below(21) - 10;

@@ -110,7 +110,7 @@ export class SimulatedCluster {
   time = new Time();
 
   constructor(seed) {
-    this.random = seededRandom(seed * 1_000_003);
+    this.random = seededRandom(seed);
     this.store = new Store(this.time, this.random);
     this.nodes = [1, 2, 3].map((port) => new SimulatedNode(this, port));
   }
