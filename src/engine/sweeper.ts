@@ -186,8 +186,9 @@ export class Sweeper {
     if (db === this.engine.hidden) return this.endHidden(entry);
     stats.expiredKeys++;
     stats.lateness.record(nowMs - ownMs);
-    if (db.hasWork(entry)) db.kindOf(entry).work?.countDropped(db, entry);
-    db.kindOf(entry).retention?.countUnread?.(db, entry);
+    const { retention, work } = db.kindOf(entry);
+    if (work?.isPending(db, entry)) work.countDropped(db, entry);
+    retention?.countUnread?.(db, entry);
     const feedItems = db.governor?.ending(entry) ?? 0;
     db.announce(EventClass.expired, 'expired', db.nameOf(entry));
     deleteKey(db, entry);
