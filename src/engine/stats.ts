@@ -54,7 +54,7 @@ export class Stats {
   unroutableMessages = 0;
   /** Instances of machines whose keys expired before they were done. */
   droppedInstances = 0;
-  /** Stream entries that a policy dropped before every group had read them. */
+  /** Stream entries that a rule dropped before every group had read them, or that were pending when their stream ended. */
   droppedEntries = 0;
   evictedKeys = 0;
   evictedScripts = 0;

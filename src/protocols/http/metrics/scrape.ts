@@ -128,7 +128,7 @@ function work({ engine }: Services, censuses: ReadonlyMap<Keyspace, Census>): Fa
     ),
     counter(
       'dropped_entries_total',
-      'Entries that a policy dropped before every group had read them.',
+      'Entries that a rule dropped before every group had read them, or that were pending when their stream ended.',
       engine.stats.droppedEntries,
     ),
     gauge('feeds', 'Feeds that exist.', each('feeds')),
