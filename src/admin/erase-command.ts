@@ -18,6 +18,7 @@ const erase: Command<Client, EraseParts> = {
   onlyDeletes: true,
   run(client, { backups, server }) {
     const { engine, reply } = client;
+    if (server.isSplitting) throw errors.splitting();
     // What is due has ended too.
     for (const db of engine.keyspaces) engine.sweeper.settleKeyspace(db);
     if (engine.keyspaces.some((db) => db.hasDue)) throw errors.expiryWaits();

@@ -14,7 +14,7 @@ import {
   createShardDirectory,
   markUnfinished,
   newShardMap,
-  readShardMap,
+  readWholeMap,
   shardPath,
 } from './shards/shard-directory.ts';
 import { commonTimeOf, parseJointMoment } from './shards/shard-events.ts';
@@ -74,7 +74,7 @@ async function createWithShards(
     await fill(open).catch((cause: Error) => {
       throw root === undefined ? cause : unfinished(directory, what, cause);
     });
-    const findings = await checkShards(disks);
+    const findings = await checkShards(disks, map.ranges);
     if (findings.damage.length === 0) await createShardDirectory(directory, map);
     report(path.resolve(directory), findings);
   } finally {
@@ -84,7 +84,7 @@ async function createWithShards(
 
 /** Opens the folder of each shard read-only. No server can start on them meanwhile. */
 async function withShardDisks(directory: string, use: (disks: Disk[], map: ShardMap) => Promise<void>): Promise<void> {
-  const map = await readShardMap(directory);
+  const map = await readWholeMap(directory);
   const disks: Disk[] = [];
   try {
     for (const index of map.ranges.keys()) disks.push(await inspectSystemDisk(shardPath(directory, index)));
@@ -156,7 +156,9 @@ async function restore(backupDirectory: string, directory: string): Promise<void
 async function check(directory: string, { find }: { find?: string }): Promise<void> {
   if (find !== undefined) return (await import('./find-text.ts')).findText(directory, find);
   if (hasShards(directory))
-    return withShardDisks(directory, async (disks) => report(path.resolve(directory), await checkShards(disks)));
+    return withShardDisks(directory, async (disks, { ranges }) =>
+      report(path.resolve(directory), await checkShards(disks, ranges)),
+    );
   const disk = await inspectSystemDisk(directory);
   await verify(disk).finally(() => disk.close());
 }

@@ -1,6 +1,7 @@
 import { type Belonging, belongingOf, findStrangers } from '../cluster/shards/belonging.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Disk } from '../host/disk.ts';
+import type { SlotRange } from '../requests/slots.ts';
 import { offlineEngine } from '../server/modules.ts';
 import { CHECKPOINT_NAME, readCheckpoint } from '../storage/checkpoint.ts';
 import { DamageError } from '../storage/damage.ts';
@@ -54,13 +55,12 @@ export async function checkDirectory(disk: Disk, inspect?: (engine: Engine) => v
 }
 
 /** Checks the directory of each shard, and that together they are one server's data at one moment. */
-export async function checkShards(disks: readonly Disk[]): Promise<Findings> {
+export async function checkShards(disks: readonly Disk[], ranges: readonly SlotRange[]): Promise<Findings> {
   const shards: Belonging[] = [];
   const all: Findings[] = [];
-  for (const disk of disks)
-    all.push(await checkDirectory(disk, (engine) => shards.push(belongingOf(engine, disks.length))));
+  for (const disk of disks) all.push(await checkDirectory(disk, (engine) => shards.push(belongingOf(engine, ranges))));
   const damage = all.flatMap((each) => each.damage);
-  if (damage.length === 0) damage.push(...findStrangers(shards));
+  if (damage.length === 0) damage.push(...findStrangers(shards, ranges));
   const total = (name: Exclude<keyof Findings, 'damage'>): number => all.reduce((sum, each) => sum + each[name], 0);
   return { damage, keyCount: total('keyCount'), segmentCount: total('segmentCount'), tornBytes: total('tornBytes') };
 }

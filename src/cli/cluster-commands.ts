@@ -1,39 +1,81 @@
 import path from 'node:path';
 import type { Command } from 'commander';
-import { defaultTuning } from '../engine/tuning.ts';
 import { systemClock } from '../host/clock.ts';
-import type { Disk } from '../host/disk.ts';
 import { systemLoop } from '../host/loop.ts';
 import { systemRandom } from '../host/random.ts';
-import { inspectSystemDisk, openSystemDisk } from '../host/system-disk.ts';
+import { hasShards, inspectSystemDisk } from '../host/system-disk.ts';
+import type { Seeded } from '../server/cluster-seed.ts';
 import { importMachines } from './machines-module.ts';
 import { readSettings } from './read-settings.ts';
+import { openFleet } from './shards/serve-shards.ts';
+import { readShardMap, shardPath } from './shards/shard-directory.ts';
+import { ShardFolders } from './shards/shard-folders.ts';
+import type { ThreadParts } from './shards/thread-copy.ts';
+
+type RestoreParts = Pick<ThreadParts, 'log' | 'machines' | 'settings'>;
 
 async function restore(words: readonly string[]): Promise<void> {
   const { settings } = await readSettings(words, process.env);
   const { dir, journal } = settings.values;
   if (journal === undefined) throw new Error("give this command the node's settings: journal is not set");
-  await refuseEmpty(dir);
-  const { ClusterNode } = await import('../server/cluster-node.ts');
-  const log = { info() {}, warn: console.error };
-  const host = { clock: systemClock, log, loop: systemLoop, random: systemRandom };
-  const openDisk = (folder = ''): Promise<Disk> => openSystemDisk(path.join(dir, folder));
-  const machines = await importMachines(settings.values.machines);
-  const node = new ClusterNode({ host, tuning: defaultTuning, machines, openDisk }, settings, journal);
+  const isSharded = hasShards(dir) && (await readShardMap(dir)).ranges.length > 1;
+  if (!isSharded) await refuseEmpty(dir);
+  const parts = {
+    settings,
+    log: { info() {}, warn: console.error },
+    machines: await importMachines(settings.values.machines),
+  };
   const cancelHold = systemLoop.hold();
   try {
-    const { sequence, journalSequence, isUploaded } = await node.restore();
-    const source = path.resolve(dir);
-    if (sequence === 0) throw new Error(`${source} holds no data to restore`);
-    console.log(
-      isUploaded
-        ? `restored the cluster ${journal.name} from ${source}, up to batch ${sequence}`
-        : `the cluster ${journal.name} is already restored up to batch ${journalSequence}, and ${source} ends at ${sequence}`,
-    );
+    if (isSharded) return await restoreShards(parts);
+    const node = (await import('./serve-node.ts')).systemNode(settings, journal, parts);
+    const seeded = await node.restore().finally(() => node.close());
+    if (seeded.sequence === 0) throw new Error(`${path.resolve(dir)} holds no data to restore`);
+    report(`the cluster ${journal.name}`, dir, seeded);
   } finally {
     cancelHold();
-    await node.close();
   }
+}
+
+/** Restores each shard that has a folder here, and then the map. The other nodes' directories have the other shards. */
+async function restoreShards(parts: RestoreParts): Promise<void> {
+  const { values } = parts.settings;
+  const { seedShard } = await import('./shards/seed-shards.ts');
+  const folders = new ShardFolders(values.dir, true);
+  const host = { clock: systemClock, log: parts.log, loop: systemLoop, random: systemRandom };
+  const fleet = await openFleet(host, values, {
+    anchor: undefined,
+    folders: new Set(),
+    roomBytes: 0,
+    saveMap: async () => {},
+  });
+  try {
+    await folders.open();
+    await folders.tidy();
+    const map = await readShardMap(values.dir);
+    await fleet?.find(
+      async () => undefined,
+      ({ id }) => {
+        if (id !== map.id)
+          throw new Error(`the cluster ${values.journal?.name} has other data: give journal a name that is not in use`);
+      },
+    );
+    for (const index of [...map.ranges.keys()].filter((each) => folders.indexes.has(each)))
+      report(`shard ${index}`, shardPath(values.dir, index), await seedShard(parts, map, index));
+    await fleet?.restore(map);
+  } finally {
+    await fleet?.close();
+    await folders.close(true);
+  }
+}
+
+function report(what: string, directory: string, { isUploaded, journalSequence, sequence }: Seeded): void {
+  const source = path.resolve(directory);
+  console.log(
+    isUploaded
+      ? `restored ${what} from ${source}, up to batch ${sequence}`
+      : `${what} is already restored up to batch ${journalSequence}, and ${source} ends at ${sequence}`,
+  );
 }
 
 /** Runs before the node opens the directory, so that a mistyped path is neither created nor marked as a node's. */

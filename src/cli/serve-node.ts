@@ -1,12 +1,12 @@
 import path from 'node:path';
 import type { TlsOptions } from 'node:tls';
 import { refuseRedisDirectory } from '../admin/rdb/redis-directory.ts';
+import type { ShardPlace } from '../cluster/shards/supervision.ts';
 import { defaultTuning } from '../engine/tuning.ts';
 import { systemClock } from '../host/clock.ts';
 import type { Disk } from '../host/disk.ts';
 import type { Log } from '../host/host.ts';
 import { systemLoop } from '../host/loop.ts';
-import { machineName } from '../host/machine.ts';
 import { systemRandom } from '../host/random.ts';
 import { openSystemDisk } from '../host/system-disk.ts';
 import { LoadingListener } from '../protocols/resp/loading-listener.ts';
@@ -14,45 +14,62 @@ import { ClusterNode, type Life, type NodeParts } from '../server/cluster-node.t
 import type { Instance } from '../server/instance.ts';
 import { noteTime } from '../server/note-time.ts';
 import type { JournalAddress } from '../settings/journal-address.ts';
-import { isSettingName, type SettingValues } from '../settings/setting-table.ts';
+import { isSettingName } from '../settings/setting-table.ts';
 import type { Settings } from '../settings/settings.ts';
+import { announced } from './announced.ts';
 
-/** What `serve` provides to a cluster's node. */
+/** What a copy of a shard provides to its node. */
 export interface Server extends Pick<NodeParts, 'machines'> {
   readonly log: Log;
   readonly tls: TlsOptions | undefined;
-  /** Opens an instance's listeners and routes signals to the instance. Returns `name=address` for each listener. */
+  readonly place: ShardPlace;
+  /** Opens an instance's listeners. Returns `name=address` for each listener. */
   open(instance: Instance): Promise<string[]>;
   readonly stopping: AbortSignal;
 }
 
+/** A node with the real disk, event loop and NATS. */
+export function systemNode(
+  settings: Settings,
+  address: JournalAddress,
+  { log, machines, place }: Pick<Server, 'log' | 'machines'> & Partial<Server>,
+): ClusterNode {
+  const host = { clock: systemClock, log, loop: systemLoop, random: systemRandom };
+  const openDisk = (folder = ''): Promise<Disk> => openSystemDisk(path.join(settings.values.dir, folder), true);
+  return new ClusterNode({ host, tuning: defaultTuning, machines, openDisk, place }, settings, address);
+}
+
 /**
- * Runs a cluster's node. Whenever the node must load its data again, as after being deposed, a new instance replaces
- * the old. Resolves as the last instance's `closed` does.
+ * Runs a cluster's node, or with shards one shard's part of the node. Whenever the node must load its data again, as after
+ * being deposed, a new instance replaces the old. Resolves as the last instance's `closed` does.
  */
 export async function serveNode(
   settings: Settings,
   address: JournalAddress,
-  { log, tls, machines, open, stopping }: Server,
+  server: Server,
 ): Promise<Error | undefined> {
+  const { open, stopping, tls } = server;
   const { dir, port, 'tls-port': tlsPort } = settings.values;
   if (port === 0 && tlsPort === 0) throw new Error("a cluster's node needs port or tls-port, where clients are sent");
   await refuseRedisDirectory(dir);
-  const host = { clock: systemClock, log, loop: systemLoop, random: systemRandom };
-  const openDisk = (folder = ''): Promise<Disk> => openSystemDisk(path.join(dir, folder));
-  const parts = { host, tuning: defaultTuning, machines, openDisk };
-  const node = new ClusterNode(parts, settings, address);
+  const node = systemNode(settings, address, server);
   const cancelHold = systemLoop.hold();
+  stopping.addEventListener('abort', () => node.interrupt());
   try {
-    for (;;) {
-      const life = await loadWhileListening(node, tls);
+    let failure: Error | undefined;
+    while (!stopping.aborted) {
+      const life = await loadWhileListening(node, tls).catch((error) => {
+        if (!stopping.aborted) throw error;
+      });
+      if (life === undefined) return undefined;
       noteTime(life.instance, dir);
       keepPorts(node.settings, await open(life.instance));
       life.takePart(...announced(node.settings.values));
       const end = await life.ended;
       if (end !== 'reload') return end;
-      if (stopping.aborted) return life.instance.engine.failure;
+      failure = life.instance.engine.failure;
     }
+    return failure;
   } finally {
     cancelHold();
     await node.close();
@@ -81,13 +98,4 @@ function keepPorts(settings: Settings, listeners: readonly string[]): void {
     const setting = name === 'resp' ? 'port' : `${name}-port`;
     if (isSettingName(setting)) settings.set([[setting, port]]);
   }
-}
-
-/**
- * The host and port at which clients are told to reach this node. A bound address that is not loopback is preferred.
- */
-function announced(values: SettingValues): [string, number] {
-  const bound = values.bind.map(({ host }) => (host === '0.0.0.0' || host === '::' ? machineName() : host));
-  const reachable = bound.find((host) => !/^(127\.|::1$|localhost$)/.test(host)) ?? bound[0];
-  return [values['announce-host'] || reachable, Number(values['announce-port'] || values.port || values['tls-port'])];
 }

@@ -76,26 +76,45 @@ export interface ObjectStore {
 /** Followers say `hello` and report `reads`, and the owner sends them pub/sub `messages`. */
 export type Channel = 'hello' | 'reads' | 'messages';
 
-/** One node's connection to the replicated store. */
-export interface Backend {
+/** A connection to the store, which also carries messages between the nodes. */
+export interface Messenger<Name extends string> {
   readonly link: Link;
+  /** The largest payload that one message can carry. */
+  readonly pieceBytes: number;
+  /**
+   * Sends to the nodes that are listening now, this node too. Nothing stores the bytes, and they may be lost. The promise
+   * resolves when the bytes have been sent or dropped, and never rejects.
+   */
+  broadcast(channel: Name, bytes: Buffer): Promise<void>;
+  onBroadcast(channel: Name, listener: (bytes: Buffer) => void): Cancel;
+  close(): Promise<void>;
+}
+
+/** One node's connection to the replicated store, for one journal. */
+export interface Backend extends Messenger<Channel> {
   readonly journal: ReplicatedLog;
   /** The log of lease records, which keeps only its last message. */
   readonly lease: ReplicatedLog;
   readonly objects: ObjectStore;
-  /** The largest payload that one message can carry. */
-  readonly pieceBytes: number;
   /** By how much this node's clock is known to be ahead of most of the store's servers. Negative if it is behind. */
   readonly clockErrorMs: number;
   /** Connects, and creates the logs that are missing. Throws if the store could lose what it has acknowledged. */
   open(): Promise<void>;
   /** Reports each journal message once it is committed. A message may be missed, repeated or out of order. */
   onCommit(listener: (index: number, bytes: Buffer) => void): Cancel;
-  /**
-   * Sends to the nodes that are listening now. Nothing stores the bytes, and they may be lost. The promise resolves
-   * when the bytes have been sent or dropped, and never rejects.
-   */
-  broadcast(channel: Channel, bytes: Buffer): Promise<void>;
-  onBroadcast(channel: Channel, listener: (bytes: Buffer) => void): Cancel;
-  close(): Promise<void>;
+}
+
+/** Nodes describe themselves on `nodes`, and each node takes requests for its shards on a channel with its id. */
+export type FleetChannel = 'nodes' | `to.${string}`;
+
+/** One node's connection to the replicated store, for what a cluster's shards share. */
+export interface FleetBackend extends Messenger<FleetChannel> {
+  /** The log of shard maps, which keeps only its last message. */
+  readonly maps: ReplicatedLog;
+  /** Connects, and creates the log if it is missing. */
+  open(): Promise<void>;
+  /** Whether the journal with the cluster's own name, which is the first shard's, has any message. */
+  hasFirstJournal(): Promise<boolean>;
+  /** Removes the journal, the lease and the objects of a shard that was never born. */
+  removeJournal(suffix: string): Promise<void>;
 }

@@ -1,10 +1,10 @@
 import type { Cancel } from '../host/loop.ts';
-import type { Backend, Channel } from './backend.ts';
+import type { Messenger } from './backend.ts';
 
 /** Listens on a channel. A broadcast that makes `parse` throw did not come from an ebbdb node, and is ignored. */
-export function broadcastsOn<Parsed>(
-  backend: Backend,
-  channel: Channel,
+export function broadcastsOn<Name extends string, Parsed>(
+  backend: Messenger<Name>,
+  channel: Name,
   parse: (bytes: Buffer) => Parsed,
   hear: (parsed: Parsed) => void,
 ): Cancel {

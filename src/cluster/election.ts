@@ -24,6 +24,8 @@ const QUIET_BID_COUNT = 5;
 export interface Candidate {
   /** Whether the node could take over at once. */
   isReady(): boolean;
+  /** Whether another node should have the lease. This node then bids only if the lease stays free for a whole period. */
+  yields(): boolean;
   /** Whether no owner has ever written to the journal. */
   isFirst(): boolean;
   /** A generous estimate of how long a takeover lasts. The node cannot renew its lease during that time. */
@@ -59,7 +61,8 @@ export async function winLease(backend: Backend, candidate: Candidate, signal: A
         [seenIndex, waitingSinceMs, bidCount] = [index, undefined, 0];
       }
       waitingSinceMs ??= loop.elapsedMs();
-      if (loop.elapsedMs() >= waitingSinceMs + durationMs * CLOCK_RATE_MARGIN && candidate.isReady()) {
+      const waitMs = durationMs * CLOCK_RATE_MARGIN + (candidate.yields() ? leaseMs : 0);
+      if (loop.elapsedMs() >= waitingSinceMs + waitMs && candidate.isReady()) {
         if (++bidCount > QUIET_BID_COUNT)
           link.complain(new UnavailableError(`${log.name} neither takes nor holds message ${index + 1}`));
         const extraMs = Math.max(candidate.takeoverMs(), backOffMs(record));

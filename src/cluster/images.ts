@@ -68,7 +68,7 @@ export class Images {
   async upload(held: HeldFiles, sequence: number, lineage: Lineage, options: UploadOptions = {}): Promise<Image> {
     const files: Record<string, StoredObject> = {};
     for (const [index, { name }] of held.files.entries()) {
-      const pieces = (): AsyncGenerator<Buffer> => piecesOf(held, index);
+      const pieces = (): AsyncGenerator<Buffer> => held.piecesOf(index);
       files[name] = await (name === CHECKPOINT_NAME ? this.put(name, pieces) : this.putSegment(name, pieces, options));
     }
     this.segments = new Map([...this.segments].filter(([name]) => name in files));
@@ -185,12 +185,3 @@ async function digestOf(pieces: AsyncIterable<Buffer>): Promise<string> {
 }
 
 const toJson = (value: unknown): Buffer => Buffer.from(JSON.stringify(value));
-
-async function* piecesOf(held: HeldFiles, index: number): AsyncGenerator<Buffer> {
-  for (let offset = 0; ; ) {
-    const piece = await held.read(index, offset);
-    if (piece.length === 0) return;
-    offset += piece.length;
-    yield piece;
-  }
-}

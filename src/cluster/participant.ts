@@ -1,7 +1,6 @@
 import { type Member, type Membership, overTls, type UploadState } from '../commands/clients/membership.ts';
 import type { Services } from '../commands/services.ts';
 import type { Engine } from '../engine/engine.ts';
-import { Task } from '../engine/work/task.ts';
 import type { Policies } from '../lifecycle/policies/policies.ts';
 import { invariant } from '../memory/invariant.ts';
 import { Slice } from '../memory/slice.ts';
@@ -19,6 +18,7 @@ import type { NodeJournal } from './node-journal.ts';
 import { ReadReporter, repeatReportedReads } from './read-reports.ts';
 import { RelayReceiver, RelaySender } from './relay.ts';
 import { StoreEraser } from './store-eraser.ts';
+import { roomIn } from './waits.ts';
 
 /** The modules' `load` visits every hidden key and every queue in one go. Each item takes under a fifth of this. */
 const TAKEOVER_MS_PER_ITEM = 0.05;
@@ -28,10 +28,19 @@ export interface ClusterServices extends Services {
   readonly queues: QueueRegistry;
 }
 
+/** What shards add to an election. */
+export interface Candidacy {
+  /** Whether another node should be the owner, and is ready to. */
+  readonly yields: boolean;
+  /** Runs once the node has claimed the journal. The node takes over when the promise resolves. */
+  beforeTakeOver(): Promise<void> | undefined;
+}
+
 /** One instance's part in its cluster: it follows, may win the lease, and is then the owner until it stops. */
 export class Participant implements Membership {
   /** Whether the instance stopped in order to let another node become the owner. */
   hasSteppedDown = false;
+  candidacy: Candidacy | undefined = undefined;
   private address: Omit<Member, 'sequence'> = { id: '', host: '', port: 0 };
   private services: ClusterServices | undefined = undefined;
   private roster: MemberList | undefined = undefined;
@@ -67,6 +76,11 @@ export class Participant implements Membership {
 
   get isLinked(): boolean {
     return this.isOwner ? this.lease?.isSure() === true : this.owner !== undefined && this.journal.reader.isCurrent;
+  }
+
+  get mayTakeOver(): boolean {
+    const { backend, holdBackUntilMs, journal } = this;
+    return journal.reader.isCurrent && backend.link.host.loop.elapsedMs() >= holdBackUntilMs && this.hasRightTime();
   }
 
   get upload(): UploadState | undefined {
@@ -156,6 +170,7 @@ export class Participant implements Membership {
       this.leaving.signal.throwIfAborted();
       try {
         await this.journal.claim(apply, lease.signal);
+        await this.candidacy?.beforeTakeOver();
         return this.takeOver(services, lease);
       } catch (error) {
         if (!(error instanceof DeposedError)) throw error;
@@ -168,12 +183,13 @@ export class Participant implements Membership {
 
   /** Applies the journal's batches until this node has won the lease. */
   private async follow({ engine, queues }: ClusterServices, apply: ApplyBatch): Promise<Lease> {
-    const { backend, holdBackUntilMs } = this;
+    const { backend } = this;
     const { reader } = this.journal;
     const following = new AbortController();
     const signal = AbortSignal.any([following.signal, this.leaving.signal]);
     const candidate: Candidate = {
-      isReady: () => reader.isCurrent && backend.link.host.loop.elapsedMs() >= holdBackUntilMs && this.hasRightTime(),
+      isReady: () => this.mayTakeOver,
+      yields: () => this.candidacy?.yields === true,
       isFirst: () => isBeforeFirstOwner(reader.position),
       takeoverMs: () => Math.ceil((engine.hidden.contents.keys.count + queues.all.size) * TAKEOVER_MS_PER_ITEM),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
@@ -253,14 +269,4 @@ export class Participant implements Membership {
     store.consider();
     this.rounds = new EraseRounds({ engine, journal, roster, signal, node: eraser, store, name: nameOf(this.self) });
   }
-}
-
-/**
- * Waits, as a client's write would, while spilling frees memory. If no memory can be freed the wait ends all the same,
- * because a follower cannot refuse a committed batch.
- */
-function roomIn(engine: Engine): Promise<void> {
-  return new Promise((resolve) => {
-    new Task(engine.runner, { run: () => engine.memory.admit(), refused() {}, ended: () => resolve() }).start();
-  });
 }

@@ -144,9 +144,14 @@ export class SharedJournal implements Journal {
     return this.inTurn(() => this.write({ kind: EntryKind.claim, ...state }));
   }
 
-  async close(): Promise<void> {
+  /** Ends every wait for the backend. */
+  interrupt(): void {
     this.closing.abort(new Error('the journal is closed'));
     this.trying?.abort(this.signal.reason);
+  }
+
+  async close(): Promise<void> {
+    this.interrupt();
     this.reader.close();
     await this.turn.catch(() => {});
   }

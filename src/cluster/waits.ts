@@ -1,3 +1,5 @@
+import type { Engine } from '../engine/engine.ts';
+import { Task } from '../engine/work/task.ts';
 import type { Loop } from '../host/loop.ts';
 import { UnavailableError } from './failures.ts';
 
@@ -30,4 +32,14 @@ export async function poll(loop: Loop, condition: () => boolean, limitMs: number
 export function tolerate(error: unknown): UnavailableError {
   if (error instanceof UnavailableError) return error;
   throw error;
+}
+
+/**
+ * Waits, as a client's write would, while spilling frees memory. If no memory can be freed the wait ends all the same,
+ * because a follower cannot refuse a committed batch.
+ */
+export function roomIn(engine: Engine): Promise<void> {
+  return new Promise((resolve) => {
+    new Task(engine.runner, { run: () => engine.memory.admit(), refused() {}, ended: () => resolve() }).start();
+  });
 }

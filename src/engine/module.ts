@@ -19,6 +19,11 @@ export interface Module<C extends Context = Context> extends KeyHooks {
   load?(): void;
   /** Runs in place of `load` on a follower. Subscribes to changes in the stored state that reads depend on. */
   follow?(following: Following): void;
+  /**
+   * The shard has been split, and `db.shedding` says which keys now belong to the other half. Stops whatever the module
+   * does for those keys. After a takeover or a restart this runs before `load`, and it may run again for the same split.
+   */
+  split?(): void;
   /** After each turn of the event loop that did anything: starts any background work. Must be cheap when there is none. */
   startUpkeep?(): void;
   /** Nothing that ended before this time is in a file any more. Drops what the module remembers of such things. */

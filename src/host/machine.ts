@@ -19,6 +19,14 @@ export function spareMemoryBytes(): number {
   );
 }
 
+/** The memory that this process could still take. As above, only Linux says what is free. */
+export function freeMemoryBytes(): number {
+  return Math.min(
+    allowedMemoryBytes() - process.memoryUsage.rss(),
+    process.platform === 'linux' ? os.freemem() : Infinity,
+  );
+}
+
 /** The limit of V8's heap, which `--max-old-space-size` sets. */
 export function heapLimitBytes(): number {
   return getHeapStatistics().heap_size_limit;

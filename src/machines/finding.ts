@@ -110,7 +110,7 @@ export function listInstances(
     next = table.scan(next, visit);
     if (next === 0) break;
   }
-  if (!db.hasDue) return { next, keys };
+  if (!db.hasDue && db.shedding === undefined) return { next, keys };
   for (const key of keys) db.engine.sweeper.settleKey(db, key);
   const passes = (entry: Entry): boolean => entry !== MISSING && reader.read(entry) !== undefined;
   return { next, keys: keys.filter((key) => passes(db.locate(key))) };

@@ -17,6 +17,7 @@ export function machineModule(machines: Machines): Module<Client> {
     load: () => machines.load(),
     // Report a changed machine now, and not only when the cluster needs this node as its owner.
     follow: () => registry.assertUnchanged(),
+    split: () => queued.split(),
     startUpkeep: () => runner.budget.wake(),
     stop: () => runner.stop(),
     goneKinds: [machineKind.id],
@@ -29,7 +30,7 @@ export function machineModule(machines: Machines): Module<Client> {
       const id = packed.id.toString();
       instances.tally(db, entry, packed, -1);
       runner.cancelIfGone(id);
-      if ((packed.flags & Flag.queued) === 0) return;
+      if ((packed.flags & Flag.queued) === 0 || reason === 'shed') return;
       if (reason === 'renamed') queued.instancesLeft(false);
       else queued.follow(id, db.nameOf(entry), decodeState(packed.current.body), undefined);
     },

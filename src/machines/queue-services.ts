@@ -8,8 +8,9 @@ import { HiddenState } from '../values/hidden/hidden-state.ts';
 import { deleteLink } from '../values/queue/link-effects.ts';
 import type { Queue } from '../values/queue/queue.ts';
 import { type Fate, type LinkListener, queuesOf } from '../values/queue/registry.ts';
-import type { InstanceIndex } from './instance-index.ts';
+import type { Home, InstanceIndex } from './instance-index.ts';
 import {
+  addSlots,
   type Ending,
   findMessage,
   instanceOf,
@@ -105,6 +106,23 @@ export class QueueServices implements LinkListener {
     if (!this.instances.hasBusy && queuesOf(engine).linked.size === 0) return;
     this.isReconciling = this.mustReconcile = true;
     engine.scheduler.holdClock(engine.scheduler.run(this.reconcile()));
+  }
+
+  /**
+   * Instances with services, and queues with their messages, act without any lookup of their keys. So those of the other
+   * shard are removed at once. A service and its message may be on different shards from now on.
+   */
+  split(): void {
+    const { engine, instances } = this;
+    const { linked } = queuesOf(engine);
+    for (const queue of linked) addSlots(queue, (id) => instances.homeOf(id)?.key);
+    const homes = Array.from(instances.busyIds(), ([id]) => instances.homeOf(id) as Home);
+    const queues = [...linked].filter(({ isLive }) => isLive).map(({ db, key }) => ({ db, key: key.clone() }));
+    for (const { db, key } of [...homes, ...queues]) if (isRemote(engine, key)) db.locate(key);
+    // The last moments before the split may have left a service without its message, with the news only in memory.
+    if (!instances.hasBusy) return;
+    this.mustAsk.set(SERVICES, true);
+    if (this.isOwner) this.reconcileLater();
   }
 
   /** Pushes the messages of the services that a step has started, and withdraws those of the services that it has ended. */

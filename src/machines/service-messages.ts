@@ -30,6 +30,24 @@ export function remoteSlotOf({ shard }: EngineCore, link: string): number | unde
   return slot === undefined || shard?.owns(slot) ? undefined : slot;
 }
 
+/** For the first split: gives each link of the queue its instance's slot. `keyOf` finds an instance by its id. */
+export function addSlots(queue: Queue, keyOf: (id: string) => Slice | undefined): void {
+  const { engine, links } = queue;
+  if (!queue.isLive || links === undefined) return;
+  let cursor = 0;
+  do {
+    const { ids, next } = links.scan(cursor);
+    for (const id of ids) {
+      const link = links.linkOf(id) as string;
+      if (/^\d+@/.test(link) || link === WITHDRAWN) continue;
+      const key = keyOf(instanceOf(link));
+      // A link without an instance is stray. Any shard can find that out, so any slot will do.
+      setLink(queue, id, linkOf(engine, instanceOf(link), key ?? Slice.EMPTY, Number.parseInt(link, 10)));
+    }
+    cursor = next;
+  } while (cursor !== 0);
+}
+
 export interface ServiceMessage {
   readonly queue: Slice;
   readonly link: string;

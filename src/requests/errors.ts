@@ -41,6 +41,7 @@ export const errors = {
   stringTooLong: () => err('string exceeds maximum allowed size (proto-max-bulk-len)'),
   noSuchKey: () => err('no such key'),
   databaseIndex: () => err('DB index is out of range'),
+  splitting: () => new CommandError('TRYAGAIN the shards are being split'),
   crossSlot: (why = "Keys in request don't hash to the same slot") => new CommandError(`CROSSSLOT ${why}`),
   readOnly: () => new CommandError("READONLY You can't write against a read only replica."),
   diskFull: () =>

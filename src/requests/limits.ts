@@ -37,5 +37,5 @@ export const MAX_DATABASES = 127;
 /** A state machine's input or event, or a service's result. Each is parsed onto V8's heap in one go. */
 export const MAX_JSON_BYTES = 1024 * 1024;
 
-/** Each shard is a thread with a port of its own, and has a channel to every other shard. */
+/** Each shard has a port of its own and an outbox for every other shard, and one machine may run them all as threads. */
 export const MAX_SHARDS = 64;

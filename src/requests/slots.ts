@@ -40,6 +40,18 @@ export function slotOf(key: Bytes): number {
   return tagSlotOf(key) ?? hash(key.bytes, key.start, key.end);
 }
 
+export const sizeOfRange = ([first, last]: SlotRange): number => last - first + 1;
+
+export const shardOfSlot = (ranges: readonly SlotRange[], slot: number): number =>
+  ranges.findIndex(([first, last]) => slot >= first && slot <= last);
+
+/** The ranges after one shard is split. That shard keeps the lower half, and a new last shard gets the upper half. */
+export function splitRange(ranges: readonly SlotRange[], index: number): SlotRange[] {
+  const [first, last] = ranges[index];
+  const middle = first + Math.ceil(sizeOfRange(ranges[index]) / 2);
+  return [...ranges.with(index, [first, middle - 1]), [middle, last]];
+}
+
 /** Divides the slots evenly among this many shards. */
 export function evenRanges(count: number): SlotRange[] {
   const startOf = (index: number): number => Math.round((index * SLOT_COUNT) / count);

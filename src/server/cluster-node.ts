@@ -5,6 +5,7 @@ import { NatsBackend } from '../cluster/nats/nats-backend.ts';
 import { NodeDirectory, type OpenDisk } from '../cluster/node-directory.ts';
 import { NodeJournal } from '../cluster/node-journal.ts';
 import { Participant } from '../cluster/participant.ts';
+import type { ShardPlace } from '../cluster/shards/supervision.ts';
 import type { Disk } from '../host/disk.ts';
 import { randomHex } from '../host/random.ts';
 import type { JournalAddress } from '../settings/journal-address.ts';
@@ -13,6 +14,8 @@ import { type Seeded, seedCluster } from './cluster-seed.ts';
 import { Instance, type Parts } from './instance.ts';
 
 export interface NodeParts extends Pick<Parts, 'host' | 'tuning' | 'machines'> {
+  /** The place among the shards of each instance that serves. */
+  readonly place?: ShardPlace;
   /** Each instance closes the disk that it was given. */
   readonly openDisk: OpenDisk;
   /** In place of NATS. The node closes it. */
@@ -46,6 +49,8 @@ export class ClusterNode {
   private readonly backend: Backend;
   private readonly id: string;
   private holdBackUntilMs = 0;
+  /** The journal of the instance that is being loaded. */
+  private loading: NodeJournal | undefined = undefined;
   private readonly closing = new AbortController();
 
   /** Each instance gets a copy of `settings`, which keeps what CONFIG SET changed in the previous instance. */
@@ -73,16 +78,20 @@ export class ClusterNode {
     }
     const journal = new NodeJournal(this.backend, directory, this.parts.tuning.journalFileBytes);
     const participant = new Participant(this.backend, journal, this.holdBackUntilMs);
-    await closingOnError(directory.disk, () => this.link.persist(() => journal.prepare(), this.closing.signal));
-    this.settings = this.settings.copy();
     let instance: Instance;
+    this.loading = journal;
     try {
-      const { settings } = this;
-      instance = await Instance.start({ ...this.parts, disk: directory.disk, settings, journal, cluster: participant });
+      await closingOnError(directory.disk, () => this.link.persist(() => journal.prepare(), this.closing.signal));
+      this.settings = this.settings.copy();
+      const { parts, settings } = this;
+      const own = { disk: directory.disk, settings, journal, cluster: participant, shard: parts.place };
+      instance = await Instance.start({ ...parts, ...own });
     } catch (error) {
       if (error instanceof OutdatedError) return this.load();
       throw error;
     }
+    this.loading = undefined;
+    participant.candidacy = instance.agent;
     instance.closers.add(() => participant.leave());
     journal.attach(instance.engine);
     return {
@@ -106,8 +115,14 @@ export class ClusterNode {
     return this.seed(await this.openDirectory());
   }
 
-  async close(): Promise<void> {
+  /** Makes a `load` that is waiting for the backend fail. */
+  interrupt(): void {
     this.closing.abort(new Error('the node is closed'));
+    this.loading?.interrupt();
+  }
+
+  async close(): Promise<void> {
+    this.interrupt();
     await this.backend.close();
   }
 

@@ -1,5 +1,6 @@
-import type { ShardPlace } from '../cluster/shards/shard-map.ts';
-import { ShardMember } from '../cluster/shards/shard-member.ts';
+import { ShardAgent } from '../cluster/shards/agent.ts';
+import type { ShardMember } from '../cluster/shards/shard-member.ts';
+import type { ShardPlace } from '../cluster/shards/supervision.ts';
 import type { Membership } from '../commands/clients/membership.ts';
 import type { Server } from '../commands/clients/server.ts';
 import { connectionObserver } from '../commands/index.ts';
@@ -11,7 +12,6 @@ import type { Host } from '../host/host.ts';
 import { MemoryDisk } from '../host/memory-disk.ts';
 import { randomHex } from '../host/random.ts';
 import type { MachineSource } from '../machines/definition.ts';
-import { answerHttpTopics } from '../protocols/http/shards/responders.ts';
 import { Listener } from '../protocols/sockets/listener.ts';
 import type { Endpoints } from '../protocols/sockets/ports.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -33,7 +33,7 @@ export interface Parts {
   /** Replaces the journal in the directory. The instance then starts as a follower. The instance closes the journal. */
   readonly journal?: Journal;
   readonly cluster?: Membership;
-  /** Makes the instance one of several shards. */
+  /** Makes the instance one of several shards, or lets a split make it one. */
   readonly shard?: ShardPlace;
 }
 
@@ -45,7 +45,7 @@ export class Instance implements Server {
   readonly startedAtMs: number;
   readonly startTimeMs: number;
   readonly cluster: Membership | undefined;
-  readonly sharding: ShardMember | undefined;
+  readonly agent: ShardAgent | undefined;
   /** Resolves when the instance has closed, for whatever reason. After a failure, it resolves with the error. */
   readonly closed: Promise<Error | undefined>;
   /** Callbacks that run once the engine has stopped. Each open listener and local connection adds one. */
@@ -58,19 +58,19 @@ export class Instance implements Server {
   private constructor({ host, disk, settings, tuning, journal, cluster, machines, shard }: Parts) {
     this.cluster = cluster;
     this.engine = new Engine(host, tuning, disk ?? new MemoryDisk());
-    if (journal !== undefined) this.engine.following = new Following(this.engine);
+    if (journal !== undefined || shard?.isUnborn) this.engine.following = new Following(this.engine);
     this.runId = randomHex(host.random, 40);
     this.startedAtMs = host.loop.elapsedMs();
     this.startTimeMs = this.engine.nowMs;
-    this.sharding = shard && new ShardMember(this.engine, shard);
+    this.agent = shard && new ShardAgent(this.engine, shard);
     this.services = installModules(this.engine, settings, this, machines);
-    answerHttpTopics(this.services);
     settings.follow((values) => {
       const maySpill = values.spill && !values['in-memory'];
       this.engine.gate.syncPolicy = values.appendfsync;
       this.engine.memory.configure(shareOf(values, 'maxmemory') || Infinity, values['maxmemory-policy'], maySpill);
     });
     this.journal = journal ?? (disk && new FileJournal(this.engine.patientDisk, host, tuning.journalFileBytes));
+    this.agent?.begin(this.journal);
     this.closed = new Promise<void>((resolve) => {
       this.beginClosing = resolve;
     }).then(() => this.release());
@@ -92,6 +92,12 @@ export class Instance implements Server {
       await instance.closed;
       throw error;
     }
+    // In a cluster, a new shard must claim its journal first, so its `Participant` does this.
+    if (parts.cluster === undefined)
+      instance.agent
+        ?.beforeTakeOver()
+        ?.then(() => engine.stopped ?? engine.takeOver())
+        .catch((error) => engine.fail(error));
     return instance;
   }
 
@@ -111,6 +117,14 @@ export class Instance implements Server {
     if (this.engine.stopped !== undefined) await close();
     this.engine.assertRunning();
     return { server, close };
+  }
+
+  get sharding(): ShardMember | undefined {
+    return this.agent?.member;
+  }
+
+  get isSplitting(): boolean {
+    return this.agent?.isSplitting === true;
   }
 
   get role(): Server['role'] {

@@ -10,7 +10,9 @@ import { adminModule } from '../admin/index.ts';
 import { syncModule } from '../admin/sync/index.ts';
 import { RdbTransfers } from '../admin/sync/rdb-transfers.ts';
 import { clusterCommands } from '../cluster/cluster-commands.ts';
+import type { ShardAgent } from '../cluster/shards/agent.ts';
 import type { ShardMember } from '../cluster/shards/shard-member.ts';
+import { shardsCommands } from '../cluster/shards/shards-command.ts';
 import { slotCommands } from '../cluster/shards/slot-commands.ts';
 import type { Client } from '../commands/clients/client.ts';
 import type { Server } from '../commands/clients/server.ts';
@@ -38,6 +40,7 @@ import type { AmqpServices } from '../protocols/amqp/amqp-services.ts';
 import { Exchanges, exchangeModule } from '../protocols/amqp/exchanges/exchanges.ts';
 import { amqpChecks } from '../protocols/amqp/payload-checks.ts';
 import type { HttpServices } from '../protocols/http/http-services.ts';
+import { answerHttpTopics } from '../protocols/http/shards/responders.ts';
 import { Broker } from '../protocols/mqtt/broker/broker.ts';
 import { mqttModule } from '../protocols/mqtt/broker/index.ts';
 import type { MqttServices } from '../protocols/mqtt/mqtt-services.ts';
@@ -93,7 +96,7 @@ function valueModules(
 export function installModules(
   engine: Engine,
   settings: Settings,
-  server: Server & { readonly sharding: ShardMember | undefined },
+  server: Server & { readonly sharding: ShardMember | undefined; readonly agent: ShardAgent | undefined },
   machineSource: MachineSource | undefined,
 ): ServerParts {
   const services = createServices(engine, settings, server);
@@ -108,6 +111,8 @@ export function installModules(
   const importState = new ImportState(services);
   const broker = new Broker(services);
   const scripting = new Scripting(engine, commands, dispatcher);
+  const splitParts = { ...services, importState, jobs, policies, scripting };
+  const all = { ...services, broker, exchanges, importState, jobs, machines, policies, queues, rdbTransfers };
   // They load in this order.
   const modules: Module<Client>[] = [
     databaseCountModule(engine, settings),
@@ -125,16 +130,17 @@ export function installModules(
     mqttModule(broker),
     scriptingModule(scripting),
     adminModule({ ...services, importState, machines, policies, recorder, scripting }, amqpChecks),
-    backupModule({ ...services, backups, commonMoment: server.sharding?.commonMoment }),
+    backupModule({ ...services, backups, momentOfShards: () => server.sharding?.commonMoment }),
     syncModule(services.clients, rdbTransfers),
     eraseModule({ ...services, backups }),
-    { commands: [withParts(clusterCommands, server), withParts(slotCommands, server.sharding)] },
+    { commands: [withParts(clusterCommands, server), withParts(slotCommands, server)] },
+    { commands: [withParts(shardsCommands, { ...splitParts, agent: server.agent })] },
   ];
-  if (server.sharding !== undefined)
-    modules.push(server.sharding.join({ ...services, jobs, policies, scripting }, modules));
+  // A shard must know its slots before any other module acts on a key.
+  if (server.agent !== undefined) modules.unshift(server.agent.join(splitParts, modules, () => answerHttpTopics(all)));
   engine.install(modules);
   commands.add(modules.flatMap((module) => module.commands ?? []));
-  return { ...services, broker, exchanges, importState, jobs, machines, policies, queues, rdbTransfers };
+  return all;
 }
 
 export const QUIET_HOST: Host = {

@@ -2,7 +2,7 @@ import { refuseRedisDirectory } from '../admin/rdb/redis-directory.ts';
 import type { MachineMap, UntypedMachines } from '../client/machines.ts';
 import { checkOptions, isRecord } from '../client/options.ts';
 import { refuseNodeDirectory } from '../cluster/node-directory.ts';
-import type { ShardPlace } from '../cluster/shards/shard-map.ts';
+import type { ShardPlace } from '../cluster/shards/supervision.ts';
 import { defaultTuning } from '../engine/tuning.ts';
 import { type Clock, systemClock } from '../host/clock.ts';
 import { checkLog, defaultLog, type Log } from '../host/host.ts';
@@ -40,6 +40,7 @@ const NOT_FOR_THE_LIBRARY = [
   'machines',
   'journal',
   'shards',
+  'shard-copies',
   'unixsocket',
   'loglevel',
 ] as const;
@@ -101,7 +102,10 @@ export async function startInstance(
 ): Promise<Instance> {
   if (!settings.values['in-memory']) await refuseRedisDirectory(settings.values.dir);
   if (!settings.values['in-memory'] && shard === undefined) refuseFolderOfShard(settings.values.dir);
-  const disk = settings.values['in-memory'] ? undefined : await openSystemDisk(settings.values.dir);
+  // The first shard's files stay beside the map from the first split until the next start.
+  const disk = settings.values['in-memory']
+    ? undefined
+    : await openSystemDisk(settings.values.dir, shard !== undefined);
   if (disk !== undefined) await refuseNodeDirectory(disk);
   const host = { clock, log, loop: systemLoop, random: systemRandom };
   const instance = await Instance.start({ host, disk, settings, tuning: defaultTuning, machines, shard });

@@ -85,7 +85,12 @@ export const settingTable = {
   shards: fixed(
     types.integer(1, MAX_SHARDS),
     '1',
-    'How many shards a new data directory has. Above 1, clients use the Redis Cluster protocol, and shard i listens on `port` + i.',
+    'How many shards a new data directory or cluster has. Above 1, clients use the Redis Cluster protocol, and shard i listens on `port` + i.',
+  ),
+  'shard-copies': fixed(
+    types.integer(1, 5),
+    '2',
+    "How many of a cluster's nodes hold each shard, if there are several shards.",
   ),
   journal: fixed(journalAddress, '', '`nats://HOST:PORT,…/NAME` joins the cluster of that name.'),
   'journal-allow-unsynced': fixed(types.yesOrNo, 'no', '`yes` does not ask NATS whether it syncs each write.'),

@@ -1,4 +1,6 @@
+import { serialize } from 'node:v8';
 import { onTestFinished } from 'vitest';
+import { SUPERVISOR } from '../../src/cluster/shards/supervision.ts';
 import { Slice } from '../../src/memory/slice.ts';
 import { evenRanges, slotOf } from '../../src/requests/slots.ts';
 import { seededRandom } from '../support/seeded-random.ts';
@@ -6,9 +8,6 @@ import { nextTurn, World } from '../support/world.ts';
 
 /** One shard, on a disk of its own and on the clock of its group. */
 class Shard extends World {
-  /** Resolves with the function that answers requests, once the current start serves. */
-  responder = undefined;
-
   constructor(group, index, options) {
     super({ ...options, seed: (options.seed ?? 1) * 100 + index });
     Object.assign(this, { group, index, clock: group.shards[0]?.clock ?? this.clock });
@@ -19,13 +18,16 @@ class Shard extends World {
 
   async boot() {
     const { group, index } = this;
-    let serve;
-    const responder = new Promise((resolve) => (serve = resolve));
-    await super.boot({
-      shard: { map: group.map, index, peers: { serve, request: (...request) => group.carry(...request) } },
-    });
-    this.responder = responder;
-    this.instance.sharding.addresses = group.shards.map((_, each) => ({ port: 7000 + each, tlsPort: 0 }));
+    const carry = async (to, bytes) => (to === SUPERVISOR ? serialize(undefined) : group.carry(to, bytes));
+    await super.boot({ shard: { map: group.map, index, carry } });
+    this.showAddresses(group.shards.map((_, each) => ({ port: 7000 + each, tlsPort: 0 })));
+  }
+
+  /** Does what a supervisor would. */
+  showAddresses(addresses) {
+    const { agent } = this.instance;
+    const shards = addresses.map((address) => ({ owner: { host: '', node: '', ...address }, isUp: true, followers: [] }));
+    Object.assign(agent, { view: { ...agent.view, shards }, tlsPort: addresses[this.index].tlsPort });
   }
 }
 
@@ -71,7 +73,7 @@ export class Shards {
     );
     this.ports = listeners.map(({ port }) => port);
     const addresses = this.ports.map((port) => (options.tls ? { port: 0, tlsPort: port } : { port, tlsPort: 0 }));
-    for (const { instance } of this.shards) instance.sharding.addresses = addresses;
+    for (const shard of this.shards) shard.showAddresses(addresses);
     return this.ports;
   }
 
@@ -80,14 +82,11 @@ export class Shards {
     await this.bootAll();
   }
 
-  async carry(to, topic, body) {
+  async carry(to, bytes) {
     const { random } = this;
-    const copy = structuredClone(body);
     const send = async (mostTurns) => {
       for (let turns = 1 + random.below(mostTurns); turns > 0; turns--) await nextTurn();
-      const { instance, responder } = this.shards[to];
-      const down = instance.closed.then(() => Promise.reject(new Error('the shard is down')));
-      return structuredClone(await Promise.race([down, responder.then((respond) => respond(topic, copy))]));
+      return this.shards[to].instance.agent.receive(bytes);
     };
     this.inFlightCount++;
     try {

@@ -187,4 +187,4 @@ export class World {
   }
 }
 
-const words = (request) => (request.length === 1 ? request[0].split(' ') : request);
+export const words = (request) => (request.length === 1 ? request[0].split(' ') : request);

@@ -130,6 +130,16 @@ export class HeldFiles implements PastReader {
     return piece;
   }
 
+  /** Reads a whole file. */
+  async *piecesOf(index: number): AsyncGenerator<Buffer> {
+    for (let offset = 0; ; ) {
+      const piece = await this.read(index, offset);
+      if (piece.length === 0) return;
+      offset += piece.length;
+      yield piece;
+    }
+  }
+
   /** Like `read`, for any part of the checkpoint or of a segment as it is on disk, dead bytes included. */
   readRaw(name: string, position: number, length: number): Promise<Buffer> {
     const bytes = this.openRaw(name).then((file) => file.read(position, length));

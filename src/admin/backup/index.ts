@@ -24,9 +24,10 @@ function answerWith<Result>(promise: Promise<Result>, answer: (result: Result) =
   );
 }
 
-type BackupParts = Pick<Services, 'access' | 'clients' | 'commands'> & {
+type BackupParts = Pick<Services, 'access' | 'clients' | 'commands' | 'server'> & {
   readonly backups: Backups;
-  readonly commonMoment: MomentOfShards | undefined;
+  /** Gives `undefined` while the server has no shards. */
+  readonly momentOfShards: () => MomentOfShards | undefined;
 };
 
 const parsePastOptions = options({ onward: flag });
@@ -49,8 +50,10 @@ const subcommands: readonly Command<Client, BackupParts>[] = [
     flags,
     needsEveryKey: true,
     summary: 'Writes a checkpoint, keeps its files for this connection, and lists their names and sizes.',
-    run(client, { backups, commonMoment }) {
+    run(client, { backups, momentOfShards, server }) {
       const { args } = client;
+      const commonMoment = momentOfShards();
+      if (server.isSplitting) throw errors.splitting();
       if (args.count !== (commonMoment === undefined ? 2 : 3)) throw errors.syntax();
       if (commonMoment === undefined) throw list(client, backups.start(client));
       if (args.at(2).length > MAX_TOKEN_BYTES) throw err(`a token has at most ${MAX_TOKEN_BYTES} bytes`);
@@ -63,8 +66,9 @@ const subcommands: readonly Command<Client, BackupParts>[] = [
     flags,
     needsEveryKey: true,
     summary: "Like BACKUP START, for the files from which a time or an event's id can be replayed.",
-    run(client, { backups }) {
+    run(client, { backups, server }) {
       const { args, engine } = client;
+      if (server.isSplitting) throw errors.splitting();
       const { onward = false } = parsePastOptions(args, 3);
       const word = args.quote(2);
       throw list(client, backups.start(client, spanOf(engine, /^-?\d+$/.test(word) ? Number(word) : word, onward)));

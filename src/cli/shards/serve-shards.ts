@@ -1,153 +1,147 @@
-import { Worker } from 'node:worker_threads';
 import type { Logger } from 'pino';
+import { BELONGING, SPREAD } from '../../cluster/shards/agent.ts';
 import { findStrangers } from '../../cluster/shards/belonging.ts';
-import type { ShardAddress, ShardMap } from '../../cluster/shards/shard-map.ts';
-import { FIRST_SHARD, type Sharding } from '../../commands/clients/sharding.ts';
-import { heapLimitBytes } from '../../host/machine.ts';
+import { isListening } from '../../cluster/shards/copy-status.ts';
+import type { Fleet, FleetProcess } from '../../cluster/shards/nodes/fleet.ts';
+import { Supervisor } from '../../cluster/shards/supervisor.ts';
+import { FIRST_SHARD, type Topic } from '../../commands/clients/sharding.ts';
+import { systemClock } from '../../host/clock.ts';
+import type { Host } from '../../host/host.ts';
+import { systemLoop } from '../../host/loop.ts';
+import { systemRandom } from '../../host/random.ts';
 import type { Instance } from '../../server/instance.ts';
-import { type SettingName, type SettingValues, settingNames } from '../../settings/setting-table.ts';
-import type { Settings } from '../../settings/settings.ts';
-import { fitMaxclients } from '../fit-maxclients.ts';
-import { BELONGING, CONFIRM, LISTEN, RELOAD, SET_ADDRESSES, type ShardParts, startShard } from './run-shard.ts';
-import { newShardMap, openShardDirectory, writeShardMap } from './shard-directory.ts';
-import type { WorkerEnd, WorkerTask } from './shard-worker.ts';
-import { connectThreads, ThreadPeers } from './thread-peers.ts';
+import type { SettingValues } from '../../settings/setting-table.ts';
+import { announced } from '../announced.ts';
+import { convertInWorker } from '../transfer/sync/convert-in-worker.ts';
+import { findFirstMap } from './first-map.ts';
+import { ShardFolders } from './shard-folders.ts';
+import { LISTEN, RELOAD, type ThreadParts } from './thread-copy.ts';
+import { Threads } from './threads.ts';
 
-/** What `serve` provides. */
-export interface Server extends Omit<ShardParts, 'place' | 'log'> {
+export interface ServerParts extends ThreadParts {
   readonly log: Logger;
-  /** Routes signals to the first shard's instance. */
-  adopt(instance: Instance): void;
-  /** Announces that clients can connect, given `name=address` for each of the first shard's listeners. */
+  /** Announces that clients can connect, given `name=address` for each listener of the main thread. */
   ready(listeners: readonly string[]): void;
 }
 
-const WHY_NO_BROKER =
-  'a broker connection reaches queues and topics of any slot, and its protocol cannot redirect a client';
+/** The shards of one `ebbdb serve`, of which there may be just one. */
+export class ShardedServer {
+  private readonly host: Host;
+  private readonly folders: ShardFolders;
+  private readonly threads: Threads;
+  private supervisor: Supervisor | undefined = undefined;
+  /** Those of the main thread's copy, once it has listened. */
+  private listeners: readonly string[] | undefined = undefined;
+  private isReady = false;
+  private isReloadDue = false;
+  /** Wakes `openTogether`. */
+  private look = (): void => {};
 
-/** The settings that must have their default with several shards, each with the reason. */
-const UNSHARDED: Partial<Record<SettingName, string>> = {
-  ...Object.fromEntries(
-    ['amqp', 'mqtt', 'mqtt-ws'].flatMap((name) =>
-      [`${name}-port`, `tls-${name}-port`].map((port) => [port, WHY_NO_BROKER]),
-    ),
-  ),
-  unixsocket: 'a client is redirected to a TCP port',
-  clock: 'the shards would each have their own time',
-  journal: 'shards run on one machine',
-};
-
-const LISTENS = /^(tls-)?(http-)?port$/;
-
-function refuseUnsharded(values: SettingValues): void {
-  for (const [name, why] of Object.entries(UNSHARDED))
-    if (values[name as SettingName]) throw new Error(`${name} cannot be set with ${values.shards} shards: ${why}`);
-  if (values.port === 0 && values['tls-port'] === 0)
-    throw new Error('shards need port or tls-port, where clients are sent');
-  for (const name of ['port', 'tls-port'] as const) {
-    const first = Number(values[name]) || Number.NaN;
-    const last = first + values.shards - 1;
-    if (last > 65_535) throw new Error(`${name} is too high for ${values.shards} shards`);
-    const other = settingNames.find(
-      (each) => each !== name && LISTENS.test(each) && Number(values[each]) >= first && Number(values[each]) <= last,
-    );
-    if (other !== undefined) throw new Error(`${other} is among the shards' ports, which are ${first} to ${last}`);
+  constructor(private readonly parts: ServerParts) {
+    const { dir, 'in-memory': isInMemory } = parts.settings.values;
+    this.host = { clock: systemClock, log: parts.log, loop: systemLoop, random: systemRandom };
+    this.folders = new ShardFolders(dir, !isInMemory);
+    this.threads = new Threads({ ...parts, opened: (...opened) => this.opened(...opened) }, this.folders);
   }
-}
 
-/**
- * Runs the first shard on this thread, and each other shard on a thread of its own, so no shard can outlive the process.
- * When any shard stops, all do. Resolves as `Instance.closed` does.
- */
-export async function serveShards(server: Server): Promise<Error | undefined> {
-  const { settings, log } = server;
-  const { dir, shards, 'in-memory': isInMemory } = settings.values;
-  if (shards > 1) refuseUnsharded(settings.values);
-  const { map, disk } = isInMemory
-    ? { map: newShardMap(shards), disk: undefined }
-    : await openShardDirectory(dir, shards);
-  try {
+  /** Whether any data has been loaded. Until then there is nothing to commit, and the process can safely exit at any point. */
+  get hasLoaded(): boolean {
+    return this.threads.instance !== undefined || Number(this.supervisor?.statuses.length) > 0 || this.isReady;
+  }
+
+  /** Resolves once every shard has stopped, with the first failure. */
+  async run(): Promise<Error | undefined> {
+    const { folders, host, parts, threads } = this;
+    const { values } = parts.settings;
+    const fleet = await openFleet(host, values, threads);
+    const cancelHold = systemLoop.hold();
+    try {
+      const map = await findFirstMap(parts, folders, fleet);
+      const supervisor = new Supervisor({ host, values, launcher: threads, fleet }, map);
+      this.supervisor = supervisor;
+      supervisor.onChange = () => this.changed(supervisor);
+      if (map.ranges.length > 1 && fleet === undefined)
+        this.openTogether(supervisor).catch((error) => supervisor.fail(error));
+      if (map.ranges.length > 1) await fleet?.open();
+      supervisor.start();
+      return await supervisor.ended;
+    } finally {
+      cancelHold();
+      await fleet?.close();
+      await folders.close(Number(this.supervisor?.map.ranges.length) > 1);
+    }
+  }
+
+  stop(): void {
+    void this.supervisor?.stop();
+  }
+
+  /** Reloads the machines. As with MACHINE RELOAD, no shard reloads unless all can. */
+  async reload(): Promise<void> {
+    const { supervisor } = this;
+    // A signal that comes while the data is loading may follow a change that the start has missed.
+    this.isReloadDue = supervisor === undefined || this.threads.instance === undefined;
+    if (supervisor === undefined || this.isReloadDue) return;
+    const indexes = supervisor.statuses.map(({ index }) => index);
+    const reloadAll = (isDryRun: boolean) =>
+      Promise.all(indexes.map((index) => supervisor.askCopy(index, RELOAD, isDryRun)));
+    // The reloader logs what has happened, unless it has only made a dry run.
+    try {
+      if (indexes.length > 1) await reloadAll(true);
+    } catch (error) {
+      return this.parts.log.warn((error as Error).message);
+    }
+    await reloadAll(false).catch(() => {});
+  }
+
+  private opened(instance: Instance, listeners: readonly string[]): void {
+    instance.services.rdbTransfers.converter = convertInWorker;
+    this.listeners = listeners;
+    if (this.isReloadDue) void this.reload();
+    if (this.supervisor !== undefined) this.changed(this.supervisor);
+  }
+
+  private changed(supervisor: Supervisor): void {
+    const { indexes, map, statuses } = supervisor;
     const count = map.ranges.length;
-    if (shards > 1 && shards !== count)
-      log.warn(`the data has ${count} shards, and keeps them although the setting is ${shards}`);
-    settings.set([['shards', String(count)]]);
-    refuseUnsharded(settings.values);
-    fitMaxclients(settings, log);
-    return await runAll(server, map);
-  } finally {
-    await disk?.close();
+    this.look();
+    // The HTTP port needs a copy on the main thread. A follower can start again there without a handover.
+    const follower = statuses.find(({ role }) => role === 'follower');
+    if (this.threads.anchor === undefined && follower !== undefined) supervisor.restart(follower.index);
+    if (this.isReady || this.listeners === undefined || this.threads.waitsToListen) return;
+    if (!indexes.every((index) => index >= count || isListening(supervisor.statusOf(index)) || count === 1)) return;
+    this.isReady = true;
+    this.parts.ready([...this.listeners, ...(count > 1 ? [`shards=${count}`] : [])]);
+  }
+
+  /** On one machine, no shard hears from another or from a client until all have loaded, and are found to belong together. */
+  private async openTogether(supervisor: Supervisor): Promise<void> {
+    const { threads } = this;
+    const askAll: <Response>(topic: Topic<null, Response>) => Promise<Response[]> = (topic) =>
+      Promise.all(supervisor.map.ranges.map((_, index) => supervisor.askCopy(index, topic, null)));
+    let open = (): void => {};
+    supervisor.opened = new Promise((resolve) => (open = resolve));
+    threads.waitsToListen = true;
+    const hasLoaded = (): boolean =>
+      supervisor.map.split?.attempt === undefined &&
+      supervisor.map.ranges.every((_, index) => supervisor.statusOf(index)?.role === 'owner');
+    while (!hasLoaded()) await new Promise<void>((resolve) => (this.look = resolve));
+    const { isNew, ranges } = supervisor.map;
+    const [fault] = findStrangers(await askAll(BELONGING), ranges);
+    if (fault !== undefined) throw new Error(fault);
+    if (isNew) await supervisor.update((map) => ({ ...map, isNew: undefined }));
+    open();
+    await supervisor.askCopy(FIRST_SHARD, SPREAD, null);
+    await Promise.all(ranges.map((_, index) => supervisor.askCopy(index, LISTEN, null)));
+    threads.waitsToListen = false;
+    this.changed(supervisor);
   }
 }
 
-async function runAll(server: Server, map: ShardMap): Promise<Error | undefined> {
-  const ports = connectThreads(map.ranges.length);
-  const threads = ports.slice(1).map((own, offset) => startThread(server.settings, map, offset + 1, own));
-  const peers = new ThreadPeers(ports[FIRST_SHARD]);
-  const anyEnded = Promise.race(threads.map(({ ended }) => ended));
-  let failure: Error | undefined;
-  try {
-    const log = server.log.child({ shard: FIRST_SHARD });
-    const first = await startShard({ ...server, log, place: { map, index: FIRST_SHARD, peers } });
-    void anyEnded.then(first.shutDown);
-    server.adopt(first);
-    const opening = openAll(first.sharding as Sharding, server.settings.values, map).then(
-      server.ready,
-      (error: Error) => {
-        if (first.engine.stopped === undefined) failure = error;
-        first.shutDown();
-      },
-    );
-    await Promise.race([opening, first.closed]);
-    failure = (await first.closed) ?? failure;
-  } catch (error) {
-    failure = error as Error;
-  }
-  for (const { worker } of threads) worker.postMessage('stop');
-  const ends = await Promise.all(threads.map(({ ended }) => ended));
-  peers.close();
-  return ends.find((end) => end !== undefined) ?? failure;
-}
-
-/** No client connects until every shard has loaded, and has the first shard's users. */
-async function openAll(sharding: Sharding, values: SettingValues, map: ShardMap): Promise<string[]> {
-  const [fault] = findStrangers(await sharding.askAll(BELONGING, null));
-  if (fault !== undefined) throw new Error(fault);
-  if (map.isNew && !values['in-memory']) await writeShardMap(values.dir, { ...map, isNew: undefined });
-  await sharding.askAll(CONFIRM, null);
-  await sharding.spreadShared();
-  const listeners = await sharding.askAll(LISTEN, null);
-  const portOf = (own: readonly string[], name: string): number =>
-    Number(
-      own
-        .find((each) => each.startsWith(`${name}=`))
-        ?.split(':')
-        .at(-1) ?? 0,
-    );
-  const addresses = listeners.map((own): ShardAddress => ({ port: portOf(own, 'resp'), tlsPort: portOf(own, 'tls') }));
-  await sharding.askAll(SET_ADDRESSES, addresses);
-  return [...listeners[FIRST_SHARD], `shards=${listeners.length}`];
-}
-
-function startThread({ values, users, renamings }: Settings, map: ShardMap, index: number, ports: WorkerTask['ports']) {
-  const workerData: WorkerTask = { values, users, renamings, map, index, ports };
-  const worker = new Worker(new URL('../cli/shard-worker.js', import.meta.url), {
-    workerData,
-    transferList: ports.flatMap((port) => port ?? []),
-    resourceLimits: { maxOldGenerationSizeMb: Math.floor(heapLimitBytes() / 2 ** 20) },
-  });
-  const ended = new Promise<WorkerEnd>((resolve) => {
-    worker.on('message', resolve).on('error', (error) => resolve(error.message));
-    worker.on('exit', (code) => resolve(`its thread has ended with the code ${code}`));
-  }).then(async (end) => {
-    // Timers of the machines' module would keep the thread alive.
-    await worker.terminate();
-    return end === undefined ? undefined : new Error(`shard ${index}: ${end}`);
-  });
-  return { worker, ended };
-}
-
-/** For SIGHUP. As with MACHINE RELOAD, no shard reloads unless all can. */
-export async function reloadAll(sharding: Sharding): Promise<void> {
-  await sharding.askAll(RELOAD, true);
-  await sharding.askAll(RELOAD, false);
+/** The code for NATS is loaded only for a node of a cluster. */
+export async function openFleet(host: Host, values: SettingValues, process: FleetProcess): Promise<Fleet | undefined> {
+  if (values.journal === undefined) return undefined;
+  const { NatsFleetBackend } = await import('../../cluster/nats/nats-fleet-backend.ts');
+  const { Fleet } = await import('../../cluster/shards/nodes/fleet.ts');
+  return new Fleet(new NatsFleetBackend(host, values.journal, values), announced(values).join(':'), process);
 }

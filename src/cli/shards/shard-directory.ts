@@ -1,11 +1,9 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
-import { refuseRedisDirectory } from '../../admin/rdb/redis-directory.ts';
-import type { ShardMap } from '../../cluster/shards/shard-map.ts';
-import type { Disk } from '../../host/disk.ts';
+import { isSplitting, type ShardMap } from '../../cluster/shards/shard-map.ts';
 import { randomHex, systemRandom } from '../../host/random.ts';
 import { syncDirectory } from '../../host/sync-directory.ts';
-import { hasShards, openSystemDisk, SHARD_MAP_FILE } from '../../host/system-disk.ts';
+import { SHARD_MAP_FILE } from '../../host/system-disk.ts';
 import { evenRanges, SLOT_COUNT } from '../../requests/slots.ts';
 import { encodeFileHeader, FORMAT_VERSION } from '../../storage/frame.ts';
 import { JOURNAL_MAGIC, journalName } from '../../storage/journal-reader.ts';
@@ -17,33 +15,29 @@ export const shardPath = (directory: string, index: number): string => path.join
 export const newShardMap = (count: number): ShardMap => ({
   id: randomHex(systemRandom, 32),
   ranges: evenRanges(count),
-  isNew: true,
+  ...(count > 1 && { isNew: true }),
 });
 
-/** Locks the directory, and reads its map. A directory without data gets this many shards. The caller closes the disk. */
-export async function openShardDirectory(directory: string, count: number): Promise<{ map: ShardMap; disk: Disk }> {
-  await refuseRedisDirectory(directory);
-  const disk = await openSystemDisk(directory, true);
-  try {
-    if (!hasShards(directory)) await createShardDirectory(directory, newShardMap(count));
-    return { map: await readShardMap(directory), disk };
-  } catch (error) {
-    await disk.close();
-    throw error;
-  }
+/** Version 0.1.0 would take a directory with shards for an empty one. It refuses this journal, which is of a later format. */
+const MARKER_NAME = journalName(1);
+const markerBytes = (): Buffer =>
+  encodeFileHeader({ magic: JOURNAL_MAGIC, version: FORMAT_VERSION, salt: 0, sequence: 1 });
+
+export const writeMarker = (directory: string): Promise<void> =>
+  writeDurably(path.join(directory, MARKER_NAME), markerBytes());
+
+/** The data files that are in the directory itself, and not in a shard's folder. */
+export async function listRootFiles(directory: string): Promise<string[]> {
+  const marker = markerBytes();
+  const names = (await fs.readdir(directory)).filter((name) => /\.ebb\b/.test(name) && !name.endsWith('.new'));
+  const hasMarker =
+    names.includes(MARKER_NAME) && marker.equals(await readStart(path.join(directory, MARKER_NAME), marker.length + 1));
+  return names.filter((name) => !hasMarker || name !== MARKER_NAME);
 }
 
 /** Each shard makes its own folder. */
 export async function createShardDirectory(directory: string, map: ShardMap): Promise<void> {
-  const marker = journalName(1);
-  const header = encodeFileHeader({ magic: JOURNAL_MAGIC, version: FORMAT_VERSION, salt: 0, sequence: 1 });
-  for (const name of await fs.readdir(directory)) {
-    const isMarker = name === marker && header.equals(await readStart(path.join(directory, name), header.length + 1));
-    if (name.endsWith('.ebb') && !isMarker)
-      throw new Error(`${directory} holds the data of one shard, and the setting shards is only for a new directory`);
-  }
-  // Version 0.1.0 would take the directory for an empty one. It refuses a journal of a later format.
-  await writeDurably(path.join(directory, marker), header);
+  await writeMarker(directory);
   await writeShardMap(directory, map);
 }
 
@@ -70,7 +64,18 @@ async function writeDurably(file: string, bytes: Buffer): Promise<void> {
   await syncDirectory(path.dirname(file));
 }
 
-/** Throws unless every slot has exactly one shard, and every shard has its folder. */
+/** For the commands that read a stopped server's directory. Throws unless every shard is there, in its folder. */
+export async function readWholeMap(directory: string): Promise<ShardMap> {
+  const map = await readShardMap(directory);
+  if (isSplitting(map) || (await listRootFiles(directory)).length > 0)
+    throw new Error(
+      `a split in ${path.resolve(directory)} was interrupted. Start ebbdb there, and stop it once the split has ended`,
+    );
+  await assertFolders(directory, map);
+  return map;
+}
+
+/** Throws unless every slot has exactly one shard. */
 export async function readShardMap(directory: string): Promise<ShardMap> {
   const file = path.join(directory, SHARD_MAP_FILE);
   const text = await fs.readFile(file, 'utf8').catch((cause: Error) => {
@@ -95,9 +100,12 @@ export async function readShardMap(directory: string): Promise<ShardMap> {
   } catch (cause) {
     throw new Error(`${file} is damaged: ${(cause as Error).message}`, { cause });
   }
+  return map;
+}
+
+export async function assertFolders(directory: string, map: ShardMap): Promise<void> {
   for (const index of map.isNew ? [] : map.ranges.keys())
     await fs.access(shardPath(directory, index)).catch((cause) => {
       throw new Error(`${shardPath(directory, index)} is missing, and with it the keys of shard ${index}`, { cause });
     });
-  return map;
 }

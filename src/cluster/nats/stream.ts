@@ -69,6 +69,10 @@ export class NatsStream implements ReplicatedLog {
     return this.connection.ask(({ streams }) => streams.info(this.name).catch(unlessMissing));
   }
 
+  async remove(): Promise<void> {
+    await this.connection.ask(({ streams }) => streams.delete(this.name).catch(unlessMissing));
+  }
+
   async topics(): Promise<string[]> {
     const { state } = await this.connection.ask(({ streams }) => streams.info(this.name, { subjects_filter: '>' }));
     return Object.keys(state.subjects ?? {}).map((subject) => subject.slice(this.prefix.length));

@@ -11,6 +11,8 @@ export type Rule =
   | { readonly is: 'shared' }
   /** Every shard runs the command. With `triesFirst`, none does unless its DRYRUN has succeeded on all. */
   | { readonly is: 'everywhere'; readonly merging: Merging; readonly triesFirst?: true }
+  /** A follower has its shard's owner run the command. */
+  | { readonly is: 'by-owner' }
   /** The arguments up to `last` are channels, which have slots as keys do. */
   | { readonly is: 'channels'; readonly last: number }
   /** The keys may be in any slots of one shard. */
@@ -65,6 +67,7 @@ export const RULES: ReadonlyMap<string, Rule> = new Map(
     'policy|plan': everywhere({ summed: 'all', least: ['first-deadline', 'position'], identity: ['type', 'name'] }),
     'policy|preview': everywhere({ summed: 'all', least: ['first-deadline'] }),
 
+    publish: { is: 'by-owner' },
     spublish: { is: 'channels', last: 1 },
     ssubscribe: { is: 'channels', last: Infinity },
 

@@ -8,7 +8,7 @@ import { invariant } from '../../memory/invariant.ts';
 import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { hashes } from '../../values/hash/hash.ts';
-import { HiddenState } from '../../values/hidden/hidden-state.ts';
+import { deleteHidden, HiddenState } from '../../values/hidden/hidden-state.ts';
 import { takeContents } from '../../values/stream/kept-effects.ts';
 import { stringKind, stringOf, writeString } from '../../values/string/string.ts';
 import { fromWire } from './wire-bytes.ts';
@@ -16,10 +16,23 @@ import { fromWire } from './wire-bytes.ts';
 /** A `ShardMessage` on its way. Each sender numbers its messages to each receiver from 1. */
 export interface Numbered {
   readonly sequence: number;
+  /** Empty if the message is for the other half of a shard that has been split. Only its number counts then. */
   readonly topic: string;
   readonly parts: readonly Uint8Array[];
   /** Set if the message comes with contents, which must have been staged: their size, and the offset of their end. */
   readonly kept?: { readonly sizeBytes: number; readonly endOffset: number };
+}
+
+/** The last message of a sender that must arrive first. */
+export type Precedent = readonly [from: number, sequence: number];
+
+export interface Delivery {
+  readonly from: number;
+  /** The receiver's last slot, as the sender knows it. */
+  readonly lastSlot: number;
+  /** For a new shard's first messages: what its keys had sent while they were still on its parent. */
+  readonly precedents: readonly Precedent[];
+  readonly messages: readonly Numbered[];
 }
 
 /** A part of the contents that go with a message. `offset` counts the bytes of a string, or the items of any other value. */
@@ -33,9 +46,7 @@ export interface Page {
 }
 
 /** Answers with the sequence number of the sender's last message that is applied and on disk. */
-export const DELIVER: Topic<{ readonly from: number; readonly messages: readonly Numbered[] }, number> = {
-  name: 'deliver',
-};
+export const DELIVER: Topic<Delivery, number> = { name: 'deliver' };
 
 /** Answers whether the page was taken. If not, the sender starts again from the first page. */
 export const STAGE: Topic<Page, boolean> = { name: 'stage' };
@@ -49,27 +60,30 @@ export class Inbox {
   receivedCount = 0;
   /** By the sender's index. */
   private readonly applied: HiddenState<number>;
-  private receivers: ReadonlyMap<string, Receiver> = new Map();
 
-  constructor(private readonly engine: Engine) {
+  constructor(
+    private readonly engine: Engine,
+    private readonly receivers: ReadonlyMap<string, Receiver>,
+  ) {
     this.applied = appliedOf(engine);
   }
 
-  register(receivers: ReadonlyMap<string, Receiver>): void {
-    this.receivers = receivers;
-  }
-
-  /** Stops at a message that must wait, such as for room on the disk. The sender tries that message again later. */
-  async deliver(from: number, messages: readonly Numbered[]): Promise<number> {
+  /**
+   * Stops at a message that must wait, such as for room on the disk. The sender tries that message again later. A sender
+   * that does not know of this shard's split gets nothing through, since it would forget the other half's messages.
+   */
+  async deliver({ from, lastSlot, messages, precedents }: Delivery, ownLastSlot: () => number): Promise<number> {
     const { gate, runner } = this.engine;
     while (gate.isCongested) await gate.committed();
     this.engine.assertRunning();
     const sequence = runner.run('consequence', () => {
       const before = this.applied.get(String(from)) ?? 0;
+      if (lastSlot !== ownLastSlot()) return before;
+      if (precedents.some(([other, sequence]) => appliedCountOf(this.engine, other) < sequence)) return before;
       let last = before;
       for (const message of messages) {
         if (message.sequence <= last) continue;
-        if (!this.apply(from, message)) break;
+        if (message.topic !== '' && !this.apply(from, message)) break;
         last = message.sequence;
       }
       if (last !== before) this.applied.set(String(from), last);
@@ -99,6 +113,11 @@ export class Inbox {
     });
     await gate.committed();
     return isTaken;
+  }
+
+  /** After a split, the contents may be for the other half. If they are not, their sender starts again. */
+  dropStaged(shardCount: number): void {
+    for (let from = 0; from < shardCount; from++) deleteHidden(this.engine.hidden, stagedKey(from).toString());
   }
 
   private apply(from: number, { kept, parts: bytes, topic }: Numbered): boolean {

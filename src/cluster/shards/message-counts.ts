@@ -1,4 +1,5 @@
 import type { Engine } from '../../engine/engine.ts';
+import { type SlotRange, shardOfSlot } from '../../requests/slots.ts';
 import { appliedCountOf } from './inbox.ts';
 import { outboxStreamOf } from './outbox.ts';
 
@@ -11,10 +12,17 @@ export interface MessageCounts {
   readonly applied: number;
 }
 
-/** By the other shard's index. */
-export function messageCountsOf(engine: Engine, shardCount: number): MessageCounts[] {
-  return Array.from({ length: shardCount }, (_, other) => {
-    const stream = outboxStreamOf(engine, other);
+/**
+ * By the other shard's index in `ranges`. `known` are the ranges that this shard knows. The messages for a shard that it
+ * has not heard of yet are in the outbox of that shard's parent.
+ */
+export function messageCountsOf(
+  engine: Engine,
+  known: readonly SlotRange[],
+  ranges: readonly SlotRange[],
+): MessageCounts[] {
+  return ranges.map(([first], other) => {
+    const stream = outboxStreamOf(engine, shardOfSlot(known, first));
     const sent = Number(stream?.nextId(0)?.seq ?? 1) - 1;
     return { sent, confirmed: sent - (stream?.log.length ?? 0), applied: appliedCountOf(engine, other) };
   });

@@ -17,15 +17,23 @@ const OVERHEAD_BYTES = 256;
 
 const sizeOf = ([channel, body]: Published): number => channel.length + body.length + OVERHEAD_BYTES;
 
+/** The messages that wait for one other shard. One group is on its way at a time. */
+interface Route {
+  readonly waiting: Published[];
+  /** Counts the group that is on its way too. */
+  sizeBytes: number;
+  isSending: boolean;
+  hasWarned: boolean;
+}
+
 /** Takes what clients publish to the subscribers of the other shards. Messages wait at the commit gate like any output. */
 export class PublishRelay implements Held {
-  /** How many messages have been published, and how many of them the gate has released. */
+  /** How many messages have been published. */
   position = 0;
-  private releasedCount = 0;
-  private readonly waiting: Published[] = [];
-  private waitingBytes = 0;
-  private isSending = false;
-  private hasWarned = false;
+  private readonly unreleased: Published[] = [];
+  private unreleasedBytes = 0;
+  /** By the shard's index. Each shard has its own, so that a shard without an owner delays no other. */
+  private readonly routes: Route[] = [];
 
   constructor(
     private readonly engine: Engine,
@@ -42,39 +50,47 @@ export class PublishRelay implements Held {
   }
 
   release(position: number): void {
-    this.releasedCount = position;
-    if (!this.isSending) void this.send();
+    const { routes, sharding, unreleased } = this;
+    const released = unreleased.splice(0, unreleased.length - (this.position - position));
+    for (const message of released) this.unreleasedBytes -= sizeOf(message);
+    for (const shard of sharding.ranges.keys()) {
+      if (shard === sharding.index) continue;
+      routes[shard] ??= { waiting: [], sizeBytes: 0, isSending: false, hasWarned: false };
+      for (const message of released) this.enqueue(routes[shard], message);
+      if (!routes[shard].isSending) void this.send(shard, routes[shard]);
+    }
   }
 
   abandon(): void {}
 
   private add(channel: Slice, body: Slice): void {
-    if (this.waitingBytes > MAX_WAITING_BYTES) {
-      if (!this.hasWarned)
-        this.engine.host.log.warn(
-          `subscribers on other shards miss messages, since over ${MAX_WAITING_BYTES} bytes wait`,
-        );
-      this.hasWarned = true;
-      return;
-    }
+    if (this.unreleasedBytes > MAX_WAITING_BYTES) return;
     const message = [toWire(channel), toWire(body)] as const;
-    this.waiting.push(message);
-    this.waitingBytes += sizeOf(message);
+    this.unreleased.push(message);
+    this.unreleasedBytes += sizeOf(message);
     this.position++;
     this.engine.gate.hold(this);
   }
 
-  /** One group is on its way at a time, so the slowest shard bounds what waits. */
-  private async send(): Promise<void> {
-    const { sharding, waiting } = this;
-    const others = [...sharding.ranges.keys()].filter((index) => index !== sharding.index);
-    const readyCount = (): number => waiting.length - (this.position - this.releasedCount);
-    this.isSending = true;
-    while (readyCount() > 0) {
-      const group = waiting.splice(0, readyCount());
-      await Promise.allSettled(others.map((index) => sharding.ask(index, PUBLISH, group)));
-      for (const message of group) this.waitingBytes -= sizeOf(message);
+  private enqueue(route: Route, message: Published): void {
+    if (route.sizeBytes <= MAX_WAITING_BYTES) {
+      route.waiting.push(message);
+      route.sizeBytes += sizeOf(message);
+    } else if (!route.hasWarned) {
+      this.engine.host.log.warn(
+        `subscribers on other shards miss messages, since over ${MAX_WAITING_BYTES} bytes wait`,
+      );
+      route.hasWarned = true;
     }
-    this.isSending = this.hasWarned = false;
+  }
+
+  private async send(shard: number, route: Route): Promise<void> {
+    route.isSending = true;
+    while (route.waiting.length > 0) {
+      const group = route.waiting.splice(0);
+      await this.sharding.ask(shard, PUBLISH, group).catch(() => {});
+      for (const message of group) route.sizeBytes -= sizeOf(message);
+    }
+    route.isSending = route.hasWarned = false;
   }
 }

@@ -1,6 +1,7 @@
 import type { Client } from '../../commands/clients/client.ts';
 import { FIRST_SHARD, type Topic } from '../../commands/clients/sharding.ts';
 import type { ShardRouter } from '../../commands/dispatch/dispatcher.ts';
+import { unsubscribeMoved } from '../../commands/pubsub/pubsub-commands.ts';
 import type { Services } from '../../commands/services.ts';
 import type { CommandEntry } from '../../commands/table/command-table.ts';
 import { forEachKey } from '../../engine/command.ts';
@@ -43,11 +44,15 @@ function slotOfRequest(command: CommandEntry<Client>, args: Args, rule: Rule | u
 
 /** Redirects clients to the shard of their keys, and passes on the commands that concern every shard. */
 export class Router implements ShardRouter {
+  /** The shard's last slot, as its clients know it. */
+  private lastSlot: number;
+
   constructor(
     private readonly services: Services,
     private readonly topology: Topology,
   ) {
     const { engine } = services;
+    this.lastSlot = topology.ranges[topology.index][1];
     topology.answer(RUN, (passed) => runPassed(services, passed));
     topology.answer(RUN_AND_SPREAD, (passed) => this.runAndSpread(passed));
     topology.answer(KIND_OF, (key) =>
@@ -61,6 +66,8 @@ export class Router implements ShardRouter {
 
   refusalOf(client: Client, command: CommandEntry<Client>, isNested: boolean): CommandError | undefined {
     const { args, transaction } = client;
+    // The client's map of the slots is stale, so even a command without keys may be meant for other shards.
+    if (client.slotMap === 'outdated') return new CommandError('RESHARDED this shard has been split: connect again');
     const rule = RULES.get(command.name);
     if (rule?.is === 'shared' || rule?.is === 'everywhere') {
       if (!isNested && transaction === undefined) return undefined;
@@ -77,21 +84,45 @@ export class Router implements ShardRouter {
         : slotOfRequest(command, args, rule);
     if (slot === SEVERAL_SLOTS)
       return rule?.is === 'any-slots' && this.ownsEveryKey(command, args) ? undefined : errors.crossSlot();
-    if (slot === NO_SLOT || this.topology.owns(slot)) return undefined;
+    if (slot === NO_SLOT || (this.topology.owns(slot) && this.mayRunHere(client, command))) return undefined;
     // A redirection would make the client run the whole script again.
     if (isNested || client.caller !== undefined)
       return err('Script attempted to access a non local key in a cluster node');
-    const { host, port } = this.topology.endpointOf(this.topology.shardOfSlot(slot), client);
+    const { topology } = this;
+    const shard = topology.shardOfSlot(slot);
+    const { owner } = topology.viewOf(shard);
+    if (owner === undefined || !topology.isUp(shard))
+      return new CommandError(`CLUSTERDOWN shard ${shard} has no owner now`);
+    const { host, port } = topology.addressOf(owner, client);
     return new CommandError(`MOVED ${slot} ${host}:${port}`);
+  }
+
+  passesOn({ name }: CommandEntry<Client>): boolean {
+    const is = RULES.get(name)?.is;
+    return is === 'shared' || is === 'everywhere';
+  }
+
+  /** After a split: tells the clients that wait or listen here for what has moved. */
+  turnAwayMoved(): void {
+    const { clients, pubsub } = this.services;
+    const { index, ranges } = this.topology;
+    const [, lastSlot] = ranges[index];
+    if (lastSlot === this.lastSlot) return;
+    this.lastSlot = lastSlot;
+    unsubscribeMoved(pubsub, (channel) => !this.topology.owns(slotOf(channel)));
+    for (const client of clients.linked.values()) {
+      const { command, connection, task } = client;
+      if (client.slotMap !== undefined) client.slotMap = 'outdated';
+      if (client.slotMap !== undefined && client.subscriptionCount > 0) connection.close();
+      else if (client.parked?.giveUp && command?.isBlocking && this.refusalOf(client, command, false)) task?.wake();
+    }
   }
 
   divert(client: Client, command: CommandEntry<Client>): void {
     const rule = command.keys.length === 0 ? RULES.get(command.name) : undefined;
-    if ((rule?.is !== 'shared' && rule?.is !== 'everywhere') || client.connection.origin !== undefined) return;
-    const passed = passedCommandOf(client);
+    const answered = rule && client.connection.origin === undefined && this.passOn(client, command, rule);
+    if (!answered) return;
     let answer: Answer;
-    const answered =
-      rule.is === 'shared' ? this.runShared(command, passed, client.precondition) : this.runEverywhere(rule, passed);
     throw Park.until(
       answered.then((result) => (answer = result)),
       () => {
@@ -99,6 +130,22 @@ export class Router implements ShardRouter {
         replay(answer, client.reply);
       },
     );
+  }
+
+  private passOn(client: Client, command: CommandEntry<Client>, rule: Rule): Promise<Answer> | undefined {
+    const { engine } = this.services;
+    if (rule.is === 'shared') return this.runShared(command, passedCommandOf(client), client.precondition);
+    if (rule.is === 'everywhere') return this.runEverywhere(rule, passedCommandOf(client));
+    if (rule.is !== 'by-owner' || !engine.isFollower) return undefined;
+    if (!engine.runner.mayWait) throw errors.readOnly();
+    return this.topology.ask(this.topology.index, RUN, passedCommandOf(client));
+  }
+
+  /** As in Redis Cluster, a follower redirects everything but subscriptions, and reads after READONLY. */
+  private mayRunHere(client: Client, { isWrite, name }: CommandEntry<Client>): boolean {
+    if (!this.services.engine.isFollower || name === 'ssubscribe' || client.caller !== undefined) return true;
+    const writes = name === 'exec' ? client.transaction?.queue.some(({ command }) => command.isWrite) : isWrite;
+    return client.readsFromFollowers && !writes && name !== 'spublish';
   }
 
   private ownsEveryKey({ keys }: CommandEntry<Client>, args: Args): boolean {
@@ -124,7 +171,8 @@ export class Router implements ShardRouter {
       ? await this.checkTypedKeys(new Args(passed.args.map(fromWire)))
       : undefined;
     if (refusal !== undefined) return { is: 'error', value: refusal.message };
-    if (this.topology.index !== FIRST_SHARD) return this.topology.ask(FIRST_SHARD, RUN_AND_SPREAD, passed);
+    if (this.topology.index !== FIRST_SHARD || this.services.engine.isFollower)
+      return this.topology.ask(FIRST_SHARD, RUN_AND_SPREAD, passed);
     // The client's own command must park first.
     await Promise.resolve();
     // Another change may come first, so an HTTP request's precondition is checked again at the moment of its change.

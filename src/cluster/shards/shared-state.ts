@@ -1,10 +1,14 @@
 import { FIRST_SHARD, type Sharding, type Topic } from '../../commands/clients/sharding.ts';
 import type { Services } from '../../commands/services.ts';
 import { runTask } from '../../engine/work/task.ts';
+import type { Cancel } from '../../host/loop.ts';
+import { Turns } from '../../host/turns.ts';
 import type { Jobs } from '../../lifecycle/jobs/jobs.ts';
 import type { Policies } from '../../lifecycle/policies/policies.ts';
 import type { Scripting } from '../../scripting/scripting.ts';
-import { settingNames, settingTable } from '../../settings/setting-table.ts';
+import { type SettingName, settingNames, settingTable } from '../../settings/setting-table.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { HiddenState } from '../../values/hidden/hidden-state.ts';
 
 export interface SharedParts extends Services {
   readonly jobs: Jobs;
@@ -20,19 +24,34 @@ interface Part {
 
 const part = <State>(read: () => State, adopt: (state: State) => void): Part => ({ read, adopt });
 
-/** The parts that have changed, by name. */
-const ADOPT: Topic<[name: string, state: unknown][], void> = { name: 'adopt' };
+interface Adoption {
+  /** A request may arrive late, even from an owner that has been replaced. A shard ignores a version below its own. */
+  readonly version: number;
+  /** The parts that have changed, by name. */
+  readonly states: readonly [name: string, state: unknown][];
+}
+
+/** Answers with the shard's version. */
+const ADOPT: Topic<Adoption, number> = { name: 'adopt' };
+
+const RETRY_MS = 1000;
+
+/** The settings that CONFIG SET can change, as text. */
+export const liveSettingsOf = (settings: Settings): (readonly [SettingName, string])[] =>
+  settingNames.filter((name) => settingTable[name].isLive).map((name) => [name, settings.text(name)]);
 
 /**
  * Keeps the settings, users, policies, jobs and functions the same on all shards. Only the first shard changes them. It
  * then gives the other shards the whole of each part that has changed, and each of those stores its own copy. It gives
- * them every part at each start too, so a crash in between needs no record.
+ * them every part whenever any shard has a new owner, so a crash in between needs no record.
  */
 export class SharedState {
   private readonly parts: ReadonlyMap<string, Part>;
   /** What all shards are known to have of each part, as JSON. */
   private readonly spread = new Map<string, string>();
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly storedVersion: HiddenState<number>;
+  private readonly turns = new Turns();
+  private cancelRetry: Cancel | undefined = undefined;
 
   constructor(
     private readonly services: SharedParts,
@@ -40,12 +59,12 @@ export class SharedState {
   ) {
     const { access, engine, jobs, policies, scripting, settings } = services;
     const [db] = engine.databases;
-    const liveNames = settingNames.filter((name) => settingTable[name].isLive);
+    this.storedVersion = new HiddenState(engine, 'shard-shared');
     // The settings come before the users, since a new `requirepass` changes a user.
     this.parts = new Map(
       Object.entries({
         settings: part(
-          () => liveNames.map((name) => [name, settings.text(name)] as const),
+          () => liveSettingsOf(settings),
           (all) => settings.set(all.filter(([name, text]) => settings.text(name) !== text)),
         ),
         users: part(
@@ -66,35 +85,63 @@ export class SharedState {
         ),
       }),
     );
-    sharding.answer(ADOPT, (changed) => this.adopt(changed));
+    sharding.answer(ADOPT, (adoption) => this.adopt(adoption));
   }
 
-  /** Calls run one after the other, so that no shard gets an older state after a newer. */
+  /** Resolves when every shard has the changes. After a failure, the other shards get them in the background. */
   spreadChanges(): Promise<void> {
-    const spreading = this.last.then(() => this.spreadNow());
-    this.last = spreading.catch(() => {});
+    const { engine } = this.services;
+    const spreading = this.turns.run(() => this.spreadNow());
+    spreading.catch(() => {
+      if (engine.stopped !== undefined) return;
+      this.cancelRetry?.();
+      this.cancelRetry = engine.host.loop.after(RETRY_MS, () => this.spreadChanges().catch(() => {}));
+    });
     return spreading;
   }
 
+  /** Gives every shard every part, in the background. */
+  spreadAll(): void {
+    void this.turns.run(async () => this.spread.clear());
+    this.spreadChanges().catch(() => {});
+  }
+
   private async spreadNow(): Promise<void> {
-    const { sharding, spread } = this;
+    const { services, sharding, spread } = this;
+    const { engine } = services;
     const texts = [...this.parts].map(([name, { read }]) => [name, JSON.stringify(read())]);
     const changed = texts.filter(([name, text]) => spread.get(name) !== text);
     if (changed.length === 0) return;
     for (const [name] of changed) spread.delete(name);
     const states = changed.map(([name]): [string, unknown] => [name, structuredClone(this.parts.get(name)?.read())]);
-    await this.services.engine.gate.synced();
-    const others = [...sharding.ranges.keys()].filter((index) => index !== FIRST_SHARD);
-    const outcomes = await Promise.allSettled(others.map((index) => sharding.ask(index, ADOPT, states)));
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    // Another shard is ahead only if this shard's data was restored, or if this owner is deposed and can commit nothing.
+    for (let [version, highest] = [0, this.version]; highest > version || version === 0; ) {
+      engine.assertRunning();
+      version = highest + 1;
+      engine.runner.run('upkeep', () => this.storedVersion.set('', version));
+      await engine.gate.synced();
+      highest = Math.max(...(await sharding.askAll(ADOPT, { version, states })));
+    }
     for (const [name, text] of changed) spread.set(name, text);
   }
 
-  private async adopt(changed: readonly [string, unknown][]): Promise<void> {
+  private get version(): number {
+    return this.storedVersion.get('') ?? 0;
+  }
+
+  private async adopt({ version, states }: Adoption): Promise<number> {
     const { engine, policies } = this.services;
     engine.assertRunning();
-    for (const [name, state] of changed) await runTask(engine.runner, () => this.parts.get(name)?.adopt(state));
+    if (this.sharding.index === FIRST_SHARD) return version;
+    for (const [name, state] of states) {
+      await runTask(engine.runner, () => {
+        if (version < this.version) return;
+        this.parts.get(name)?.adopt(state);
+        if (version > this.version) this.storedVersion.set('', version);
+      });
+    }
     await policies.of(engine.databases[0]).applied;
     await engine.gate.committed();
+    return this.version;
   }
 }

@@ -6,13 +6,18 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { err } from '../../requests/errors.ts';
 import { type Data, replyData } from '../../requests/reply.ts';
-import { SLOT_COUNT, slotOf } from '../../requests/slots.ts';
+import { SLOT_COUNT, sizeOfRange, slotOf } from '../../requests/slots.ts';
 import type { Topology } from './topology.ts';
 
-// What a client of Redis Cluster asks. To such a client, each shard is a primary without replicas. With one shard, these
-// commands fail as they do on a Redis that is no cluster, which is how clients and tools tell.
+// What a client of Redis Cluster asks. To such a client, a shard's owner is a primary and its followers are replicas. With one
+// shard, these commands fail as they do on a Redis that is no cluster, which is how clients and tools tell.
 
-type SlotCommand = Command<Client, Topology | undefined>;
+/** A server gets its `sharding` at its first split. */
+interface SlotParts {
+  readonly sharding: Topology | undefined;
+}
+
+type SlotCommand = Command<Client, SlotParts>;
 
 function slotCommand(
   declared: Omit<SlotCommand, 'flags' | 'run'> & Partial<Pick<SlotCommand, 'flags'>>,
@@ -21,7 +26,7 @@ function slotCommand(
   return {
     flags: [],
     ...declared,
-    run(client, topology) {
+    run(client, { sharding: topology }) {
       if (topology === undefined) throw err('This instance has cluster support disabled');
       run(client, topology);
     },
@@ -40,17 +45,46 @@ const describing = (name: string, summary: string, lines: (client: Client, topol
     client.reply.verbatim(lines(client, topology).join('')),
   );
 
-/** The shards as this client is to see them, in the order of their slots. */
-function nodesOf(client: Client, topology: Topology) {
-  return topology.ranges
-    .map(([first, last], index) => ({
-      first,
-      last,
-      index,
-      id: topology.idOf(index),
-      ...topology.endpointOf(index, client),
-    }))
-    .sort((a, b) => a.first - b.first);
+/** The shards that have had an owner, as this client is to see them, in the order of their slots. The owner is a shard's first copy. */
+function shardsOf(client: Client, topology: Topology) {
+  const shards = topology.ranges.flatMap(([first, last], index) => {
+    const { owner, followers } = topology.viewOf(index);
+    if (owner === undefined) return [];
+    const copies = [owner, ...followers.filter(({ node }) => node !== owner.node)].map((copy) => ({
+      ...topology.addressOf(copy, client),
+      id: topology.idOf(index, copy.node),
+      isSelf: index === topology.index && copy.node === topology.node,
+    }));
+    return { first, last, index, copies, isUp: topology.isUp(index) };
+  });
+  return shards.sort((a, b) => a.first - b.first);
+}
+
+/** The lines of CLUSTER NODES, by shard. A shard's epoch is its index plus one. */
+function linesOf(client: Client, topology: Topology): string[][] {
+  return shardsOf(client, topology).map(({ copies, first, index, isUp, last }) =>
+    copies.map(({ host, id, isSelf, port }, position) => {
+      const role = position > 0 ? `slave ${copies[0].id}` : `master${isUp ? '' : ',fail'} -`;
+      const slots = position > 0 ? '' : ` ${first}-${last}`;
+      return `${id} ${host}:${port}@0 ${isSelf ? 'myself,' : ''}${role} 0 0 ${index + 1} connected${slots}`;
+    }),
+  );
+}
+
+function infoOf(client: Client, topology: Topology): string[] {
+  const { count, ranges } = topology;
+  const failedCount = ranges.reduce((sum, range, index) => sum + (topology.isUp(index) ? 0 : sizeOfRange(range)), 0);
+  return Object.entries({
+    state: failedCount === 0 ? 'ok' : 'fail',
+    slots_assigned: SLOT_COUNT,
+    slots_ok: SLOT_COUNT - failedCount,
+    slots_pfail: 0,
+    slots_fail: failedCount,
+    known_nodes: linesOf(client, topology).flat().length,
+    size: count,
+    current_epoch: count,
+    my_epoch: count,
+  }).map(([name, value]) => `cluster_${name}:${value}\r\n`);
 }
 
 /** There is no index by slot, so this walks the shard's keys in the background. */
@@ -69,9 +103,12 @@ function findKeys(client: Client, limit: number, answer: (keys: Slice[], count: 
   throw Park.until(engine.scheduler.run(steps()), () => replyData(reply, answer(keys, count)));
 }
 
-function replicasOf({ args }: Client, topology: Topology): Data {
-  if (topology.ranges.some((_, index) => topology.idOf(index) === args.quote(2))) return [];
-  throw err(`Unknown node ${args.quote(2)}`);
+function replicasOf(client: Client, topology: Topology): Data {
+  const id = client.args.quote(2);
+  const lines = linesOf(client, topology).find((each) => each.some((line) => line.startsWith(`${id} `)));
+  if (lines === undefined) throw err(`Unknown node ${id}`);
+  if (!lines[0].startsWith(id)) throw err('The specified node is not a master');
+  return lines.slice(1);
 }
 
 const WALKS = ['noscript', 'no_multi'] as const;
@@ -85,48 +122,46 @@ const subcommands: readonly SlotCommand[] = [
     { name: 'getkeysinslot', arity: 4, flags: WALKS, summary: 'Lists keys that this shard has in a slot.' },
     (client) => findKeys(client, client.args.atLeast(3, 0, 'Invalid slot or number of keys'), (keys) => keys),
   ),
-  describing('info', 'Says that all slots are served, and by how many shards.', (_client, { count }) =>
-    Object.entries({
-      state: 'ok',
-      slots_assigned: SLOT_COUNT,
-      slots_ok: SLOT_COUNT,
-      slots_pfail: 0,
-      slots_fail: 0,
-      known_nodes: count,
-      size: count,
-      current_epoch: count,
-      my_epoch: count,
-    }).map(([name, value]) => `cluster_${name}:${value}\r\n`),
-  ),
+  describing('info', 'Says whether all slots are served, and by how many shards.', infoOf),
   answering('keyslot', 3, "Returns a key's slot.", ({ args }) => slotOf(args.at(2))),
   answering('links', 2, 'Returns an empty list, since shards have no cluster bus.', () => []),
-  answering('myid', 2, "Returns this shard's id.", (_client, topology) => topology.idOf(topology.index)),
-  answering('myshardid', 2, 'The same as MYID.', (_client, topology) => topology.idOf(topology.index)),
-  describing('nodes', 'Describes each shard in a line of text.', (client, topology) =>
-    nodesOf(client, topology).map(({ first, host, id, index, last, port }) => {
-      const flags = index === topology.index ? 'myself,master' : 'master';
-      return `${id} ${host}:${port}@0 ${flags} - 0 0 ${index + 1} connected ${first}-${last}\n`;
-    }),
+  answering('myid', 2, 'Returns the id of this copy of the shard.', (_, topology) =>
+    topology.idOf(topology.index, topology.node),
   ),
-  {
-    ...answering('replicas', 3, 'Returns an empty list, since a shard has no replicas.', replicasOf),
-    flags: ['admin'],
-  },
-  answering('shards', 2, "Returns each shard's slots and address, as maps.", (client, topology) =>
-    nodesOf(client, topology).map(({ first, host, id, last, port }) => ({
+  answering('myshardid', 2, "Returns the shard's id.", (_, topology) => topology.idOf(topology.index, '')),
+  describing('nodes', 'Describes each owner and follower in a line of text.', (client, topology) =>
+    linesOf(client, topology)
+      .flat()
+      .map((line) => `${line}\n`),
+  ),
+  { ...answering('replicas', 3, "Describes an owner's followers, as NODES does.", replicasOf), flags: ['admin'] },
+  answering('shards', 2, "Returns each shard's slots and addresses, as maps.", (client, topology) =>
+    shardsOf(client, topology).map(({ copies, first, isUp, last }) => ({
       slots: [first, last],
-      nodes: [{ id, port, ip: host, endpoint: host, role: 'master', 'replication-offset': 0, health: 'online' }],
+      nodes: copies.map(({ host, id, port }, position) => ({
+        ...{ id, port, ip: host, endpoint: host, role: position === 0 ? 'master' : 'replica' },
+        'replication-offset': 0,
+        health: isUp || position > 0 ? 'online' : 'failed',
+      })),
     })),
   ),
-  answering('slots', 2, "Returns each shard's slots and address.", (client, topology) =>
-    nodesOf(client, topology).map(({ first, host, id, last, port }) => [first, last, [host, port, id, {}]]),
+  answering('slots', 2, "Returns each shard's slots and addresses.", (client, topology) =>
+    shardsOf(client, topology).map(({ copies, first, last }) => [
+      first,
+      last,
+      ...copies.map(({ host, id, port }) => [host, port, id, {}]),
+    ]),
   ),
 ];
 
-const accepted = (name: string, summary: string): SlotCommand =>
-  slotCommand({ name, arity: 1, flags: ['fast'], categories: ['connection'], summary }, ({ reply }) => reply.ok());
+/** Without `readsFromFollowers`, the command changes nothing. */
+const accepted = (name: string, summary: string, readsFromFollowers?: boolean): SlotCommand =>
+  slotCommand({ name, arity: 1, flags: ['fast'], categories: ['connection'], summary }, (client) => {
+    client.readsFromFollowers = readsFromFollowers ?? client.readsFromFollowers;
+    client.reply.ok();
+  });
 
-export const slotCommands: CommandGroup<Client, Topology | undefined> = {
+export const slotCommands: CommandGroup<Client, SlotParts> = {
   name: 'shards',
   commands: [
     {
@@ -137,7 +172,7 @@ export const slotCommands: CommandGroup<Client, Topology | undefined> = {
       subcommands,
     },
     accepted('asking', 'Does nothing, since no slot is ever between two shards.'),
-    accepted('readonly', 'Does nothing, since a shard has no replicas.'),
-    accepted('readwrite', 'Does nothing, like READONLY.'),
+    accepted('readonly', "Lets a shard's follower answer this connection's reads.", true),
+    accepted('readwrite', 'Ends READONLY.', false),
   ],
 };

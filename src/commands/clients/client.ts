@@ -42,6 +42,10 @@ export class Client implements Context {
   isMonitor = false;
   marksUse = true;
   isEvictable = true;
+  /** Set by `CLIENT CAPA reshard`. After a split, such a client is `outdated`, and all of its commands are refused. */
+  slotMap: 'current' | 'outdated' | undefined = undefined;
+  /** Whether the client has asked for READONLY, which lets a shard's follower answer its reads. */
+  readsFromFollowers = false;
   name = '';
   libraryName = '';
   libraryVersion = '';
@@ -136,6 +140,7 @@ export class Client implements Context {
     this.name = '';
     this.marksUse = true;
     this.isEvictable = true;
+    this.readsFromFollowers = false;
     this.user = user;
     this.isAuthenticated = user.rights.isOpen;
   }

@@ -40,6 +40,8 @@ export interface Membership {
   readonly followers: readonly Member[];
   /** On the owner, whether its lease is sure. On a follower, whether it knows the owner and keeps up with the journal. */
   readonly isLinked: boolean;
+  /** On a follower: whether it could take over at once. */
+  readonly mayTakeOver: boolean;
   /** `undefined` until the node has loaded. */
   readonly upload: UploadState | undefined;
   /** On the owner: the nodes that have taken part and are silent now, each as `host:port`. */

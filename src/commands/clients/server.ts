@@ -17,6 +17,8 @@ export interface Server {
   readonly cluster: Membership | undefined;
   /** Only one of several shards has this. */
   readonly sharding: Sharding | undefined;
+  /** Whether the shards are being doubled. The data is then in files that no backup or erasure covers. */
+  readonly isSplitting: boolean;
   /** The TCP port of the Redis protocol, or 0. */
   port(): number;
   shutDown(): void;

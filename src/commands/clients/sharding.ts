@@ -3,7 +3,7 @@ import type { Data } from '../../requests/reply.ts';
 import type { SlotRange } from '../../requests/slots.ts';
 import type { Client } from './client.ts';
 
-/** Names one kind of request between shards. Both the request and the response must survive `structuredClone`. */
+/** Names one kind of request between shards. Both the request and the response must survive V8's serialization. */
 export interface Topic<Request, Response> {
   readonly name: string;
   /** Never set. It only carries the types. */
@@ -28,9 +28,11 @@ export interface Sharding {
   readonly ranges: readonly SlotRange[];
   readonly traffic: ShardTraffic;
   shardOf(key: Slice): number;
+  /** Whether the shard has an owner, as far as this node knows. */
+  isUp(shard: number): boolean;
   /** The fields that HELLO adds, from which `connect` learns the shards. An ACL rule can forbid CLUSTER, but not HELLO. */
   greetingFor(client: Client): Record<string, Data>;
-  /** Asks a shard, which may be this one. After a rejection, that shard may or may not have acted. */
+  /** Asks a shard's owner, which may be this instance. After a rejection, that shard may or may not have acted. */
   ask<Request, Response>(shard: number, topic: Topic<Request, Response>, request: Request): Promise<Response>;
   /** Asks every shard, and resolves with the responses by the shards' indexes. */
   askAll<Request, Response>(topic: Topic<Request, Response>, request: Request): Promise<Response[]>;

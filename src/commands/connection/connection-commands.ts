@@ -118,8 +118,19 @@ const ownSubcommands: readonly Command<Client, Parts>[] = [
       client.isEvictable = client.args.choice(2, ['on', 'off']) === 'off';
     },
   ),
-  // A capability only permits the server something, such as to redirect, so there is nothing to remember.
-  action({ name: 'capa', arity: -3, flags: ['noscript'], summary: 'Accepts capabilities, and uses none.' }, () => {}),
+  // It needs no login, so that `connect` can send it before HELLO, and no ACL rule can leave that client with a stale map.
+  action(
+    {
+      name: 'capa',
+      arity: -3,
+      flags: ['noscript', 'no_auth'],
+      summary: "With `reshard`, all commands get RESHARDED once the connection's shard is split. Others are ignored.",
+    },
+    (client) => {
+      if (client.args.items.some((_, index) => index >= 2 && client.args.is(index, 'reshard')))
+        client.slotMap ??= 'current';
+    },
+  ),
   action({ name: 'no-touch', arity: 3, flags: ['noscript'], summary: 'Leaves idle times alone.' }, (client) => {
     client.marksUse = client.args.choice(2, ['on', 'off']) === 'off';
   }),

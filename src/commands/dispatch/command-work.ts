@@ -12,7 +12,7 @@ import type { Stopwatch } from './stopwatch.ts';
 export interface CommandSteps {
   current: Client | undefined;
   readonly stopwatch: Stopwatch;
-  denialOf(client: Client, command: CommandEntry<Client>, isQueued: boolean): CommandError | undefined;
+  refusalAfterWait(client: Client, command: CommandEntry<Client>): CommandError | undefined;
   reject(client: Client, error: CommandError): void;
   clear(client: Client, command: CommandEntry<Client>, args: Args): void;
   invoke(client: Client, command: CommandEntry<Client>): void;
@@ -57,8 +57,7 @@ export class CommandWork implements Work {
     // If a pending continuation had to wait for something else, such as the disk, that continuation runs again.
     this.continuation = continuation ?? (this.isPending ? this.continuation : undefined);
     this.isPending = this.continuation === undefined || (command.isBlocking && this.continuation !== park.giveUp);
-    // The user's rights may have changed during the wait.
-    const denial = this.isPending ? steps.denialOf(client, command, false) : undefined;
+    const denial = this.isPending ? steps.refusalAfterWait(client, command) : undefined;
     if (denial === undefined) {
       this.attempt();
     } else {

@@ -26,6 +26,9 @@ const MIN_PREFETCHED_KEYS = 4096;
 /** Error codes come from ebbdb, but a bound keeps INFO small whatever happens. */
 const MAX_ERROR_CODES = 128;
 
+/** EXEC answers with these errors as they are, since a cluster's client acts on them. */
+const ROUTING_CODES = ['CROSSSLOT', 'MOVED', 'CLUSTERDOWN', 'RESHARDED'];
+
 interface DispatcherParts extends StopwatchParts {
   readonly commands: CommandTable<Client>;
   readonly access: Access;
@@ -39,6 +42,8 @@ interface DispatcherParts extends StopwatchParts {
 export interface ShardRouter {
   /** Why this shard does not run the command, such as that its keys are elsewhere. */
   refusalOf(client: Client, command: CommandEntry<Client>, isNested: boolean): CommandError | undefined;
+  /** Whether the command is run by the shards' owners, so that a follower may take it too. */
+  passesOn(command: CommandEntry<Client>): boolean;
   /** Throws a `Park` if other shards run the command too, or in place of this shard. */
   divert(client: Client, command: CommandEntry<Client>): void;
 }
@@ -159,7 +164,7 @@ export class Dispatcher {
       return error;
     }
     this.endTransaction(client);
-    if (error.code === 'CROSSSLOT') return error;
+    if (ROUTING_CODES.includes(error.code)) return error;
     return new CommandError(`EXECABORT Transaction discarded because of: ${error.message.replace(/^ERR /, '')}`);
   }
 
@@ -173,7 +178,7 @@ export class Dispatcher {
     const denial =
       this.denialOf(client, command, false) ??
       this.router?.refusalOf(client, command, false) ??
-      (command.isWrite ? this.engine.refusalOfWrites() : undefined);
+      (command.isWrite && this.router?.passesOn(command) !== true ? this.engine.refusalOfWrites() : undefined);
     if (denial !== undefined) return denial;
     if (client.isMonitor && (command.isReadOnly || command.isWrite || command.spec.flags.includes('may_replicate')))
       return err("Replica can't interact with the keyspace");
@@ -182,6 +187,11 @@ export class Dispatcher {
       return err(`Can't execute '${command.name}': only ${allowed} are allowed in this context`);
     }
     return undefined;
+  }
+
+  /** Why a command that has waited may not run any more: the user's rights may have changed, or the shard's slots. */
+  refusalAfterWait(client: Client, command: CommandEntry<Client>): CommandError | undefined {
+    return this.denialOf(client, command, false) ?? this.router?.refusalOf(client, command, false);
   }
 
   private start(client: Client, args: Args, command: CommandEntry<Client> | undefined): void {

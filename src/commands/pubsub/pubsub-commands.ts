@@ -7,7 +7,7 @@ import type { Client } from '../clients/client.ts';
 import type { SubscriptionSort } from '../clients/client-state.ts';
 import type { Clients } from '../clients/clients.ts';
 import type { Server } from '../clients/server.ts';
-import type { PubSubs } from './pubsub.ts';
+import type { PubSub, PubSubs } from './pubsub.ts';
 import { pubsubOf } from './pubsub.ts';
 import { refuseSentinelChannel } from './sentinel-channels.ts';
 
@@ -20,6 +20,16 @@ interface Parts extends PubSubs {
 function confirm(client: Client, sort: SubscriptionSort, command: string, name: Slice | null): void {
   const shardCount = client.subscriptions?.shardChannels.size ?? 0;
   client.push([command, name, sort === 'shardChannels' ? shardCount : client.subscriptionCount - shardCount]);
+}
+
+/** After a split: ends the subscriptions to shard channels that have moved, and tells the clients, as Redis does. */
+export function unsubscribeMoved({ shardChannels }: PubSub, hasMoved: (channel: Slice) => boolean): void {
+  for (const { clients, name } of [...shardChannels.all()].filter((topic) => hasMoved(topic.name))) {
+    for (const client of [...clients]) {
+      shardChannels.remove(client, name);
+      client.deliver(['sunsubscribe', name, client.subscriptions?.shardChannels.size ?? 0]);
+    }
+  }
 }
 
 function subscriptionCommands(prefix: string, sort: SubscriptionSort, what: string): Command<Client, Parts>[] {

@@ -62,6 +62,8 @@ export class CommitGate {
   isShortOfRoom = false;
   /** In a cluster: whether the owner is sure that no other node has replaced it. Output waits while this is false. */
   isLeased: (() => boolean) | undefined = undefined;
+  /** During a split: appends each batch in place of the gate, in order to give the new shard a copy. */
+  appendThrough: ((journal: Journal, sequence: number, payload: Buffer) => Promise<void>) | undefined = undefined;
   private journal: Journal | undefined = undefined;
   private filling = new EffectLog();
   private writing = new EffectLog();
@@ -229,7 +231,8 @@ export class CommitGate {
       else queue.set(held, held.position);
     }
     if (hasEffects && !this.isWriting) void this.write(this.journal as Journal);
-    if (this.filling.sizeBytes === 0) while (this.atBoundary.length > 0) this.atBoundary.pop()?.();
+    // A capture may change something, and the other captures must then wait for the next boundary.
+    while (this.filling.sizeBytes === 0 && this.atBoundary.length > 0) this.atBoundary.pop()?.();
     this.engine.startUpkeep();
   }
 
@@ -243,7 +246,8 @@ export class CommitGate {
     this.engine.checkpointer?.noteJournalled(sizeBytes);
     const startMs = this.engine.host.loop.elapsedMs();
     try {
-      await journal.append(sequence, this.writing.payload());
+      const payload = this.writing.payload();
+      await (this.appendThrough?.(journal, sequence, payload) ?? journal.append(sequence, payload));
       this.engine.space.endAppend();
       if (this.syncPolicy === 'always') {
         await journal.sync(sequence, true);

@@ -114,7 +114,7 @@ export abstract class EngineCore implements EngineStatus {
   readonly hidden: Keyspace;
   /** The databases, and the hidden keyspace. */
   readonly keyspaces: Keyspace[];
-  /** Set before the modules load, if this engine is one of several shards. */
+  /** Set if this engine is one of several shards: before the modules load, or at the moment of its first split. */
   shard: Shard | undefined = undefined;
   abstract readonly memory: MemoryGauge;
   /** Only a database that stores its state has a checkpointer. */
@@ -182,6 +182,11 @@ export abstract class EngineCore implements EngineStatus {
     return this.databases[index];
   }
 
+  /** A database, or the hidden keyspace. */
+  keyspace(index: number): Keyspace {
+    return index === HIDDEN_INDEX ? this.hidden : this.database(index);
+  }
+
   /** Adds empty databases until there are at least `count`. */
   addDatabases(count: number): void {
     while (this.databases.length < count) {
@@ -205,7 +210,7 @@ export abstract class EngineCore implements EngineStatus {
   /** Applies the effect at which the reader stands. */
   applyEffect({ code, database, input, key, timeMs }: EffectReader): void {
     if (database >= this.databases.length && database < MAX_DATABASES) this.addDatabases(database + 1);
-    const db = database === HIDDEN_INDEX ? this.hidden : this.database(database);
+    const db = this.keyspace(database);
     const effect = this.effects[code];
     if (effect === undefined) throw new Error(`effect ${code} is unknown, and may be a newer ebbdb's`);
     if (!this.isStarted || this.isFollower) this.replayedMs = timeMs;

@@ -62,7 +62,7 @@ export function moveKey(db: Keyspace, entry: Entry, target: Keyspace, name: Slic
 const COPY: Effect = {
   code: 4,
   keepsData: true,
-  replay: (db, key, input) => copyKey(db, db.existing(key), db.engine.database(input.varint()), input.slice()),
+  replay: (db, key, input) => copyKey(db, db.existing(key), db.engine.keyspace(input.varint()), input.slice()),
 };
 
 /** Copies a key, with all its deadlines, in place of any other key that is there. */

@@ -32,10 +32,10 @@ export const noObserver: Observer = { changed() {}, changedAll() {}, announce() 
 
 /**
  * Why a key goes away. A renamed key goes from its old name or database. A replaced key loses only its value, as in
- * SET or INCR, and exists afterwards. The journal stores no reason for a deletion, so in replay and on a follower,
- * expiries and evictions are reported as `deleted`.
+ * SET or INCR, and exists afterwards. A shed key lives on in another shard, after a split. The journal stores no reason
+ * for a deletion, so in replay and on a follower, keys that expire, are evicted or are shed are reported as `deleted`.
  */
-export type GoneReason = 'deleted' | 'expired' | 'evicted' | 'replaced' | 'renamed' | 'flushed' | 'swapped';
+export type GoneReason = 'deleted' | 'expired' | 'evicted' | 'replaced' | 'renamed' | 'flushed' | 'swapped' | 'shed';
 
 /** Passed in place of an entry when a flush or a swap takes all keys at once. Naming each key would take too long. */
 export const EVERY_KEY = 'every key';

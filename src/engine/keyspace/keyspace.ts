@@ -28,6 +28,7 @@ import type { Effect, Elements, Kind, LargeValue } from './kind.ts';
 import { SLOT_BYTES } from './large-values.ts';
 import { NEVER } from './lifetimes.ts';
 import { type Governor, NO_RULES, type Rules } from './rules.ts';
+import type { Shedding } from './shedding.ts';
 import { endOwner, tieByPolicy } from './ties.ts';
 
 /**
@@ -52,6 +53,8 @@ export class Keyspace {
   readonly records: Records;
   /** Set only while the database has policies, or has keys that the removal of a policy has yet to reach. */
   governor: Governor | undefined = undefined;
+  /** Set after a split, while the database still has keys that belong to another shard. */
+  shedding: Shedding | undefined = undefined;
   /** The lifetime of the key that `create` is replacing. It is kept until `endChange`. */
   private replacedLifetime = UNSET;
 
@@ -145,6 +148,7 @@ export class Keyspace {
 
   /** Whether the key, something in it, or something that may end one of its owners is due. */
   isDue(entry: Entry): boolean {
+    if (this.shedding?.includes(entry)) return true;
     if (!this.hasDue) return false;
     if (this.contents.keys.heap.deadlineOf(entry) <= this.engine.nowMs) return true;
     return this.isTied(entry) && firstDueOf(this, entry) !== undefined;
@@ -152,7 +156,7 @@ export class Keyspace {
 
   /** Whether the key has ended, by its own deadline or with an owner, and only waits to be removed. */
   hasExpired(entry: Entry): boolean {
-    return this.hasDue && this.endMsOf(entry) <= this.engine.nowMs;
+    return this.shedding?.includes(entry) || (this.hasDue && this.endMsOf(entry) <= this.engine.nowMs);
   }
 
   /** When the key will end, by its own deadline or that of an owner at any depth. */

@@ -12,6 +12,8 @@ export interface ShardMessage {
 /** What features know of sharding. An engine has a `Shard` only if it is one of several. */
 export interface Shard {
   readonly count: number;
+  /** When this shard's last split ended, where undo must stop. It is `Infinity` during a split, and 0 if the past has none. */
+  readonly splitMs: number;
   owns(slot: number): boolean;
   /**
    * Stores the message in the running commit. The shard that has the slot receives the message exactly once, after all

@@ -124,6 +124,10 @@ export class Sweeper {
   endDue(db: Keyspace, entry: Entry): number {
     const { following, runner } = this.engine;
     if (following !== undefined) throw following.wait(earliestOf(db, db.nameOf(entry).clone()));
+    if (db.shedding?.includes(entry)) {
+      db.shedding.remove(entry);
+      return 1;
+    }
     const count = runner.runAs('upkeep', () => {
       this.beforeEnding?.(db);
       if (db.isTied(entry)) return this.endTied(db, entry);
@@ -171,6 +175,8 @@ export class Sweeper {
   settleKeyspace(db: Keyspace): void {
     const { following } = this.engine;
     if (following !== undefined && db.hasDue) throw following.wait(() => earliestIn(db));
+    if (db.shedding !== undefined && this.engine.runner.mayPark) throw Park.until(db.shedding.done);
+    db.shedding?.finishNow();
     for (let total = 0; total < SETTLE_ITEMS || !this.engine.runner.mayPark; total += this.endFirst(db)) {
       if (!db.hasDue) return;
       if (!this.postponed.includes(db, firstIn(db))) continue;

@@ -24,7 +24,8 @@ export function queueModule(engine: EngineCore, queues: QueueRegistry): Module {
     keyGone(db, entry, reason) {
       const leave = (queue: Queue): void => {
         queue.consumers?.cancel();
-        if (queue.links?.count && reason !== 'renamed' && reason !== 'swapped') queues.linkListener?.messagesLost();
+        if (queue.links?.count && reason !== 'renamed' && reason !== 'swapped' && reason !== 'shed')
+          queues.linkListener?.messagesLost();
       };
       if (entry !== EVERY_KEY) leave(queueOf(db, entry));
       else for (const queue of queues.all) if (queue.db === db) leave(queue);

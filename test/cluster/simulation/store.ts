@@ -39,7 +39,7 @@ class StoredLog {
 
   commit({ topic, bytes, replacesTopic }) {
     this.version++;
-    if (replacesTopic || this.name === 'lease') this.remove(topic);
+    if (replacesTopic || this.name === 'lease' || this.name === 'maps') this.remove(topic);
     const index = this.messages.push({ topic, bytes, from: this.version, to: Infinity });
     if (this.name === 'journal') this.store.broadcast('commit', index, bytes);
   }
@@ -84,7 +84,7 @@ export class Store {
   }
 
   loseEverything() {
-    for (const name of ['journal', 'lease', 'chunks']) this[name] = new StoredLog(this, name);
+    for (const name of ['journal', 'lease', 'chunks', 'maps']) this[name] = new StoredLog(this, name);
   }
 
   /** Carries one packet between a node and the store. */
