@@ -26,7 +26,11 @@ class Shard extends World {
   /** Does what a supervisor would. */
   showAddresses(addresses) {
     const { agent } = this.instance;
-    const shards = addresses.map((address) => ({ owner: { host: '', node: '', ...address }, isUp: true, followers: [] }));
+    const shards = addresses.map((address) => ({
+      owner: { host: '', node: '', ...address },
+      isUp: true,
+      followers: [],
+    }));
     Object.assign(agent, { view: { ...agent.view, shards }, tlsPort: addresses[this.index].tlsPort });
   }
 }

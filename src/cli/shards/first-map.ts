@@ -35,7 +35,8 @@ export async function findFirstMap(
   return map;
 }
 
-async function resumeUnsharded(dir: string, 
+async function resumeUnsharded(
+  dir: string,
   stored: ShardMap | undefined,
   folders: ShardFolders,
   fleet: Fleet | undefined,

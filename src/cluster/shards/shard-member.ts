@@ -176,7 +176,11 @@ export class ShardMember extends Topology implements Shard {
     this.settled = shedding.done.then(() => {
       if (engine.stopped !== undefined) return;
       engine.runner.run('upkeep', () =>
-        this.store({ ...(this.identity as Identity), isShedding: undefined, shed: { atMs: engine.nowMs, sequence: engine.gate.sequence } }),
+        this.store({
+          ...(this.identity as Identity),
+          isShedding: undefined,
+          shed: { atMs: engine.nowMs, sequence: engine.gate.sequence },
+        }),
       );
     });
   }

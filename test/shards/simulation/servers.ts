@@ -106,7 +106,8 @@ class SimulatedServer {
 
   folder(index) {
     const { capacityBytes, process, world } = this;
-    if (!this.disks.has(index)) this.disks.set(index, Object.assign(new SimulatedDisk(world.random), { capacityBytes }));
+    if (!this.disks.has(index))
+      this.disks.set(index, Object.assign(new SimulatedDisk(world.random), { capacityBytes }));
     return process.mount(this.disks.get(index), world.random);
   }
 
@@ -125,7 +126,14 @@ class SimulatedServer {
     const host = { clock: process.clock, loop: process.loop, random: world.random, log: { info: note, warn: note } };
     const settings = new Settings();
     settings.set(Object.entries(world.settings));
-    Object.assign(this, { process, host, settings, exit: undefined, copies: new Map(), run: { isCut: false, backends: [] } });
+    Object.assign(this, {
+      process,
+      host,
+      settings,
+      exit: undefined,
+      copies: new Map(),
+      run: { isCut: false, backends: [] },
+    });
     this.serve().then(
       (failure) => this.noteExit(process, failure ?? 'stopped'),
       (error) => this.noteExit(process, error),
@@ -156,7 +164,8 @@ class SimulatedServer {
     const { shards } = settings.values;
     const first = { id: 'simulated', ranges: evenRanges(shards), ...(shards > 1 && { isNew: true }) };
     const fleet = world.isCluster ? new Fleet(this.fleetBackend(), `${this.name}:${FIRST_PORT}`, launcher) : undefined;
-    for (const index of this.folders) if (fleet && index >= (this.savedMap?.ranges.length ?? 1)) this.disks.delete(index);
+    for (const index of this.folders)
+      if (fleet && index >= (this.savedMap?.ranges.length ?? 1)) this.disks.delete(index);
     if (shards > 1 || this.savedMap !== undefined) await fleet?.open(first);
     this.supervisor = new Supervisor({ host, values: settings.values, launcher, fleet }, this.savedMap ?? first);
     this.supervisor.start();
@@ -254,31 +263,36 @@ export class SimulatedServers {
       const counts = this.running.map((server) => copies.filter((copy) => copy.server === server).length);
       return Math.max(...counts) - Math.min(...counts);
     };
-    return this.time.until(() => {
-      for (const { exit } of this.servers) if (exit instanceof Error) throw exit;
-      const { copies, map, owners, running } = this;
-      const count = map?.ranges.length;
-      const copyCount = count === 1 ? running.length : Math.min(Number(this.settings['shard-copies'] ?? 2), running.length);
-      const isKnown = ({ agent, cluster }) =>
-        cluster?.isLinked !== false &&
-        !agent.isSplitting &&
-        !agent.yields &&
-        (count === 1 || agent.view.shards.filter(({ isUp }) => isUp).length === count);
-      return (
-        owners.length === count &&
-        copies.length === count * copyCount &&
-        copies.every(({ instance }) => isKnown(instance)) &&
-        running.every(({ disks, supervisor }) => disks.size === supervisor?.indexes.length) &&
-        (count === 1 || (spread(copies) <= 1 && spread(owners) <= 1))
-      );
-    }, limitMs).catch((cause) => {
-      throw new Error(`the shards are not balanced:\n${this.describe()}`, { cause: cause.message.slice(0, 200) });
-    });
+    return this.time
+      .until(() => {
+        for (const { exit } of this.servers) if (exit instanceof Error) throw exit;
+        const { copies, map, owners, running } = this;
+        const count = map?.ranges.length;
+        const copyCount =
+          count === 1 ? running.length : Math.min(Number(this.settings['shard-copies'] ?? 2), running.length);
+        const isKnown = ({ agent, cluster, engine }) =>
+          cluster?.isLinked !== false &&
+          !agent.isSplitting &&
+          (engine.isFollower || !agent.yields) &&
+          (count === 1 || agent.view.shards.filter(({ isUp }) => isUp).length === count);
+        return (
+          owners.length === count &&
+          copies.length === count * copyCount &&
+          copies.every(({ instance }) => isKnown(instance)) &&
+          running.every(({ disks, supervisor }) => disks.size === supervisor?.indexes.length) &&
+          (count === 1 || (spread(copies) <= 1 && spread(owners) <= 1))
+        );
+      }, limitMs)
+      .catch((cause) => {
+        throw new Error(`the shards are not balanced:\n${this.describe()}`, { cause: cause.message.slice(0, 200) });
+      });
   }
 
   describe() {
     const lines = this.running.map(({ disks, logged, name, supervisor }) => {
-      const copies = supervisor?.statuses.map(({ index, isReady, role }) => `${role} of ${index}${isReady ? '' : ' (not ready)'}`);
+      const copies = supervisor?.statuses.map(
+        ({ index, isReady, role }) => `${role} of ${index}${isReady ? '' : ' (not ready)'}`,
+      );
       return `${name}: ${copies}; folders ${[...disks.keys()]}; ${JSON.stringify(supervisor?.map)}\n  ${logged.slice(-5).join('\n  ')}`;
     });
     return lines.join('\n');
@@ -289,7 +303,9 @@ export class SimulatedServers {
     let connection;
     try {
       connection = new LocalTransport(instance).openConnection(() => {});
-      return (await Promise.all(requests.map((request) => connection.call(toArgs(words([request].flat())), false)))).at(-1);
+      return (await Promise.all(requests.map((request) => connection.call(toArgs(words([request].flat())), false)))).at(
+        -1,
+      );
     } catch (error) {
       return error;
     } finally {
@@ -312,7 +328,9 @@ export class SimulatedServers {
 
   /** As `send`, and lets the time pass that the answer takes. A read goes to the owner even without shards. */
   call(...request) {
-    return this.time.settle(this.map.ranges.length === 1 ? this.sendTo(this.owners[0], request) : this.send(...request));
+    return this.time.settle(
+      this.map.ranges.length === 1 ? this.sendTo(this.owners[0], request) : this.send(...request),
+    );
   }
 
   ownerOf(key) {

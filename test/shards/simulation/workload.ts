@@ -13,7 +13,10 @@ export const machines = {
         invoke: {
           src: fromQueue('charges'),
           input: ({ context }) => context.input,
-          onDone: { target: 'paid', actions: assign({ results: ({ context, event }) => [...context.results, event.output] }) },
+          onDone: {
+            target: 'paid',
+            actions: assign({ results: ({ context, event }) => [...context.results, event.output] }),
+          },
         },
       },
       paid: {},
@@ -65,7 +68,9 @@ export class Workload {
   }
 
   checkOwners(owners) {
-    const ranges = owners.map(({ index, instance }) => instance.sharding?.ranges[index] ?? [0, 16_383]).sort(([a], [b]) => a - b);
+    const ranges = owners
+      .map(({ index, instance }) => instance.sharding?.ranges[index] ?? [0, 16_383])
+      .sort(([a], [b]) => a - b);
     if (ranges.some(([first], index) => index > 0 && first <= ranges[index - 1][1]))
       this.faults.push(`two owners have a slot: ${ranges.join(' ')}`);
   }
@@ -103,7 +108,16 @@ export class Workload {
   }
 
   order(number) {
-    return this.write(this.sent.orders, `order${number}`, number, 'MACHINE', 'START', `order${number}`, 'order', number);
+    return this.write(
+      this.sent.orders,
+      `order${number}`,
+      number,
+      'MACHINE',
+      'START',
+      `order${number}`,
+      'order',
+      number,
+    );
   }
 
   async work() {
@@ -125,15 +139,22 @@ export class Workload {
     this.isStopped = true;
     await world.balanced();
     do await time.pass(2000);
-    while ((await time.settle(this.work())) > 0 || world.owners.some(({ instance }) => instance.sharding?.outboxes.some(({ length }) => length > 0)));
+    while (
+      (await time.settle(this.work())) > 0 ||
+      world.owners.some(({ instance }) => instance.sharding?.outboxes.some(({ length }) => length > 0))
+    );
     await world.balanced();
     expect(this.faults).toEqual([]);
-    for (const [key, highest] of this.highest) expect(Number(await world.call('GET', key))).toBeGreaterThanOrEqual(highest);
+    for (const [key, highest] of this.highest)
+      expect(Number(await world.call('GET', key))).toBeGreaterThanOrEqual(highest);
     const bodiesIn = async (key) => {
       const queue = new LocalDatabase(new LocalTransport(world.ownerOf(key).instance)).queue(key);
       return (await time.settle(queue.peek({ count: 10_000 }))).map(({ body }) => body);
     };
-    expectOnce(sent.keys, (await world.call('XRANGE feed - +')).map(([, fields]) => fields[1]));
+    expectOnce(
+      sent.keys,
+      (await world.call('XRANGE feed - +')).map(([, fields]) => fields[1]),
+    );
     expectOnce(sent.letters, await bodiesIn('dead'));
     for (const [key, isAcknowledged] of sent.orders) {
       const state = JSON.parse(await world.call('MACHINE', 'GET', key));
