@@ -65,10 +65,11 @@ class Plan {
 
   /** A shard that nobody serves comes first. Such a shard does not wait for its silent nodes to be counted as lost. */
   replaceMissing(): Holders | undefined {
-    const { holders, situation } = this;
-    const liveCount = (index: number): number => holders[index].filter((name) => this.live.includes(name)).length;
-    const short = this.indexes.filter((index) => holders[index].length < situation.copyCount || liveCount(index) === 0);
-    for (const index of short.sort((a, b) => liveCount(a) - liveCount(b))) {
+    const { holders, liveCountOf, situation } = this;
+    const short = this.indexes.filter(
+      (index) => holders[index].length < situation.copyCount || liveCountOf(index) === 0,
+    );
+    for (const index of short.sort((a, b) => liveCountOf(a) - liveCountOf(b))) {
       const takers = this.live.filter((name) => this.mayTake(name, index));
       const name = least(takers, this.loadOf, (each) => Number(!this.stateOf(each).folders.has(index)));
       if (name !== undefined) return holders.with(index, [...holders[index], name]);
@@ -76,12 +77,16 @@ class Plan {
     return undefined;
   }
 
-  /** Ends a move, once enough of the copies are ready. */
+  /** Ends a move, once the new copy is ready. */
   dropSurplus(): Holders | undefined {
     const { holders, situation } = this;
-    const index = this.indexes.find(
-      (each) => holders[each].length > situation.copyCount && this.readyOf(each).length >= situation.copyCount,
-    );
+    const index = this.indexes.find((each) => {
+      const readyCount = this.readyOf(each).length;
+      return (
+        holders[each].length > situation.copyCount &&
+        readyCount >= Math.max(situation.copyCount, this.liveCountOf(each))
+      );
+    });
     if (index === undefined) return undefined;
     const ready = this.readyOf(index);
     const name = least(
@@ -132,6 +137,9 @@ class Plan {
   }
 
   private readonly loadOf = (name: string): number => this.holders.filter((names) => names.includes(name)).length;
+
+  private readonly liveCountOf = (index: number): number =>
+    this.holders[index].filter((name) => this.live.includes(name)).length;
 
   private stateOf(name: string): NodeState {
     return this.situation.nodes.get(name) as NodeState;
