@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { finishBackup, writeFile } from '../../src/admin/backup/write-files.ts';
 import { checkShards } from '../../src/cli/check-directory.ts';
 import { toArgs } from '../../src/client/request.ts';
+import { evenRanges } from '../../src/requests/slots.ts';
 import { seededRandom } from '../support/seeded-random.ts';
 import { SimulatedDisk } from '../support/simulated-disk.ts';
 import { nextTurn, until } from '../support/world.ts';
@@ -59,7 +60,7 @@ test.each([1, 3])('a backup that feed entries cross has each entry once (seed %i
   const disks = await backUp(group);
   isRunning = false;
   await traffic;
-  expect((await checkShards(disks)).damage).toEqual([]);
+  expect((await checkShards(disks, evenRanges(3))).damage).toEqual([]);
 
   for (const shard of group.shards) await shard.stop();
   for (const [index, disk] of disks.entries()) group.shards[index].disk = disk;
@@ -83,8 +84,12 @@ test('the check finds shards of different moments', async () => {
   await group.clock.advance(1);
   await group.settle();
   const late = await backUp(group);
-  expect((await checkShards([early[0], late[1], late[2]])).damage).toEqual([expect.stringContaining('has not sent')]);
-  expect((await checkShards([late[0], late[1], early[2]])).damage).toEqual([expect.stringContaining('lacks messages')]);
+  expect((await checkShards([early[0], late[1], late[2]], evenRanges(3))).damage).toEqual([
+    expect.stringContaining('has not sent'),
+  ]);
+  expect((await checkShards([late[0], late[1], early[2]], evenRanges(3))).damage).toEqual([
+    expect.stringContaining('lacks messages'),
+  ]);
 });
 
 test.each(['the client leaves', 'the time is up'])(

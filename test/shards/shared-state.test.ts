@@ -61,7 +61,7 @@ test("a policy has reached every shard's keys by the answer, and its preview cou
 test('a change that a crash kept from a shard reaches it at the next start', async () => {
   const group = await Shards.start();
   await group.shards[2].crash();
-  expect((await group.call('POLICY SET p * ttl 1h')).message).toContain('down');
+  expect((await group.call('POLICY SET p * ttl 1h')).message).toContain('has stopped');
   await group.restartAll();
   expect(await onEach(group, async ({ db }) => (await db.policies.list()).length)).toEqual([1, 1, 1]);
 });

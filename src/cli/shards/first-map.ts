@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { refuseRedisDirectory } from '../../admin/rdb/redis-directory.ts';
 import type { Fleet } from '../../cluster/shards/nodes/fleet.ts';
 import type { ShardMap } from '../../cluster/shards/shard-map.ts';
-import { checkSettings } from '../../cluster/shards/split/obstacles.ts';
+import { checkSettings } from '../../cluster/shards/shard-settings.ts';
 import { hasShards, openSystemDisk, refuseFolderOfShard } from '../../host/system-disk.ts';
 import { assertFolders, listRootFiles, newShardMap, readShardMap } from './shard-directory.ts';
 import type { ShardFolders } from './shard-folders.ts';

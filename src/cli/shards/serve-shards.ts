@@ -3,7 +3,7 @@ import { BELONGING, SPREAD } from '../../cluster/shards/agent.ts';
 import { findStrangers } from '../../cluster/shards/belonging.ts';
 import { isListening } from '../../cluster/shards/copy-status.ts';
 import type { Fleet, FleetProcess } from '../../cluster/shards/nodes/fleet.ts';
-import { Supervisor } from '../../cluster/shards/supervisor.ts';
+import { Supervisor } from '../../cluster/shards/supervisor/supervisor.ts';
 import { FIRST_SHARD, type Topic } from '../../commands/clients/sharding.ts';
 import { systemClock } from '../../host/clock.ts';
 import type { Host } from '../../host/host.ts';

@@ -2,7 +2,7 @@ import type { TlsOptions } from 'node:tls';
 import type { Carry } from '../../cluster/shards/exchange.ts';
 import { journalNameOf } from '../../cluster/shards/shard-map.ts';
 import type { ShardPlace } from '../../cluster/shards/supervision.ts';
-import type { Copy, CopyTask } from '../../cluster/shards/supervisor.ts';
+import type { Copy, CopyTask } from '../../cluster/shards/supervisor/supervisor.ts';
 import type { Topic } from '../../commands/clients/sharding.ts';
 import { systemClock } from '../../host/clock.ts';
 import type { Log } from '../../host/host.ts';

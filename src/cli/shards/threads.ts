@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Carry } from '../../cluster/shards/exchange.ts';
 import type { ShardMap } from '../../cluster/shards/shard-map.ts';
-import type { Copy, CopyTask, Launcher } from '../../cluster/shards/supervisor.ts';
+import type { Copy, CopyTask, Launcher } from '../../cluster/shards/supervisor/supervisor.ts';
 import { FIRST_SHARD } from '../../commands/clients/sharding.ts';
 import { freeMemoryBytes } from '../../host/machine.ts';
 import type { Instance } from '../../server/instance.ts';

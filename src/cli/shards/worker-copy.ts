@@ -1,6 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import type { Carry } from '../../cluster/shards/exchange.ts';
-import type { Copy } from '../../cluster/shards/supervisor.ts';
+import type { Copy } from '../../cluster/shards/supervisor/supervisor.ts';
 import { heapLimitBytes } from '../../host/machine.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { PortCalls } from './port-calls.ts';

@@ -46,6 +46,7 @@ object|help ping policy|help policy|preview psubscribe publish pubsub|channels p
 pubsub|numsub pubsub|shardchannels pubsub|shardnumsub punsubscribe quit readonly readwrite replconf reset role save
 script|debug script|exists script|flush script|help script|kill script|load script|show select sentinel|failover
 sentinel|forget sentinel|get-master-addr-by-name sentinel|help sentinel|master sentinel|masters sentinel|replicas
-sentinel|sentinels sentinel|slaves shutdown slowlog|get slowlog|help slowlog|len slowlog|reset spublish ssubscribe
-subscribe sunsubscribe sync time unsubscribe unwatch wait waitaof watch xgroup|help xinfo|help
+sentinel|sentinels sentinel|slaves shards|forget shards|help shards|list shards|split shutdown slowlog|get
+slowlog|help slowlog|len slowlog|reset spublish ssubscribe subscribe sunsubscribe sync time unsubscribe unwatch wait
+waitaof watch xgroup|help xinfo|help
 `;

@@ -1,6 +1,6 @@
 import { toArgs } from '../../../src/client/request.ts';
 import { Fleet } from '../../../src/cluster/shards/nodes/fleet.ts';
-import { Supervisor } from '../../../src/cluster/shards/supervisor.ts';
+import { Supervisor } from '../../../src/cluster/shards/supervisor/supervisor.ts';
 import { loadDefinitions } from '../../../src/machines/load-definitions.ts';
 import { Slice } from '../../../src/memory/slice.ts';
 import { evenRanges, slotOf } from '../../../src/requests/slots.ts';

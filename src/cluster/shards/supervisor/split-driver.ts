@@ -4,9 +4,9 @@ import { MAX_SHARDS } from '../../../requests/limits.ts';
 import { type SlotRange, splitRange } from '../../../requests/slots.ts';
 import { pause } from '../../waits.ts';
 import { isSplitting, type ShardMap, type Split } from '../shard-map.ts';
+import { checkSettings } from '../shard-settings.ts';
 import { ABANDON_SPLIT, COPY_DATA, CUT, SETTLED, STORED_RANGES } from '../supervision.ts';
-import type { Supervisor } from '../supervisor.ts';
-import { checkSettings } from './obstacles.ts';
+import type { Supervisor } from './supervisor.ts';
 
 const RETRY_MS = 250;
 

@@ -1,15 +1,14 @@
-import type { Topic } from '../../commands/clients/sharding.ts';
-import type { Host } from '../../host/host.ts';
-import { Turns } from '../../host/turns.ts';
-import type { SettingName, SettingValues } from '../../settings/setting-table.ts';
-import { pause } from '../waits.ts';
-import { isListening, shapeOf, viewOfShard } from './copy-status.ts';
-import { type Carry, Exchange } from './exchange.ts';
-import type { Fleet, FleetProcess } from './nodes/fleet.ts';
-import { NOT_THE_OWNER } from './nodes/node-requests.ts';
-import type { ShardMap } from './shard-map.ts';
-import { SplitDriver } from './split/driver.ts';
-import { checkSettings } from './split/obstacles.ts';
+import type { Topic } from '../../../commands/clients/sharding.ts';
+import type { Host } from '../../../host/host.ts';
+import { Turns } from '../../../host/turns.ts';
+import type { SettingName, SettingValues } from '../../../settings/setting-table.ts';
+import { pause } from '../../waits.ts';
+import { isListening, shapeOf, viewOfShard } from '../copy-status.ts';
+import { type Carry, Exchange } from '../exchange.ts';
+import type { Fleet, FleetProcess } from '../nodes/fleet.ts';
+import { NOT_THE_OWNER } from '../nodes/node-requests.ts';
+import type { ShardMap } from '../shard-map.ts';
+import { checkSettings } from '../shard-settings.ts';
 import {
   BEGIN_SPLIT,
   type CopyStatus,
@@ -22,7 +21,8 @@ import {
   type ShardView,
   STATUS,
   SUPERVISOR,
-} from './supervision.ts';
+} from '../supervision.ts';
+import { SplitDriver } from './split-driver.ts';
 
 /** A running copy of a shard, on any thread. In a cluster it goes through several instances. */
 export interface Copy {
