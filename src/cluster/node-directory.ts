@@ -10,7 +10,7 @@ import { listSegments, segmentName } from '../storage/segment.ts';
 import type { Mark } from './entry.ts';
 import type { Lineage } from './lineage.ts';
 
-const MARK_NAME = 'cluster.ebb';
+export const MARK_NAME = 'cluster.ebb';
 const MARK_MAGIC = 'EBBPLACE';
 const SET_ASIDE_PREFIX = 'set-aside-';
 

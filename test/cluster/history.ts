@@ -19,7 +19,7 @@ function countsOf(items) {
 }
 
 /** What was acknowledged took effect once, what was refused never, and the rest at most once. */
-function* checkOnce(history, kind, items, never, twice) {
+export function* checkOnce(history, kind, items, never, twice) {
   const countOf = countsOf(items);
   for (const { id, outcome } of history.filter((each) => each.kind === kind)) {
     if (countOf(id) > 1) yield [twice, `${kind} ${id}`];
@@ -29,7 +29,7 @@ function* checkOnce(history, kind, items, never, twice) {
 }
 
 /** Whatever begins after a value was answered must see that value, or a later one. */
-function* checkCounter(history, final) {
+export function* checkCounter(history, final) {
   const increments = of(history, 'increment');
   const answered = [...increments, ...of(history, 'read')];
   const byEnd = answered.toSorted((a, b) => a.endMs - b.endMs);

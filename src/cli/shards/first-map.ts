@@ -1,14 +1,24 @@
 import { existsSync } from 'node:fs';
+import path from 'node:path';
 import { refuseRedisDirectory } from '../../admin/rdb/redis-directory.ts';
+import { MARK_NAME } from '../../cluster/node-directory.ts';
 import type { Fleet } from '../../cluster/shards/nodes/fleet.ts';
 import type { ShardMap } from '../../cluster/shards/shard-map.ts';
 import { checkSettings } from '../../cluster/shards/shard-settings.ts';
-import { hasShards, openSystemDisk, refuseFolderOfShard } from '../../host/system-disk.ts';
-import { assertFolders, listRootFiles, newShardMap, readShardMap } from './shard-directory.ts';
+import { hasShards, refuseFolderOfShard } from '../../host/system-disk.ts';
+import {
+  assertFolders,
+  listRootFiles,
+  newShardMap,
+  readShardMap,
+  readWholeMap,
+  shardPath,
+} from './shard-directory.ts';
 import type { ShardFolders } from './shard-folders.ts';
 import type { ThreadParts } from './thread-copy.ts';
 
-// Finds out at a start which shards the server has, and makes the directory ready for them.
+// Finds out at a start which shards the server has, and makes the directory ready for them. Nothing is removed from a
+// directory until it is known to be this server's.
 
 const ONLY_FOR_NEW = 'and the setting shards is only for new data. `ebbdb shards split` divides a running server';
 
@@ -23,10 +33,15 @@ export async function findFirstMap(
   if (isInMemory) return newShardMap(shards);
   refuseFolderOfShard(dir);
   const stored = hasShards(dir) ? await readShardMap(dir) : undefined;
+  if (stored === undefined && shards === 1) return newShardMap(1);
+  if (fleet === undefined && stored?.journals !== undefined)
+    throw new Error(`${dir} belongs to a node of a cluster: start it with the setting journal, or start from a backup`);
   // A map with one shard is that of a first split, which the supervisor finishes or undoes.
-  if ((stored?.ranges.length ?? shards) === 1) return resumeUnsharded(dir, stored, folders, fleet);
+  if (fleet === undefined && stored?.ranges.length === 1) return stored;
   await refuseRedisDirectory(dir);
   await folders.open();
+  if (stored === undefined && (await listRootFiles(dir)).length > 0)
+    throw new Error(`${dir} holds the data of one shard, ${ONLY_FOR_NEW}`);
   const map = await (fleet === undefined
     ? onOneMachine(parts, folders, stored)
     : inCluster(parts, folders, fleet, stored));
@@ -35,30 +50,12 @@ export async function findFirstMap(
   return map;
 }
 
-async function resumeUnsharded(
-  dir: string,
-  stored: ShardMap | undefined,
-  folders: ShardFolders,
-  fleet: Fleet | undefined,
-): Promise<ShardMap> {
-  if (stored === undefined || fleet === undefined) return stored ?? newShardMap(1);
-  // In a cluster the map on NATS counts, and the new shard's folder may be of an attempt that has been given up.
-  const lock = await openSystemDisk(dir, true);
-  await folders.remove(1).finally(() => lock.close());
-  await fleet.open(newShardMap(1));
-  return stored;
-}
-
 async function onOneMachine(
   { settings }: ThreadParts,
   folders: ShardFolders,
   stored: ShardMap | undefined,
 ): Promise<ShardMap> {
   const { dir, shards } = settings.values;
-  if (stored?.journals !== undefined)
-    throw new Error(`${dir} belongs to a node of a cluster: start it with the setting journal, or start from a backup`);
-  if (stored === undefined && (await listRootFiles(dir)).length > 0)
-    throw new Error(`${dir} holds the data of one shard, ${ONLY_FOR_NEW}`);
   const map = stored ?? newShardMap(shards);
   await folders.tidy();
   if (stored === undefined) await folders.saveMap(map);
@@ -73,26 +70,21 @@ async function inCluster(
   stored: ShardMap | undefined,
 ): Promise<ShardMap> {
   const { dir, journal, shards } = parts.settings.values;
-  const hasRootFiles = stored === undefined && (await listRootFiles(dir)).length > 0;
-  const isSingleServers =
-    stored === undefined ? hasRootFiles && !existsSync(`${dir}/cluster.ebb`) : stored.journals === undefined;
-  if (stored !== undefined) await folders.tidy();
-  // The folder of a shard that this node was making may be of another attempt than the shard that was born.
-  for (const index of [...folders.indexes])
-    if (index >= (stored?.ranges.length ?? Infinity)) await folders.remove(index);
-  const own = stored && { ...stored, isNew: undefined };
+  if (stored !== undefined && stored.ranges.length > 1) await folders.tidy();
+  const seed = stored !== undefined && stored.journals === undefined ? await readWholeMap(dir) : undefined;
+  // A copy of the directory that has seeded the cluster has the cluster's id too, and may have been written to since.
+  const hasSeeded = (index: number): boolean => existsSync(path.join(shardPath(dir, index), MARK_NAME));
+  const isOwn = ({ id }: ShardMap): boolean =>
+    id === stored?.id && (seed === undefined || [...folders.indexes].every(hasSeeded));
   const map = await fleet.find(
     async (hasJournal) => {
-      if (hasJournal && (own === undefined || !isSingleServers)) return undefined;
-      if (own === undefined) return hasRootFiles ? undefined : newShardMap(shards);
-      if (!isSingleServers) return undefined;
-      await assertFolders(dir, own);
-      return (await import('./seed-shards.ts')).seedShards(parts, own);
+      if (seed !== undefined) return (await import('./seed-shards.ts')).seedShards(parts, seed);
+      return stored === undefined && !hasJournal ? newShardMap(shards) : undefined;
     },
     (found) => {
-      if (found.ranges.length === 1 && stored === undefined)
-        throw new Error(`the cluster ${journal?.name} has one shard, ${ONLY_FOR_NEW}`);
-      if (found.id === stored?.id || (stored === undefined && !isSingleServers)) return;
+      if (stored === undefined && found.ranges.length === 1)
+        throw new Error(`the cluster ${journal?.name} has the data of one shard, ${ONLY_FOR_NEW}`);
+      if (stored === undefined || isOwn(found)) return;
       throw new Error(
         `${dir} holds the data of another server, and the cluster ${journal?.name} has its own data: join it with an empty directory, or seed a cluster of another name`,
       );
@@ -100,7 +92,13 @@ async function inCluster(
   );
   if (map === undefined && stored === undefined)
     throw new Error(`the cluster ${journal?.name} has the data of one shard, ${ONLY_FOR_NEW}`);
-  if (map === undefined) throw new Error('NATS has lost the map of the shards; docs/cluster.md says how to restore');
-  await folders.tidy();
+  if (map === undefined)
+    throw new Error(
+      `the cluster ${journal?.name} has no map of its shards. If NATS has lost its data, use ebbdb cluster restore`,
+    );
+  // The folder of a shard that this node was making may be of another attempt than the shard that was born.
+  for (const index of [...folders.indexes])
+    if (index >= (stored?.ranges.length ?? Infinity)) await folders.remove(index);
+  await (map.ranges.length > 1 ? folders.tidy() : folders.keepFirstInRoot());
   return map;
 }

@@ -62,7 +62,7 @@ export class ShardedServer {
       supervisor.onChange = () => this.changed(supervisor);
       if (map.ranges.length > 1 && fleet === undefined)
         this.openTogether(supervisor).catch((error) => supervisor.fail(error));
-      if (map.ranges.length > 1) await fleet?.open();
+      if (map.journals !== undefined) await fleet?.open();
       supervisor.start();
       return await supervisor.ended;
     } finally {
@@ -107,7 +107,8 @@ export class ShardedServer {
     this.look();
     // The HTTP port needs a copy on the main thread. A follower can start again there without a handover.
     const follower = statuses.find(({ role }) => role === 'follower');
-    if (this.threads.anchor === undefined && follower !== undefined) supervisor.restart(follower.index);
+    if (this.threads.anchor === undefined && follower !== undefined && !supervisor.isStoppingCopy)
+      supervisor.restart(follower.index);
     if (this.isReady || this.listeners === undefined || this.threads.waitsToListen) return;
     if (!indexes.every((index) => index >= count || isListening(supervisor.statusOf(index)) || count === 1)) return;
     this.isReady = true;

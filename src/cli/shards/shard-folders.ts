@@ -34,7 +34,7 @@ export class ShardFolders {
     for (const name of await fs.readdir(directory)) {
       const [, index, ending] = /^shard-(\d+)(.*)$/.exec(name) ?? [];
       if (ending === '') this.indexes.add(Number(index));
-      else if (ending === REMOVED) await fs.rm(path.join(directory, name), { recursive: true });
+      else if (ending === REMOVED) await fs.rm(path.join(directory, name), { recursive: true, force: true });
     }
   }
 
@@ -56,6 +56,14 @@ export class ShardFolders {
     await writeMarker(directory);
   }
 
+  /** Undoes `open`, for a server that has turned out to have no shards yet. */
+  async keepFirstInRoot(): Promise<void> {
+    await this.lock?.close();
+    this.lock = undefined;
+    this.isFirstInRoot = true;
+    this.indexes.add(FIRST_SHARD);
+  }
+
   /** Returns the folder in which a copy of the shard is to run. */
   use(index: number): string {
     this.indexes.add(index);
@@ -75,7 +83,7 @@ export class ShardFolders {
         await fs.rename(path.join(folder, name), `${folder}-${name}`);
       await fs.rename(folder, folder + REMOVED);
       await syncDirectory(directory);
-      await fs.rm(folder + REMOVED, { recursive: true });
+      await fs.rm(folder + REMOVED, { recursive: true, force: true });
     }
     this.indexes.delete(index);
   }

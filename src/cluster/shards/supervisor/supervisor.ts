@@ -131,6 +131,10 @@ export class Supervisor {
     return [...this.running.keys()];
   }
 
+  get isStoppingCopy(): boolean {
+    return [...this.running.values()].some(({ isStopping }) => isStopping);
+  }
+
   statusOf(index: number): CopyStatus | undefined {
     return this.running.get(index)?.status;
   }
