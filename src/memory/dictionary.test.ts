@@ -8,7 +8,7 @@ import { Slice } from './slice.ts';
 
 function setUp(seed, count) {
   const random = seededRandom(seed);
-  const records = Records.withLifetimes(new Arena(), random);
+  const records = new Records(new Arena(), random);
   const dictionary = new Dictionary(records);
   const add = (name) => dictionary.add(Slice.of(name), 0);
   const remove = (name) => dictionary.remove(dictionary.find(Slice.of(name)));
@@ -63,17 +63,18 @@ test.each([1, 2, 3])('a save takes each record of its moment exactly once, and n
 test('across several chunks, records come out by deadline and all memory comes back', () => {
   const { dictionary, records, random, stable } = setUp(1, 150_000);
   const { heap } = dictionary;
+  const given = new Map();
   for (const name of [...stable, ...stable.slice(0, 30_000)]) {
     const id = dictionary.find(Slice.of(name));
-    records.setLifetime(id, random.below(1000));
-    heap.set(id, records.deadline(id));
+    given.set(id, random.below(1000));
+    dictionary.setLifetime(id, -given.get(id));
   }
-  expect(dictionary.check((id) => records.deadline(id))).toBe(records.arena.liveBytes);
+  expect(dictionary.check((id) => given.get(id))).toBe(records.arena.liveBytes);
   const dueCount = heap.countDue(99, Infinity);
   expect(heap.countDue(99, 10)).toBe(10);
   const deadlines = [];
   while (heap.count > 0) {
-    deadlines.push(records.deadline(heap.first));
+    deadlines.push(-dictionary.lifetimeOf(heap.first));
     dictionary.remove(heap.first);
   }
   expect(deadlines.every((deadlineMs, index) => index === 0 || deadlines[index - 1] <= deadlineMs)).toBe(true);

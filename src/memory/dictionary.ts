@@ -1,6 +1,7 @@
 import { DeadlineHeap } from './deadline-heap.ts';
 import { HashTable } from './hash-table.ts';
 import { invariant } from './invariant.ts';
+import { deadlineOf, type Lifetime } from './lifetime.ts';
 import type { PagedDoubles, PagedInts } from './paged-array.ts';
 import type { RecordId, Records } from './records.ts';
 import type { Slice } from './slice.ts';
@@ -27,8 +28,11 @@ export class Dictionary {
   private unsavedCount = 0;
   private saveRecord: Visit | undefined = undefined;
 
-  constructor(readonly records: Records) {
-    this.table = new HashTable(records);
+  constructor(
+    readonly records: Records,
+    maxSpareBuckets = 0,
+  ) {
+    this.table = new HashTable(records, maxSpareBuckets);
     this.heap = new DeadlineHeap(records);
   }
 
@@ -41,8 +45,8 @@ export class Dictionary {
   }
 
   /** Adds a record for a name that is not yet in the dictionary. The caller fills in the value's bytes. */
-  add(name: Slice, valueLength: number): RecordId {
-    const id = this.records.create(name, valueLength, this.savedMark);
+  add(name: Slice, valueLength: number, hasLifetime = false): RecordId {
+    const id = this.records.create(name, valueLength, this.savedMark, hasLifetime);
     this.table.add(id);
     return id;
   }
@@ -55,8 +59,28 @@ export class Dictionary {
     (this.saveRecord as Visit)(id);
   }
 
-  resize(id: RecordId, valueLength: number): RecordId {
-    return this.follow(id, this.records.resize(id, valueLength));
+  resize(id: RecordId, valueLength: number, hasLifetime?: boolean): RecordId {
+    return this.follow(id, this.records.resize(id, valueLength, hasLifetime));
+  }
+
+  /**
+   * A record without room for a lifetime has its deadline in the heap alone, and in its flag who set that deadline. A record
+   * needs that room only if the heap may hold an earlier deadline for it.
+   */
+  lifetimeOf(id: RecordId): Lifetime {
+    const { records } = this;
+    if (records.hasLifetime(id)) return records.lifetime(id);
+    return records.flag(id) ? -this.heap.deadlineOf(id) : this.heap.deadlineOf(id);
+  }
+
+  /** If the record has room for the lifetime, the caller must update the heap. */
+  setLifetime(id: RecordId, lifetime: Lifetime): void {
+    const { records } = this;
+    if (records.hasLifetime(id)) records.setLifetime(id, lifetime);
+    else {
+      records.setFlag(id, lifetime < 0);
+      this.heap.set(id, deadlineOf(lifetime));
+    }
   }
 
   remove(id: RecordId): void {

@@ -30,7 +30,11 @@ export class HashTable {
   private mask = 0;
   private split = 0;
 
-  constructor(private readonly records: Records) {
+  /** Up to `maxSpareBuckets`, the table has two buckets for each record. Beyond that it gains one for each record. */
+  constructor(
+    private readonly records: Records,
+    private readonly maxSpareBuckets = 0,
+  ) {
     this.buckets = new PagedInts(records.arena);
     this.buckets.reserve(1);
     this.buckets.set(0, NO_RECORD);
@@ -66,7 +70,7 @@ export class HashTable {
 
   /** Grows the table to hold `count` records. Growing by a lot at once is quick only while the table is empty. */
   expect(count: number): void {
-    while (this.bucketCount < count * this.records.bucketsEach) this.splitBucket();
+    while (this.bucketCount < count + Math.min(count, this.maxSpareBuckets)) this.splitBucket();
   }
 
   /** The table must not hold the record's name. */

@@ -1,6 +1,7 @@
 import type { Arena, Block } from './arena.ts';
 
 const CAPACITY = 64;
+const LINE_WORDS = 16;
 const NO_WORDS = new Int32Array(1);
 
 /**
@@ -21,6 +22,18 @@ export class Loads {
     const { words } = this.arena.pageOf(block);
     this.arrays[this.count] = words;
     this.indexes[this.count++] = Math.min((this.arena.offsetOf(block) + offset) >> 2, words.length - 1);
+  }
+
+  /** Adds the first 64 bytes of a record, which mostly lie in two cache lines. */
+  addRecord(block: Block): void {
+    if (this.count >= CAPACITY - 1) this.run();
+    const { arrays, count, indexes } = this;
+    const { words } = this.arena.pageOf(block);
+    const at = this.arena.offsetOf(block) >> 2;
+    arrays[count] = arrays[count + 1] = words;
+    indexes[count] = at;
+    indexes[count + 1] = Math.min(at + LINE_WORDS - 1, words.length - 1);
+    this.count += 2;
   }
 
   run(): void {

@@ -8,7 +8,7 @@ import { Slice } from './slice.ts';
 function setUp(seed, nodeCapacity) {
   const random = seededRandom(seed);
   const arena = new Arena(4096);
-  const records = Records.withLifetimes(arena, random);
+  const records = new Records(arena, random);
   const tree = new OrderTree(records, nodeCapacity);
   /** In order. */
   const model = [];

@@ -77,7 +77,7 @@ export class Prefetcher {
       for (let i = 0; i < this.count; i++) {
         const id = ids[i] as RecordId;
         if (id === NO_RECORD) continue;
-        if (records.hash(id) !== hashes[i]) {
+        if (!records.mayHaveHash(id, hashes[i])) {
           hashes[unfoundCount] = hashes[i];
           ids[unfoundCount++] = records.next(id);
           records.prefetch(records.next(id));

@@ -1,6 +1,6 @@
 import type { Random } from '../host/random.ts';
 import type { Arena, Block } from './arena.ts';
-import { deadlineOf, type Lifetime, UNSET } from './lifetime.ts';
+import type { Lifetime } from './lifetime.ts';
 import { Loads } from './loads.ts';
 import { halfSipHash } from './sip-hash.ts';
 import { capacityOf, sizeClassOf } from './size-class.ts';
@@ -11,67 +11,81 @@ export type RecordId = Block & { readonly isRecord: true };
 
 export const NO_RECORD = 0 as RecordId;
 
-// A record is a header of 32-bit words, then its name, then its value.
+// A record is a header, then its name, then its value. The header is four 32-bit words. After them come a lifetime, as a
+// double, if the record has `HAS_LIFETIME`, and then the two lengths, as words, if the record has `IS_WIDE`.
 const NEXT = 0;
-const HASH = 1;
-/** The name's length shifted left by two, with the bits `MARK` and `FLAG` below it. */
-const NAME = 2;
+const SHAPE = 1;
+const HEAP_SLOT = 2;
+const TAG = 3;
+const HEADER_BYTES = 16;
+
+// The word `SHAPE`, from its lowest bit: four flags, 13 bits for the value's length, 7 for the name's, and the top 8 bits of
+// the name's hash. Those bits let a search pass nearly all other records without reading their names.
 const MARK = 1;
 const FLAG = 2;
-const VALUE_LENGTH = 3;
-const HEAP_SLOT = 4;
-const TAG = 5;
-/** A double, in words 6 and 7, which a lean record does not have. */
-const LIFETIME = 6;
+const HAS_LIFETIME = 4;
+const IS_WIDE = 8;
+const VALUE_SHIFT = 4;
+const MAX_NARROW_VALUE = 0x1fff;
+const NAME_SHIFT = 17;
+/** Stands for this length or any greater. */
+const LONG_NAME = 0x7f;
+const HASH_BITS = 0xff << 24;
+
+/** A command needs a record's hash soon after finding the record, and a sweep soon after prefetching it. */
+const RECENT_BITS = 6;
+
+const headerBytesOf = (shape: number): number => HEADER_BYTES + ((shape & HAS_LIFETIME) << 1) + (shape & IS_WIDE);
+
+/** The part of `SHAPE` that is the same for equal names. */
+const printOf = (hash: number, nameLength: number): number =>
+  (hash & HASH_BITS) | (Math.min(nameLength, LONG_NAME) << NAME_SHIFT);
+const PRINT_BITS = HASH_BITS | (LONG_NAME << NAME_SHIFT);
+
+/** The part of `SHAPE` that changes with the value's length. */
+const extentOf = (nameLength: number, valueLength: number): number =>
+  nameLength < LONG_NAME && valueLength <= MAX_NARROW_VALUE ? valueLength << VALUE_SHIFT : IS_WIDE;
+
+// `start` is the offset at which the record's name begins.
+const nameLengthOf = (shape: number, words: Int32Array, start: number): number =>
+  (shape & IS_WIDE) === 0 ? (shape >> NAME_SHIFT) & LONG_NAME : words[(start >> 2) - 2];
+const valueLengthOf = (shape: number, words: Int32Array, start: number): number =>
+  (shape & IS_WIDE) === 0 ? (shape >> VALUE_SHIFT) & MAX_NARROW_VALUE : words[(start >> 2) - 1];
+
+const recentIndexOf = (id: RecordId): number => (Math.imul(id, 0x9e3779b1) >>> (32 - RECENT_BITS)) << 1;
 
 /** The layout of a named value, which keys and the elements of large collections share. */
 export class Records {
   readonly loads: Loads;
-  /**
-   * How many buckets a hash table keeps for each record. For keys it is two: shorter chains make a lookup among a
-   * million keys 5% quicker, at a cost of four bytes a key.
-   */
-  readonly bucketsEach: 1 | 2;
+  /** Pairs of a record and its whole hash, which a record does not store. A block gets its pair when it becomes a record. */
+  private readonly recent = new Int32Array(2 << RECENT_BITS);
+  private readonly key0: number;
+  private readonly key1: number;
 
-  private constructor(
+  constructor(
     readonly arena: Arena,
-    private readonly headerBytes: 24 | 32,
-    private readonly key0: number,
-    private readonly key1: number,
+    random: Random,
   ) {
     this.loads = new Loads(arena);
-    this.bucketsEach = headerBytes === 32 ? 2 : 1;
-  }
-
-  static withLifetimes(arena: Arena, random: Random): Records {
     // 31 bits each, which V8 keeps unboxed.
-    return new Records(arena, 32, random.below(2 ** 31) | 0, random.below(2 ** 31) | 0);
-  }
-
-  /**
-   * A layout with the same hash function and no lifetime field. Elements use it, since their heap holds their deadline.
-   */
-  lean(): Records {
-    return new Records(this.arena, 24, this.key0, this.key1);
+    this.key0 = random.below(2 ** 31) | 0;
+    this.key1 = random.below(2 ** 31) | 0;
   }
 
   hashName(name: Slice): number {
-    return name.hash || halfSipHash(name, this.key0, this.key1);
+    return name.hash || halfSipHash(name.bytes, name.start, name.end, this.key0, this.key1);
   }
 
-  /** Allocates a record. The caller fills in the value's bytes. */
-  create(name: Slice, valueLength: number, mark: number): RecordId {
-    const id = this.arena.allocate(this.headerBytes + name.length + valueLength) as RecordId;
-    const { bytes, words, doubles } = this.arena.pageOf(id);
-    const offset = this.arena.offsetOf(id);
-    const at = offset >> 2;
-    words[at + HASH] = this.hashName(name);
-    words[at + NAME] = (name.length << 2) | mark;
-    words[at + VALUE_LENGTH] = valueLength;
-    if (this.headerBytes === 32) doubles[(at + LIFETIME) >> 1] = UNSET;
-    words[at + HEAP_SLOT] = 0;
-    words[at + TAG] = 0;
-    name.copyTo(bytes, offset + this.headerBytes);
+  /** Allocates a record. The caller fills in the value's bytes, and any lifetime. */
+  create(name: Slice, valueLength: number, mark: number, hasLifetime = false): RecordId {
+    const hash = this.hashName(name);
+    const flags = mark | (hasLifetime ? HAS_LIFETIME : 0);
+    const id = this.allocate(
+      printOf(hash, name.length) | extentOf(name.length, valueLength) | flags,
+      name,
+      valueLength,
+    );
+    this.remember(id, hash);
     return id;
   }
 
@@ -79,18 +93,27 @@ export class Records {
     this.arena.free(id, this.length(id));
   }
 
-  /** Keeps the header, the name and the start of the value. */
-  resize(id: RecordId, valueLength: number): RecordId {
-    const oldValueLength = this.word(id, VALUE_LENGTH);
-    if (valueLength === oldValueLength) return id;
-    const length = this.length(id);
-    const resized = this.arena.resize(id, length, length - oldValueLength + valueLength) as RecordId;
-    this.setWord(resized, VALUE_LENGTH, valueLength);
-    return resized;
+  /** Keeps the header, the name and the start of the value. If the record gains a lifetime, the caller fills that in. */
+  resize(id: RecordId, valueLength: number, hasLifetime = this.hasLifetime(id)): RecordId {
+    const { words } = this.arena.pageOf(id);
+    const offset = this.arena.offsetOf(id);
+    const old = words[(offset >> 2) + SHAPE];
+    const start = offset + headerBytesOf(old);
+    const nameLength = nameLengthOf(old, words, start);
+    const oldValueLength = valueLengthOf(old, words, start);
+    const kept = old & (PRINT_BITS | MARK | FLAG);
+    const shape = kept | extentOf(nameLength, valueLength) | (hasLifetime ? HAS_LIFETIME : 0);
+    if (shape === old && valueLength === oldValueLength) return id;
+    if (((shape ^ old) & (HAS_LIFETIME | IS_WIDE)) !== 0) return this.rebuild(id, shape, valueLength);
+    const restBytes = start - offset + nameLength;
+    const resized = this.arena.resize(id, restBytes + oldValueLength, restBytes + valueLength) as RecordId;
+    this.setWord(resized, SHAPE, shape);
+    if ((shape & IS_WIDE) !== 0) this.setWord(resized, (headerBytesOf(shape) >> 2) - 1, valueLength);
+    return this.noteMove(id, resized);
   }
 
   evacuate(id: RecordId): RecordId {
-    return this.arena.evacuate(id, this.length(id)) as RecordId;
+    return this.noteMove(id, this.arena.evacuate(id, this.length(id)) as RecordId);
   }
 
   /** What the record takes of the arena. */
@@ -100,52 +123,62 @@ export class Records {
 
   /** Follows the chain that starts at `first` to the record with this name. */
   search(first: RecordId, name: Slice, hash: number): RecordId {
+    const print = printOf(hash, name.length);
     for (let id = first; id !== NO_RECORD; ) {
       const { bytes, words } = this.arena.pageOf(id);
       const offset = this.arena.offsetOf(id);
-      const at = offset >> 2;
-      if (
-        words[at + HASH] === hash &&
-        words[at + NAME] >>> 2 === name.length &&
-        name.isAt(bytes, offset + this.headerBytes)
-      ) {
-        return id;
+      const shape = words[(offset >> 2) + SHAPE];
+      if ((shape & PRINT_BITS) === print) {
+        const start = offset + headerBytesOf(shape);
+        if (nameLengthOf(shape, words, start) === name.length && name.isAt(bytes, start)) {
+          this.remember(id, hash);
+          return id;
+        }
       }
-      id = words[at + NEXT] as RecordId;
+      id = words[(offset >> 2) + NEXT] as RecordId;
     }
     return NO_RECORD;
+  }
+
+  /** Whether the record's name may have this hash. One other name in 256 passes too. */
+  mayHaveHash(id: RecordId, hash: number): boolean {
+    return ((this.word(id, SHAPE) ^ hash) & HASH_BITS) === 0;
   }
 
   name(id: RecordId): Slice {
     const { bytes, words } = this.arena.pageOf(id);
     const offset = this.arena.offsetOf(id);
-    return new Slice(bytes, offset + this.headerBytes, offset + this.headerBytes + (words[(offset >> 2) + NAME] >>> 2));
+    const shape = words[(offset >> 2) + SHAPE];
+    const start = offset + headerBytesOf(shape);
+    return new Slice(bytes, start, start + nameLengthOf(shape, words, start));
   }
 
   value(id: RecordId): Slice {
     const { bytes, words } = this.arena.pageOf(id);
     const offset = this.arena.offsetOf(id);
-    const start = offset + this.headerBytes + (words[(offset >> 2) + NAME] >>> 2);
-    return new Slice(bytes, start, start + words[(offset >> 2) + VALUE_LENGTH]);
+    const shape = words[(offset >> 2) + SHAPE];
+    const nameStart = offset + headerBytesOf(shape);
+    const start = nameStart + nameLengthOf(shape, words, nameStart);
+    return new Slice(bytes, start, start + valueLengthOf(shape, words, nameStart));
   }
 
   /** Copies `content` into the value, which has room for it. */
   write(id: RecordId, offset: number, content: Slice): void {
-    const start = this.arena.offsetOf(id) + this.headerBytes + (this.word(id, NAME) >>> 2);
-    content.copyTo(this.arena.pageOf(id).bytes, start + offset);
+    const { bytes, start } = this.value(id);
+    content.copyTo(bytes, start + offset);
+  }
+
+  /** Whether the record has room for a lifetime. */
+  hasLifetime(id: RecordId): boolean {
+    return (this.word(id, SHAPE) & HAS_LIFETIME) !== 0;
   }
 
   lifetime(id: RecordId): Lifetime {
-    return this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (LIFETIME >> 1)];
+    return this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) + HEADER_BYTES) >> 3];
   }
 
   setLifetime(id: RecordId, lifetime: Lifetime): void {
-    this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) >> 3) + (LIFETIME >> 1)] = lifetime;
-  }
-
-  /** `Infinity` if the record has no deadline. */
-  deadline(id: RecordId): number {
-    return deadlineOf(this.lifetime(id));
+    this.arena.pageOf(id).doubles[(this.arena.offsetOf(id) + HEADER_BYTES) >> 3] = lifetime;
   }
 
   /** 32 bits that the record's owner may use as it likes. They start at zero. */
@@ -166,32 +199,32 @@ export class Records {
   }
 
   hash(id: RecordId): number {
-    return this.word(id, HASH);
+    const at = recentIndexOf(id);
+    if (this.recent[at] !== id) this.remember(id, this.hashName(this.name(id)));
+    return this.recent[at + 1];
   }
 
-  /** Adds the header, and the cache line after it, to `loads`. */
+  /** Adds the start of the record to `loads`. */
   prefetch(id: RecordId): void {
-    if (id === NO_RECORD) return;
-    this.loads.add(id, 0);
-    this.loads.add(id, 64);
+    if (id !== NO_RECORD) this.loads.addRecord(id);
   }
 
   /** One bit, which a `Dictionary` uses to tell which records a checkpoint has yet to save. */
   mark(id: RecordId): number {
-    return this.word(id, NAME) & MARK;
+    return this.word(id, SHAPE) & MARK;
   }
 
   flipMark(id: RecordId): void {
-    this.setWord(id, NAME, this.word(id, NAME) ^ MARK);
+    this.setWord(id, SHAPE, this.word(id, SHAPE) ^ MARK);
   }
 
   /** One more bit for the record's owner, false at first. */
   flag(id: RecordId): boolean {
-    return (this.word(id, NAME) & FLAG) !== 0;
+    return (this.word(id, SHAPE) & FLAG) !== 0;
   }
 
   setFlag(id: RecordId, flag: boolean): void {
-    this.setWord(id, NAME, (this.word(id, NAME) & ~FLAG) | (flag ? FLAG : 0));
+    this.setWord(id, SHAPE, (this.word(id, SHAPE) & ~FLAG) | (flag ? FLAG : 0));
   }
 
   /** The record's slot in a deadline heap, or 0 if it is in none. */
@@ -203,8 +236,50 @@ export class Records {
     this.setWord(id, HEAP_SLOT, slot);
   }
 
+  private allocate(shape: number, name: Slice, valueLength: number): RecordId {
+    const headerBytes = headerBytesOf(shape);
+    const id = this.arena.allocate(headerBytes + name.length + valueLength) as RecordId;
+    const { bytes, words } = this.arena.pageOf(id);
+    const offset = this.arena.offsetOf(id);
+    const at = offset >> 2;
+    words[at + SHAPE] = shape;
+    words[at + HEAP_SLOT] = 0;
+    words[at + TAG] = 0;
+    if ((shape & IS_WIDE) !== 0) {
+      words[at + (headerBytes >> 2) - 2] = name.length;
+      words[at + (headerBytes >> 2) - 1] = valueLength;
+    }
+    name.copyTo(bytes, offset + headerBytes);
+    return id;
+  }
+
+  /** Resizes a record whose header changes its size, so that the name and the value must shift. */
+  private rebuild(old: RecordId, shape: number, valueLength: number): RecordId {
+    const id = this.allocate(shape, this.name(old), valueLength);
+    const value = this.value(old);
+    for (const index of [NEXT, HEAP_SLOT, TAG]) this.setWord(id, index, this.word(old, index));
+    if (this.hasLifetime(old) && this.hasLifetime(id)) this.setLifetime(id, this.lifetime(old));
+    this.write(id, 0, value.part(0, Math.min(value.length, valueLength)));
+    this.free(old);
+    return this.noteMove(old, id);
+  }
+
+  private remember(id: RecordId, hash: number): void {
+    const at = recentIndexOf(id);
+    this.recent[at] = id;
+    this.recent[at + 1] = hash;
+  }
+
+  /** The new block may have been another record, whose hash is still remembered. */
+  private noteMove(old: RecordId, id: RecordId): RecordId {
+    const at = recentIndexOf(old);
+    if (this.recent[at] === old) this.remember(id, this.recent[at + 1]);
+    else this.recent[recentIndexOf(id)] = NO_RECORD;
+    return id;
+  }
+
   private length(id: RecordId): number {
-    return this.headerBytes + (this.word(id, NAME) >>> 2) + this.word(id, VALUE_LENGTH);
+    return this.value(id).end - this.arena.offsetOf(id);
   }
 
   private word(id: RecordId, index: number): number {

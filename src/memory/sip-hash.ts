@@ -1,7 +1,5 @@
-import type { Slice } from './slice.ts';
-
 /** HalfSipHash-1-3: a keyed hash, so that nobody without the key can choose names that collide. */
-export function halfSipHash({ bytes, start, end }: Slice, key0: number, key1: number): number {
+export function halfSipHash(bytes: Buffer, start: number, end: number, key0: number, key1: number): number {
   let a = key0;
   let b = key1;
   let c = key0 ^ 0x6c796765;

@@ -57,7 +57,7 @@ export class TieIndex {
     keys: Dictionary,
     private readonly totals: TieTotals,
   ) {
-    this.records = keys.records.lean();
+    this.records = keys.records;
     this.table = new TieTable(keys.records);
     this.ended = new DeadlineHeap(this.records);
     this.owners = new Dictionary(this.records);

@@ -9,6 +9,9 @@ import { NEVER } from './lifetimes.ts';
 const SUM_UNIT_MS = 2 ** 24;
 const MAX_SUMMED_MS = 2 ** 48;
 
+/** Shorter chains make a lookup among a million keys 5% quicker. For more keys than this, memory counts for more. */
+const MAX_SPARE_BUCKETS = 2 ** 20;
+
 /** The keys of one database, with their counts. FLUSHDB replaces this object, and SWAPDB exchanges two of them. */
 export class Contents implements Garbage {
   /**
@@ -25,7 +28,7 @@ export class Contents implements Garbage {
   private sumLow = 0;
 
   constructor(private readonly engine: EngineCore) {
-    this.keys = new Dictionary(engine.records);
+    this.keys = new Dictionary(engine.records, MAX_SPARE_BUCKETS);
   }
 
   /** The mean of the keys' own deadlines, or 0 if no key has a deadline. */

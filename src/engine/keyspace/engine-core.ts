@@ -100,7 +100,6 @@ export abstract class EngineCore implements EngineStatus {
   readonly arena: Arena;
   readonly heap: HeapBudget;
   readonly records: Records;
-  readonly elementRecords: Records;
   readonly largeValues: LargeValues;
   readonly segments: Segments;
   readonly segmentCompactor: SegmentCompactor;
@@ -147,8 +146,7 @@ export abstract class EngineCore implements EngineStatus {
     this.segmentCompactor = new SegmentCompactor(this.segments, this.space, host.log, tuning.segmentBytes);
     this.clockWatch = new ClockWatch(this);
     this.arena = new Arena(tuning.pageBytes);
-    this.records = Records.withLifetimes(this.arena, host.random);
-    this.elementRecords = this.records.lean();
+    this.records = new Records(this.arena, host.random);
     this.heap = new HeapBudget(tuning.heapBudgetBytes);
     this.heap.include(() => this.spills.heapBytes);
     this.largeValues = new LargeValues(this.records, this.reclaimer, this.heap);

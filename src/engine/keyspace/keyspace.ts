@@ -195,11 +195,11 @@ export class Keyspace {
   }
 
   deadlineOf(entry: Entry): number {
-    return this.records.deadline(entry);
+    return deadlineOf(this.contents.keys.lifetimeOf(entry));
   }
 
   lifetimeOf(entry: Entry): Lifetime {
-    return this.records.lifetime(entry);
+    return this.contents.keys.lifetimeOf(entry);
   }
 
   rulesFor(key: Slice): Rules {
@@ -260,21 +260,25 @@ export class Keyspace {
     const { keys } = this.contents;
     let entry: Entry;
     let tag = kind.id;
+    let old = UNSET;
+    // The deadline index has the earliest deadline in the key, so a key with elements must store its own.
+    const hasLifetime = kind.elements !== undefined;
     if (replaced === MISSING) {
-      entry = keys.add(key, valueLength);
+      entry = keys.add(key, valueLength, hasLifetime);
       this.announce(EventClass.new, 'new', key);
     } else {
       keys.beforeChange(replaced);
-      if (this.governor !== undefined) this.replacedLifetime = this.lifetimeOf(replaced);
+      old = this.lifetimeOf(replaced);
+      if (this.governor !== undefined) this.replacedLifetime = old;
       tag |= this.records.tag(replaced) & (HAS_ELEMENT_DEADLINES | IS_TIED);
       const large = this.takeValue(replaced, 'replaced');
       if (large !== undefined) this.engine.reclaimer.dispose(large);
-      entry = keys.resize(replaced, valueLength);
+      entry = keys.resize(replaced, valueLength, hasLifetime);
     }
     const { memory, nowSeconds } = this.engine;
     const count = memory.countsUses && replaced !== MISSING ? this.frequencyOf(entry) : FIRST_FREQUENCY;
     this.records.setTag(entry, memory.countsUses ? withFrequency(tag, nowSeconds, count) : withUse(tag, nowSeconds));
-    this.writeLifetime(entry, lifetime);
+    this.writeLifetime(entry, lifetime, old);
     return entry;
   }
 
@@ -294,10 +298,10 @@ export class Keyspace {
     return resized;
   }
 
-  writeLifetime(entry: Entry, lifetime: Lifetime): void {
-    this.contents.tally(this.records.deadline(entry), -1);
+  writeLifetime(entry: Entry, lifetime: Lifetime, old = this.lifetimeOf(entry)): void {
+    this.contents.tally(deadlineOf(old), -1);
     this.contents.tally(deadlineOf(lifetime), 1);
-    this.records.setLifetime(entry, lifetime);
+    this.contents.keys.setLifetime(entry, lifetime);
   }
 
   /**
@@ -319,14 +323,14 @@ export class Keyspace {
   }
 
   /**
-   * Updates the key's place in the deadline index. Nothing else does so while the key exists. A change that does not
-   * count as a write, such as a policy's change to a lifetime, ends with this call in place of `endChange`.
+   * Updates the key's place in the deadline index, and sets the sweep's alarm. A change that does not count as a
+   * write, such as a policy's change to a lifetime, ends with this call in place of `endChange`.
    */
   reindex(entry: Entry): void {
     const elementsMs = this.elementsOf(entry)?.nextDeadline(this, entry) ?? NEVER;
-    const earliestMs = Math.min(this.records.deadline(entry), elementsMs);
+    const earliestMs = Math.min(this.deadlineOf(entry), elementsMs);
     this.noteElementDeadlines(entry, elementsMs !== NEVER);
-    this.contents.keys.heap.set(entry, earliestMs);
+    if (this.records.hasLifetime(entry)) this.contents.keys.heap.set(entry, earliestMs);
     this.engine.sweeper.expect(earliestMs);
     this.engine.largeValues.recount(entry);
   }

@@ -68,10 +68,10 @@ export class Snapshot {
   }
 
   /** `db` is where the key was at the snapshot's moment, whatever has been flushed or swapped since. */
-  private saveKey(db: Keyspace, { ties }: Contents, entry: Entry): void {
+  private saveKey(db: Keyspace, { keys, ties }: Contents, entry: Entry): void {
     const large = db.large(entry);
     const key = large === undefined ? db.nameOf(entry) : db.nameOf(entry).clone();
-    const image = new SnapshotKey(this, db.index, key, db.lifetimeOf(entry));
+    const image = new SnapshotKey(this, db.index, key, keys.lifetimeOf(entry));
     if (this.engine.spills.has(entry)) this.engine.spills.save(db, entry, image);
     else if (large === undefined) db.kindOf(entry).saveInline?.(db.inline(entry), image);
     const links = db.isTied(entry) ? ties?.linksOf(entry, true) : undefined;

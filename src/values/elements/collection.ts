@@ -117,7 +117,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
 
   /** Calls `use` with a temporary table, in which to build a result such as a union. The table is freed afterwards. */
   withDraft(db: Keyspace, use: (draft: Table) => void): void {
-    const draft = new this.spec.Table(db.engine.elementRecords, this.saver);
+    const draft = new this.spec.Table(db.engine.records, this.saver);
     try {
       use(draft);
     } finally {
@@ -223,7 +223,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
     }
     const changed = form.put(db, entry, element, replaced);
     if (changed !== undefined) return changed;
-    const table = new this.spec.Table(db.engine.elementRecords, this.saver).fill(form);
+    const table = new this.spec.Table(db.engine.records, this.saver).fill(form);
     table.put(element, table.get(element.name));
     return db.enlarge(entry, table);
   }

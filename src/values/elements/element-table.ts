@@ -2,7 +2,7 @@ import type { KeyImage, LargeValue } from '../../engine/keyspace/kind.ts';
 import type { Random } from '../../host/random.ts';
 import { Dictionary } from '../../memory/dictionary.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
-import { deadlineOf, type Lifetime, UNSET } from '../../memory/lifetime.ts';
+import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { NO_RECORD, type RecordId, type Records } from '../../memory/records.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { STEP_BYTES, type Steps } from '../../memory/steps.ts';
@@ -137,7 +137,7 @@ export class ElementTable implements ElementView, LargeValue {
       id = dictionary.resize(replaced.place as RecordId, value.length);
     }
     this.records.write(id, 0, value);
-    if (lifetime !== (replaced?.lifetime ?? UNSET)) this.schedule(id, lifetime);
+    if (lifetime !== (replaced?.lifetime ?? UNSET)) this.dictionary.setLifetime(id, lifetime);
     return id;
   }
 
@@ -145,7 +145,7 @@ export class ElementTable implements ElementView, LargeValue {
   setLifetime(name: Slice, lifetime: Lifetime): void {
     const id = this.dictionary.find(name);
     this.dictionary.beforeChange(id);
-    this.schedule(id, lifetime);
+    this.dictionary.setLifetime(id, lifetime);
   }
 
   delete({ name, value, place }: Found): void {
@@ -174,14 +174,9 @@ export class ElementTable implements ElementView, LargeValue {
     return this.dictionary.check((id) => this.dictionary.heap.deadlineOf(id));
   }
 
-  private schedule(id: RecordId, lifetime: Lifetime): void {
-    this.records.setFlag(id, lifetime < 0);
-    this.dictionary.heap.set(id, deadlineOf(lifetime));
-  }
-
   protected elementOf(id: RecordId): Found {
     const { records } = this;
-    const lifetime = this.dictionary.heap.deadlineOf(id) * (records.flag(id) ? -1 : 1);
+    const lifetime = this.dictionary.lifetimeOf(id);
     return { name: records.name(id), value: records.value(id), lifetime, place: id };
   }
 }

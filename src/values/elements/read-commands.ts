@@ -79,7 +79,7 @@ export function scanCommand(collection: Collection, summary: string, extraOption
       };
       const next =
         elements instanceof PackedElements
-          ? scanPack(elements, context.engine.elementRecords, cursor, count, visit)
+          ? scanPack(elements, context.engine.records, cursor, count, visit)
           : elements.scan(cursor, count, visit);
       replyData(context.reply, [String(next), found]);
     },

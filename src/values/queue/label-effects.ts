@@ -16,7 +16,7 @@ function change(queue: Queue, effect: Effect, write: (out: ByteWriter) => void, 
   const out = db.record(effect, entry);
   if (out !== undefined) write(out);
   db.beginChange(entry);
-  queue.labels ??= new Labels(queue.engine.elementRecords);
+  queue.labels ??= new Labels(queue.engine.records);
   apply(queue.labels);
   db.reindex(entry);
 }

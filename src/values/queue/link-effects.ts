@@ -18,7 +18,7 @@ export function setLink(queue: Queue, id: number, link: string): void {
   const { db, engine, entry } = queue;
   db.record(LINK, entry)?.varint(id).slice(Slice.of(link));
   db.beginChange(entry);
-  queue.links ??= new Links(engine.elementRecords);
+  queue.links ??= new Links(engine.records);
   queue.links.set(id, link);
   queuesOf(engine).linked.add(queue);
   db.reindex(entry);
