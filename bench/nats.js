@@ -14,13 +14,13 @@ const ASK_MS = 500;
 export async function startNats(scratch) {
   if (!canSync()) throw new Error('this nats-server cannot sync each write: .ci/peers fetches the current release');
   const free = new Set();
-  while (free.size < 6) free.add(await freePort());
-  const [ports, routePorts] = [[...free].slice(0, 3), [...free].slice(3)];
+  while (free.size < 9) free.add(await freePort());
+  const [ports, routePorts, monitorPorts] = [0, 3, 6].map((first) => [...free].slice(first, first + 3));
   const plans = natsServers({ dir: scratch.directory(), ports, routePorts, password: PASSWORD });
   const servers = await Promise.all(
     plans.map(async ({ args, env }, at) => {
       const variables = Object.entries(env).map((pair) => pair.join('='));
-      const { pid } = scratch.launch('env', [...variables, 'nats-server', ...args]);
+      const { pid } = scratch.launch('env', [...variables, 'nats-server', ...args, '--http_port', monitorPorts[at]]);
       const login = { servers: `${HOST}:${ports[at]}`, user: 'ebbdb', pass: PASSWORD };
       const connection = await connect({
         ...login,
@@ -36,7 +36,12 @@ export async function startNats(scratch) {
           ({ cluster }) => (cluster.leader ? cluster : undefined),
           () => undefined,
         );
-      return { name: connection.info.server_name, pid, replicasOf };
+      /** What this server has counted for each connection of an ebbdb node. */
+      const nodeConnections = async () => {
+        const { connections } = await (await fetch(`http://${HOST}:${monitorPorts[at]}/connz`)).json();
+        return connections.filter(({ name }) => name?.startsWith('ebbdb '));
+      };
+      return { name: connection.info.server_name, pid, connection, streams, replicasOf, nodeConnections };
     }),
   );
   return { servers, journal: nodeEnvironment({ ports, password: PASSWORD, name: NAME }).EBBDB_JOURNAL };

@@ -13,6 +13,9 @@ const NAME = 'local';
 /** From the first port: ebbdb's three, then three each for HTTP, NATS's clients and NATS's routes. */
 const PORT_COUNT = 12;
 
+/** A node needs a port for each shard. So with shards, the nodes' ports begin this far apart, after all the other ports. */
+const SHARD_PORT_STEP = 100;
+
 function firstPort(text) {
   if (/^\d+$/.test(text) && Number(text) > 0 && Number(text) + PORT_COUNT <= 65_536) return Number(text);
   throw new InvalidArgumentError(`It must be a port with ${PORT_COUNT - 1} more after it.`);
@@ -39,9 +42,10 @@ async function stop(children) {
   await Promise.allSettled(children.map(({ ended }) => ended));
 }
 
-async function run({ dir, port }) {
+async function run({ dir, port, shards }) {
   const three = (first) => [0, 1, 2].map((at) => port + 3 * first + at);
-  const [respPorts, httpPorts, ports, routePorts] = [0, 1, 2, 3].map(three);
+  const [httpPorts, ports, routePorts] = [1, 2, 3].map(three);
+  const respPorts = shards === undefined ? three(0) : [1, 2, 3].map((at) => port + at * SHARD_PORT_STEP);
   if (!canSync())
     console.log('this nats-server is older than 2.10 and cannot sync each write: a power cut may lose some');
   fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
@@ -55,7 +59,7 @@ async function run({ dir, port }) {
     await Promise.all(
       plans.map((plan, at) => start(servers, `nats-${at + 1}`, 'nats-server', plan, /Server is ready/)),
     );
-    const env = nodeEnvironment({ ports, password, name: NAME });
+    const env = { ...nodeEnvironment({ ports, password, name: NAME }), EBBDB_SHARDS: shards ?? '1' };
     const pids = await Promise.all(
       respPorts.map((respPort, at) => {
         const flags = ['--dir', path.join(dir, `ebbdb-${at + 1}`), '--port', respPort, '--http-port', httpPorts[at]];
@@ -69,7 +73,8 @@ async function run({ dir, port }) {
       }),
     );
     console.log(`cluster ready name=${NAME} ports=${respPorts} pids=${pids}`);
-    console.log(`find the owner with: redis-cli -p ${port} sentinel get-master-addr-by-name ${NAME}`);
+    if (shards !== undefined) console.log(`list the shards with: redis-cli -p ${respPorts[0]} shards list`);
+    else console.log(`find the owner with: redis-cli -p ${port} sentinel get-master-addr-by-name ${NAME}`);
     await Promise.all(nodes.map(({ ended }) => ended));
   };
   try {
@@ -84,6 +89,7 @@ await new Command('npm run cluster --')
   .description('Runs three nats-servers and three ebbdb nodes on loopback, until Ctrl-C.')
   .option('--dir <dir>', 'where all six keep their data', './ebbdb-data/cluster')
   .option('--port <port>', `the first of ${PORT_COUNT} ports`, firstPort, 7001)
+  .option('--shards <n>', 'starts a new cluster with this many shards')
   .action(run)
   .parseAsync()
   .catch((error) => {

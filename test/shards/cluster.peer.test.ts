@@ -23,12 +23,12 @@ const KEYS = ['bar', 'foo'];
 
 const foldersOf = ({ dir }) => fs.readdirSync(dir).filter((name) => name.startsWith('shard-'));
 
-/** The names and sizes of the files that hold data. */
+/** The names of the files that hold data, and the text of the map. */
 const filesIn = (dir) =>
   fs
     .readdirSync(dir, { recursive: true })
     .filter((name) => /\.(ebb|json)$/.test(name))
-    .map((name) => [name, fs.statSync(path.join(dir, name)).size]);
+    .map((name) => (name.endsWith('.json') ? fs.readFileSync(path.join(dir, name), 'utf8') : name));
 
 async function expectUntouched(nats, options, pattern) {
   const node = await ShardNode.create(nats, options);

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { toMilliseconds } from '../../src/host/duration.ts';
+import { ShardSoak } from './shard-soak.ts';
 import { Soak } from './soak.ts';
 
 const { SOAK_SEED, SOAK_DURATION } = process.env;
@@ -11,19 +12,26 @@ const SEEDS = Array.from({ length: 21 }, (_, index) => index + 1);
 /** A seed takes about two seconds. */
 const HANG_MS = 100_000;
 
+/** Each seed that is a multiple of this also has a run with shards. */
+const SHARDED_EVERY = 7;
+
 const PATHS = [
   'losePower killProcess failCall failSync noSpace stop MISCONF OOM recoveries probes rests expiries ties',
   'misdatings evictions scripts dumps keptContents amqpConfirms amqpDeliveries amqpDeadLetters mqttDeliveries mqttWills',
   'erasures eraseCommands redactedSegments droppedGenerations queueServices migrations',
+  'shardFaults shardMessages shardKeysKept',
 ].flatMap((line) => line.split(' '));
 
 async function run(seed, totals = {}) {
-  const soak = new Soak(seed);
+  const soaks = [new Soak(seed), ...(seed % SHARDED_EVERY === 0 ? [new ShardSoak(seed)] : [])];
   const { promise: hung, cancel } = failAfter(HANG_MS);
   try {
-    const hash = await Promise.race([soak.run(), hung]);
-    for (const [name, count] of Object.entries(soak.counts)) totals[name] = (totals[name] ?? 0) + count;
-    return hash;
+    const hashes = [];
+    for (const soak of soaks) {
+      hashes.push(await Promise.race([soak.run(), hung]));
+      for (const [name, count] of Object.entries(soak.counts)) totals[name] = (totals[name] ?? 0) + count;
+    }
+    return hashes[0];
   } catch (cause) {
     throw new Error(`seed ${seed} fails. To repeat it: npm run soak -- --seed ${seed}`, { cause });
   } finally {

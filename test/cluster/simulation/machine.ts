@@ -5,6 +5,8 @@ import { nextTurn, START_MS } from '../../support/world.ts';
 /** The true time of a simulation. It jumps from one event to the next, so a minute takes a fraction of a second. */
 export class Time {
   nowMs = 0;
+  /** While this is set, the wall clocks stand still at this time, so that nothing ends. That counts as no step. */
+  heldMs = undefined;
   /** Tasks that wait for the event loop's next turn. Time stands still until there are none. */
   busyCount = 0;
   /** The latest first. */
@@ -58,8 +60,9 @@ export class Process {
   /** `rate` is that of the monotonic clock, and `offsetMs` is the wall clock's error. */
   constructor(time, { rate, offsetMs }) {
     Object.assign(this, { time, rate, offsetMs });
-    const now = () => Math.floor(START_MS + time.nowMs + this.offsetMs);
-    this.clock = { now, alarm: this.alarm, offsetMs: () => now() - this.loop.elapsedMs(), watch: this.watch };
+    const at = (trueMs) => Math.floor(START_MS + trueMs + this.offsetMs);
+    const now = () => at(time.heldMs ?? time.nowMs);
+    this.clock = { now, alarm: this.alarm, offsetMs: () => at(time.nowMs) - this.loop.elapsedMs(), watch: this.watch };
   }
 
   loop = {

@@ -207,11 +207,11 @@ export class SimulatedServers {
   stores = new Map();
 
   /** With a `nodeCount` of 0 there is one machine, with its journals on its own disk. */
-  static async start({ seed = 1, nodeCount = 0, settings = {}, machines = {}, tuning = {} } = {}) {
+  static async start({ seed = 1, nodeCount = 0, settings = {}, machines = {}, source, tuning = {} } = {}) {
     const world = new SimulatedServers();
     const random = seededRandom(seed);
     Object.assign(world, { random, settings, tuning, isCluster: nodeCount > 0, store: new Store(world.time, random) });
-    world.machines = { definitions: await loadDefinitions(machines) };
+    world.machines = source ?? { definitions: await loadDefinitions(machines) };
     world.servers = Array.from({ length: nodeCount || 1 }, (_, index) => new SimulatedServer(world, `n${index}`));
     for (const server of world.servers) server.start();
     await world.balanced();

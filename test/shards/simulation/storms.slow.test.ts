@@ -1,16 +1,11 @@
 import { expect, test } from 'vitest';
 import { CALM } from '../../cluster/simulation/store.ts';
 import { seeds } from '../../support/seeds.ts';
+import { harms, splitUpTo } from './harms.ts';
 import { SimulatedServers } from './servers.ts';
 import { machines, Workload } from './workload.ts';
 
 const tuning = { feedEntryBytes: 60 };
-
-/** Asks for a split without waiting, unless there are enough shards. */
-function splitUpTo(world, count) {
-  const { ranges, split } = world.map ?? { ranges: [] };
-  if (ranges.length < count || split?.fault) void world.send('SHARDS SPLIT CONFIRM');
-}
 
 test.for(seeds(6))(
   'on one machine, a crash at any point of a split loses and repeats nothing, seed %i',
@@ -39,32 +34,6 @@ test.for(seeds(6))(
     expect([world.map.ranges.length, interruptedCount > 0]).toEqual([8, true]);
   },
 );
-
-/** Each does its harm to a running node or to the store, and returns how to mend it. */
-const harms = {
-  kill(node, { random }) {
-    node.kill(random.pick(['killProcess', 'losePower']));
-    return () => node.start();
-  },
-  stop(node, { time }) {
-    void node.supervisor?.stop();
-    return () =>
-      time.until(() => node.exit !== undefined || node.supervisor === undefined).then(() => node.exit && node.start());
-  },
-  pause: (node) => node.process.freeze('paused'),
-  cut({ run }) {
-    run.isCut = true;
-    return () => (run.isCut = false);
-  },
-  outage(_, { store }) {
-    store.isDown = true;
-    return () => (store.isDown = false);
-  },
-  join(_, world) {
-    if (world.servers.length < 4) world.add();
-    return () => {};
-  },
-};
 
 test.for(seeds(4))(
   'in a cluster, nothing is lost, stale or ended twice in a storm of faults, seed %i',
