@@ -147,11 +147,32 @@ export class OrderNodes {
    * The nodes must have the same height, and may be the same node.
    */
   moveTail(source: Block, from: number, target: Block, to: number): void {
+    const count = this.length(source) - from;
+    this.copy(source, from, count, target, to);
+    this.setWord(source, LENGTH, from);
+    this.setWord(target, LENGTH, to + count);
+  }
+
+  /** Moves slots between two neighbours, so that each has half of them. */
+  even(left: Block, right: Block): void {
+    const [leftLength, rightLength] = [this.length(left), this.length(right)];
+    const half = (leftLength + rightLength) >> 1;
+    if (half < leftLength) {
+      this.copy(right, 0, rightLength, right, leftLength - half);
+      this.copy(left, half, leftLength - half, right, 0);
+    } else {
+      this.copy(right, 0, half - leftLength, left, leftLength);
+      this.copy(right, half - leftLength, leftLength + rightLength - half, right, 0);
+    }
+    this.setWord(left, LENGTH, half);
+    this.setWord(right, LENGTH, leftLength + rightLength - half);
+  }
+
+  private copy(source: Block, from: number, count: number, target: Block, to: number): void {
     const { words } = this.arena.pageOf(source);
     const targetWords = this.arena.pageOf(target).words;
     const sourceAt = this.arena.offsetOf(source) >> 2;
     const targetAt = this.arena.offsetOf(target) >> 2;
-    const count = words[sourceAt + LENGTH] - from;
     const end = words[sourceAt + HEIGHT] === 0 ? CHILDREN : BRANCH_END;
     for (let column = 0, width = IDS; column < end && count > 0; column += width, width = 1) {
       const start = sourceAt + this.column(column) + from * width;
@@ -159,8 +180,6 @@ export class OrderNodes {
       if (words === targetWords) words.copyWithin(targetStart, start, start + count * width);
       else targetWords.set(words.subarray(start, start + count * width), targetStart);
     }
-    words[sourceAt + LENGTH] = from;
-    targetWords[targetAt + LENGTH] = to + count;
   }
 
   private column(start: number): number {

@@ -180,10 +180,29 @@ export class OrderTree {
     const found = nodes.search(node, score, name, id);
     if (nodes.height(node) === 0) return this.place(node, found + 1, isLast, score, id, NO_NODE);
     const slot = Math.max(found, 0);
+    if (this.makeRoom(node, slot)) return this.insertIn(node, score, name, id, isLast);
     const twin = this.insertIn(nodes.child(node, slot), score, name, id, isLast && slot === nodes.length(node) - 1);
     if (found < 0) nodes.setKey(node, 0, score, id);
     nodes.addCount(node, slot, twin === NO_NODE ? 1 : 1 - this.total(twin));
     return twin === NO_NODE ? NO_NODE : this.place(node, slot + 1, isLast, score, id, twin);
+  }
+
+  /**
+   * If the child is a full leaf, shares its records with a neighbour that has room, and returns whether it has. Splits alone
+   * leave the leaves two thirds full on average, and this makes them five sixths full.
+   */
+  private makeRoom(node: Block, slot: number): boolean {
+    const { nodes } = this;
+    if (nodes.height(node) !== 1 || nodes.count(node, slot) < nodes.capacity) return false;
+    const hasRoom = (other: number): boolean =>
+      other >= 0 && other < nodes.length(node) && nodes.count(node, other) <= nodes.capacity - 2;
+    const first = hasRoom(slot - 1) ? slot - 1 : hasRoom(slot + 1) ? slot : -1;
+    if (first === -1) return false;
+    const [left, right] = [nodes.child(node, first), nodes.child(node, first + 1)];
+    nodes.even(left, right);
+    nodes.setChild(node, first, left, nodes.length(left));
+    nodes.setChild(node, first + 1, right, nodes.length(right));
+    return true;
   }
 
   /** Adds a record to a leaf or a child to a branch, and returns the node that had to be split off, if any. */

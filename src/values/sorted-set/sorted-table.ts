@@ -10,8 +10,8 @@ import { ElementTable } from '../elements/element-table.ts';
 import { decodeScore } from './score.ts';
 import type { SortedView } from './sorted-view.ts';
 
-/** Roughly how many bytes a member takes in the tree, whose leaves are two thirds full on average. */
-const ORDER_BYTES = 18;
+/** Roughly how many bytes a member takes in the tree, whose leaves are five sixths full on average. */
+const ORDER_BYTES = 15;
 
 /**
  * A large sorted set: a hash table of the members, and a tree that orders their records by score. A record's tag holds

@@ -6,6 +6,7 @@ import { Slice } from '../../../src/memory/slice.ts';
 import { evenRanges, slotOf } from '../../../src/requests/slots.ts';
 import { ClusterNode } from '../../../src/server/cluster-node.ts';
 import { Instance } from '../../../src/server/instance.ts';
+import { LocalDatabase } from '../../../src/server/local-database.ts';
 import { LocalTransport } from '../../../src/server/local-transport.ts';
 import { Settings } from '../../../src/settings/settings.ts';
 import { Process, Time } from '../../cluster/simulation/machine.ts';
@@ -272,6 +273,7 @@ export class SimulatedServers {
           count === 1 ? running.length : Math.min(Number(this.settings['shard-copies'] ?? 2), running.length);
         const isKnown = ({ agent, cluster, engine }) =>
           cluster?.isLinked !== false &&
+          (!engine.isFollower || cluster.mayTakeOver) &&
           !agent.isSplitting &&
           (engine.isFollower || !agent.yields) &&
           (count === 1 || agent.view.shards.filter(({ isUp }) => isUp).length === count);
@@ -336,6 +338,10 @@ export class SimulatedServers {
   ownerOf(key) {
     const slot = slotOf(Slice.of(key));
     return this.owners.find(({ instance }) => instance.sharding?.owns(slot) ?? true);
+  }
+
+  databaseOf(key) {
+    return new LocalDatabase(new LocalTransport(this.ownerOf(key).instance));
   }
 
   async split() {

@@ -1,8 +1,6 @@
 import { expect } from 'vitest';
 import { assign, createMachine } from 'xstate';
 import { fromQueue } from '../../../src/index.ts';
-import { LocalDatabase } from '../../../src/server/local-database.ts';
-import { LocalTransport } from '../../../src/server/local-transport.ts';
 
 export const machines = {
   order: createMachine({
@@ -122,9 +120,8 @@ export class Workload {
 
   async work() {
     const { world } = this;
-    const owner = world.ownerOf('charges');
-    if (owner === undefined) return 0;
-    const queue = new LocalDatabase(new LocalTransport(owner.instance)).queue('charges');
+    if (world.ownerOf('charges') === undefined) return 0;
+    const queue = world.databaseOf('charges').queue('charges');
     const messages = await queue.pop({ count: 5, visibility: '1s' }).catch(() => []);
     for (const message of messages) await message.resolve(message.body).catch(() => {});
     return messages.length;
@@ -148,7 +145,7 @@ export class Workload {
     for (const [key, highest] of this.highest)
       expect(Number(await world.call('GET', key))).toBeGreaterThanOrEqual(highest);
     const bodiesIn = async (key) => {
-      const queue = new LocalDatabase(new LocalTransport(world.ownerOf(key).instance)).queue(key);
+      const queue = world.databaseOf(key).queue(key);
       return (await time.settle(queue.peek({ count: 10_000 }))).map(({ body }) => body);
     };
     expectOnce(
