@@ -98,6 +98,8 @@ export const STATUS: Topic<null, CopyStatus | undefined> = { name: 'status' };
 export const SETTLED: Topic<null, void> = { name: 'settled' };
 /** The ranges in the owner's journal. No earlier owner can change them any more. */
 export const STORED_RANGES: Topic<null, readonly SlotRange[]> = { name: 'stored-ranges' };
+/** Notes durably in the journal that a first split is coming, so that every later owner looks at the map. */
+export const EXPECT_SPLIT: Topic<{ group: string }, void> = { name: 'expect-split' };
 /** Fills the folder of the last shard in `ranges`. Answers with the settings that CONFIG SET may have changed. */
 export const COPY_DATA: Topic<
   { runId: string; group: string; ranges: readonly SlotRange[] },

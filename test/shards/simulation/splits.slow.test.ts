@@ -172,3 +172,14 @@ function withResolvers() {
   let resolve;
   return { promise: new Promise((given) => (resolve = given)), resolve };
 }
+
+test('the next owner of a cluster takes up a first split that its owner had only just recorded', async () => {
+  const world = await SimulatedServers.start({ nodeCount: 2 });
+  const [owner] = world.owners;
+  const heir = world.servers.find((server) => server !== owner.server);
+  void world.sendTo(owner, 'SHARDS SPLIT CONFIRM');
+  await world.time.until(() => owner.server.supervisor.map.split !== undefined);
+  owner.server.kill();
+  await world.time.until(() => heir.supervisor.map.ranges.length === 2 || heir.supervisor.map.split?.fault);
+  expect(heir.supervisor.map.journals).toBeDefined();
+});

@@ -8,7 +8,16 @@ import type { Exchange } from '../exchange.ts';
 import { type Identity, identitiesOf } from '../identity.ts';
 import type { ShardMember } from '../shard-member.ts';
 import { liveSettingsOf } from '../shared-state.ts';
-import { ABANDON_SPLIT, COPY_DATA, CUT, NEW_SHARD, type ShardPlace, STORED_RANGES, type View } from '../supervision.ts';
+import {
+  ABANDON_SPLIT,
+  COPY_DATA,
+  CUT,
+  EXPECT_SPLIT,
+  NEW_SHARD,
+  type ShardPlace,
+  STORED_RANGES,
+  type View,
+} from '../supervision.ts';
 import { FEED } from './new-shard.ts';
 import { findObstacleNow, type SplitParts } from './obstacles.ts';
 import { Spool } from './spool.ts';
@@ -47,6 +56,13 @@ export class Parent {
       const ranges = identitiesOf(engine).get('own')?.ranges ?? evenRanges(1);
       await engine.gate.synced();
       return ranges;
+    });
+    exchange.answer(EXPECT_SPLIT, async ({ group }) => {
+      const stored = identitiesOf(engine);
+      engine.assertOwner();
+      if ((stored.get('own') ?? stored.get('next')) === undefined)
+        engine.runner.run('upkeep', () => stored.set('next', { group, index: 1, ranges: evenRanges(2) }));
+      await engine.gate.synced();
     });
     exchange.answer(COPY_DATA, async ({ group, ranges, runId }) => {
       if (runId !== server.runId) throw new Error('the shard has had another owner since');

@@ -5,7 +5,7 @@ import { type SlotRange, splitRange } from '../../../requests/slots.ts';
 import { pause } from '../../waits.ts';
 import { isSplitting, type ShardMap, type Split } from '../shard-map.ts';
 import { checkSettings } from '../shard-settings.ts';
-import { ABANDON_SPLIT, COPY_DATA, CUT, SETTLED, STORED_RANGES } from '../supervision.ts';
+import { ABANDON_SPLIT, COPY_DATA, CUT, EXPECT_SPLIT, SETTLED, STORED_RANGES } from '../supervision.ts';
 import type { Supervisor } from './supervisor.ts';
 
 const RETRY_MS = 250;
@@ -51,6 +51,8 @@ export class SplitDriver {
     if (isTrial) return;
     await fleet?.open(supervisor.map);
     const count = supervisor.map.ranges.length;
+    if (fleet !== undefined && count === 1)
+      await supervisor.askCopy(FIRST_SHARD, EXPECT_SPLIT, { group: supervisor.map.id });
     const isRecorded = await supervisor.update((map) =>
       isSplitting(map) || map.ranges.length !== count ? undefined : { ...map, split: { goal: goalOf(map) } },
     );
