@@ -8,7 +8,7 @@ import type { Seeded } from '../server/cluster-seed.ts';
 import { importMachines } from './machines-module.ts';
 import { readSettings } from './read-settings.ts';
 import { openFleet } from './shards/serve-shards.ts';
-import { readShardMap, shardPath } from './shards/shard-directory.ts';
+import { readShardMap, readWholeMap } from './shards/shard-directory.ts';
 import { ShardFolders } from './shards/shard-folders.ts';
 import type { ThreadParts } from './shards/thread-copy.ts';
 
@@ -18,7 +18,7 @@ async function restore(words: readonly string[]): Promise<void> {
   const { settings } = await readSettings(words, process.env);
   const { dir, journal } = settings.values;
   if (journal === undefined) throw new Error("give this command the node's settings: journal is not set");
-  const isSharded = hasShards(dir) && (await readShardMap(dir)).ranges.length > 1;
+  const isSharded = hasShards(dir);
   if (!isSharded) await refuseEmpty(dir);
   const parts = {
     settings,
@@ -51,21 +51,27 @@ async function restoreShards(parts: RestoreParts): Promise<void> {
   });
   try {
     await folders.open();
-    await folders.tidy();
-    const map = await readShardMap(values.dir);
+    const stored = await readShardMap(values.dir);
+    await (stored.ranges.length > 1 ? folders.tidy() : folders.keepFirstInRoot());
+    const map = stored.journals === undefined ? await readWholeMap(values.dir) : stored;
     await fleet?.find(
       async () => undefined,
-      ({ id }) => {
+      async ({ id }) => {
         if (id !== map.id)
           throw new Error(`the cluster ${values.journal?.name} has other data: give journal a name that is not in use`);
       },
     );
-    for (const index of [...map.ranges.keys()].filter((each) => folders.indexes.has(each)))
-      report(`shard ${index}`, shardPath(values.dir, index), await seedShard(parts, map, index));
+    const indexes = [...map.ranges.keys()].filter((index) => folders.indexes.has(index));
+    // If a split has been cut and the map does not say so yet, only the new shard has half of its parent's keys.
+    if (map.split?.attempt !== undefined && folders.isOfNode(map.ranges.length)) indexes.push(map.ranges.length);
+    for (const index of indexes) {
+      const folder = folders.use(index);
+      report(`shard ${index}`, folder, await seedShard(parts, map, index, folder));
+    }
     await fleet?.restore(map);
   } finally {
     await fleet?.close();
-    await folders.close(true);
+    await folders.close(false);
   }
 }
 

@@ -1,19 +1,9 @@
-import { existsSync } from 'node:fs';
-import path from 'node:path';
 import { refuseRedisDirectory } from '../../admin/rdb/redis-directory.ts';
-import { MARK_NAME } from '../../cluster/node-directory.ts';
 import type { Fleet } from '../../cluster/shards/nodes/fleet.ts';
 import type { ShardMap } from '../../cluster/shards/shard-map.ts';
 import { checkSettings } from '../../cluster/shards/shard-settings.ts';
 import { hasShards, refuseFolderOfShard } from '../../host/system-disk.ts';
-import {
-  assertFolders,
-  listRootFiles,
-  newShardMap,
-  readShardMap,
-  readWholeMap,
-  shardPath,
-} from './shard-directory.ts';
+import { assertFolders, listRootFiles, newShardMap, readShardMap, readWholeMap } from './shard-directory.ts';
 import type { ShardFolders } from './shard-folders.ts';
 import type { ThreadParts } from './thread-copy.ts';
 
@@ -70,24 +60,26 @@ async function inCluster(
   stored: ShardMap | undefined,
 ): Promise<ShardMap> {
   const { dir, journal, shards } = parts.settings.values;
-  if (stored !== undefined && stored.ranges.length > 1) await folders.tidy();
+  if (Number(stored?.ranges.length) > 1) await folders.tidy();
   const seed = stored !== undefined && stored.journals === undefined ? await readWholeMap(dir) : undefined;
   // A copy of the directory that has seeded the cluster has the cluster's id too, and may have been written to since.
-  const hasSeeded = (index: number): boolean => existsSync(path.join(shardPath(dir, index), MARK_NAME));
   const isOwn = ({ id }: ShardMap): boolean =>
-    id === stored?.id && (seed === undefined || [...folders.indexes].every(hasSeeded));
+    id === stored?.id && (seed === undefined || [...folders.indexes].every((index) => folders.isOfNode(index)));
   const map = await fleet.find(
     async (hasJournal) => {
-      if (seed !== undefined) return (await import('./seed-shards.ts')).seedShards(parts, seed);
+      if (seed !== undefined) return (await import('./seed-shards.ts')).seedShards(parts, seed, folders);
       return stored === undefined && !hasJournal ? newShardMap(shards) : undefined;
     },
-    (found) => {
+    async (found) => {
       if (stored === undefined && found.ranges.length === 1)
         throw new Error(`the cluster ${journal?.name} has the data of one shard, ${ONLY_FOR_NEW}`);
-      if (stored === undefined || isOwn(found)) return;
-      throw new Error(
-        `${dir} holds the data of another server, and the cluster ${journal?.name} has its own data: join it with an empty directory, or seed a cluster of another name`,
-      );
+      if (stored === undefined) return;
+      if (!isOwn(found))
+        throw new Error(
+          `${dir} holds the data of another server, and the cluster ${journal?.name} has its own data: join it with an empty directory, or seed a cluster of another name`,
+        );
+      // The folder of a shard that this node was making may be of another attempt than the shard that was born.
+      for (const index of [...folders.indexes]) if (index >= stored.ranges.length) await folders.remove(index);
     },
   );
   if (map === undefined && stored === undefined)
@@ -96,9 +88,6 @@ async function inCluster(
     throw new Error(
       `the cluster ${journal?.name} has no map of its shards. If NATS has lost its data, use ebbdb cluster restore`,
     );
-  // The folder of a shard that this node was making may be of another attempt than the shard that was born.
-  for (const index of [...folders.indexes])
-    if (index >= (stored?.ranges.length ?? Infinity)) await folders.remove(index);
   await (map.ranges.length > 1 ? folders.tidy() : folders.keepFirstInRoot());
   return map;
 }

@@ -64,6 +64,7 @@ export class ShardedServer {
         this.openTogether(supervisor).catch((error) => supervisor.fail(error));
       if (map.journals !== undefined) await fleet?.open();
       supervisor.start();
+      if (supervisor.indexes.length === 0) parts.log.info('this node takes clients once the cluster gives it a shard');
       return await supervisor.ended;
     } finally {
       cancelHold();
@@ -102,13 +103,11 @@ export class ShardedServer {
   }
 
   private changed(supervisor: Supervisor): void {
-    const { indexes, map, statuses } = supervisor;
+    const { indexes, map } = supervisor;
     const count = map.ranges.length;
     this.look();
-    // The HTTP port needs a copy on the main thread. A follower can start again there without a handover.
-    const follower = statuses.find(({ role }) => role === 'follower');
-    if (this.threads.anchor === undefined && follower !== undefined && !supervisor.isStoppingCopy)
-      supervisor.restart(follower.index);
+    // The HTTP port and the first ports need a copy on the main thread.
+    if (this.threads.anchor === undefined) supervisor.restartOne();
     if (this.isReady || this.listeners === undefined || this.threads.waitsToListen) return;
     if (!indexes.every((index) => index >= count || isListening(supervisor.statusOf(index)) || count === 1)) return;
     this.isReady = true;

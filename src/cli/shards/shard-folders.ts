@@ -1,5 +1,7 @@
+import { existsSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
+import { MARK_NAME } from '../../cluster/node-directory.ts';
 import type { ShardMap } from '../../cluster/shards/shard-map.ts';
 import { FIRST_SHARD } from '../../commands/clients/sharding.ts';
 import type { Disk } from '../../host/disk.ts';
@@ -62,6 +64,11 @@ export class ShardFolders {
     this.lock = undefined;
     this.isFirstInRoot = true;
     this.indexes.add(FIRST_SHARD);
+  }
+
+  /** Whether the shard's folder has been part of a cluster. */
+  isOfNode(index: number): boolean {
+    return existsSync(path.join(shardPath(this.directory, index), MARK_NAME));
   }
 
   /** Returns the folder in which a copy of the shard is to run. */

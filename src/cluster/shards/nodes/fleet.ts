@@ -38,7 +38,7 @@ export class Fleet {
   private readonly record: MapRecord;
   private nodes: NodeList | undefined = undefined;
   private requests: NodeRequests | undefined = undefined;
-  private check = (_map: ShardMap): void => {};
+  private check = async (_map: ShardMap): Promise<void> => {};
   private isLeaving = false;
   private warnedAtMs = -Infinity;
   private readonly closing = new AbortController();
@@ -53,9 +53,11 @@ export class Fleet {
     this.record = new MapRecord(
       backend,
       this.closing.signal,
-      (map) => {
-        this.check(map);
-        return process.saveMap(map);
+      async (map) => {
+        if (map.id !== (this.record.map ?? map).id)
+          throw new Error(`the cluster ${backend.link.name} now has the shards of another server`);
+        await this.check(map);
+        await process.saveMap(map);
       },
       () => {
         this.announce();
@@ -86,11 +88,11 @@ export class Fleet {
 
   /**
    * Reads the map without taking part. If the store has none, stores the map that `first` gives, if any. `check` throws for a
-   * map that is not this node's, before that map is saved in the node's directory.
+   * map that is not this node's, before that map is saved in the node's directory. It applies until the next `find` or `open`.
    */
   async find(
     first: (hasJournal: boolean) => Promise<ShardMap | undefined>,
-    check = (_map: ShardMap): void => {},
+    check = async (_map: ShardMap): Promise<void> => {},
   ): Promise<ShardMap | undefined> {
     const { backend, closing, record } = this;
     this.check = check;

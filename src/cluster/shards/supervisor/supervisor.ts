@@ -7,7 +7,7 @@ import { isListening, shapeOf, viewOfShard } from '../copy-status.ts';
 import { type Carry, Exchange } from '../exchange.ts';
 import type { Fleet, FleetProcess } from '../nodes/fleet.ts';
 import { NOT_THE_OWNER } from '../nodes/node-requests.ts';
-import type { ShardMap } from '../shard-map.ts';
+import { isSplitting, type ShardMap } from '../shard-map.ts';
 import { checkSettings } from '../shard-settings.ts';
 import {
   BEGIN_SPLIT,
@@ -129,10 +129,6 @@ export class Supervisor {
   /** The shards of which a copy is running, loading or stopping here. */
   get indexes(): number[] {
     return [...this.running.keys()];
-  }
-
-  get isStoppingCopy(): boolean {
-    return [...this.running.values()].some(({ isStopping }) => isStopping);
   }
 
   statusOf(index: number): CopyStatus | undefined {
@@ -331,9 +327,14 @@ export class Supervisor {
     return running;
   }
 
-  /** The supervisor starts the copy again if the map still wants it here. */
-  restart(index: number): void {
-    this.stopCopy(this.running.get(index) as Running);
+  /** Stops one copy, to be started again. It takes a follower if there is or may soon be one, since that needs no handover. */
+  restartOne(): void {
+    const all = [...this.running.values()];
+    if (this.isLeaving || all.some(({ isStopping }) => isStopping)) return;
+    const follower = all.find(({ attempt, status }) => attempt === undefined && status?.role === 'follower');
+    const mayStopOwner = !isSplitting(this.map) && all.every(({ status }) => status?.role === 'owner');
+    const chosen = follower ?? (mayStopOwner ? all.at(0) : undefined);
+    if (chosen !== undefined) this.stopCopy(chosen);
   }
 
   private stopCopy(running: Running): void {
