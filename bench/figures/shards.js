@@ -219,7 +219,11 @@ async function trafficRows({ scratch, scaled }) {
     row(`${what} under load: messages with NATS`, [loaded.messages / unitCount], digits),
     row(`${what} under load: bytes with NATS`, [loaded.bytes / unitCount], digits),
     row(`${what} under load: NATS's CPU time`, [(1000 * loaded.natsCpuMs) / unitCount], microseconds),
-    row(`${what} under load: CPU time of the owner and its follower`, [(1000 * loaded.nodeCpuMs) / unitCount], microseconds),
+    row(
+      `${what} under load: CPU time of the owner and its follower`,
+      [(1000 * loaded.nodeCpuMs) / unitCount],
+      microseconds,
+    ),
   ];
   return [
     row(`${idleShard}: messages a second with NATS`, [(1000 * idle.messages) / shardMs], digits),
@@ -228,7 +232,11 @@ async function trafficRows({ scratch, scaled }) {
     row(`${idleShard}: NATS's share of a core`, [(100 * idle.natsCpuMs) / shardMs], percentage),
     row(`${idleShard}: resident memory of each copy`, [addedBytes], megabytes),
     row(`a node with ${SHARD_COUNT} copies: bytes in a heartbeat`, [sum(beats) / beats.length], digits),
-    row(`a node with ${SHARD_COUNT} copies: heartbeats a second`, [(1000 * beats.length) / nodes.length / idle.elapsedMs], digits),
+    row(
+      `a node with ${SHARD_COUNT} copies: heartbeats a second`,
+      [(1000 * beats.length) / nodes.length / idle.elapsedMs],
+      digits,
+    ),
     ...loadedRows('a SET', count),
     ...loadedRows('a batch', loaded.batches),
   ];

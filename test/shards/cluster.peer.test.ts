@@ -56,7 +56,12 @@ async function expectClientsWork({ port }) {
   for (const key of KEYS)
     expect((await launch('redis-cli', ['-c', '-p', port, 'GET', key]).exited).stdout).toBe(`${key}\n`);
 
-  expect((await callAt(port, 'CLUSTER NODES')).match(/\b(master|slave)\b/g).sort().join()).toBe('master,master,slave,slave');
+  expect(
+    (await callAt(port, 'CLUSTER NODES'))
+      .match(/\b(master|slave)\b/g)
+      .sort()
+      .join(),
+  ).toBe('master,master,slave,slave');
   expect((await callAt(port, 'CLUSTER SHARDS')).flat(9).filter((word) => word === 'replica')).toHaveLength(2);
 }
 
@@ -90,7 +95,8 @@ const canRunAll = hasCurrentNats && canRun(PYTHON, '-c', 'import redis') && canR
 describe.skipIf(!canRunAll)('shards on a real NATS', { timeout: 900_000 }, () => {
   test("a single server's shards become a cluster, which grows, erases, shrinks and is restored", async () => {
     const [nats, single] = await Promise.all([startOneNats(), startEbbdb({ flags: ['--shards', 2] })]);
-    for (const key of KEYS) for (const request of [`SET ${key} ${key}`, `SET {${key}}x <secret>`]) await route(single, request);
+    for (const key of KEYS)
+      for (const request of [`SET ${key} ${key}`, `SET {${key}}x <secret>`]) await route(single, request);
     await single.kill('SIGTERM');
     const copy = scratchDir();
     fs.cpSync(single.dir, copy, { recursive: true });

@@ -37,7 +37,7 @@ export async function callAt(port, ...requests) {
   }
 }
 
-export const portOf = (address) => Number(address.split(':').at(-1));
+export const portOf = (address) => Number(address?.split(':').at(-1));
 
 /** As `callAt`, but follows redirections, tries again while a shard has no owner, and throws an error. */
 export function route({ port }, request) {
@@ -64,10 +64,13 @@ export async function listShards({ port }) {
 /** Splits until there are this many shards. A split that a fault has stopped is asked for again. */
 export function splitTo(count, servers) {
   return atLast(async () => {
-    const { shards, split } = await listShards(servers[0]);
-    if (shards.length < count && split?.state !== 'running')
-      for (const { port } of servers) if ((await callAt(port, 'SHARDS SPLIT CONFIRM')) === 'OK') break;
-    expect([shards.length, split]).toEqual([count, null]);
+    const states = [];
+    for (const server of servers) {
+      const { shards, split } = await listShards(server);
+      if (shards.length < count && split?.state !== 'running') await callAt(server.port, 'SHARDS SPLIT CONFIRM');
+      states.push([shards.length, split]);
+    }
+    expect(states).toEqual(servers.map(() => [count, null]));
   });
 }
 
