@@ -1,20 +1,23 @@
 // What shards cost: on one machine, and on three NATS servers. All processes share this machine's cores and disk.
 //
-// **One machine.** A server with four shards is compared with a server with one. Both are empty and have run for 30 s when
-// their idle cost is measured for 10 s. Then redis-benchmark sends SETs, in its cluster mode to the four shards.
+// **One machine.** A server with four shards is compared with a server with one. Both are empty and have run for 30 s
+// when their idle cost is measured for 10 s. Then redis-benchmark sends SETs, in its cluster mode to the four shards.
 //
-// **Held writes.** Two clients each send one SET after another, to a key in the lower and in the upper half of the slots. They
-// follow MOVED, and after any other failure connect again to where they were sent last. The figure is the longest gap between
-// two acknowledged writes of either client. A _split_ divides the only shard of a server with 1,000,000 keys, and lasts until
-// both halves have shed the other's keys. On NATS that server is the cluster's only node. For the _move_, both shards are then
-// filled up to 1,000,000 keys and a second node joins. The move lasts until that node has copied both and owns one.
+// **Held writes.** Two clients each send one SET after another, to a key in the lower and in the upper half of the
+// slots. They follow MOVED. After any other failure they wait 10 ms and ask the first node's shards in turn, as a
+// cluster client would. The figure is the longest gap between two acknowledged writes of either client.
+//
+// A _split_ divides the only shard of a server with 1,000,000 keys, and lasts until both halves have shed the other's
+// keys. On NATS that server is the cluster's only node. For the _move_, both shards are then filled up to 1,000,000
+// keys and a second node joins. The move lasts until that node has copied both and owns one.
 //
 // **Traffic with NATS.** Two empty nodes each have a copy of four shards, and own two. NATS counts the messages in both
-// directions on the nodes' connections, with their headers and payloads but without their subjects. Traffic among the NATS
-// servers is left out, and their CPU time is the sum of all three. An idle shard's figures are a quarter of both nodes' totals
-// over 10 s, so they cover two copies and a share of the heartbeats. A copy's memory is a third of what a node takes beyond a
-// single server. Under load, 50 connections send pipelines of 16 SETs to one shard, so the figures include the copy of each
-// batch that goes to the follower, and any checkpoint that is uploaded. A batch is one message in the shard's journal.
+// directions on the nodes' connections, with their headers and payloads but without their subjects. Traffic among the
+// NATS servers is left out, and their CPU time is the sum of all three. An idle shard's figures are a quarter of both
+// nodes' totals over 10 s, so they cover two copies and a share of the heartbeats. A copy's memory is a third of what a
+// node takes beyond a single server. Under load, 50 connections send pipelines of 16 SETs to one shard, so the figures
+// include the copy of each batch that goes to the follower, and any checkpoint that is uploaded. A batch is one message
+// in the shard's journal.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, REPLY_TIMEOUT_MS } from '../client.js';
@@ -48,7 +51,7 @@ const LOADED_SET_COUNT = 400_000;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const digits = (value) => (value < 100 ? value.toPrecision(3) : whole(value));
 const percentage = (value) => `${value.toFixed(2)}%`;
-const microseconds = (value) => `${value.toFixed(2)} µs`;
+const microseconds = (value) => `${value < 100 ? value.toFixed(2) : whole(value)} µs`;
 
 /** A client of each shard. `server.client` reaches only the first. */
 async function shardsOf(server, scratch) {
@@ -115,7 +118,7 @@ const setsOf = (prefix) => ({ words: ['SET', `${prefix}${NUMBER}`, VALUE], reply
 /** Writes to one key until `isOver`, and once more after that. Gives the longest gap between two acknowledgements. */
 async function longestGapMs(firstPort, key, isOver) {
   let [port, client, lastMs, longestMs] = [firstPort, undefined, performance.now(), 0];
-  for (let isLast = false; !isLast; ) {
+  for (let isLast = false, failureCount = 0; !isLast; ) {
     try {
       const wasOver = isOver();
       client ??= await connect(port);
@@ -128,7 +131,7 @@ async function longestGapMs(firstPort, key, isOver) {
       client?.disconnect();
       client = undefined;
       if (movedTo === undefined) await sleep(RECONNECT_MS);
-      else port = Number(movedTo);
+      port = Number(movedTo ?? firstPort + (++failureCount % HALVES.length));
     }
   }
   client.disconnect();
