@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Topic } from '../../../commands/clients/sharding.ts';
 import type { Host } from '../../../host/host.ts';
 import { Turns } from '../../../host/turns.ts';
@@ -99,6 +100,8 @@ export class Supervisor {
     const { exchange } = this;
     const { fleet } = parts;
     this.driver = new SplitDriver(this);
+    // Each request that waits for a shard's owner listens for the stop.
+    setMaxListeners(0, this.signal);
     this.ended = new Promise((resolve) => (this.end = resolve));
     exchange.answer(NOTE_STATUS, ({ index, status }) => this.noteStatus(index, status));
     exchange.answer(REPORT, () => this.report());
