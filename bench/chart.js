@@ -1,18 +1,16 @@
 // Draws docs/performance.svg from the rows of docs/performance.md that have both a ratio and a target.
 import fs from 'node:fs';
-
-const docs = (name) => new URL(`../docs/${name}`, import.meta.url);
+import { readResults } from './page.js';
 
 const [WIDTH, AXIS_X, PER_DOUBLING, ROW_HEIGHT, TOP] = [980, 660, 62, 19, 44];
 
 const escaped = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 /** Each with how many times better ebbdb is: for a rate more is better, and for anything else less. */
-function comparisons(markdown) {
-  const rows = markdown.split('\n').map((line) => line.split('|').map((cell) => cell.trim()));
+function comparisons(rows) {
   return rows
-    .filter(([, , , , ratio, , result]) => /^[\d.]+×$/.test(ratio) && /^(met|missed)$/.test(result))
-    .map(([, what, ours, , ratio]) => ({
+    .filter(([, , , , , , ratio, , result]) => /^[\d.]+×$/.test(ratio) && /^(met|missed)$/.test(result))
+    .map(([, what, ours, , , , ratio]) => ({
       what: what.replaceAll('`', ''),
       factor: Number.parseFloat(ratio) ** (ours.endsWith('/s') ? 1 : -1),
     }))
@@ -47,4 +45,4 @@ function chart(rows) {
   ].join('\n');
 }
 
-fs.writeFileSync(docs('performance.svg'), chart(comparisons(fs.readFileSync(docs('performance.md'), 'utf8'))));
+fs.writeFileSync(new URL('../docs/performance.svg', import.meta.url), chart(comparisons(readResults())));

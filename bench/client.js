@@ -12,8 +12,6 @@ export async function connect(port) {
     lazyConnect: true,
     retryStrategy: null,
     commandTimeout: REPLY_TIMEOUT_MS,
-    // Redis 7.0 answers CLIENT SETINFO with an error, which would be counted.
-    disableClientInfo: true,
   });
   // The commands that it fails reject as well.
   client.on('error', () => {});

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 
@@ -36,24 +35,52 @@ export function row(what, [ours, theirs], show, target) {
   };
 }
 
-const line = (cells) => `| ${cells.map((cell) => cell ?? NONE).join(' | ')} |`;
-
-const HEADS = ['what', 'ebbdb', 'peer', 'ratio', 'target', 'result'];
-
-export const TABLE_HEAD = `${line(HEADS)}\n${line(HEADS.map(() => '---'))}`;
-
-export function tableLine({ what, ebbdb, peer, ratio, target, isMet }) {
-  return line([what, ebbdb, peer, ratio, target, target && (isMet ? 'met' : 'missed')]);
+/** A row in which less is better. `values` has a value for each of `servers`, and the peer is the one with the least. */
+export function rowBeside(servers, what, [ours, ...theirs], show, target) {
+  const least = Math.min(...theirs.filter((value) => value !== undefined));
+  const best = theirs.indexOf(least);
+  if (best < 0) return row(what, [ours], show, target);
+  return { ...row(what, [ours, least], show, target), peer: `${servers[1 + best].name}: ${show(least)}` };
 }
 
-export function describeRun({ scale, rounds }) {
+/** A round that is shorter than the kernel's tick shows no CPU time. */
+const cpuTime = (us) => (us > 0 ? `${us < 100 ? us.toPrecision(3) : whole(us)} µs` : undefined);
+
+/** A row of speeds, as `startTiming` gives them. ebbdb's speed comes first, and the peer is the fastest of the rest. */
+export function speedRow(what, [ours, ...theirs], target) {
+  const [best] = theirs.toSorted((a, b) => b.rate - a.rate);
+  return {
+    ...row(what, [ours.rate, best?.rate], perSecond, target),
+    cpu: cpuTime(ours.cpuUs),
+    peer: best && `${best.name}: ${perSecond(best.rate)}`,
+    peerCpu: cpuTime(best?.cpuUs),
+  };
+}
+
+export const HEADS = ['benchmark', 'what', 'ebbdb', 'CPU', 'peer', "peer's CPU", 'ratio', 'target', 'result'];
+
+/** The cells of a family's rows. Only the first row has the family's name. */
+export function cellsOf(name, rows) {
+  return rows.map(({ what, ebbdb, cpu, peer, peerCpu, ratio, target, isMet }, index) => [
+    index === 0 ? `\`${name}\`` : '',
+    ...[what, ebbdb, cpu, peer, peerCpu, ratio, target, target && (isMet ? 'met' : 'missed')].map(
+      (cell) => cell ?? NONE,
+    ),
+  ]);
+}
+
+export const tableLine = (cells) => `| ${cells.join(' | ')} |`;
+
+export const TABLE_HEAD = `${tableLine(HEADS)}\n${tableLine(HEADS.map(() => '---'))}`;
+
+export function describeRun({ scale, rounds, peers }) {
   const { version } = JSON.parse(fs.readFileSync(new URL('../package.json', import.meta.url)));
-  const [, redisVersion] = execFileSync('redis-server', ['--version'], { encoding: 'utf8' }).match(/v=(\S+)/);
+  const peerVersions = peers.map((peer) => `${peer.name} ${peer.version}`).join(', ');
   const cores = `${os.availableParallelism()} ${os.arch()} cores (model: ${os.cpus()[0].model})`;
   const lines = [
     `Hardware: ${cores}, ${whole(os.totalmem() / 2 ** 30)} GiB of memory, ${os.type()} ${os.release()}`,
-    `Versions: ebbdb ${version} on Node ${process.versions.node}, Redis ${redisVersion}`,
-    `Settings: \`appendfsync always\` in both, throughput rounds: ${rounds}`,
+    `Versions: ebbdb ${version} on Node ${process.versions.node}, ${peerVersions}`,
+    `Settings: \`appendfsync always\` in every server, throughput rounds: ${rounds}`,
   ];
   if (scale < 1) lines.push(`**Scaled to ${scale} of the data.** The targets are meant for the full size.`);
   return lines.map((line) => `- ${line}`).join('\n');

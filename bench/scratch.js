@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { PATH } from '../deploy/nats/local.js';
 
 /** What statfs calls a file system in memory, where a sync costs nothing and no write is counted. */
 const TMPFS_MAGIC = 0x01021994;
@@ -29,7 +30,7 @@ export class Scratch {
   /** `ended` gives the exit code and all the output. */
   launch(program, args) {
     // A group of its own takes Redis's forks with it, and a bare environment keeps EBBDB_* settings out.
-    const child = spawn(program, args.map(String), { detached: true, env: { PATH: process.env.PATH } });
+    const child = spawn(program, args.map(String), { detached: true, env: { PATH } });
     let output = '';
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
     child.on('error', (error) => (output += error.message));

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -97,20 +96,15 @@ export async function startEbbdb(scratch, ...flags) {
   );
 }
 
-async function startPeer(scratch, name, program) {
+async function startPeer(scratch, { name, program }) {
   return expectDurable(await start(scratch, name, [program, '--appendonly', 'yes', '--save', ''], /ready to accept/i));
 }
 
-/** An empty ebbdb and an empty Redis, in that order. Each syncs a write before it replies. */
-export async function startServers(scratch) {
-  return [await startEbbdb(scratch), await startPeer(scratch, 'Redis', 'redis-server')];
-}
-
-/** An empty Valkey if there is one on PATH, or else Redis. The server's name includes its version. */
-export function startValkeyOrRedis(scratch) {
-  const versionOf = (program) => spawnSync(program, ['--version'], { encoding: 'utf8' }).stdout?.match(/v=(\S+)/)?.[1];
-  const [name, program] = versionOf('valkey-server') ? ['Valkey', 'valkey-server'] : ['Redis', 'redis-server'];
-  return startPeer(scratch, `${name} ${versionOf(program)}`, program);
+/** An empty ebbdb, and then an empty server of each peer. Each syncs a write before it replies. */
+export async function startServers(scratch, peers) {
+  const servers = [await startEbbdb(scratch)];
+  for (const peer of peers) servers.push(await startPeer(scratch, peer));
+  return servers;
 }
 
 /** Measures one server at a time, so that they do not compete for cores or the disk. */

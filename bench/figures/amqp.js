@@ -1,8 +1,13 @@
+// In `amqp`, one amqplib process publishes 300,000 persistent 100-byte messages to a durable classic queue on one
+// connection, with at most 1,000 messages unconfirmed. It consumes the messages on a second connection with a prefetch
+// of 1,000, and acknowledges each message separately. The order and size of the messages are checked, and the queue
+// must end up empty.
+
 import amqplib from 'amqplib';
 import { HOST } from '../client.js';
 import { startRabbitmq } from '../rabbitmq.js';
-import { mediansOfRounds } from '../rates.js';
-import { atLeastTimesPeer, perSecond, row } from '../report.js';
+import { mediansOfRounds, startTiming } from '../rates.js';
+import { atLeastTimesPeer, speedRow } from '../report.js';
 import { freePort, startEbbdb } from '../servers.js';
 
 const MESSAGE_COUNT = 300_000;
@@ -43,35 +48,37 @@ function consumeAll(channel, queue, count) {
 }
 
 /** From the first publish until the last acknowledgement has been taken. Each message is acknowledged by itself. */
-async function messagesPerSecond(port, count) {
-  const connect = () => amqplib.connect(`amqp://${HOST}:${port}`, { noDelay: true });
+async function speedOfMessages(broker, count) {
+  const connect = () => amqplib.connect(`amqp://${HOST}:${broker.port}`, { noDelay: true });
   const connections = [await connect(), await connect()];
   try {
     const [publisher, consumer] = [await connections[0].createConfirmChannel(), await connections[1].createChannel()];
     const { queue } = await publisher.assertQueue('bench', { durable: true });
     await consumer.prefetch(WINDOW);
-    const startedMs = performance.now();
+    const stop = startTiming(broker);
     await Promise.all([consumeAll(consumer, queue, count), publishAll(publisher, queue, count)]);
     // Closing would return whatever had not been acknowledged.
     await consumer.close();
-    const rate = (count * 1000) / (performance.now() - startedMs);
+    const speed = stop(count);
     const { messageCount } = await publisher.deleteQueue(queue);
     if (messageCount !== 0) throw new Error(`${messageCount} messages are left`);
-    return rate;
+    return speed;
   } finally {
     await Promise.all(connections.map((connection) => connection.close()));
   }
 }
 
 export async function amqp({ scratch, scaled, rounds }) {
-  const ours = await freePort();
-  await startEbbdb(scratch, '--amqp-port', ours);
-  const launch = (program, args) => scratch.launch(program, args);
-  const theirs = await startRabbitmq({ dir: scratch.directory(), freePort, launch });
-  const [ebbdb, rabbitmq] = await mediansOfRounds(rounds, async (share) => [
-    await messagesPerSecond(ours, scaled(MESSAGE_COUNT * share)),
-    await messagesPerSecond(theirs, scaled(MESSAGE_COUNT * share)),
+  const port = await freePort();
+  const ebbdb = { ...(await startEbbdb(scratch, '--amqp-port', port)), port };
+  // The last program that is launched is the broker itself.
+  let last;
+  const launch = (program, args) => (last = scratch.launch(program, args));
+  const rabbitmqPort = await startRabbitmq({ dir: scratch.directory(), freePort, launch });
+  const rabbitmq = { name: 'RabbitMQ', pid: last.pid, port: rabbitmqPort };
+  const speeds = await mediansOfRounds(rounds, async (share) => [
+    await speedOfMessages(ebbdb, scaled(MESSAGE_COUNT * share)),
+    await speedOfMessages(rabbitmq, scaled(MESSAGE_COUNT * share)),
   ]);
-  const what = 'AMQP, persistent, confirmed and acknowledged, beside RabbitMQ';
-  return [row(what, [ebbdb, rabbitmq], perSecond, atLeastTimesPeer(1.5))];
+  return [speedRow('AMQP, persistent, confirmed and acknowledged, beside RabbitMQ', speeds, atLeastTimesPeer(1.5))];
 }

@@ -1,3 +1,8 @@
+// `churn` moves a manual clock through an hour in steps of 10 s. At each step it appends 5,000 entries of 1,000 random
+// bytes across 100 streams, which keep ten minutes of entries. The server has `undo-window none`. With the default undo
+// window it keeps the whole hour's files, which were 3,111 MB, unless the disk is short. After each step it adds up the
+// sizes of the directory's files.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { KEY } from '../dataset.js';

@@ -1,11 +1,15 @@
+// `client` runs the loops of `library` through `connect` and through ioredis with automatic pipelining. Both talk to
+// the same ebbdb server, so only the clients differ. The times to import and to the first reply are medians of nine new
+// processes.
+
 import { execFileSync } from 'node:child_process';
 import { connect } from '../../dist/client/index.js';
 import { HOST } from '../client.js';
 import { KEY, numbered } from '../dataset.js';
 import { mediansOfRounds } from '../rates.js';
-import { atLeastTimesPeer, atMostTimesPeer, milliseconds, perSecond, row, whole } from '../report.js';
+import { atLeastTimesPeer, atMostTimesPeer, milliseconds, row, speedRow, whole } from '../report.js';
 import { median } from '../statistics.js';
-import { calls, callsPerSecond, IN_FLIGHT, KEY_COUNT, START_COUNT } from './library.js';
+import { calls, connectPipelined, IN_FLIGHT, KEY_COUNT, START_COUNT, speedOfCalls } from './library.js';
 
 const CALL_COUNT = 300_000;
 
@@ -25,23 +29,24 @@ function startTimes(...pieces) {
 export async function client({ servers: [server], scratch, scaled, rounds }) {
   const url = `redis://${HOST}:${server.port}`;
   const db = await connect(url);
-  const pipelined = server.client.duplicate({ enableAutoPipelining: true, commandTimeout: undefined });
-  scratch.defer(() => Promise.all([db.close(), pipelined.disconnect()]));
-  await pipelined.connect();
+  scratch.defer(() => db.close());
+  const pipelined = await connectPipelined(server, scratch);
   const keys = Array.from({ length: scaled(KEY_COUNT) }, (_, index) => numbered(KEY, index));
   const rows = [];
   for (const [name, call] of Object.entries(calls)) {
     const measure = async (each, share) => {
-      const rate = await callsPerSecond(scaled(CALL_COUNT * share), (index) => call(each, keys[index % keys.length]));
+      const speed = await speedOfCalls(server, scaled(CALL_COUNT * share), (index) =>
+        call(each, keys[index % keys.length]),
+      );
       await server.settle();
-      return rate;
+      return speed;
     };
     const medians = await mediansOfRounds(rounds, async (share) => [
       await measure(db, share),
-      await measure(pipelined, share),
+      { ...(await measure(pipelined, share)), name: 'ioredis' },
     ]);
     const what = `\`${name}\` through \`connect\`, ${whole(IN_FLIGHT)} in flight, beside pipelined ioredis on the same ebbdb`;
-    rows.push(row(what, medians, perSecond, atLeastTimesPeer(0.9)));
+    rows.push(speedRow(what, medians, atLeastTimesPeer(0.9)));
   }
   const imports = startTimes("await import('ebbdb/client')", "await import('ioredis')");
   // `ebbdb/client` puts off loading ioredis until `connect`, so the import alone would flatter it.

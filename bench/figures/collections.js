@@ -1,9 +1,15 @@
+// `collection-memory` reports the whole process's `VmRSS` once the server has settled.
+//
+// `large-hash` and `large-set` start a BGSAVE, and write to the large value while that value is being saved. The hash
+// is then flushed during the checkpoint, and the set is deleted after the checkpoint. The probe of `growth` runs from
+// the BGSAVE until the checkpoint is done and the memory has been freed.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FIELD, KEY, NUMBER, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { longestStallMs } from '../probe.js';
 import { usageOf } from '../process-usage.js';
-import { atMost, atMostTimesPeer, megabytes, milliseconds, row, whole } from '../report.js';
+import { atMost, atMostTimesPeer, megabytes, milliseconds, row, rowBeside, whole } from '../report.js';
 import { inTurn, startServers } from '../servers.js';
 
 const LARGE_COUNT = 5_000_000;
@@ -17,19 +23,31 @@ async function residentBytes(servers, count, shape) {
   return servers.map(({ pid }) => usageOf(pid).residentBytes);
 }
 
-export async function collectionMemory({ servers, scratch, scaled }) {
+export async function collectionMemory({ servers, peers, scratch, scaled }) {
   const [hashCount, memberCount] = [scaled(1_000_000), scaled(LARGE_COUNT)];
   const fields = [1, 2, 3, 4, 5].flatMap((index) => [`field:${index}`.padEnd(FIELD.length, '_'), VALUE]);
   const hashes = await residentBytes(servers, hashCount, { words: ['HSET', KEY, ...fields], reply: ':5\r\n' });
-  const sortedSet = await residentBytes(await startServers(scratch), memberCount, {
+  const sortedSet = await residentBytes(await startServers(scratch, peers), memberCount, {
     words: ['ZADD', 'sorted', `1${NUMBER}`, FIELD],
     // A prime step visits every number once, out of order.
     numberOf: (index) => (index * 7919) % memberCount,
     reply: ':1\r\n',
   });
   return [
-    row(`${whole(hashCount)} five-field hashes: resident memory`, hashes, megabytes, atMostTimesPeer(1)),
-    row(`a sorted set of ${whole(memberCount)}: resident memory`, sortedSet, megabytes, atMostTimesPeer(1)),
+    rowBeside(
+      servers,
+      `${whole(hashCount)} five-field hashes: resident memory`,
+      hashes,
+      megabytes,
+      atMostTimesPeer(0.9),
+    ),
+    rowBeside(
+      servers,
+      `a sorted set of ${whole(memberCount)}: resident memory`,
+      sortedSet,
+      megabytes,
+      atMostTimesPeer(0.9),
+    ),
   ];
 }
 

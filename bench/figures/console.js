@@ -1,3 +1,9 @@
+// The server holds 10,000,000 keys, and half of them have a lifetime. For each page of the console, the requests that
+// the page makes when it opens are sent together. The figure is the longest time until the first line of an answer.
+//
+// Then a forecast, a search for leaks and a policy preview each run to their end, and their counts are checked. The
+// second client of `mass-keys` runs throughout.
+
 import { KEY, NUMBER, numbered, SET_LONG_LIVED, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { OTHER_CLIENT, whileProbing } from '../probe.js';

@@ -1,39 +1,47 @@
-import { mediansOfRounds, redisBenchmark } from '../rates.js';
-import { atLeast, atLeastTimesPeer, perSecond, row, times } from '../report.js';
+// `default-set` runs redis-benchmark's own tests with their defaults: 3-byte values and no random keys. Each test is a
+// run of its own, so that the server's CPU time can be told apart. The geometric mean takes the faster peer of each
+// test.
+
+import { mediansOfRounds, speedOfTest } from '../rates.js';
+import { atLeast, atLeastTimesPeer, row, speedRow, times } from '../report.js';
 import { inTurn } from '../servers.js';
 
-/** All of redis-benchmark 7.0's own tests, in its order, with counts that take each about half a second. */
-const batches = [
-  { tests: 'ping,set,get,incr,lpush,rpush,lpop,rpop,sadd,hset,spop,zadd,zpopmin', requests: 400_000 },
-  { tests: 'lrange', requests: 16_000 },
-  { tests: 'mset', requests: 100_000 },
+const SIMPLE = 'PING_INLINE PING_MBULK SET GET INCR LPUSH RPUSH LPOP RPOP SADD HSET SPOP ZADD ZPOPMIN'.split(' ');
+const RANGE_LENGTHS = [100, 300, 500, 600];
+
+/** The tests in redis-benchmark's order, with counts that take each about half a second. */
+const tests = [
+  ...SIMPLE.map((name) => ({ name, flags: ['-t', name], requests: 400_000 })),
+  // redis-benchmark's own test fills the list in the same run, which would count as the CPU time of LRANGE.
+  ...RANGE_LENGTHS.map((length) => ({
+    name: `LRANGE_${length}`,
+    flags: ['LRANGE', 'ranged', 0, length - 1],
+    requests: 16_000,
+  })),
+  { name: 'MSET', flags: ['-t', 'MSET'], requests: 100_000 },
 ];
 
+const RANGED_LIST = Array(16_000).fill('VXK');
+
 export async function defaultSet({ servers, scratch, scaled, rounds }) {
-  let names;
   const medians = await mediansOfRounds(rounds, async (share) => {
     const results = await inTurn(servers, async (server) => {
-      const rates = [];
-      for (const { tests, requests } of batches) {
-        rates.push(
-          ...(await redisBenchmark(server, scratch, { pipeline: 16, requests: scaled(requests * share) }, [
-            '-t',
-            tests,
-          ])),
-        );
-      }
+      await server.client.lpush('ranged', RANGED_LIST);
+      const speeds = [];
+      for (const { flags, requests } of tests)
+        speeds.push(await speedOfTest(server, scratch, { pipeline: 16, requests: scaled(requests * share) }, flags));
       await server.client.flushall();
-      return rates.filter(([name]) => !name.includes('needed'));
+      return speeds;
     });
-    names = results[0].map(([name]) => name.split(' ')[0]);
-    return results.flat().map(([, rate]) => rate);
+    return results.flat();
   });
-  const pairs = names.map((_, index) => [medians[index], medians[names.length + index]]);
-  const mean = Math.exp(pairs.reduce((sum, [ours, theirs]) => sum + Math.log(ours / theirs), 0) / pairs.length);
+  const speeds = tests.map((_, test) => servers.map((_, server) => medians[server * tests.length + test]));
+  const ratios = speeds.map(([ours, ...theirs]) => ours.rate / Math.max(...theirs.map(({ rate }) => rate)));
+  const mean = Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
   return [
-    ...pairs.map((pair, index) =>
-      row(`redis-benchmark's ${names[index]}, pipeline 16`, pair, perSecond, atLeastTimesPeer(0.8)),
+    ...tests.map(({ name }, test) =>
+      speedRow(`redis-benchmark's ${name}, pipeline 16`, speeds[test], atLeastTimesPeer(0.8)),
     ),
-    row("redis-benchmark's tests: geometric mean of the ratios", [mean], times, atLeast(1)),
+    row("redis-benchmark's tests: geometric mean of the ratios", [mean], times, atLeast(0.95)),
   ];
 }

@@ -1,3 +1,10 @@
+// The server runs the state machine for orders in `bench/machines.js`.
+//
+// `machines-deploying` starts 1,000,000 waiting orders and 1,000 paid orders, and lists the paid orders with `MACHINE
+// LIST`. It then reloads the module with a second version while another client sends `PING`s, and migrates the waiting
+// orders while another client alternates `SET` and `GET`. The migration has a `migrate` function, and moves each
+// order's timer.
+
 import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { NUMBER, numbered } from '../dataset.js';

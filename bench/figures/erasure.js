@@ -1,10 +1,31 @@
+// `SET` is measured as in `throughput`, on two ebbdb servers. One has the default settings, and the peer has
+// `undo-window none` and `erase-within none`. The servers swap places in each round. A round is 2,500,000 SETs, which
+// is enough to start a checkpoint, and a second row counts each server's checkpoints during the rounds and the warm-up.
+//
+// `ERASE` runs on four streams that hold 10 GB together. An entry is 8 KiB of random bytes behind its number, so a
+// block holds eight entries and is stored uncompressed. Every 800th entry is deleted, which is one in each hundred
+// blocks. Four more streams, with 160 MB at any scale, lose no entry. The server has the default settings, so the
+// erasure also frees the journal that was kept for undo. The second client of `mass-keys` runs until `ERASE` replies. A
+// second `ERASE` follows, and is not timed.
+//
+// The files are observed from outside the server:
+//
+// - Before the erasure, a search of the segments for the entries' numbers tells which segments hold nothing dead.
+// - During both erasures, each segment's inode and time of creation are read every 20 ms. A change counts as a rewrite.
+//   The run fails if a segment appears or disappears.
+// - Afterwards, a search of every file must find the number of each live entry, and of no deleted entry. Every live
+//   entry is then read back and compared.
+//
+// An idle server is measured last, as in `idle`. `idle` itself runs with the default windows, which are far longer than
+// its 10 s. So here `erase-within` is set to 2 s, and a server that erased without need would be seen to write.
+
 import { randomBytes } from 'node:crypto';
 import { KEY, NUMBER, numbered, VALUE } from '../dataset.js';
 import { numbersInFiles, whileWatchingSegments } from '../files.js';
 import { load, noiseFor } from '../loader.js';
 import { OTHER_CLIENT, whileProbing } from '../probe.js';
-import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeastTimesPeer, atMost, megabytes, milliseconds, perSecond, row, whole, zero } from '../report.js';
+import { mediansOfRounds, speedOf } from '../rates.js';
+import { atLeastTimesPeer, atMost, megabytes, milliseconds, row, speedRow, whole, zero } from '../report.js';
 import { inTurn, startEbbdb } from '../servers.js';
 import { maximum, quantile } from '../statistics.js';
 import { idleRows } from './idle.js';
@@ -42,15 +63,17 @@ async function setRows({ scratch, scaled, rounds }) {
   await inTurn(servers, (server) => load(server, keyCount, { words, reply: '+OK\r\n' }));
   const before = await checkpointCounts();
   let order = servers;
-  const rates = await mediansOfRounds(rounds, async (share) => {
+  const speeds = await mediansOfRounds(rounds, async (share) => {
     order = order.toReversed();
     const requests = scaled(SETS_PER_ROUND * share);
-    const rates = await inTurn(order, (server) => rateOf(server, scratch, { words, pipeline: 16, requests, keyCount }));
-    return servers.map((server) => rates[order.indexOf(server)]);
+    const speeds = await inTurn(order, (server) =>
+      speedOf(server, scratch, { words, pipeline: 16, requests, keyCount }),
+    );
+    return servers.map((server) => speeds[order.indexOf(server)]);
   });
   const checkpoints = (await checkpointCounts()).map((count, index) => count - before[index]);
   const what = `SET, pipeline 16, ${whole(keyCount)} keys, beside an ebbdb without undo and erasure`;
-  return [row(what, rates, perSecond, atLeastTimesPeer(0.97)), row(`${what}: checkpoints`, checkpoints, whole)];
+  return [speedRow(what, speeds, atLeastTimesPeer(0.97)), row(`${what}: checkpoints`, checkpoints, whole)];
 }
 
 /** Fills some streams at the same time. Their entries are numbered from `firstNumber` on. */

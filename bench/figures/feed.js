@@ -1,3 +1,6 @@
+// For 10 s, 10,000 keys expire each second, among 1,000,000 keys that do not expire. A blocked XREADGROUP reads their
+// feed entries, which are then acknowledged. Lateness runs from the deadline until ioredis has parsed the reply.
+
 import { connect } from '../client.js';
 import { NUMBER, numbered, SET_LONG_LIVED, VALUE } from '../dataset.js';
 import { load } from '../loader.js';

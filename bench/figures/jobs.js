@@ -1,3 +1,18 @@
+// In `job-many-streams`, each of 182,000 streams gets 100 entries, five minutes apart. The streams are written in turn,
+// and each value is repeated ten times in a row. A prune job then runs once on its schedule, and must delete 89 entries
+// from each stream.
+//
+// The time runs from the start of the job's run until `JOB GET`, polled every 50 ms, shows that the run has ended.
+// Meanwhile another client repeats a SET and a GET.
+//
+// The benchmark then waits until the server has stopped reading blocks to repack them. `JOB RUN` gives the time of a
+// run "with nothing new", and INFO's `block_reads` gives the blocks that this run read.
+//
+// In `job-long-stream`, one stream has 10,000,000 entries in a single time bucket, and each value is repeated ten times
+// in a row. A prune job runs on that stream, and a digest job runs on a second stream like it. The stall is the longest
+// round trip of a PING that is sent every millisecond, until the job and the repacking after it have ended and the
+// server has settled.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KEY, NUMBER, numbered } from '../dataset.js';
 import { load } from '../loader.js';

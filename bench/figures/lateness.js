@@ -1,10 +1,26 @@
+// In `lateness`, the server holds 1,000,000 keys that live for a day, and has settled. Another 1,000 keys get deadlines
+// spread evenly over 3 s. These are the process's first expiries.
+//
+// A key's lateness is the time at which a subscriber receives the key's `expired` event, minus the key's deadline. So
+// lateness includes ebbdb's sync of the expiry, and the delivery of the event. An event that arrives before its
+// deadline is _early_. An event that has not arrived 10 s after the last deadline is _missing_, and the percentiles
+// count it as later than all others ("beyond the wait").
+//
+// `loaded-lateness` measures lateness in the same way, among 10,000,000 keys and under a write load. The benchmark
+// first finds the top write load: the rate of `SET` with `EX` on those keys at pipeline 16, measured as in
+// `throughput`. Another thread then overwrites random keys at half of that rate. It sends requests every millisecond,
+// whether or not the earlier replies have arrived. Checkpoints start whenever the server decides.
+//
+// The reported p99 is the median of the rounds' p99s. One extra round comes first and contains the process's first
+// expiries. That round has its own row.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../client.js';
 import { NUMBER, numbered, SET_LONG_LIVED, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { whileWriting } from '../paced-writer.js';
 import { rateOf } from '../rates.js';
-import { atMost, milliseconds, perSecond, row, whole, zero } from '../report.js';
+import { atMost, milliseconds, perSecond, row, rowBeside, whole, zero } from '../report.js';
 import { inTurn } from '../servers.js';
 import { median, quantile } from '../statistics.js';
 
@@ -70,17 +86,17 @@ export async function lateness({ servers, scratch, scaled }) {
   const p99s = results.map((values) => quantile(values, 0.99));
   const what = `\`expired\` events, ${whole(DUE_COUNT)} due among ${whole(count)}`;
   return [
-    row(`${what}: early`, early, whole, zero),
-    row(`${what}: missing after ${MAX_WAIT_MS / 1000} s`, missing, whole, zero),
-    row(`${what}: median lateness`, results.map(median), milliseconds),
-    row(`${what}: p99 lateness`, p99s, milliseconds, atMost(5)),
+    rowBeside(servers, `${what}: early`, early, whole, zero),
+    rowBeside(servers, `${what}: missing after ${MAX_WAIT_MS / 1000} s`, missing, whole, zero),
+    rowBeside(servers, `${what}: median lateness`, results.map(median), milliseconds),
+    rowBeside(servers, `${what}: p99 lateness`, p99s, milliseconds, atMost(3)),
   ];
 }
 
 const LOADED_COUNT = 10_000_000;
 const WRITE = { words: SET_LONG_LIVED.words, pipeline: 16, requests: 1_000_000 };
 
-/** Only ebbdb is measured, since Redis misses nearly all of these events with no load at all. */
+/** Only ebbdb is measured, since the peers miss nearly all of these events with no load at all. */
 export async function loadedLateness({ servers: [server], scratch, scaled, rounds }) {
   const keyCount = scaled(LOADED_COUNT);
   await load(server, keyCount, SET_LONG_LIVED);
@@ -103,6 +119,6 @@ export async function loadedLateness({ servers: [server], scratch, scaled, round
     row(`${what}: that load`, [rate], perSecond),
     row(`${what}: early`, [all.flat().filter((ms) => ms < 0).length], whole, zero),
     row(`${what}: p99 lateness`, [median(laterMs)], milliseconds, atMost(5)),
-    row(`${what}: p99 of the process's first expiries`, [firstMs], milliseconds),
+    row(`${what}: p99 of the process's first expiries`, [firstMs], milliseconds, atMost(5)),
   ];
 }

@@ -1,8 +1,14 @@
+// `library` runs 1,000 concurrent loops on 100,000 keys, and each loop awaits one call at a time. ebbdb is opened on a
+// directory inside the benchmark's process, and syncs its writes. ioredis has automatic pipelining turned on. ebbdb's
+// CPU time is therefore that of the whole process, with the loops, and a peer's CPU time leaves out ioredis.
+//
+// `start-up` gives the medians of nine new processes.
+
 import { execFileSync } from 'node:child_process';
 import { open } from '../../dist/index.js';
 import { KEY, numbered, VALUE } from '../dataset.js';
-import { mediansOfRounds } from '../rates.js';
-import { atLeastTimesPeer, atMost, milliseconds, perSecond, row, whole } from '../report.js';
+import { mediansOfRounds, startTiming } from '../rates.js';
+import { atLeastTimesPeer, atMost, milliseconds, row, speedRow, whole } from '../report.js';
 import { median } from '../statistics.js';
 
 export const KEY_COUNT = 100_000;
@@ -11,14 +17,14 @@ export const IN_FLIGHT = 1000;
 export const START_COUNT = 9;
 
 /** Each of the loops awaits one call at a time. */
-export async function callsPerSecond(count, call) {
+export async function speedOfCalls(server, count, call) {
   let next = 0;
-  const startMs = performance.now();
+  const stop = startTiming(server);
   const loop = async () => {
     while (next < count) await call(next++);
   };
   await Promise.all(Array.from({ length: IN_FLIGHT }, loop));
-  return (count * 1000) / (performance.now() - startMs);
+  return stop(count);
 }
 
 export const calls = {
@@ -28,25 +34,32 @@ export const calls = {
   },
 };
 
-export async function library({ servers: [, redis], scratch, scaled, rounds }) {
+export async function connectPipelined(server, scratch) {
+  const client = server.client.duplicate({ enableAutoPipelining: true, commandTimeout: undefined });
+  scratch.defer(() => client.disconnect());
+  await client.connect();
+  return client;
+}
+
+export async function library({ servers: [, ...peers], scratch, scaled, rounds }) {
   const keys = Array.from({ length: scaled(KEY_COUNT) }, (_, index) => numbered(KEY, index));
   const db = await open({ dir: scratch.directory() });
-  const pipelined = redis.client.duplicate({ enableAutoPipelining: true, commandTimeout: undefined });
-  scratch.defer(() => pipelined.disconnect());
-  await pipelined.connect();
+  const contenders = [{ server: { name: 'ebbdb', pid: process.pid }, client: db }];
+  for (const server of peers) contenders.push({ server, client: await connectPipelined(server, scratch) });
   const rows = [];
   for (const [name, call] of Object.entries(calls)) {
     const medians = await mediansOfRounds(rounds, async (share) => {
-      const rates = [];
-      for (const client of [db, pipelined])
-        rates.push(
-          await callsPerSecond(scaled(CALL_COUNT * share), (index) => call(client, keys[index % keys.length])),
+      const speeds = [];
+      for (const { server, client } of contenders) {
+        speeds.push(
+          await speedOfCalls(server, scaled(CALL_COUNT * share), (index) => call(client, keys[index % keys.length])),
         );
-      await redis.settle();
-      return rates;
+        await server.settle?.();
+      }
+      return speeds;
     });
     const what = `the library's \`${name}\`, ${whole(IN_FLIGHT)} in flight, beside pipelined ioredis`;
-    rows.push(row(what, medians, perSecond, atLeastTimesPeer(3)));
+    rows.push(speedRow(what, medians, atLeastTimesPeer(3)));
   }
   await db.close();
   return rows;

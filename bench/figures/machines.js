@@ -1,3 +1,15 @@
+// The server runs the state machine for orders in `bench/machines.js`.
+//
+// `machine-steps` uses the loader to start 50,000 orders, send each order two events, and pay each order.
+//
+// `machine-timeouts` adds 20,000 orders with a timeout of 10 ms, either one by one from 50 callers or 500 at a time. It
+// ends when the action of every timeout has been recorded as done. BullMQ does the same work with delayed jobs, and one
+// worker that runs 50 jobs at a time.
+//
+// `machines-waiting` starts 1,000,000 orders that wait for 30 days, measures the server as in `idle`, and reads
+// `VmRSS`. It then starts 1,000 more orders, and measures how long after their deadlines a subscriber hears that they
+// have finished.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Queue, Worker } from 'bullmq';
@@ -5,9 +17,9 @@ import { connect, HOST } from '../client.js';
 import { NUMBER, numbered } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
-import { mediansOfRounds } from '../rates.js';
-import { atLeast, atLeastTimesPeer, atMost, megabytes, milliseconds, perSecond, row, whole, zero } from '../report.js';
-import { startEbbdb } from '../servers.js';
+import { mediansOfRounds, startTiming } from '../rates.js';
+import { atLeast, atLeastTimesPeer, atMost, megabytes, milliseconds, row, speedRow, whole, zero } from '../report.js';
+import { inTurn, startEbbdb } from '../servers.js';
 import { quantile } from '../statistics.js';
 import { idleRows } from './idle.js';
 import { fineClock } from './lateness.js';
@@ -40,24 +52,24 @@ async function unfinishedCount(server) {
   return order[order.indexOf('unfinished') + 1];
 }
 
-async function stepsPerSecond(server, count) {
+async function speedOfSteps(server, count) {
   const shapes = [START, sending('ADD'), sending('ADD'), sending('PAY')];
-  const startedMs = performance.now();
+  const stop = startTiming(server);
   for (const shape of shapes) await load(server, count, shape);
-  const rate = (shapes.length * count * 1000) / (performance.now() - startedMs);
+  const speed = stop(shapes.length * count);
   await server.expectKeys(count, 0);
   server.expect('the count of unfinished instances', await unfinishedCount(server), 0);
   const { step, value, context } = await stateOf(server, count - 1);
   server.expect('the last instance', `${step} ${value} ${context.items}`, '3 paid 2');
   await server.client.flushall();
   await server.settle();
-  return [rate];
+  return [speed];
 }
 
 export async function machineSteps({ scratch, scaled, rounds }) {
   const server = await serve(scratch);
-  const rates = await mediansOfRounds(rounds, (share) => stepsPerSecond(server, scaled(STEPPED_COUNT * share)));
-  return [row(`durable steps over ${whole(scaled(STEPPED_COUNT))} instances`, rates, perSecond, atLeast(10_000))];
+  const speeds = await mediansOfRounds(rounds, (share) => speedOfSteps(server, scaled(STEPPED_COUNT * share)));
+  return [speedRow(`durable steps over ${whole(scaled(STEPPED_COUNT))} instances`, speeds, atLeast(10_000))];
 }
 
 /** How orders come in. Each takes their count, and a way to add one and a way to add many. */
@@ -76,11 +88,11 @@ const arrivals = {
 };
 
 /** From the first order until the last timeout has been dealt with. */
-async function ordersPerSecond(count, arrive, shop) {
-  const startedMs = performance.now();
+async function speedOfOrders(server, count, arrive, shop) {
+  const stop = startTiming(server);
   await arrive(count, shop);
   await shop.finished();
-  return (count * 1000) / (performance.now() - startedMs);
+  return stop(count);
 }
 
 async function byMachines(server, count, arrive) {
@@ -91,7 +103,7 @@ async function byMachines(server, count, arrive) {
     'order',
     JSON.stringify({ id, timeoutMs: SHORT_TIMEOUT_MS }),
   ];
-  const rate = await ordersPerSecond(count, arrive, {
+  const speed = await speedOfOrders(server, count, arrive, {
     addOne: (id) => server.client.call(...start(id)),
     addMany: (ids) => server.client.pipeline(ids.map((id) => ['call', ...start(id)])).exec(),
     async finished() {
@@ -102,7 +114,7 @@ async function byMachines(server, count, arrive) {
   server.expect('the last instance', (await stateOf(server, count - 1)).value, 'cancelled');
   await server.client.flushall();
   await server.settle();
-  return rate;
+  return speed;
 }
 
 async function byBullmq(server, count, arrive) {
@@ -116,29 +128,31 @@ async function byBullmq(server, count, arrive) {
     );
     await worker.waitUntilReady();
     const opts = { delay: SHORT_TIMEOUT_MS };
-    const rate = await ordersPerSecond(count, arrive, {
+    const speed = await speedOfOrders(server, count, arrive, {
       addOne: (id) => queue.add('timeout', { id }, opts),
       addMany: (ids) => queue.addBulk(ids.map((id) => ({ name: 'timeout', data: { id }, opts }))),
       finished: () => finished,
     });
     server.expect('the count of completed jobs', await queue.getCompletedCount(), count);
-    return rate;
+    return speed;
   } finally {
     await Promise.all([worker.close(), queue.close()]);
     await server.client.flushall();
-    await server.settle();
   }
 }
 
-export async function machineTimeouts({ servers: [, redis], scratch, scaled, rounds }) {
+export async function machineTimeouts({ servers: [, ...peers], scratch, scaled, rounds }) {
   const server = await serve(scratch);
   const rows = [];
   for (const [how, arrive] of Object.entries(arrivals)) {
-    const rates = await mediansOfRounds(rounds, async (share) => {
+    const speeds = await mediansOfRounds(rounds, async (share) => {
       const count = scaled(TIMEOUT_COUNT * share);
-      return [await byMachines(server, count, arrive), await byBullmq(redis, count, arrive)];
+      return [
+        await byMachines(server, count, arrive),
+        ...(await inTurn(peers, (peer) => byBullmq(peer, count, arrive))),
+      ];
     });
-    rows.push(row(`orders that time out, added ${how}: machines, and BullMQ`, rates, perSecond, atLeastTimesPeer(3)));
+    rows.push(speedRow(`orders that time out, added ${how}: machines, and BullMQ`, speeds, atLeastTimesPeer(3)));
   }
   return rows;
 }

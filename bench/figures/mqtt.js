@@ -1,9 +1,14 @@
+// In `mqtt`, mqtt.js publishes 100-byte messages over MQTT 3.1.1 to one subscriber with a persistent session. A round
+// ends when every message has been acknowledged to its publisher and has reached the subscriber exactly once. mosquitto
+// has persistence turned on, allows 1,024 messages in flight, and has no limit on its queue. It does not sync any
+// message to disk.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import mqtt from 'mqtt';
 import { HOST } from '../client.js';
-import { mediansOfRounds } from '../rates.js';
-import { atLeastTimesPeer, perSecond, row } from '../report.js';
+import { mediansOfRounds, startTiming } from '../rates.js';
+import { atLeastTimesPeer, speedRow } from '../report.js';
 import { freePort, startEbbdb } from '../servers.js';
 
 const PAYLOAD_BYTES = 100;
@@ -32,9 +37,10 @@ async function startMosquitto(scratch) {
     'log_dest stderr',
   ];
   fs.writeFileSync(path.join(dir, 'mosquitto.conf'), `${lines.join('\n')}\n`);
-  const command = `PATH="$PATH:/usr/sbin" exec mosquitto -c "$0" 2>&1`;
-  await scratch.launch('sh', ['-c', command, path.join(dir, 'mosquitto.conf')]).printed(/ running/);
-  return { name: 'Mosquitto', port };
+  const command = 'exec mosquitto -c "$0" 2>&1';
+  const { pid, printed } = scratch.launch('sh', ['-c', command, path.join(dir, 'mosquitto.conf')]);
+  await printed(/ running/);
+  return { name: 'mosquitto', pid, port };
 }
 
 async function connect({ port }, options) {
@@ -44,7 +50,7 @@ async function connect({ port }, options) {
 }
 
 /** From the first message sent until each has been acknowledged to its publisher and has reached the subscriber. */
-async function messagesPerSecond(broker, { publisherCount, window }, count) {
+async function speedOfMessages(broker, { publisherCount, window }, count) {
   const reader = await connect(broker, { clientId: 'reader', clean: false });
   const publishers = await Promise.all(Array.from({ length: publisherCount }, () => connect(broker)));
   let timer;
@@ -67,15 +73,15 @@ async function messagesPerSecond(broker, { publisherCount, window }, count) {
         await publisher.publishAsync(topic, payload, { qos: 1 });
       }
     };
-    const startedMs = performance.now();
+    const stop = startTiming(broker);
     const sends = publishers.flatMap((each, index) =>
       Array.from({ length: window }, () => send(each, `bench/${index}`)),
     );
     await Promise.all([received, ...sends]);
-    const rate = (count * 1000) / (performance.now() - startedMs);
+    const speed = stop(count);
     // Its last acknowledgements are then in, and nothing is left for the next round.
     await reader.unsubscribeAsync('bench/+');
-    return rate;
+    return speed;
   } finally {
     clearTimeout(timer);
     await Promise.all([reader, ...publishers].map((client) => client.endAsync(true)));
@@ -85,20 +91,18 @@ async function messagesPerSecond(broker, { publisherCount, window }, count) {
 export async function mqttRates({ scratch, scaled, rounds }) {
   const port = await freePort();
   const server = await startEbbdb(scratch, '--mqtt-port', port);
-  const brokers = [{ name: 'ebbdb', port }, await startMosquitto(scratch)];
+  const brokers = [{ ...server, port }, await startMosquitto(scratch)];
   const rows = [];
   for (const shape of SHAPES) {
-    const [ours, theirs] = await mediansOfRounds(rounds, async (share) => {
+    const speeds = await mediansOfRounds(rounds, async (share) => {
       const each = [];
       for (const broker of brokers) {
-        each.push(await messagesPerSecond(broker, shape, scaled(shape.messageCount * share)));
+        each.push(await speedOfMessages(broker, shape, scaled(shape.messageCount * share)));
         await server.settle();
       }
       return each;
     });
-    rows.push(
-      row(`MQTT QoS 1, ${shape.what}, beside mosquitto`, [ours, theirs], perSecond, atLeastTimesPeer(TARGET_SHARE)),
-    );
+    rows.push(speedRow(`MQTT QoS 1, ${shape.what}, beside mosquitto`, speeds, atLeastTimesPeer(TARGET_SHARE)));
   }
   return rows;
 }

@@ -1,9 +1,17 @@
+// `policy-speed` compares two databases of one ebbdb server. One database has 100 policies, and in the other database
+// each command gives the lifetime itself.
+//
+// `policy-memory` gives a peer the same hash as ebbdb, plus a companion key with a TTL for each field.
+//
+// `new-policy` times POLICY SET, which replies once every key has its lifetime. The second client of `mass-keys` runs
+// meanwhile.
+
 import { FIELD, KEY, LONG_LIFETIME, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { OTHER_CLIENT, whileProbing } from '../probe.js';
 import { usageOf } from '../process-usage.js';
 import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeast, atMost, atMostTimesPeer, megabytes, milliseconds, row, times, whole } from '../report.js';
+import { atLeast, atMost, atMostTimesPeer, megabytes, milliseconds, row, rowBeside, times, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 import { quantile } from '../statistics.js';
 
@@ -52,7 +60,7 @@ export async function policySpeed({ servers: [server], scratch, scaled, rounds }
   return rows;
 }
 
-/** Redis has the same hash, and for each field an empty-looking companion key with a TTL. */
+/** A peer has the same hash, and for each field an empty-looking companion key with a TTL. */
 export async function policyMemory({ servers, scaled }) {
   const count = scaled(COUNT);
   const [ebbdb] = servers;
@@ -67,13 +75,15 @@ export async function policyMemory({ servers, scaled }) {
   });
   const what = `${whole(count)} fields with \`element-ttl\`, beside companion keys`;
   return [
-    row(
+    rowBeside(
+      servers,
       `${what}: growth of \`used_memory\``,
       growths.map(([usedBytes]) => usedBytes),
       megabytes,
       atMostTimesPeer(0.4),
     ),
-    row(
+    rowBeside(
+      servers,
       `${what}: growth of resident memory`,
       growths.map(([, residentBytes]) => residentBytes),
       megabytes,

@@ -1,7 +1,17 @@
+// In `queue-delays`, 1,000,000 messages are delayed for a day. The messages whose delay ends during the benchmark lie
+// in 100 places among those, and their bodies are on disk. Lateness runs until ioredis has parsed the reply to a
+// blocked `QPOP`. Each message is acknowledged.
+//
+// `queue-backlog` divides the whole process's `VmRSS` by the number of messages.
+//
+// `small-queues` divides the growth of `used_memory` and of `VmRSS` by the number of queues. The keys are included.
+
 import { connect } from '../client.js';
+import { KEY, numbered, VALUE } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
-import { atMost, milliseconds, perSecond, row, whole, zero } from '../report.js';
+import { startTiming } from '../rates.js';
+import { atMost, milliseconds, row, speedRow, whole, zero } from '../report.js';
 import { quantile } from '../statistics.js';
 import { fineClock } from './lateness.js';
 
@@ -61,18 +71,34 @@ export async function queueDelays({ servers: [server], scratch, scaled }) {
 
 export async function queueBacklog({ servers: [server], scaled }) {
   const count = scaled(10_000_000);
-  let startMs = performance.now();
+  const stop = startTiming(server);
   await load(server, count, { words: ['QPUSH', 'q', BODY] });
-  const rate = (count * 1000) / (performance.now() - startMs);
+  const speed = stop(count);
   await server.settle();
   server.expect('the count of ready messages', (await infoOf(server, 'q')).ready, count);
   const eachBytes = usageOf(server.pid).residentBytes / count;
-  startMs = performance.now();
+  const startMs = performance.now();
   server.expect('the count of purged messages', await server.client.call('QPURGE', 'q'), count);
   const what = `a backlog of ${whole(count)} 100-byte messages`;
   return [
     row(`${what}: resident bytes each`, [eachBytes], (bytes) => bytes.toFixed(1), atMost(40)),
-    row(`${what}: QPUSH, pipelined`, [rate], perSecond),
+    speedRow(`${what}: QPUSH, pipelined`, [speed]),
     row(`${what}: QPURGE`, [performance.now() - startMs], milliseconds),
+  ];
+}
+
+export async function smallQueues({ servers: [server], scaled }) {
+  const count = scaled(1_000_000);
+  const used = async () => [(await server.info('memory')).used_memory, usageOf(server.pid).residentBytes];
+  const before = await used();
+  await load(server, count, { words: ['QPUSH', KEY, VALUE] });
+  await server.settle();
+  await server.expectKeys(count, 0);
+  const [usedBytes, residentBytes] = (await used()).map((sizeBytes, index) => (sizeBytes - before[index]) / count);
+  server.expect('the count of ready messages', (await infoOf(server, numbered(KEY, count - 1))).ready, 1);
+  const what = `${whole(count)} queues of one ${VALUE.length}-byte message`;
+  return [
+    row(`${what}: bytes of \`used_memory\` each`, [usedBytes], whole, atMost(400)),
+    row(`${what}: resident bytes each`, [residentBytes], whole, atMost(400)),
   ];
 }

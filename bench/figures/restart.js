@@ -1,6 +1,9 @@
+// `restart` saves 10,000,000 keys with TTLs. It then kills each server in turn, starts the server again, and measures
+// the time until the server says that it is ready. A peer loads its RDB file. The files are in the page cache.
+
 import { SET_LONG_LIVED } from '../dataset.js';
 import { load } from '../loader.js';
-import { atMostTimesPeer, milliseconds, row, whole } from '../report.js';
+import { atMostTimesPeer, milliseconds, rowBeside, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 import { median } from '../statistics.js';
 
@@ -17,11 +20,19 @@ export async function restart({ servers, scaled, rounds }) {
   const timesMs = servers.map(() => []);
   for (let round = 0; round < rounds; round++) {
     for (const [index, server] of running.entries()) {
-      // Without its log, Redis loads the RDB file.
-      running[index] = await server.restart(...(server.name === 'Redis' ? ['--appendonly', 'no'] : []));
+      // Without its log, a peer loads the RDB file.
+      running[index] = await server.restart(...(server.name === 'ebbdb' ? [] : ['--appendonly', 'no']));
       await running[index].expectKeys(count, count);
       timesMs[index].push(running[index].startUpMs);
     }
   }
-  return [row(`a restart with ${whole(count)} keys with TTLs`, timesMs.map(median), milliseconds, atMostTimesPeer(1))];
+  return [
+    rowBeside(
+      servers,
+      `a restart with ${whole(count)} keys with TTLs`,
+      timesMs.map(median),
+      milliseconds,
+      atMostTimesPeer(1),
+    ),
+  ];
 }

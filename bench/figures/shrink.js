@@ -1,8 +1,11 @@
+// `shrink` gives the same deadline to nine in every ten of 10,000,000 keys, scattered evenly. It compares `VmRSS` a
+// minute after the deadline with `VmRSS` at the deadline.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KEY, SET_LONG_LIVED } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
-import { atMost, row, times, whole } from '../report.js';
+import { atMost, rowBeside, times, whole } from '../report.js';
 import { inTurn } from '../servers.js';
 
 const KEY_COUNT = 10_000_000;
@@ -37,5 +40,5 @@ export async function shrink({ servers, scaled }) {
   const count = scaled(KEY_COUNT);
   const shares = await inTurn(servers, (server) => measure(server, count, scaled(WAIT_MS)));
   const what = `a minute after 90% of ${whole(count)} keys expire at random: resident memory over that before`;
-  return [row(what, shares, times, atMost(0.3))];
+  return [rowBeside(servers, what, shares, times, atMost(0.3))];
 }

@@ -1,7 +1,12 @@
+// `spill` writes 1,000,000 values of 4,000 random bytes. It reads each value back once, in a random order and with four
+// MGETs of 50 keys in flight, and compares the value. It then measures lateness on 1,000 keys whose values are on disk.
+// Memory is the whole process's `VmRSS` once the server has settled.
+
 import { KEY, numbered } from '../dataset.js';
 import { load, noiseFor } from '../loader.js';
 import { usageOf } from '../process-usage.js';
-import { atMost, megabytes, milliseconds, perSecond, row } from '../report.js';
+import { startTiming } from '../rates.js';
+import { atLeast, atMost, megabytes, milliseconds, row, speedRow } from '../report.js';
 import { startEbbdb } from '../servers.js';
 import { quantile } from '../statistics.js';
 import { latenessesOf } from './lateness.js';
@@ -11,20 +16,31 @@ const DUE_COUNT = 1000;
 const READERS = 4;
 const READ_LENGTH = 50;
 
-/** Reads every value once, and compares it. */
-async function readsPerSecond(server, count) {
-  const startedMs = performance.now();
+/** The numbers below `count`, in a random order. */
+function shuffled(count) {
+  const numbers = [];
+  for (let number = 0; number < count; number++) {
+    const place = Math.floor(Math.random() * (number + 1));
+    [numbers[number], numbers[place]] = [numbers[place], number];
+  }
+  return numbers;
+}
+
+/** Reads the value of each number in `order`, and compares it. */
+async function speedOfReads(server, order) {
+  const stop = startTiming(server);
   let next = 0;
   const read = async () => {
-    while (next < count) {
-      const indexes = Array.from({ length: Math.min(READ_LENGTH, count - next) }, () => next++);
+    while (next < order.length) {
+      const indexes = order.slice(next, next + READ_LENGTH);
+      next += READ_LENGTH;
       const values = await server.client.mgetBuffer(indexes.map((index) => numbered(KEY, index)));
       const wrong = indexes.find((index, at) => !values[at]?.equals(noiseFor(index, VALUE_BYTES)));
       server.expect('the first key with a wrong value', wrong, undefined);
     }
   };
   await Promise.all(Array.from({ length: READERS }, read));
-  return (count * 1000) / (performance.now() - startedMs);
+  return stop(order.length);
 }
 
 export async function spill({ scratch, scaled }) {
@@ -32,11 +48,12 @@ export async function spill({ scratch, scaled }) {
   const limit = `${scaled(512)}mb`;
   const server = await startEbbdb(scratch, '--maxmemory', limit);
   await load(server, count, { words: ['SET', KEY, '~'.repeat(VALUE_BYTES)], reply: '+OK\r\n', pipelineLength: 50 });
-  const rate = await readsPerSecond(server, count);
+  const order = shuffled(count);
+  const speed = await speedOfReads(server, order);
   await server.settle();
   await server.expectKeys(count, 0);
   // These were read longest ago, and so are on disk.
-  const keys = Array.from({ length: DUE_COUNT }, (_, index) => numbered(KEY, index));
+  const keys = order.slice(0, DUE_COUNT).map((index) => numbered(KEY, index));
   const latenessesMs = await latenessesOf(server, scratch, keys, (key, deadlineMs) => ['PEXPIREAT', key, deadlineMs]);
   server.expect('the count of early events', latenessesMs.filter((ms) => ms < 0).length, 0);
   const { residentBytes, peakResidentBytes } = usageOf(server.pid);
@@ -44,7 +61,7 @@ export async function spill({ scratch, scaled }) {
   return [
     row(`${what}: resident memory`, [residentBytes], megabytes, atMost(700e6)),
     row(`${what}: its peak`, [peakResidentBytes], megabytes, atMost(700e6)),
-    row(`${what}: reading them all`, [rate], perSecond),
+    speedRow(`${what}: scattered reads`, [speed], atLeast(30_000)),
     row(`${what}: p99 lateness`, [quantile(latenessesMs, 0.99)], milliseconds, atMost(10)),
   ];
 }

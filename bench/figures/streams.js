@@ -1,11 +1,34 @@
+// A stream entry is one field of 100 bytes, and the loader makes 40 of those bytes random.
+//
+// `stream-speed` measures XADD on one stream, as in `throughput`. Its reader asks for XRANGE pages of 1,000 entries,
+// one page at a time, and parses only each page's count and last id. So the figure measures the server alone. A real
+// client parses everything, which brings the ratio closer to 1.
+//
+// `long-stream` compares the servers' `VmRSS` once they have settled.
+//
+// `many-streams` appends to all of its streams in turn, under `max-age 1d`. That is the worst order for ebbdb, because
+// blocks go to disk while they are small and must be merged afterwards. Once the server has been at rest for 4 s, it is
+// measured as in `idle`, and every 97th stream is read back.
+
 import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HOST } from '../client.js';
 import { EVENT, KEY, numbered } from '../dataset.js';
 import { load } from '../loader.js';
 import { usageOf } from '../process-usage.js';
-import { mediansOfRounds, rateOf } from '../rates.js';
-import { atLeastTimesPeer, atMostTimesPeer, megabytes, milliseconds, perSecond, row, under, whole } from '../report.js';
+import { mediansOfRounds, speedOf, startTiming } from '../rates.js';
+import {
+  atLeastTimesPeer,
+  atMost,
+  atMostTimesPeer,
+  megabytes,
+  milliseconds,
+  row,
+  rowBeside,
+  speedRow,
+  under,
+  whole,
+} from '../report.js';
 import { inTurn } from '../servers.js';
 import { idleRows } from './idle.js';
 
@@ -21,10 +44,10 @@ const PAGE_END = '+PONG\r\n';
 const append = (key) => ({ words: ['XADD', key, '*', ...EVENT] });
 
 /** Reads the whole stream by XRANGE, a page at a time. It parses only each page's count and last id. */
-async function entriesPerSecond(server, key, expectedCount) {
+async function speedOfReading(server, key, expectedCount) {
   const socket = net.connect({ port: server.port, host: HOST, noDelay: true });
   const ask = (start) => socket.write(`XRANGE ${key} ${start} + COUNT ${PAGE_LENGTH}\r\nPING\r\n`);
-  const startedMs = performance.now();
+  const stop = startTiming(server);
   let count = 0;
   let head = '';
   let tail = '';
@@ -40,23 +63,26 @@ async function entriesPerSecond(server, key, expectedCount) {
     [head, tail] = ['', ''];
   }
   server.expect('the count of entries read', count, expectedCount);
-  return (count * 1000) / (performance.now() - startedMs);
+  return stop(count);
 }
 
 export async function streamSpeed({ servers, scratch, scaled, rounds }) {
   const count = scaled(1_000_000);
   await inTurn(servers, (server) => load(server, count, append('read')));
-  const reads = await mediansOfRounds(rounds, () =>
-    inTurn(servers, (server) => entriesPerSecond(server, 'read', count)),
-  );
+  const reads = await mediansOfRounds(rounds, () => inTurn(servers, (server) => speedOfReading(server, 'read', count)));
   const appends = await mediansOfRounds(rounds, (share) =>
     inTurn(servers, (server) =>
-      rateOf(server, scratch, { ...append('written'), pipeline: 16, requests: scaled(share * 1_000_000), keyCount: 1 }),
+      speedOf(server, scratch, {
+        ...append('written'),
+        pipeline: 16,
+        requests: scaled(share * 1_000_000),
+        keyCount: 1,
+      }),
     ),
   );
   return [
-    row('XADD, 100-byte entries, pipeline 16', appends, perSecond, atLeastTimesPeer(1)),
-    row(`reading ${whole(count)} entries in order`, reads, perSecond, atLeastTimesPeer(0.8)),
+    speedRow('XADD, 100-byte entries, pipeline 16', appends, atLeastTimesPeer(1)),
+    speedRow(`reading ${whole(count)} entries in order`, reads, atLeastTimesPeer(0.8)),
   ];
 }
 
@@ -67,7 +93,15 @@ export async function longStream({ servers, scaled }) {
     server.expect('the length', await server.client.xlen('long'), count);
   });
   const resident = servers.map(({ pid }) => usageOf(pid).residentBytes);
-  return [row(`${whole(count)} entries in one stream: resident memory`, resident, megabytes, atMostTimesPeer(0.15))];
+  return [
+    rowBeside(
+      servers,
+      `${whole(count)} entries in one stream: resident memory`,
+      resident,
+      megabytes,
+      atMostTimesPeer(0.15),
+    ),
+  ];
 }
 
 /** How long it takes until the server stays under a twentieth of a core. */
@@ -96,7 +130,7 @@ export async function manyStreams({ servers: [server], scaled }) {
   }
   return [
     row(`${what}: open files`, [openFileCount], whole, under(100)),
-    row(`${what}: resident memory`, [residentBytes], megabytes),
+    row(`${what}: resident memory`, [residentBytes], megabytes, atMost(350e6)),
     row(`${what}: merging small blocks after the load`, [tidyingMs], milliseconds),
     ...idle,
   ];

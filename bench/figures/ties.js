@@ -1,3 +1,11 @@
+// The rates are of `SET` on one ebbdb server, in interleaved rounds. Each round begins with an empty database, and has
+// 1,000,000 writes with a pipeline or 200,000 without. It draws from as many keys, so about two thirds of its writes
+// create a key. Under the policy, each new key also gets an owner of its own, which is the most work that the policy
+// can cause.
+//
+// The memory for a tie is the growth of `used_memory` when 200,000 keys are tagged, less each owner's name once. The
+// large owner's memory counts as back when 98% of it is. Meanwhile another client alternates `SET` and `GET`.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KEY, NUMBER, numbered, VALUE } from '../dataset.js';
 import { load } from '../loader.js';

@@ -1,3 +1,6 @@
+// `undo` writes 1,000,000 keys with TTLs, and sends `FLUSHALL`. It then runs `ebbdb undo` on the same machine, and
+// measures the time from that command's launch to its exit. The peers have no such feature.
+
 import { SET_LONG_LIVED } from '../dataset.js';
 import { load } from '../loader.js';
 import { atMost, milliseconds, row, whole } from '../report.js';
