@@ -7,9 +7,10 @@ import { err, errors } from './errors.ts';
 const MAX_EXACT_INTEGER = 2 ** 62;
 
 /**
- * Up to this many digits, both the digits and the power of ten are exact doubles, so dividing them rounds correctly.
+ * Up to this many digits, the power of ten is an exact double. If the digits are a safe integer too, dividing them rounds
+ * correctly.
  */
-const MAX_SHORT_DIGITS = 15;
+const MAX_SHORT_DIGITS = 17;
 
 const [MINUS, POINT, ZERO] = Buffer.from('-.0');
 
@@ -63,6 +64,7 @@ function readShort({ bytes, start, end }: Slice): number | undefined {
     } else if (bytes[at] === POINT && scale === 0 && at > first) scale = 1;
     else return undefined;
   }
+  if (digits > Number.MAX_SAFE_INTEGER) return undefined;
   return (first === start ? digits : -digits) / (scale || 1);
 }
 

@@ -33,10 +33,12 @@ export function recordResult(lua: Stack, tape: Tape, protocol: 2 | 3, depth = 0)
 }
 
 function recordTable(lua: Stack, tape: Tape, protocol: 2 | 3, depth: number): void {
-  const error = errorOfTable(lua);
+  const isPlain = lua.hasOnlyItems(-1);
+  const error = isPlain ? undefined : errorOfTable(lua);
   if (error !== undefined && depth === 0) throw error;
   const { top } = lua;
-  if (error !== undefined) tape.error(error);
+  if (isPlain) recordItems(lua, tape, protocol, depth + 1);
+  else if (error !== undefined) tape.error(error);
   else if (takes(lua, 'ok', Type.string)) tape.status(lua.text(-1));
   else if (takes(lua, 'double', Type.number)) tape.double(lua.number(-1));
   else if (takes(lua, 'big_number', Type.string)) tape.bigNumber(lua.text(-1).replace(/[\r\n]/g, ' '));

@@ -43,7 +43,7 @@ export class Sandbox {
 
   constructor(binary: LuaBinary, host: Host, checkTime: () => void) {
     const machine = new Machine(binary, checkTime);
-    this.lua = new Stack(machine, machine.c.luaL_newstate());
+    this.lua = new Stack(machine, machine.state);
     this.environment = new Environment(this.lua, host);
     this.frame = machine.c.malloc(Frame.sizeBytes);
     this.lua.pushFunction(this.lua.register((lua) => this.notePosition(lua)));
@@ -92,6 +92,7 @@ export class Sandbox {
     if (reference === undefined) throw err('Function not found');
     environment.run = run;
     this.position = '';
+    lua.machine.nursery.open();
     lua.pushKept(reference);
     this.pushList(keys);
     this.pushList(values);
@@ -113,6 +114,7 @@ export class Sandbox {
   settle(): boolean {
     const { lua } = this;
     lua.top = HANDLER;
+    lua.machine.nursery.close();
     this.environment.restore();
     if (lua.machine.heap.length <= this.keptBytes) return true;
     this.keptBytes = lua.machine.heap.length;

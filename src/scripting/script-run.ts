@@ -78,7 +78,7 @@ export class ScriptRun {
       throw engine.fail(thrown);
     }
     engine.assertRunning();
-    // The dispatcher reads the clock only after a command that has run, so its reading may be stale after an error.
+    // The dispatcher reads the clock every few commands that it runs, so a run of refused commands would never be noticed.
     this.checkTime(this.tape.isError ? engine.host.loop.elapsedMs() : dispatcher.stopwatch.clockMs);
   }
 
@@ -120,12 +120,11 @@ export class ScriptRun {
 
   private refusalOf(command: CommandEntry<Client>): CommandError | undefined {
     const { client } = this;
-    const { flags } = command.spec;
     if (!command.accepts(client.args.count)) return err('Wrong number of args calling Redis command from script');
-    if (flags.includes('noscript')) return err('This Redis command is not allowed from script');
+    if (!command.suitsScripts) return err('This Redis command is not allowed from script');
     const refusal = this.host.dispatcher.refusalOf(client, command);
     if (refusal !== undefined) return refusal;
-    if (this.isReadOnly && (command.isWrite || flags.includes('may_replicate'))) {
+    if (this.isReadOnly && (command.isWrite || command.spec.flags.includes('may_replicate'))) {
       return err('Write commands are not allowed from read-only scripts.');
     }
     return command.isWrite ? this.lackOfRoom(command) : undefined;

@@ -122,8 +122,11 @@ export class Dispatcher {
       this.replyError(client, refusal);
       return false;
     }
+    const { stopwatch } = this;
+    const isScripted = client.caller !== undefined;
+    const weight = isScripted ? stopwatch.weightOf(command, args) : 1;
     // The time that a script spent since its last command is not charged to this command.
-    const startMs = client.caller === undefined ? this.stopwatch.clockMs : this.engine.host.loop.elapsedMs();
+    const startMs = isScripted && weight > 0 ? this.engine.host.loop.elapsedMs() : stopwatch.clockMs;
     let hasSucceeded = true;
     try {
       if (command.isWrite && this.engine.gate.isOverfull)
@@ -136,7 +139,8 @@ export class Dispatcher {
       this.replyFailure(client, command, error);
       hasSucceeded = false;
     }
-    this.account(client, command, args, startMs);
+    this.count(client, command, args);
+    if (weight > 0) stopwatch.endNested(client, command, args, startMs, weight);
     return hasSucceeded;
   }
 
@@ -261,12 +265,16 @@ export class Dispatcher {
   }
 
   account(client: Client, command: CommandEntry<Client>, args: Args, startMs: number): void {
-    const { monitors } = this.parts;
-    if (monitors.count > 0) monitors.show(client, args);
-    command.calls++;
+    this.count(client, command, args);
     if (this.current !== undefined) this.stopwatch.endNested(client, command, args, startMs);
     else if (this.pipelining === client && command.isFast) this.stopwatch.leaveUntimed(client, command, args);
     else this.stopwatch.end(client, command, args, startMs);
+  }
+
+  private count(client: Client, command: CommandEntry<Client>, args: Args): void {
+    const { monitors } = this.parts;
+    if (monitors.count > 0) monitors.show(client, args);
+    command.calls++;
   }
 
   replyFailure(client: Client, command: CommandEntry<Client>, error: CommandError): void {

@@ -19,6 +19,14 @@ const MAX_UNTIMED_COMMANDS = 8;
 const MIN_SLOW_MS_FOR_UNTIMED = 1;
 export const MAX_UNTIMED_BYTES = 4096;
 
+/**
+ * A script's own work lies between its commands, so timing one of them takes two readings. Once such a small, fast command
+ * has run often, only one call in this many is timed, and stands for the others. The number is a prime, so that a script
+ * that repeats a few calls does not always have the same call timed.
+ */
+const SAMPLED_CALLS = 13;
+const MIN_CALLS_FOR_SAMPLING = 1000;
+
 export interface StopwatchParts {
   readonly engine: Engine;
   readonly latency: LatencyMonitor;
@@ -58,8 +66,18 @@ export class Stopwatch {
   }
 
   /** For a command of a transaction or a script, throughout which the engine's time stands still. */
-  endNested(client: Client, command: CommandEntry, args: Args, startMs: number): void {
-    command.elapsedMs += this.lap(client, command, args, startMs);
+  endNested(client: Client, command: CommandEntry, args: Args, startMs: number, weight = 1): void {
+    command.elapsedMs += this.lap(client, command, args, startMs) * weight;
+  }
+
+  /** For a command that a script is about to run: how many calls its time stands for, or 0 if it is not to be timed. */
+  weightOf(command: CommandEntry, args: Args): number {
+    const isSampled =
+      command.isFast &&
+      command.calls >= MIN_CALLS_FOR_SAMPLING &&
+      args.sizeBytes <= MAX_UNTIMED_BYTES &&
+      this.slowMs >= MIN_SLOW_MS_FOR_UNTIMED;
+    return !isSampled ? 1 : command.calls % SAMPLED_CALLS === 0 ? SAMPLED_CALLS : 0;
   }
 
   /** Like `end`, but puts off reading the clock. The caller must call `read` later. */

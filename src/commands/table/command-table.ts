@@ -27,6 +27,7 @@ export class CommandEntry<C extends Context = never> {
   /** The command creates no key, so it can treat an expired key as missing even while the expiry is postponed. */
   readonly onlyLooks: boolean;
   readonly needsAuth: boolean;
+  readonly suitsScripts: boolean;
   readonly isAdmin: boolean;
   /**
    * The command can change keys that it does not name, now or later, as a policy does, or can read their past. So it
@@ -58,6 +59,7 @@ export class CommandEntry<C extends Context = never> {
     this.needsRoom = spec.flags.includes('denyoom');
     this.onlyLooks = this.isReadOnly || spec.onlyDeletes === true;
     this.needsAuth = !spec.flags.includes('no_auth');
+    this.suitsScripts = !spec.flags.includes('noscript');
     this.isAdmin = spec.flags.includes('admin');
     this.governsKeys = (this.isAdmin && this.isWrite) || spec.needsEveryKey === true;
     this.subcommands =

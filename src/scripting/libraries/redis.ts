@@ -117,7 +117,8 @@ function callCommand(lua: Stack, run: ScriptRun, args: Args): boolean {
   run.call(args);
   if (tape.isOverfull) throw outOfMemory();
   lua.top = 0;
-  pushReply(lua, tape.read(), tape.protocol);
+  if (tape.isError || !lua.ignoresResults) pushReply(lua, tape.read(), tape.protocol);
+  else lua.pushNil();
   return !tape.isError;
 }
 

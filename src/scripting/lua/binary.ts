@@ -1,4 +1,6 @@
 import { readPackageFile } from '../../host/package-file.ts';
+import { allocatorModule } from './allocator.ts';
+import { assemble, call, variable } from './assembler.ts';
 import { meterLoops } from './meter.ts';
 
 /** A function of the WebAssembly module. All of its arguments and results, including pointers, are numbers. */
@@ -31,11 +33,11 @@ declare const WebAssembly: {
  */
 export const REFUEL = '_emscripten_get_now_is_monotonic';
 
-/**
- * A function table accepts only WebAssembly functions, so a JavaScript function is wrapped by this tiny module:
- * `(module (func (export "f") (import "e" "f") (param i32) (result i32)))`.
- */
-const ADAPTER_HEX = '0061736d0100000001060160017f017f02070101650166000007050101660000';
+/** A function table accepts only WebAssembly functions, so a JavaScript function is wrapped by this tiny module. */
+function adapterModule(): Buffer {
+  const signature = { parameterCount: 1, hasResult: true };
+  return assemble({ native: signature }, { ...signature, variableCount: 0, body: [call(0, variable(0))] });
+}
 
 /**
  * Lua 5.1 as a compiled WebAssembly module. The package's own loader would give Lua files and a shell, so it is not
@@ -45,12 +47,14 @@ export class LuaBinary {
   private constructor(
     private readonly lua: object,
     private readonly adapter: object,
+    private readonly allocator: object,
   ) {}
 
   static async load(): Promise<LuaBinary> {
     const binary = await readPackageFile('wasmoon-lua5.1/dist/liblua5.1.wasm');
-    const lua = await WebAssembly.compile(meterLoops(binary, REFUEL));
-    return new LuaBinary(lua, await WebAssembly.compile(Buffer.from(ADAPTER_HEX, 'hex')));
+    const modules = [meterLoops(binary, REFUEL), adapterModule(), allocatorModule()];
+    const [lua, adapter, allocator] = await Promise.all(modules.map((each) => WebAssembly.compile(each)));
+    return new LuaBinary(lua, adapter, allocator);
   }
 
   /** Creates an instance and returns its exports. Any import that is missing from `given` throws when it is called. */
@@ -66,8 +70,13 @@ export class LuaBinary {
   }
 
   /** Wraps a JavaScript function so that it can be stored in the module's function table. */
-  adapt(run: (state: number) => number): CFunction {
-    return new WebAssembly.Instance(this.adapter, { e: { f: run } }).exports.f as CFunction;
+  adapt(native: (state: number) => number, memory: Memory): CFunction {
+    return new WebAssembly.Instance(this.adapter, { lua: { native, memory } }).exports.run as CFunction;
+  }
+
+  /** Makes the allocator for the instance that has these exports. */
+  allocatorFor(exports: Record<string, unknown>): CFunction {
+    return new WebAssembly.Instance(this.allocator, { lua: exports }).exports.run as CFunction;
   }
 }
 

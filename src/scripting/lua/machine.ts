@@ -1,15 +1,15 @@
 import { CommandError } from '../../requests/errors.ts';
 import { MAX_LUA_BYTES } from '../limits.ts';
+import { Nursery } from './allocator.ts';
 import { type CFunction, type FunctionTable, type LuaBinary, type Memory, REFUEL } from './binary.ts';
 
 // biome-ignore format: one line for each area of the interface
 const C_FUNCTIONS = [
   'malloc', 'free', 'stackSave', 'stackRestore', 'setThrew', 'emscripten_stack_init', '__wasm_call_ctors',
-  'luaL_newstate', 'luaopen_base', 'luaopen_table', 'luaopen_string', 'luaopen_math', 'lua_gc',
-  'lua_gettop', 'lua_settop', 'lua_checkstack', 'lua_insert', 'lua_replace', 'lua_pushvalue', 'lua_concat',
-  'lua_type', 'lua_isnumber', 'lua_isstring', 'lua_tonumber', 'lua_toboolean', 'lua_tolstring', 'lua_objlen',
-  'lua_topointer', 'lua_tocfunction', 'lua_newuserdata',
-  'lua_pushnil', 'lua_pushboolean', 'lua_pushnumber', 'lua_pushlstring', 'lua_pushstring', 'lua_pushcclosure',
+  'lua_newstate', 'luaopen_base', 'luaopen_table', 'luaopen_string', 'luaopen_math', 'lua_gc',
+  'lua_checkstack', 'lua_insert', 'lua_replace', 'lua_pushvalue', 'lua_concat',
+  'lua_isnumber', 'lua_tonumber', 'lua_objlen', 'lua_topointer', 'lua_tocfunction', 'lua_newuserdata',
+  'lua_pushlstring', 'lua_pushstring', 'lua_pushcclosure',
   'lua_pushlightuserdata', 'lua_createtable', 'lua_rawget', 'lua_rawgeti', 'lua_rawset', 'lua_rawseti',
   'lua_setfield', 'lua_next', 'lua_getmetatable', 'lua_setmetatable', 'luaL_ref', 'luaL_unref',
   'luaL_loadbuffer', 'lua_call', 'lua_pcall', 'lua_error', 'lua_getstack', 'lua_getinfo', 'luaL_where',
@@ -37,11 +37,21 @@ export function outOfMemory(): Abort {
   return new Abort(`ERR the script needs more than ${MAX_LUA_BYTES / 2 ** 20} MiB of memory`);
 }
 
+function viewsOf({ buffer }: Memory): [Buffer, Int32Array, Float64Array] {
+  return [Buffer.from(buffer), new Int32Array(buffer), new Float64Array(buffer)];
+}
+
 /** One instance of the Lua binary. It can reach its own memory and the functions added to it, and nothing else. */
 export class Machine {
   readonly c: CApi;
   /** The machine's whole memory. Any call that allocates may replace this buffer, but addresses stay valid. */
   heap: Buffer;
+  /** The same memory as `heap`, for the fields of Lua's structures. */
+  words: Int32Array;
+  doubles: Float64Array;
+  /** The address of Lua's main thread. */
+  readonly state: number;
+  readonly nursery: Nursery;
   /** The address of `SCRATCH_BYTES` of temporary space, for passing bytes into or out of a single call. */
   readonly scratch: number;
   private readonly memory: Memory;
@@ -73,13 +83,16 @@ export class Machine {
       environ_sizes_get: () => 0,
       environ_get: () => 0,
     });
-    this.c = Object.fromEntries(C_FUNCTIONS.map((name) => [name, exports[name]])) as CApi;
+    // V8 keeps an object of this many properties as a hash table, unless the object is a prototype.
+    this.c = Object.create(Object.fromEntries(C_FUNCTIONS.map((name) => [name, exports[name]])));
     this.memory = exports.memory as Memory;
     this.table = exports.__indirect_function_table as FunctionTable;
-    this.heap = Buffer.from(this.memory.buffer);
+    [this.heap, this.words, this.doubles] = viewsOf(this.memory);
     this.c.emscripten_stack_init();
     this.c.__wasm_call_ctors();
     this.scratch = this.c.malloc(SCRATCH_BYTES);
+    this.nursery = new Nursery(this, this.c.malloc);
+    this.state = this.c.lua_newstate(this.pointerTo(binary.allocatorFor(exports)), this.nursery.address);
   }
 
   /** Accounts for work done in JavaScript, which the loop meter cannot see, so that the time limit covers it too. */
@@ -92,9 +105,7 @@ export class Machine {
 
   /** Returns a function pointer, which lasts as long as the machine. */
   addFunction(run: (state: number) => number): number {
-    const pointer = this.table.grow(1);
-    this.table.set(pointer, this.binary.adapt(run));
-    return pointer;
+    return this.pointerTo(this.binary.adapt(run, this.memory));
   }
 
   functionAt(pointer: number): CFunction {
@@ -111,6 +122,12 @@ export class Machine {
       this.constants.set(text, address);
     }
     return address;
+  }
+
+  private pointerTo(target: CFunction): number {
+    const pointer = this.table.grow(1);
+    this.table.set(pointer, target);
+    return pointer;
   }
 
   /** Calls a function and catches its `longjmp`. Emscripten compiles C's `setjmp` into calls of this import. */
@@ -133,7 +150,7 @@ export class Machine {
     } catch {
       throw new Abort('ERR the system has no more memory for the script');
     }
-    this.heap = Buffer.from(this.memory.buffer);
+    [this.heap, this.words, this.doubles] = viewsOf(this.memory);
     return 1;
   }
 }

@@ -1,6 +1,7 @@
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import { MAX_LUA_BYTES } from '../limits.ts';
+import { BLACK_MASK, Call, NODE_COUNT_SHIFT, Table, Text, Thread, Value } from './layout.ts';
 import { type CApi, type Machine, outOfMemory, SCRATCH_BYTES } from './machine.ts';
 
 export const Type = { none: -1, nil: 0, boolean: 1, pointer: 2, number: 3, string: 4, table: 5, function: 6 } as const;
@@ -22,27 +23,43 @@ export type Native = (lua: Stack) => number;
 /** The fields of a Lua table, as `Stack.define` takes them. */
 export type Members = Readonly<Record<string, Native | number | string>>;
 
-/** The stack of one Lua thread, with the operations of Lua's C interface. Negative indexes count from the top. */
+/**
+ * The stack of one Lua thread, with the operations of Lua's C interface. Negative indexes count from the top.
+ *
+ * Whatever allocates nothing and raises no error is done here, on Lua's memory. The rest calls into Lua. The indexes
+ * `GLOBALS` and `FIRST_UPVALUE` name no slot, and suit only `pushCopy`, `replace`, `address` and the field operations.
+ */
 export class Stack {
   readonly c: CApi;
+  /** `state` in words, as are all the places that the private methods take and return. */
+  private readonly thread: number;
 
   constructor(
     readonly machine: Machine,
     readonly state: number,
   ) {
     this.c = machine.c;
+    this.thread = state >> 2;
   }
 
   get top(): number {
-    return this.c.lua_gettop(this.state);
+    return (this.free - this.base) >> 2;
   }
 
   set top(index: number) {
-    this.c.lua_settop(this.state, index);
+    const free = this.base + index * Value.words;
+    while (this.free < free) this.pushNil();
+    this.free = free;
   }
 
   pop(count = 1): void {
-    this.c.lua_settop(this.state, -count - 1);
+    this.free -= count * Value.words;
+  }
+
+  /** Whether the Lua code that called the running `Native` ignores its results, as a call that is a statement does. */
+  get ignoresResults(): boolean {
+    const { words } = this.machine;
+    return words[(words[this.thread + Thread.call] >> 2) + Call.wantedCount] === 0;
   }
 
   /** Makes room for `count` more values. Returns false if the stack cannot grow. */
@@ -61,7 +78,8 @@ export class Stack {
   }
 
   type(index: number): number {
-    return this.c.lua_type(this.state, index);
+    const slot = this.slotOf(index);
+    return slot < this.free ? this.machine.words[slot + Value.type] : Type.none;
   }
 
   typeName(index: number): string {
@@ -74,7 +92,8 @@ export class Stack {
 
   /** A string or a number. */
   isText(index: number): boolean {
-    return this.c.lua_isstring(this.state, index) !== 0;
+    const type = this.type(index);
+    return type === Type.string || type === Type.number;
   }
 
   /** A number, or a string that reads as one. */
@@ -83,12 +102,15 @@ export class Stack {
   }
 
   boolean(index: number): boolean {
-    return this.c.lua_toboolean(this.state, index) !== 0;
+    const type = this.type(index);
+    return type === Type.boolean ? this.machine.words[this.slotOf(index)] !== 0 : type > Type.nil;
   }
 
   /** The value as a number, or 0 if it is not numeric. */
   number(index: number): number {
-    return this.c.lua_tonumber(this.state, index);
+    const type = this.type(index);
+    if (type === Type.number) return this.machine.doubles[this.slotOf(index) >> 1];
+    return type === Type.string ? this.c.lua_tonumber(this.state, index) : 0;
   }
 
   /** The address of a table or of a userdata's bytes. */
@@ -102,8 +124,10 @@ export class Stack {
    */
   bytes(index: number): Slice {
     const { machine } = this;
-    const start = this.c.luaL_checklstring(this.state, index, machine.scratch);
-    const length = machine.heap.readInt32LE(machine.scratch);
+    if (this.type(index) !== Type.string) this.c.luaL_checklstring(this.state, index, 0);
+    const text = this.objectAt(index);
+    const start = (text + Text.bytes) << 2;
+    const length = machine.words[text + Text.length];
     machine.spend(length);
     return new Slice(machine.heap, start, start + length);
   }
@@ -114,7 +138,7 @@ export class Stack {
   }
 
   checkNumber(index: number): number {
-    return this.c.luaL_checknumber(this.state, index);
+    return this.type(index) === Type.number ? this.number(index) : this.c.luaL_checknumber(this.state, index);
   }
 
   checkInteger(index: number, ifAbsent?: number): number {
@@ -122,23 +146,24 @@ export class Stack {
   }
 
   checkType(index: number, type: number): void {
-    this.c.luaL_checktype(this.state, index, type);
+    if (this.type(index) !== type) this.c.luaL_checktype(this.state, index, type);
   }
 
   pushNil(): void {
-    this.c.lua_pushnil(this.state);
+    this.push(Type.nil);
   }
 
   pushBoolean(value: boolean): void {
-    this.c.lua_pushboolean(this.state, value ? 1 : 0);
+    this.machine.words[this.push(Type.boolean)] = value ? 1 : 0;
   }
 
   pushNumber(value: number): void {
-    this.c.lua_pushnumber(this.state, value);
+    this.machine.doubles[this.push(Type.number) >> 1] = value;
   }
 
   pushCopy(index: number): void {
-    this.c.lua_pushvalue(this.state, index);
+    if (index <= REGISTRY || this.type(index) === Type.none) this.c.lua_pushvalue(this.state, index);
+    else this.copy(this.slotOf(index), this.push(Type.nil));
   }
 
   /** Pushes a string whose bytes are already in the machine's memory. */
@@ -196,7 +221,17 @@ export class Stack {
   }
 
   pushItem(table: number, position: number): void {
-    this.c.lua_rawgeti(this.state, table, position);
+    const item = this.itemOf(this.objectAt(table), position);
+    if (item === 0) this.c.lua_rawgeti(this.state, table, position);
+    else this.copy(item, this.push(Type.nil));
+  }
+
+  /** True only if the table has no field. A table whose fields have been removed may give either answer. */
+  hasOnlyItems(table: number): boolean {
+    const { words } = this.machine;
+    const object = this.objectAt(table);
+    const hasOneNode = words[object + Table.header] >> NODE_COUNT_SHIFT === 0;
+    return hasOneNode && words[(words[object + Table.nodes] >> 2) + Value.type] === Type.nil;
   }
 
   /** Pops a key, and pushes the table's next key and its value. Returns false, and pushes nothing, at the end. */
@@ -210,7 +245,15 @@ export class Stack {
   }
 
   setItem(table: number, position: number): void {
-    this.c.lua_rawseti(this.state, table, position);
+    const object = this.objectAt(table);
+    const item = this.itemOf(object, position);
+    // The collector has finished with a black table, and only Lua's own function tells it about the new value.
+    if (item === 0 || (this.machine.words[object + Table.header] & BLACK_MASK) !== 0) {
+      this.c.lua_rawseti(this.state, table, position);
+      return;
+    }
+    this.pop();
+    this.copy(this.free, item);
   }
 
   setEntry(table: number): void {
@@ -230,7 +273,7 @@ export class Stack {
   }
 
   pushKept(reference: number): void {
-    this.pushItem(REGISTRY, reference);
+    this.c.lua_rawgeti(this.state, REGISTRY, reference);
   }
 
   release(reference: number): void {
@@ -281,5 +324,49 @@ export class Stack {
   failArgument(index: number, message: string): never {
     this.pushText(message);
     return this.c.luaL_argerror(this.state, index, this.bytes(-1).start) as never;
+  }
+
+  private get base(): number {
+    return this.machine.words[this.thread + Thread.base] >> 2;
+  }
+
+  /** The first slot above the top value. */
+  private get free(): number {
+    return this.machine.words[this.thread + Thread.top] >> 2;
+  }
+
+  private set free(slot: number) {
+    this.machine.words[this.thread + Thread.top] = slot << 2;
+  }
+
+  private slotOf(index: number): number {
+    return index > 0 ? this.base + (index - 1) * Value.words : this.free + index * Value.words;
+  }
+
+  /** The string or table that a slot points to. */
+  private objectAt(index: number): number {
+    return this.machine.words[this.slotOf(index)] >> 2;
+  }
+
+  /** The slot of a position in a table's array part, or 0 if the array part does not reach that position. */
+  private itemOf(table: number, position: number): number {
+    const { words } = this.machine;
+    if (position < 1 || position > words[table + Table.arrayLength]) return 0;
+    return (words[table + Table.array] >> 2) + (position - 1) * Value.words;
+  }
+
+  /** Adds a slot of this type, and returns the slot for the caller to fill. */
+  private push(type: number): number {
+    const slot = this.free;
+    this.machine.words[slot + Value.type] = type;
+    this.free = slot + Value.words;
+    return slot;
+  }
+
+  private copy(from: number, to: number): void {
+    const { words } = this.machine;
+    words[to] = words[from];
+    words[to + 1] = words[from + 1];
+    words[to + Value.type] = words[from + Value.type];
   }
 }
