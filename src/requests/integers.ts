@@ -1,4 +1,4 @@
-import type { Slice } from '../memory/slice.ts';
+import { Slice } from '../memory/slice.ts';
 import { errors } from './errors.ts';
 
 /** A signed 64-bit integer. It is always a number if it is a safe integer, and otherwise a bigint. */
@@ -27,6 +27,14 @@ export function parseInt64(text: Slice): Int64 | undefined {
   }
   if (value > Number.MAX_SAFE_INTEGER) return toInt64(BigInt(text.toString('latin1')));
   return first === start ? value : -value;
+}
+
+/** Formats an integer without `Slice.of`, whose call into native code would be a fifth of INCR's work. */
+export function digitsOf(integer: Int64): Slice {
+  const text = String(integer);
+  const bytes = Buffer.allocUnsafe(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return Slice.of(bytes);
 }
 
 /** Returns `undefined` if the value does not fit in 64 bits. */

@@ -24,6 +24,12 @@ const MAX_SOURCE_NAME_BYTES = 256;
  */
 const KEPT_BYTES = 64 * 1024 * 1024;
 
+/**
+ * Lua collects its garbage whenever its memory has doubled, and each collection walks all of the libraries and compiled
+ * code. A block that is never used makes collections rarer in a small state, and changes little in a large state.
+ */
+const BALLAST_BYTES = 384 * 1024;
+
 /** The keys and the other arguments of a call. */
 export type Arguments = readonly [keys: readonly Slice[], values: readonly Slice[]];
 
@@ -45,13 +51,15 @@ export class Sandbox {
     const machine = new Machine(binary, checkTime);
     this.lua = new Stack(machine, machine.state);
     this.environment = new Environment(this.lua, host);
+    machine.c.lua_newuserdata(machine.state, BALLAST_BYTES);
+    this.lua.keep();
     this.frame = machine.c.malloc(Frame.sizeBytes);
     this.lua.pushFunction(this.lua.register((lua) => this.notePosition(lua)));
   }
 
   /** What Lua's values take, with garbage that has not been collected yet. */
   get usedBytes(): number {
-    return this.lua.c.lua_gc(this.lua.state, Collector.countKilobytes, 0) * 1024;
+    return this.lua.c.lua_gc(this.lua.state, Collector.countKilobytes, 0) * 1024 - BALLAST_BYTES;
   }
 
   has(owner: object): boolean {

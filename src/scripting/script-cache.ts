@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.ts';
-import type { Slice } from '../memory/slice.ts';
+import { Slice } from '../memory/slice.ts';
 import { CommandError } from '../requests/errors.ts';
 import { Deadline, type Interpreter } from './interpreter.ts';
 import { sha1Of } from './libraries/redis.ts';
@@ -12,11 +12,14 @@ import { parseScript } from './shebang.ts';
 const SCRIPT_OVERHEAD_BYTES = 512;
 
 const SHA1_DIGITS = 40;
+const RECENT_COUNT = 64;
 
 export const SCRIPT_COUNTERS = { evicted: 0 };
 
 export interface Script {
   readonly sha: string;
+  /** `sha` as bytes. */
+  readonly digits: Slice;
   readonly source: Slice;
   readonly code: Slice;
   readonly flags: readonly string[] | undefined;
@@ -29,6 +32,8 @@ export class ScriptCache {
   private readonly bySha = new Map<string, Script>();
   /** The scripts that only EVAL has sent, the least recently used first. */
   private readonly evictable = new Set<Script>();
+  /** Scripts that were found lately, by their first two digits, so that `find` seldom has to make a string. */
+  private readonly recent = new Array<Script | undefined>(RECENT_COUNT).fill(undefined);
   /** Only this class may change it. */
   sizeBytes = 0;
 
@@ -42,7 +47,12 @@ export class ScriptCache {
   }
 
   find(sha: Slice): Script | undefined {
-    return sha.length === SHA1_DIGITS ? this.bySha.get(sha.toString('latin1').toLowerCase()) : undefined;
+    if (sha.length !== SHA1_DIGITS) return undefined;
+    const slot = (sha.bytes[sha.start] * 31 + sha.bytes[sha.start + 1]) % RECENT_COUNT;
+    const recent = this.recent[slot];
+    if (recent?.digits.equals(sha)) return recent;
+    this.recent[slot] = this.bySha.get(sha.toString('latin1').toLowerCase());
+    return this.recent[slot];
   }
 
   /** Caches a script. A pinned script, as from SCRIPT LOAD, stays until SCRIPT FLUSH. */
@@ -63,6 +73,7 @@ export class ScriptCache {
 
   flush(): void {
     this.bySha.clear();
+    this.recent.fill(undefined);
     this.evictable.clear();
     this.sizeBytes = 0;
     this.interpreter.discard();
@@ -75,7 +86,7 @@ export class ScriptCache {
       throw new CommandError(`OOM cached scripts take at most ${MAX_CACHED_BYTES / 2 ** 20} MiB. See SCRIPT FLUSH.`);
     }
     const source = given.clone();
-    const script = { sha, source, ...parseScript(source) };
+    const script = { sha, digits: Slice.of(sha), source, ...parseScript(source) };
     const deadline = new Deadline(this.engine.host, 'Error compiling script (new function): it takes too long');
     this.interpreter.use(deadline, (sandbox) => sandbox.compileScript(script, script.code));
     this.bySha.set(sha, script);
@@ -91,6 +102,7 @@ export class ScriptCache {
   private evict(script: Script): void {
     this.evictable.delete(script);
     this.bySha.delete(script.sha);
+    this.recent.fill(undefined);
     this.sizeBytes -= sizeOf(script.source);
     this.interpreter.forget(script);
     this.engine.stats.of(SCRIPT_COUNTERS).evicted++;

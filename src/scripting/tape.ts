@@ -28,6 +28,9 @@ export const Item = {
 
 const OK = Slice.of('OK');
 
+const MAX_PLAIN_LENGTH = 48;
+const ASCII = /^[ -~]*$/;
+
 /** If a large reply grows the buffer beyond this size, the buffer is dropped afterwards. */
 const KEPT_BYTES = 1024 * 1024;
 
@@ -91,7 +94,7 @@ export class Tape implements Reply {
   }
 
   status(text: string): void {
-    this.addBytes(Item.status, Slice.of(text));
+    this.addText(Item.status, text);
   }
 
   error(error: CommandError): void {
@@ -121,7 +124,7 @@ export class Tape implements Reply {
   }
 
   text(value: string): void {
-    this.addBytes(Item.bulk, Slice.of(value));
+    this.addText(Item.bulk, value);
   }
 
   verbatim(value: string): void {
@@ -155,6 +158,17 @@ export class Tape implements Reply {
 
   private addNumber(item: number, value: number): void {
     if (!this.isOverfull) this.out.byte(item).double(value);
+  }
+
+  /** Short ASCII, such as a score, is copied here, because `Slice.of` calls into native code. */
+  private addText(item: number, text: string): void {
+    const { out } = this;
+    if (text.length > MAX_PLAIN_LENGTH || this.isOverfull || !ASCII.test(text)) {
+      this.addBytes(item, Slice.of(text));
+      return;
+    }
+    const bytes = out.byte(item).varint(text.length).reserve(text.length);
+    for (let index = 0; index < text.length; index++) bytes[out.length++] = text.charCodeAt(index);
   }
 
   private addBytes(item: number, bytes: Slice): void {

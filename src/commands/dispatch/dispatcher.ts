@@ -228,7 +228,7 @@ export class Dispatcher {
   }
 
   private setLookups(client: Client, command: CommandEntry<Client>): void {
-    const marksUse = (client.caller ?? client).marksUse || command.spec.touches === true;
+    const marksUse = (client.caller ?? client).marksUse || command.touches;
     this.engine.runner.setLookups(command.onlyLooks ? 'looks' : 'waits', marksUse);
   }
 
@@ -254,7 +254,7 @@ export class Dispatcher {
 
   invoke(client: Client, command: CommandEntry<Client>): void {
     const { args, db } = client;
-    const { kind } = command.group;
+    const { kind } = command;
     this.router?.divert(client, command);
     if (db.governor?.hasTypedKeys && command.needsRoom && kind !== undefined) {
       forEachKey(command.keys, args, (index, use) => use.startsWith('RO') || db.admit(args.at(index), kind));

@@ -28,6 +28,9 @@ export class CommandEntry<C extends Context = never> {
   readonly onlyLooks: boolean;
   readonly needsAuth: boolean;
   readonly suitsScripts: boolean;
+  /** These two are copied here because declarations have many shapes, which makes V8 slow to read them. */
+  readonly touches: boolean;
+  readonly kind: CommandGroup<C>['kind'];
   readonly isAdmin: boolean;
   /**
    * The command can change keys that it does not name, now or later, as a policy does, or can read their past. So it
@@ -60,6 +63,8 @@ export class CommandEntry<C extends Context = never> {
     this.onlyLooks = this.isReadOnly || spec.onlyDeletes === true;
     this.needsAuth = !spec.flags.includes('no_auth');
     this.suitsScripts = !spec.flags.includes('noscript');
+    this.touches = spec.touches === true;
+    this.kind = group.kind;
     this.isAdmin = spec.flags.includes('admin');
     this.governsKeys = (this.isAdmin && this.isWrite) || spec.needsEveryKey === true;
     this.subcommands =

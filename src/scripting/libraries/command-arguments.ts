@@ -2,11 +2,17 @@ import { Slice } from '../../memory/slice.ts';
 import { Args } from '../../requests/args.ts';
 import { formatDouble } from '../../requests/doubles.ts';
 import { MAX_REQUEST_BYTES } from '../../requests/limits.ts';
-import type { Machine } from '../lua/machine.ts';
+import { Text, Value } from '../lua/layout.ts';
 import { type Stack, Type } from '../lua/stack.ts';
 
 const SLAB_BYTES = 64 * 1024;
 const MAX_SLAB_ITEM_BYTES = SLAB_BYTES / 16;
+const ZERO = 0x30;
+
+function copyLong(heap: Buffer, text: number, length: number): Slice {
+  const start = (text + Text.bytes) << 2;
+  return new Slice(heap, start, start + length).unpooledClone();
+}
 
 /**
  * Turns the arguments of `redis.call` into a request. The bytes are copied out of Lua's memory and never overwritten,
@@ -20,38 +26,56 @@ export class CommandArguments {
 
   /** Returns the request, or an error message if the values on the stack are not valid arguments. */
   read(lua: Stack): Args | string {
-    const { top } = lua;
+    const { base, machine, top } = lua;
+    const { words } = machine;
     if (top === 0) return 'Please specify at least one argument for this redis lib call';
     const items = new Array<Slice>(top);
     let sizeBytes = 0;
-    for (let index = 1; index <= top; index++) {
-      const type = lua.type(index);
-      if (type === Type.number) {
-        items[index - 1] = this.print(lua.number(index));
+    // This is the hottest loop of most scripts, so it reads the slots itself, and not through `Stack`.
+    for (let index = 0, slot = base; index < top; index++, slot += Value.words) {
+      if (words[slot + Value.type] === Type.number) {
+        items[index] = this.print(lua.number(index + 1));
         continue;
       }
-      if (type !== Type.string) return 'Lua redis lib command arguments must be strings or integers';
-      const { start, length } = lua.bytes(index);
+      if (words[slot + Value.type] !== Type.string)
+        return 'Lua redis lib command arguments must be strings or integers';
+      const text = words[slot] >> 2;
+      const length = words[text + Text.length];
       sizeBytes += length;
       if (sizeBytes > MAX_REQUEST_BYTES) return 'the arguments of a command are larger than a request may be';
-      items[index - 1] = this.copy(lua.machine, start, length);
+      items[index] =
+        length > MAX_SLAB_ITEM_BYTES ? copyLong(machine.heap, text, length) : this.copy(words, text, length);
     }
+    machine.spend(sizeBytes);
     return new Args(items);
   }
 
-  private copy({ heap, words }: Machine, start: number, length: number): Slice {
-    if (length > MAX_SLAB_ITEM_BYTES) return new Slice(heap, start, start + length).unpooledClone();
+  private copy(words: Int32Array, text: number, length: number): Slice {
     const item = this.allocate(length);
     const { slabWords, usedWords } = this;
-    for (let from = start >> 2, to = item.start >> 2; to < usedWords; ) slabWords[to++] = words[from++];
+    for (let from = text + Text.bytes, to = item.start >> 2; to < usedWords; ) slabWords[to++] = words[from++];
     return item;
   }
 
   /** Formats a number at full precision. Lua itself would print only 14 digits. */
   private print(value: number): Slice {
-    const text = value === 0 ? '0' : formatDouble(value);
+    if (value >= 0 && Number.isSafeInteger(value)) return this.printWhole(value);
+    const text = formatDouble(value);
     const item = this.allocate(text.length);
     for (let at = 0; at < text.length; at++) item.bytes[item.start + at] = text.charCodeAt(at);
+    return item;
+  }
+
+  /** Makes no string, since V8 is slow to print an integer as large as a time. */
+  private printWhole(value: number): Slice {
+    let length = 1;
+    for (let limit = 10; value >= limit; limit *= 10) length++;
+    const item = this.allocate(length);
+    for (let at = item.end - 1, rest = value; at >= item.start; at--) {
+      const tens = Math.floor(rest / 10);
+      item.bytes[at] = ZERO + (rest - tens * 10);
+      rest = tens;
+    }
     return item;
   }
 

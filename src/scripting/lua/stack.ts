@@ -31,7 +31,7 @@ export type Members = Readonly<Record<string, Native | number | string>>;
  */
 export class Stack {
   readonly c: CApi;
-  /** `state` in words, as are all the places that the private methods take and return. */
+  /** `state` in words, as are all slots and objects. */
   private readonly thread: number;
 
   constructor(
@@ -326,7 +326,8 @@ export class Stack {
     return this.c.luaL_argerror(this.state, index, this.bytes(-1).start) as never;
   }
 
-  private get base(): number {
+  /** The running function's first slot. */
+  get base(): number {
     return this.machine.words[this.thread + Thread.base] >> 2;
   }
 

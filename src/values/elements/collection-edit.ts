@@ -53,6 +53,15 @@ export class CollectionEdit<Packed extends PackedElements = PackedElements, Tabl
     this.hasSet = true;
   }
 
+  /** Stores pairs of name and value in one step if `Collection.putNew` can, and returns whether it did. */
+  setNew(pairs: readonly Slice[]): boolean {
+    const changed = this.collection.putNew(this.db, this.key, this.entry, pairs);
+    if (changed === undefined) return false;
+    this.entry = changed;
+    this.hasSet = true;
+    return true;
+  }
+
   /**
    * Stores an element as SADD and ZADD do: storing the value that the element already has sends no `sadd` or `zadd`
    * event. Returns whether the element is new or its value changed.

@@ -152,6 +152,26 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
   }
 
   /**
+   * Like a `put` for each pair of name and value, but moves the record only once. This suits only a kind whose pack keeps
+   * the order of addition. Returns `undefined`, and changes nothing, unless every name is new, all fit in the pack, and
+   * no policy could give them lifetimes.
+   */
+  putNew(db: Keyspace, key: Slice, found: Entry, pairs: readonly Slice[]): Entry | undefined {
+    const form = this.view(db, found);
+    if (db.governor !== undefined || form instanceof ElementTable || !form.canAppend(db, pairs)) return undefined;
+    const entry = found === MISSING ? this.create(db, key, MISSING, UNSET) : found;
+    for (let index = 0; index < pairs.length; index += 2)
+      db.record(this.putEffect, entry)
+        ?.slice(pairs[index])
+        .slice(pairs[index + 1])
+        .time(UNSET);
+    db.beginChange(entry);
+    const changed = form.append(db, entry, pairs);
+    db.endChange(changed);
+    return changed;
+  }
+
+  /**
    * Like `write`, for an element whose value is unchanged. The write is skipped unless it could change the element's
    * lifetime or the key's.
    */

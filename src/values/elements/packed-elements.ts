@@ -108,12 +108,31 @@ export class PackedElements implements ElementView {
     const at = this.moveGap(oldAt, oldBytes, this.offsetFor(element, oldAt));
     const changed = splice(db, entry, at - this.start, oldBytes, newBytes);
     const { bytes, start } = db.inline(changed);
-    const to = start + at - this.start;
-    bytes.writeUInt16LE(name.length, to);
-    bytes.writeUInt16LE(value.length * 2 + timed, to + 2);
-    name.copyTo(bytes, to + ELEMENT_HEADER_BYTES);
-    value.copyTo(bytes, to + ELEMENT_HEADER_BYTES + name.length);
-    if (timed === 1) bytes.writeUIntLE(pack(lifetime), to + newBytes - LIFETIME_BYTES, LIFETIME_BYTES);
+    const end = writeElement(bytes, start + at - this.start, name, value, timed);
+    if (timed === 1) bytes.writeUIntLE(pack(lifetime), end, LIFETIME_BYTES);
+    return changed;
+  }
+
+  /** Whether `append` may take these pairs of name and value: each name is new, and the pack has room for them all. */
+  canAppend(db: Keyspace, pairs: readonly Slice[]): boolean {
+    const { packedBytes, packedCount } = db.engine.tuning;
+    if (this.count + pairs.length / 2 > packedCount || this.end - this.start + bytesOf(pairs) > packedBytes)
+      return false;
+    for (let index = 0; index < pairs.length; index += 2) {
+      if (this.offsetOf(pairs[index]) !== this.end) return false;
+      for (let earlier = 0; earlier < index; earlier += 2) if (pairs[earlier].equals(pairs[index])) return false;
+    }
+    return true;
+  }
+
+  /** Adds elements without lifetimes at the end, whatever `offsetFor` says, and returns the key's entry. */
+  append(db: Keyspace, entry: Entry, pairs: readonly Slice[]): Entry {
+    const oldBytes = this.end - this.start;
+    const changed = db.resize(entry, oldBytes + bytesOf(pairs));
+    const { bytes, start } = db.inline(changed);
+    bytes[start] += pairs.length / 2;
+    for (let index = 0, at = start + oldBytes; index < pairs.length; index += 2)
+      at = writeElement(bytes, at, pairs[index], pairs[index + 1], 0);
     return changed;
   }
 
@@ -212,6 +231,24 @@ export class PackedElements implements ElementView {
   }
 }
 
+/** Writes an element up to its lifetime, and returns the offset after the value. `timed` is 1 if a lifetime follows. */
+function writeElement(bytes: Buffer, at: number, name: Slice, value: Slice, timed: number): number {
+  bytes[at] = name.length;
+  bytes[at + 1] = name.length >> 8;
+  bytes[at + 2] = value.length * 2 + timed;
+  bytes[at + 3] = value.length >> 7;
+  const valueAt = at + ELEMENT_HEADER_BYTES + name.length;
+  name.copyTo(bytes, at + ELEMENT_HEADER_BYTES);
+  value.copyTo(bytes, valueAt);
+  return valueAt + value.length;
+}
+
+function bytesOf(pairs: readonly Slice[]): number {
+  let sizeBytes = (pairs.length / 2) * ELEMENT_HEADER_BYTES;
+  for (let index = 0; index < pairs.length; index++) sizeBytes += pairs[index].length;
+  return sizeBytes;
+}
+
 function pack(lifetime: Lifetime): number {
   return lifetime > 0 ? lifetime : lifetime === PERSISTED ? PACKED_PERSISTED : PACKED_BY_POLICY - lifetime;
 }
@@ -224,5 +261,5 @@ function splice(db: Keyspace, entry: Entry, offset: number, oldBytes: number, ne
   const { bytes, start } = db.inline(grown);
   if (offset + oldBytes < length)
     bytes.copyWithin(start + offset + newBytes, start + offset + oldBytes, start + length);
-  return db.resize(grown, length - oldBytes + newBytes);
+  return newBytes > oldBytes ? grown : db.resize(grown, length - oldBytes + newBytes);
 }

@@ -3,7 +3,7 @@ import { UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { addDecimals, DECIMAL_ZERO, parseDecimal } from '../../requests/decimals.ts';
 import { err, errors } from '../../requests/errors.ts';
-import { addInt64, parseInt64 } from '../../requests/integers.ts';
+import { addInt64, digitsOf, parseInt64 } from '../../requests/integers.ts';
 import { CollectionEdit } from '../elements/collection-edit.ts';
 import { deletingCommand } from '../elements/write-commands.ts';
 import { hashes } from './hash.ts';
@@ -13,6 +13,10 @@ function setPairs(context: Context, command: string): number {
   const { args } = context;
   if (args.count % 2 === 1) throw errors.arity(command);
   const hash = new CollectionEdit(hashes, context);
+  if (args.count > 4 && hash.setNew(args.from(2))) {
+    hash.announce();
+    return args.count / 2 - 1;
+  }
   let addedCount = 0;
   for (let index = 2; index < args.count; index += 2) {
     const field = hash.get(args.at(index));
@@ -24,15 +28,16 @@ function setPairs(context: Context, command: string): number {
 }
 
 /** Replaces the value of the field that argument 2 names with the result of `compute`. The field keeps its lifetime. */
-function update<Value extends { toString(): string }>(
+function update<Value>(
   context: Context,
   event: string,
   compute: (current: Slice | undefined) => Value,
+  format: (value: Value) => Slice,
 ): Value {
   const hash = new CollectionEdit(hashes, context);
   const field = hash.get(context.args.at(2));
   const value = compute(field?.value);
-  hash.set(context.args.at(2), Slice.of(value.toString()), field?.lifetime ?? UNSET, field);
+  hash.set(context.args.at(2), format(value), field?.lifetime ?? UNSET, field);
   hash.announce(event);
   return value;
 }
@@ -81,11 +86,16 @@ export const writeCommands: readonly Command[] = [
     summary: 'Adds to the integer in a field.',
     run(context) {
       const step = context.args.int64(3);
-      const sum = update(context, 'hincrby', (value) => {
-        const current = value === undefined ? 0 : parseInt64(value);
-        if (current === undefined) throw err('hash value is not an integer');
-        return addInt64(current, step);
-      });
+      const sum = update(
+        context,
+        'hincrby',
+        (value) => {
+          const current = value === undefined ? 0 : parseInt64(value);
+          if (current === undefined) throw err('hash value is not an integer');
+          return addInt64(current, step);
+        },
+        digitsOf,
+      );
       context.reply.integer(sum);
     },
   },
@@ -99,11 +109,16 @@ export const writeCommands: readonly Command[] = [
       const step = parseDecimal(context.args.at(3));
       if (step === undefined) throw errors.notFloat();
       if (step === 'infinite') throw err('value is NaN or Infinity');
-      const sum = update(context, 'hincrbyfloat', (value) => {
-        const current = value === undefined ? DECIMAL_ZERO : parseDecimal(value);
-        if (current === undefined) throw err('hash value is not a float');
-        return addDecimals(current, step);
-      });
+      const sum = update(
+        context,
+        'hincrbyfloat',
+        (value) => {
+          const current = value === undefined ? DECIMAL_ZERO : parseDecimal(value);
+          if (current === undefined) throw err('hash value is not a float');
+          return addDecimals(current, step);
+        },
+        Slice.of,
+      );
       context.reply.text(sum);
     },
   },

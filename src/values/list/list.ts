@@ -162,7 +162,7 @@ const REMOVE: Effect = {
 };
 
 /**
- * Removes the first `count` items that equal `item`, starting at `index`. There must be that many. Returns the key's
+ * Removes the first `count` items that equal `item`, of which the first is at `index`. There must be that many. Returns the key's
  * entry, or `MISSING` if no item is left.
  */
 export function removeItems(db: Keyspace, entry: Entry, index: number, count: number, item: Slice): Entry {
@@ -170,6 +170,7 @@ export function removeItems(db: Keyspace, entry: Entry, index: number, count: nu
   db.record(REMOVE, entry)?.varint(index).varint(count).slice(item);
   if (count === list.count) return removeKey(db, entry);
   db.beginChange(entry);
+  if (count === 1 && list instanceof PackedList) return finish(db, list.removeAt(db, entry, index));
   let changed = entry;
   let { run, at } = new ListCursor(list, index);
   for (let left = count; ; at = run.start) {

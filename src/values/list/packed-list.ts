@@ -1,7 +1,7 @@
 import type { Entry, Keyspace } from '../../engine/keyspace/keyspace.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { ListView } from './cursor.ts';
-import { type End, framedBytes, offsetOf, type Run, writeItem } from './run.ts';
+import { type End, framedBytes, itemAfter, offsetOf, type Run, writeItem } from './run.ts';
 
 /**
  * A packed list begins with its item count. Two bytes are enough, because a pack is small and an item takes at least
@@ -56,6 +56,14 @@ export class PackedList implements Run, ListView {
     const to = offsetOf(bytes, start, end, count, count - rightCount);
     if (from > start) bytes.copyWithin(start, from, to);
     return resize(db, entry, to - from, count - leftCount - rightCount);
+  }
+
+  removeAt(db: Keyspace, entry: Entry, index: number): Entry {
+    const { bytes, start, end, count } = this;
+    const at = offsetOf(bytes, start, end, count, index);
+    const removedBytes = framedBytes(itemAfter(bytes, at));
+    bytes.copyWithin(at, at + removedBytes, end);
+    return resize(db, entry, this.sizeBytes - removedBytes, count - 1);
   }
 }
 

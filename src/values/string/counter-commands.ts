@@ -5,16 +5,8 @@ import { Slice } from '../../memory/slice.ts';
 import type { Args } from '../../requests/args.ts';
 import { addDecimals, DECIMAL_ZERO, parseDecimal } from '../../requests/decimals.ts';
 import { err, errors } from '../../requests/errors.ts';
-import { addInt64, INT64_MIN, type Int64, parseInt64 } from '../../requests/integers.ts';
+import { addInt64, digitsOf, INT64_MIN, type Int64, parseInt64 } from '../../requests/integers.ts';
 import { stringKind, stringOf, updateString } from './string.ts';
-
-/** Formats an integer without `Slice.of`, whose call into native code would be a fifth of INCR's work. */
-function digitsOf(integer: Int64): Slice {
-  const text = String(integer);
-  const bytes = Buffer.allocUnsafe(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return Slice.of(bytes);
-}
 
 function counter(name: string, arity: number, summary: string, parseStep: (args: Args) => Int64): Command {
   return {
