@@ -21,6 +21,11 @@ test('a short decimal is the nearest double', () => {
   }
 });
 
+test.each(['9007199254740991', '9007199254740993', '90071992547409931', '900719925474099.3', '7367849343291393'])(
+  '%s, which is near the largest safe integer, is the nearest double',
+  (text) => expect(parse(text)).toBe(Number(text)),
+);
+
 test.each(['', '-', '.', '-.', '1..', '1 ', ' 1', 'nan', '1e', '1e400', '1e-400'])('%j is no score', (text) => {
   expect(() => parse(text)).toThrow('not a valid float');
 });

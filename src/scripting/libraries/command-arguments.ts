@@ -6,13 +6,10 @@ import { Text, Value } from '../lua/layout.ts';
 import { type Stack, Type } from '../lua/stack.ts';
 
 const SLAB_BYTES = 64 * 1024;
-const MAX_SLAB_ITEM_BYTES = SLAB_BYTES / 16;
 const ZERO = 0x30;
 
-function copyLong(heap: Buffer, text: number, length: number): Slice {
-  const start = (text + Text.bytes) << 2;
-  return new Slice(heap, start, start + length).unpooledClone();
-}
+/** Up to this size, a loop over words beats the call into native code. */
+const MAX_SHORT_BYTES = 256;
 
 /**
  * Turns the arguments of `redis.call` into a request. The bytes are copied out of Lua's memory and never overwritten,
@@ -43,17 +40,24 @@ export class CommandArguments {
       const length = words[text + Text.length];
       sizeBytes += length;
       if (sizeBytes > MAX_REQUEST_BYTES) return 'the arguments of a command are larger than a request may be';
-      items[index] =
-        length > MAX_SLAB_ITEM_BYTES ? copyLong(machine.heap, text, length) : this.copy(words, text, length);
+      items[index] = length <= MAX_SHORT_BYTES ? this.copyShort(words, text, length) : this.copyLong(lua, index + 1);
     }
     machine.spend(sizeBytes);
     return new Args(items);
   }
 
-  private copy(words: Int32Array, text: number, length: number): Slice {
+  private copyShort(words: Int32Array, text: number, length: number): Slice {
     const item = this.allocate(length);
     const { slabWords, usedWords } = this;
     for (let from = text + Text.bytes, to = item.start >> 2; to < usedWords; ) slabWords[to++] = words[from++];
+    return item;
+  }
+
+  private copyLong(lua: Stack, index: number): Slice {
+    const bytes = lua.bytes(index);
+    if (bytes.length > SLAB_BYTES / 4) return bytes.unpooledClone();
+    const item = this.allocate(bytes.length);
+    bytes.copyTo(item.bytes, item.start);
     return item;
   }
 

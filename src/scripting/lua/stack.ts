@@ -31,15 +31,17 @@ export type Members = Readonly<Record<string, Native | number | string>>;
  */
 export class Stack {
   readonly c: CApi;
-  /** `state` in words, as are all slots and objects. */
-  private readonly thread: number;
+  /** Where the thread keeps the two ends of its stack. These are in words, as are all slots and objects. */
+  private readonly baseField: number;
+  private readonly topField: number;
 
   constructor(
     readonly machine: Machine,
     readonly state: number,
   ) {
     this.c = machine.c;
-    this.thread = state >> 2;
+    this.baseField = (state >> 2) + Thread.base;
+    this.topField = (state >> 2) + Thread.top;
   }
 
   get top(): number {
@@ -59,7 +61,7 @@ export class Stack {
   /** Whether the Lua code that called the running `Native` ignores its results, as a call that is a statement does. */
   get ignoresResults(): boolean {
     const { words } = this.machine;
-    return words[(words[this.thread + Thread.call] >> 2) + Call.wantedCount] === 0;
+    return words[(words[(this.state >> 2) + Thread.call] >> 2) + Call.wantedCount] === 0;
   }
 
   /** Makes room for `count` more values. Returns false if the stack cannot grow. */
@@ -328,16 +330,16 @@ export class Stack {
 
   /** The running function's first slot. */
   get base(): number {
-    return this.machine.words[this.thread + Thread.base] >> 2;
+    return this.machine.words[this.baseField] >> 2;
   }
 
   /** The first slot above the top value. */
   private get free(): number {
-    return this.machine.words[this.thread + Thread.top] >> 2;
+    return this.machine.words[this.topField] >> 2;
   }
 
   private set free(slot: number) {
-    this.machine.words[this.thread + Thread.top] = slot << 2;
+    this.machine.words[this.topField] = slot << 2;
   }
 
   private slotOf(index: number): number {
