@@ -36,7 +36,7 @@ export class KeyCopier {
     };
     const large = source.large(entry);
     if (source.engine.spills.has(entry)) source.engine.spills.save(source, entry, image);
-    else if (large === undefined) source.kindOf(entry).saveInline?.(source.inline(entry), image);
+    else if (large === undefined) source.kindOf(entry).saveInline?.(source.inline(entry), image, source);
     else Array.from(large.save(image));
     saveLinks(linksOf(source, entry), image);
     flush();

@@ -3,6 +3,7 @@ import type { Host } from '../../host/host.ts';
 import { Arena } from '../../memory/arena.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { Records } from '../../memory/records.ts';
+import { SharedNames } from '../../memory/shared-names.ts';
 import type { TieTotals } from '../../memory/tie-index.ts';
 import type { CommandError, StoppedError } from '../../requests/errors.ts';
 import { errors } from '../../requests/errors.ts';
@@ -87,6 +88,7 @@ export abstract class EngineCore implements EngineStatus {
 
   /** The kinds of value, by id. */
   readonly kinds: Kind[] = [];
+  readonly sharedNames = new SharedNames();
   readonly keyEvents = new KeyEvents();
   readonly runner: Runner = new Runner(this, () => this.readClock());
   readonly scheduler: Scheduler = new Scheduler(this);

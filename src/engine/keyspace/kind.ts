@@ -106,7 +106,9 @@ export interface Kind {
    */
   loadLarge?(db: Keyspace, entry: Entry, value: Slice): Entry | undefined;
   /** Records a value that is inside its key's record, if the kind has such values. */
-  saveInline?(value: Slice, image: KeyImage): void;
+  saveInline?(value: Slice, image: KeyImage, db: Keyspace): void;
+  /** For an inline value that may refer to `engine.sharedNames`: the same value in a form that can go to disk. */
+  expandInline?(db: Keyspace, value: Slice): Slice;
   /** Lists an expired key's content, or one element's, for an expiry feed. It may stop once `add` returns false. */
   describe?(db: Keyspace, entry: Entry, add: AddContent, element?: Slice): void;
   /**

@@ -44,7 +44,8 @@ interface Copy {
 export function spillable(db: Keyspace, entry: Entry): Slice | undefined {
   if (db.engine.spills.has(entry) || db.kindOf(entry).staysInMemory) return undefined;
   const large = db.large(entry);
-  const value = large === undefined ? db.inline(entry) : large.flat;
+  const value =
+    large === undefined ? (db.kindOf(entry).expandInline?.(db, db.inline(entry)) ?? db.inline(entry)) : large.flat;
   return value !== undefined && value.length >= MIN_SPILLED_BYTES ? value : undefined;
 }
 

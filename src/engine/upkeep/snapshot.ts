@@ -73,7 +73,7 @@ export class Snapshot {
     const key = large === undefined ? db.nameOf(entry) : db.nameOf(entry).clone();
     const image = new SnapshotKey(this, db.index, key, keys.lifetimeOf(entry));
     if (this.engine.spills.has(entry)) this.engine.spills.save(db, entry, image);
-    else if (large === undefined) db.kindOf(entry).saveInline?.(db.inline(entry), image);
+    else if (large === undefined) db.kindOf(entry).saveInline?.(db.inline(entry), image, db);
     const links = db.isTied(entry) ? ties?.linksOf(entry, true) : undefined;
     if (large !== undefined)
       this.walks.add(large, links === undefined ? large.save(image) : thenLinks(large.save(image), links, image));

@@ -5,6 +5,7 @@ import { afterRead, afterWrite } from '../../engine/keyspace/rules.ts';
 import { invariant } from '../../memory/invariant.ts';
 import { deadlineOf, type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import type { Records } from '../../memory/records.ts';
+import type { SharedNames } from '../../memory/shared-names.ts';
 import { Slice } from '../../memory/slice.ts';
 import { STEP_ITEMS } from '../../memory/steps.ts';
 import type { Element, ElementView, Found } from './element.ts';
@@ -21,7 +22,9 @@ export interface CollectionSpec<Packed, Table> {
   readonly eventClass: EventClass;
   readonly setEvent: string;
   readonly deleteEvent: string;
-  readonly Packed: new (value: Slice) => Packed;
+  readonly Packed: new (value: Slice, names?: SharedNames) => Packed;
+  /** Whether small values of the kind tend to have the same names, as the fields of hashes do. */
+  readonly sharesNames?: true;
   readonly Table: new (records: Records, saver: CollectionSaver) => Table;
   /** What OBJECT ENCODING answers. */
   encoding(elements: ElementView, isCompact: boolean): string;
@@ -96,9 +99,10 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
         const form = this.view(db, entry);
         return spec.encoding(form, !(form instanceof ElementTable) && isCompactInRedis(form));
       },
-      saveInline: (value, image) => {
+      expandInline: spec.sharesNames && ((db, value) => this.packOf(db, value).expanded()),
+      saveInline: (value, image, db) => {
         this.saver.begin(image);
-        new spec.Packed(value).forEach((element) => void this.saver.element(image, element));
+        this.packOf(db, value).forEach((element) => void this.saver.element(image, element));
       },
       describe: (db, entry, add, element) => {
         const view = this.view(db, entry);
@@ -112,7 +116,11 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
   /** A missing key reads as a collection with no elements. */
   view(db: Keyspace, entry: Entry): Packed | Table {
     if (entry === MISSING) return this.empty;
-    return (db.large(entry) as Table | undefined) ?? new this.spec.Packed(db.inline(entry));
+    return (db.large(entry) as Table | undefined) ?? this.packOf(db, db.inline(entry));
+  }
+
+  private packOf({ engine }: Keyspace, value: Slice): Packed {
+    return new this.spec.Packed(value, this.spec.sharesNames && engine.sharedNames);
   }
 
   /** Calls `use` with a temporary table, in which to build a result such as a union. The table is freed afterwards. */

@@ -2,16 +2,18 @@ import type { Entry, Keyspace } from '../../engine/keyspace/keyspace.ts';
 import { NEVER } from '../../engine/keyspace/lifetimes.ts';
 import type { Random } from '../../host/random.ts';
 import { deadlineOf, type Lifetime, PERSISTED, UNSET } from '../../memory/lifetime.ts';
+import { NOT_SHARED, type SharedNames } from '../../memory/shared-names.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Element, ElementView, Found } from './element.ts';
 
 // A pack begins with two bytes: the number of elements, and the number of elements that have a lifetime. The elements
 // follow, in the order that `offsetFor` gives. Each element is 16 bits for the name's length; 16 bits for twice the
 // value's length, plus 1 if the element has a lifetime; the name; the value; and 48 bits for the lifetime, if there is
-// one.
+// one. If the first 16 bits have `IS_SHARED`, the rest of them is the number of a shared name, and no name follows.
 export const EMPTY_PACK = Slice.of(Buffer.alloc(2));
 const ELEMENT_HEADER_BYTES = 4;
 const LIFETIME_BYTES = 6;
+const IS_SHARED = 0x8000;
 
 /**
  * An element's deadline is below 2^46, so higher 48-bit numbers are free to encode `PERSISTED` and a policy's
@@ -28,7 +30,11 @@ export class PackedElements implements ElementView {
   private readonly start: number;
   protected readonly end: number;
 
-  constructor({ bytes, start, end }: Slice) {
+  /** With `names`, the pack shares the names that are frequent. */
+  constructor(
+    { bytes, start, end }: Slice,
+    private readonly names?: SharedNames,
+  ) {
     this.bytes = bytes;
     this.start = start;
     this.end = end;
@@ -96,11 +102,14 @@ export class PackedElements implements ElementView {
   put(db: Keyspace, entry: Entry, element: Element, replaced: Found | undefined): Entry | undefined {
     const { packedBytes, packedCount } = db.engine.tuning;
     const { name, value, lifetime } = element;
+    if (name.length > packedBytes) return undefined;
     const isNew = replaced === undefined;
     const oldAt = isNew ? this.end : replaced.place;
     const timed = lifetime === UNSET ? 0 : 1;
     const oldBytes = isNew ? 0 : this.after(oldAt) - oldAt;
-    const newBytes = ELEMENT_HEADER_BYTES + name.length + value.length + timed * LIFETIME_BYTES;
+    // Overwriting one hash's field again and again does not make the name frequent.
+    const head = isNew ? this.headFor(name) : this.shortAt(oldAt);
+    const newBytes = ELEMENT_HEADER_BYTES + nameBytesOf(head) + value.length + timed * LIFETIME_BYTES;
     if ((isNew && this.count >= packedCount) || this.end - this.start - oldBytes + newBytes > packedBytes)
       return undefined;
     this.bytes[this.start] += isNew ? 1 : 0;
@@ -108,7 +117,7 @@ export class PackedElements implements ElementView {
     const at = this.moveGap(oldAt, oldBytes, this.offsetFor(element, oldAt));
     const changed = splice(db, entry, at - this.start, oldBytes, newBytes);
     const { bytes, start } = db.inline(changed);
-    const end = writeElement(bytes, start + at - this.start, name, value, timed);
+    const end = writeElement(bytes, start + at - this.start, head, name, value, timed);
     if (timed === 1) bytes.writeUIntLE(pack(lifetime), end, LIFETIME_BYTES);
     return changed;
   }
@@ -128,12 +137,38 @@ export class PackedElements implements ElementView {
   /** Adds elements without lifetimes at the end, whatever `offsetFor` says, and returns the key's entry. */
   append(db: Keyspace, entry: Entry, pairs: readonly Slice[]): Entry {
     const oldBytes = this.end - this.start;
-    const changed = db.resize(entry, oldBytes + bytesOf(pairs));
+    const heads: number[] = [];
+    let newBytes = oldBytes + bytesOf(pairs);
+    for (let index = 0; index < pairs.length; index += 2) {
+      const head = this.headFor(pairs[index]);
+      heads.push(head);
+      newBytes -= pairs[index].length - nameBytesOf(head);
+    }
+    const changed = db.resize(entry, newBytes);
     const { bytes, start } = db.inline(changed);
     bytes[start] += pairs.length / 2;
     for (let index = 0, at = start + oldBytes; index < pairs.length; index += 2)
-      at = writeElement(bytes, at, pairs[index], pairs[index + 1], 0);
+      at = writeElement(bytes, at, heads[index >> 1], pairs[index], pairs[index + 1], 0);
     return changed;
+  }
+
+  /** The pack with each shared name written out, as a file must have it. */
+  expanded(): Slice {
+    const { bytes, end, first, start } = this;
+    let addedBytes = 0;
+    for (let at = first; at < end; at = this.after(at))
+      if (this.shortAt(at) >= IS_SHARED) addedBytes += this.nameAt(at).length;
+    if (addedBytes === 0) return new Slice(bytes, start, end);
+    const out = Buffer.allocUnsafe(end - start + addedBytes);
+    let to = bytes.copy(out, 0, start, first);
+    for (let at = first; at < end; at = this.after(at)) {
+      const name = this.nameAt(at);
+      // The lifetime follows the value, so the two are copied together. The second length is then put right.
+      const next = writeElement(out, to, name.length, name, new Slice(bytes, this.valueOffset(at), this.after(at)), 0);
+      out.writeUInt16LE(this.shortAt(at + 2), to + 2);
+      to = next;
+    }
+    return Slice.of(out);
   }
 
   delete(db: Keyspace, entry: Entry, { place: at }: Found): Entry {
@@ -157,11 +192,19 @@ export class PackedElements implements ElementView {
   }
 
   protected valueOffset(at: number): number {
-    return at + ELEMENT_HEADER_BYTES + this.shortAt(at);
+    return at + ELEMENT_HEADER_BYTES + nameBytesOf(this.shortAt(at));
   }
 
   protected nameAt(at: number): Slice {
-    return new Slice(this.bytes, at + ELEMENT_HEADER_BYTES, this.valueOffset(at));
+    const head = this.shortAt(at);
+    if (head >= IS_SHARED) return (this.names as SharedNames).nameOf(head - IS_SHARED);
+    return new Slice(this.bytes, at + ELEMENT_HEADER_BYTES, at + ELEMENT_HEADER_BYTES + head);
+  }
+
+  /** The first 16 bits of a new element. */
+  private headFor(name: Slice): number {
+    const number = this.names?.note(name) ?? NOT_SHARED;
+    return number === NOT_SHARED ? name.length : IS_SHARED + number;
   }
 
   /**
@@ -181,8 +224,14 @@ export class PackedElements implements ElementView {
   /** The offset of the element with this name, or the end of the pack if there is no such element. */
   private offsetOf(name: Slice): number {
     let at = this.first;
-    while (at < this.end && !(this.shortAt(at) === name.length && name.isAt(this.bytes, at + ELEMENT_HEADER_BYTES))) {
-      at = this.after(at);
+    for (; at < this.end; at = this.after(at)) {
+      const head = this.shortAt(at);
+      if (
+        head >= IS_SHARED
+          ? this.nameAt(at).equals(name)
+          : head === name.length && name.isAt(this.bytes, at + ELEMENT_HEADER_BYTES)
+      )
+        break;
     }
     return at;
   }
@@ -217,9 +266,7 @@ export class PackedElements implements ElementView {
   }
 
   protected after(at: number): number {
-    return (
-      at + ELEMENT_HEADER_BYTES + this.shortAt(at) + (this.shortAt(at + 2) >> 1) + this.timedAt(at) * LIFETIME_BYTES
-    );
+    return this.valueOffset(at) + (this.shortAt(at + 2) >> 1) + this.timedAt(at) * LIFETIME_BYTES;
   }
 
   private timedAt(at: number): number {
@@ -231,14 +278,17 @@ export class PackedElements implements ElementView {
   }
 }
 
+/** How many bytes of an element are its name, given the element's first 16 bits. */
+const nameBytesOf = (head: number): number => (head < IS_SHARED ? head : 0);
+
 /** Writes an element up to its lifetime, and returns the offset after the value. `timed` is 1 if a lifetime follows. */
-function writeElement(bytes: Buffer, at: number, name: Slice, value: Slice, timed: number): number {
-  bytes[at] = name.length;
-  bytes[at + 1] = name.length >> 8;
+function writeElement(bytes: Buffer, at: number, head: number, name: Slice, value: Slice, timed: number): number {
+  bytes[at] = head;
+  bytes[at + 1] = head >> 8;
   bytes[at + 2] = value.length * 2 + timed;
   bytes[at + 3] = value.length >> 7;
-  const valueAt = at + ELEMENT_HEADER_BYTES + name.length;
-  name.copyTo(bytes, at + ELEMENT_HEADER_BYTES);
+  const valueAt = at + ELEMENT_HEADER_BYTES + nameBytesOf(head);
+  if (head < IS_SHARED) name.copyTo(bytes, at + ELEMENT_HEADER_BYTES);
   value.copyTo(bytes, valueAt);
   return valueAt + value.length;
 }

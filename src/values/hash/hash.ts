@@ -12,6 +12,7 @@ export const hashes = new Collection({
   setEvent: 'hset',
   deleteEvent: 'hdel',
   Packed: PackedElements,
+  sharesNames: true,
   Table: ElementTable,
   encoding: ({ earliestMs }, isCompact) =>
     isCompact ? (earliestMs === NEVER ? 'listpack' : 'listpackex') : 'hashtable',

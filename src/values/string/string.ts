@@ -1,5 +1,5 @@
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
-import type { Effect, Kind } from '../../engine/keyspace/kind.ts';
+import type { Effect, KeyImage, Kind } from '../../engine/keyspace/kind.ts';
 import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { parseInt64 } from '../../requests/integers.ts';
@@ -33,12 +33,16 @@ export const stringKind: Kind = {
       yield;
     }
   },
-  saveInline: (value, image) => void image.record(SET).slice(value).time(image.lifetime),
+  saveInline: saveWhole,
 };
+
+function saveWhole(value: Slice, image: KeyImage): void {
+  image.record(SET).slice(value).time(image.lifetime);
+}
 
 const saver: StringSaver = {
   begin(image, length) {
-    stringKind.saveInline?.(Slice.EMPTY, image);
+    saveWhole(Slice.EMPTY, image);
     saver.piece(image, length, Slice.EMPTY);
   },
   piece: (image, offset, content) => void image.record(WRITE).varint(offset).slice(content),
