@@ -11,6 +11,7 @@ import { openSystemDisk } from '../../host/system-disk.ts';
 import type { MachineSource } from '../../machines/definition.ts';
 import type { Instance } from '../../server/instance.ts';
 import { startInstance } from '../../server/open.ts';
+import { rehearsalModule } from '../../server/rehearsal.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { announced } from '../announced.ts';
 import { type HttpListeners, openListeners } from '../listeners.ts';
@@ -98,6 +99,7 @@ export class ThreadCopy implements Copy {
   private async adopt(instance: Instance): Promise<string[]> {
     const { agent, services } = instance;
     this.instance = instance;
+    instance.engine.install([rehearsalModule(instance.engine)]);
     void instance.closed.then(() => (this.instance = undefined));
     agent?.exchange.answer(RELOAD, (isDryRun) => services.machines.reloader.reload(isDryRun));
     agent?.exchange.answer(LISTEN, async () => void (await this.listen(instance)));

@@ -47,11 +47,9 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
   private readonly lifetimeEffect: Effect;
   private readonly deleteEffect: Effect;
   private readonly saver: CollectionSaver;
-  private readonly empty: Packed;
 
   constructor(readonly spec: CollectionSpec<Packed, Table>) {
     const code = spec.id * 32;
-    this.empty = new spec.Packed(EMPTY_PACK);
     this.createEffect = {
       code,
       keepsData: true,
@@ -115,7 +113,7 @@ export class Collection<Packed extends PackedElements = PackedElements, Table ex
 
   /** A missing key reads as a collection with no elements. */
   view(db: Keyspace, entry: Entry): Packed | Table {
-    if (entry === MISSING) return this.empty;
+    if (entry === MISSING) return this.packOf(db, EMPTY_PACK);
     return (db.large(entry) as Table | undefined) ?? this.packOf(db, db.inline(entry));
   }
 
