@@ -1,6 +1,6 @@
 import type { Arena, Block } from './arena.ts';
 
-const CAPACITY = 64;
+const CAPACITY = 128;
 const LINE_WORDS = 16;
 const NO_WORDS = new Int32Array(1);
 

@@ -6,6 +6,9 @@ import type { TieIndex } from './tie-index.ts';
 /** About as many loads as a processor keeps in flight. */
 export const PREFETCH_COUNT = 16;
 
+/** Each round of loads ends with a wait for the slowest, so the lookaheads of several connections are fetched together. */
+const MAX_NAMES = 4 * PREFETCH_COUNT;
+
 /** How many links of a hash chain are prefetched. Few chains are longer. */
 const FOLLOWED_LINKS = 3;
 
@@ -14,11 +17,16 @@ const FOLLOWED_LINKS = 3;
  * each waiting for the last. Taking one link of many chains at a time lets the misses overlap.
  */
 export class Prefetcher {
-  private readonly hashes = new Int32Array(PREFETCH_COUNT);
-  private readonly ids = new Int32Array(PREFETCH_COUNT);
+  private readonly hashes = new Int32Array(MAX_NAMES);
+  private readonly ids = new Int32Array(MAX_NAMES);
   private count = 0;
 
-  /** Notes a name that is about to be looked up: at most `PREFETCH_COUNT` before each `fetch`. */
+  /** Whether `PREFETCH_COUNT` more names may be added before the next `fetch`. */
+  get hasRoom(): boolean {
+    return this.count <= MAX_NAMES - PREFETCH_COUNT;
+  }
+
+  /** Notes a name that is about to be looked up. */
   add({ records, table }: Dictionary, name: Slice): void {
     name.hash = records.hashName(name);
     this.hashes[this.count++] = name.hash;
@@ -64,6 +72,7 @@ export class Prefetcher {
 
   /** Prefetches the records of the added names. With `willChange`, also prefetches their slots in the deadline heap. */
   fetch({ table, heap, records }: Dictionary, willChange: boolean): void {
+    if (this.count === 0) return;
     const { hashes, ids } = this;
     const { loads } = records;
     loads.run();

@@ -92,15 +92,20 @@ export class Dispatcher {
     this.pipelining = undefined;
   }
 
-  /**
-   * Prefetches the keys of the next requests into the processor's cache. Argument 1 is usually a key, and a wrong guess
-   * is harmless.
-   */
-  prefetch(client: Client, requests: readonly (Args | undefined)[]): void {
+  /** Whether `expect` has room for the lookahead of one more connection. */
+  get mayExpectMore(): boolean {
+    return this.prefetcher.hasRoom;
+  }
+
+  /** Notes a request that will run soon. Its argument 1 is usually a key, and a wrong guess is harmless. */
+  expect(client: Client, args: Args): void {
     const { keys } = client.db.contents;
-    if (keys.count < MIN_PREFETCHED_KEYS) return;
-    for (const args of requests) if (args !== undefined && args.count > 1) this.prefetcher.add(keys, args.items[1]);
-    this.prefetcher.fetch(keys, client.command?.isWrite === true);
+    if (keys.count >= MIN_PREFETCHED_KEYS && args.count > 1) this.prefetcher.add(keys, args.items[1]);
+  }
+
+  /** Brings the keys of the expected requests into the processor's cache. */
+  prefetch(client: Client): void {
+    this.prefetcher.fetch(client.db.contents.keys, client.command?.isWrite === true);
   }
 
   /** Clears a command to start. Throws an error if the command must be refused, or a `Park` if it must wait. */

@@ -1,13 +1,11 @@
 import type { Client } from '../../commands/clients/client.ts';
 import type { Services } from '../../commands/services.ts';
-import { PREFETCH_COUNT } from '../../memory/prefetcher.ts';
-import type { Args } from '../../requests/args.ts';
 
 /** A connection with new input. */
 export interface Arrival {
   readonly client: Client;
-  /** The connection's next request, if it is complete. */
-  peek(): Args | undefined;
+  /** Parses the connection's next few requests, and tells the dispatcher to expect them. */
+  lookAhead(): void;
   work(): void;
 }
 
@@ -28,14 +26,10 @@ export class Arrivals {
   private readonly run = (): void => {
     const { dispatcher } = this.services;
     const arrivals = this.waiting.splice(0);
-    for (let first = 0; first < arrivals.length; first += PREFETCH_COUNT) {
-      const group = arrivals.slice(first, first + PREFETCH_COUNT);
-      if (group.length > 1)
-        dispatcher.prefetch(
-          group[0].client,
-          group.map((arrival) => arrival.peek()),
-        );
-      for (const arrival of group) arrival.work();
+    for (let first = 0, end = 0; first < arrivals.length; ) {
+      while (end < arrivals.length && dispatcher.mayExpectMore) arrivals[end++].lookAhead();
+      dispatcher.prefetch(arrivals[first].client);
+      while (first < end) arrivals[first++].work();
     }
   };
 }

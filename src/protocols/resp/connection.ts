@@ -5,7 +5,6 @@ import { MAX_UNTIMED_BYTES } from '../../commands/dispatch/stopwatch.ts';
 import type { Services } from '../../commands/services.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { Slice } from '../../memory/slice.ts';
-import type { Args } from '../../requests/args.ts';
 import { err } from '../../requests/errors.ts';
 import { Outbox } from '../sockets/outbox.ts';
 import { SocketLink } from '../sockets/socket-link.ts';
@@ -95,8 +94,8 @@ export class Connection extends SocketLink implements ClientConnection, Arrival 
     return this.client.isRunning;
   }
 
-  peek(): Args | undefined {
-    return this.requests.peek(this.client);
+  lookAhead(): void {
+    this.requests.fill(this.client);
   }
 
   work(): void {

@@ -6,9 +6,10 @@ import type { RequestParser } from './request-parser.ts';
 
 /** Parses a few requests of a pipeline before the first runs, so that their keys can be fetched together. */
 export class Lookahead {
-  private first: Args | undefined = undefined;
-  private requests: Args[] = [];
+  /** The slots before `position` are emptied, so that an idle connection does not keep its last requests' bytes. */
+  private readonly requests: (Args | undefined)[] = [];
   private position = 0;
+  private count = 0;
   /** The error that the parser threw after the parsed requests. It is thrown again once they have run. */
   private failure: unknown = undefined;
 
@@ -19,42 +20,38 @@ export class Lookahead {
 
   /** Whether another request may be there without more input. */
   get hasMore(): boolean {
-    return this.position < this.requests.length || this.failure !== undefined || this.parser.unreadBytes > 0;
+    return this.position < this.count || this.failure !== undefined || this.parser.unreadBytes > 0;
   }
 
-  /** Returns the request that `next` will return. It never throws. */
-  peek(client: Client): Args | undefined {
-    if (this.position < this.requests.length) return this.requests[this.position];
-    this.first ??= this.parse(client);
-    return this.first;
+  /** Parses the next requests, unless some are waiting, and tells the dispatcher to expect them. It never throws. */
+  fill(client: Client): void {
+    const { dispatcher, settings } = this.services;
+    if (this.position < this.count || this.failure !== undefined) return;
+    // No lookahead before AUTH has run, or the requests behind it would get the limits of an unauthenticated client.
+    const limit = client.isAuthenticated ? PREFETCH_COUNT : 1;
+    const maxBulkBytes = settings.values['proto-max-bulk-len'];
+    this.position = this.count = 0;
+    try {
+      while (this.count < limit) {
+        const args = this.parser.next(maxBulkBytes, client.isAuthenticated);
+        if (args === undefined) break;
+        this.requests[this.count++] = args;
+        dispatcher.expect(client, args);
+      }
+    } catch (error) {
+      this.failure = error;
+    }
   }
 
   next(client: Client): Args | undefined {
-    if (this.position < this.requests.length) return this.requests[this.position++];
-    const first = this.peek(client);
-    if (first === undefined && this.failure !== undefined) throw this.failure;
-    this.first = undefined;
-    if (this.position > 0) this.requests = [];
-    this.position = 0;
-    // No lookahead before AUTH has run, or the requests behind it would get the limits of an unauthenticated client.
-    if (first === undefined || this.parser.unreadBytes === 0 || !client.isAuthenticated) return first;
-    this.position = this.requests.push(first);
-    while (this.requests.length < PREFETCH_COUNT) {
-      const args = this.parse(client);
-      if (args === undefined) break;
-      this.requests.push(args);
+    if (this.position === this.count) {
+      this.fill(client);
+      this.services.dispatcher.prefetch(client);
+      if (this.position === this.count && this.failure !== undefined) throw this.failure;
+      if (this.position === this.count) return undefined;
     }
-    this.services.dispatcher.prefetch(client, this.requests);
-    return first;
-  }
-
-  private parse({ isAuthenticated }: Client): Args | undefined {
-    if (this.failure !== undefined) return undefined;
-    try {
-      return this.parser.next(this.services.settings.values['proto-max-bulk-len'], isAuthenticated);
-    } catch (error) {
-      this.failure = error;
-      return undefined;
-    }
+    const args = this.requests[this.position];
+    this.requests[this.position++] = undefined;
+    return args;
   }
 }
