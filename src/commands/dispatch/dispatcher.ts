@@ -92,15 +92,20 @@ export class Dispatcher {
     this.pipelining = undefined;
   }
 
-  /**
-   * Prefetches the keys of the next requests into the processor's cache. Argument 1 is usually a key, and a wrong guess
-   * is harmless.
-   */
-  prefetch(client: Client, requests: readonly (Args | undefined)[]): void {
+  /** Whether `expect` has room for the lookahead of one more connection. */
+  get mayExpectMore(): boolean {
+    return this.prefetcher.hasRoom;
+  }
+
+  /** Notes a request that will run soon. Its argument 1 is usually a key, and a wrong guess is harmless. */
+  expect(client: Client, args: Args): void {
     const { keys } = client.db.contents;
-    if (keys.count < MIN_PREFETCHED_KEYS) return;
-    for (const args of requests) if (args !== undefined && args.count > 1) this.prefetcher.add(keys, args.items[1]);
-    this.prefetcher.fetch(keys, client.command?.isWrite === true);
+    if (keys.count >= MIN_PREFETCHED_KEYS && args.count > 1) this.prefetcher.add(keys, args.items[1]);
+  }
+
+  /** Brings the keys of the expected requests into the processor's cache. */
+  prefetch(client: Client): void {
+    this.prefetcher.fetch(client.db.contents.keys, client.command?.isWrite === true);
   }
 
   /** Clears a command to start. Throws an error if the command must be refused, or a `Park` if it must wait. */
@@ -127,8 +132,11 @@ export class Dispatcher {
       this.replyError(client, refusal);
       return false;
     }
+    const { stopwatch } = this;
+    const isScripted = client.caller !== undefined;
+    const weight = isScripted ? stopwatch.weightOf(command, args) : 1;
     // The time that a script spent since its last command is not charged to this command.
-    const startMs = client.caller === undefined ? this.stopwatch.clockMs : this.engine.host.loop.elapsedMs();
+    const startMs = isScripted && weight > 0 ? this.engine.host.loop.elapsedMs() : stopwatch.clockMs;
     let hasSucceeded = true;
     try {
       if (command.isWrite && this.engine.gate.isOverfull)
@@ -141,7 +149,8 @@ export class Dispatcher {
       this.replyFailure(client, command, error);
       hasSucceeded = false;
     }
-    this.account(client, command, args, startMs);
+    this.count(client, command, args);
+    if (weight > 0) stopwatch.endNested(client, command, args, startMs, weight);
     return hasSucceeded;
   }
 
@@ -234,7 +243,7 @@ export class Dispatcher {
   }
 
   private setLookups(client: Client, command: CommandEntry<Client>): void {
-    const marksUse = (client.caller ?? client).marksUse || command.spec.touches === true;
+    const marksUse = (client.caller ?? client).marksUse || command.touches;
     this.engine.runner.setLookups(command.onlyLooks ? 'looks' : 'waits', marksUse);
   }
 
@@ -260,7 +269,7 @@ export class Dispatcher {
 
   invoke(client: Client, command: CommandEntry<Client>): void {
     const { args, db } = client;
-    const { kind } = command.group;
+    const { kind } = command;
     this.router?.divert(client, command);
     if (db.governor?.hasTypedKeys && command.needsRoom && kind !== undefined) {
       forEachKey(command.keys, args, (index, use) => use.startsWith('RO') || db.admit(args.at(index), kind));
@@ -271,12 +280,16 @@ export class Dispatcher {
   }
 
   account(client: Client, command: CommandEntry<Client>, args: Args, startMs: number): void {
-    const { monitors } = this.parts;
-    if (monitors.count > 0) monitors.show(client, args);
-    command.calls++;
+    this.count(client, command, args);
     if (this.current !== undefined) this.stopwatch.endNested(client, command, args, startMs);
     else if (this.pipelining === client && command.isFast) this.stopwatch.leaveUntimed(client, command, args);
     else this.stopwatch.end(client, command, args, startMs);
+  }
+
+  private count(client: Client, command: CommandEntry<Client>, args: Args): void {
+    const { monitors } = this.parts;
+    if (monitors.count > 0) monitors.show(client, args);
+    command.calls++;
   }
 
   replyFailure(client: Client, command: CommandEntry<Client>, error: CommandError): void {
