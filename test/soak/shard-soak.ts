@@ -93,7 +93,8 @@ export class ShardSoak {
     if (spills) return void spillAll(copy.engine);
     const view = {
       get keys() {
-        return new Map([...dump(copy.engine)[0]].map(([key, entry]) => [key.replace(tag, ''), entry]));
+        const tagged = [...dump(copy.engine)[0]].filter(([key]) => key.endsWith(tag));
+        return new Map(tagged.map(([key, entry]) => [key.replace(tag, ''), entry]));
       },
       nowMs: copy.engine.nowMs,
       payloads: { queue: [], machine: [] },
