@@ -130,7 +130,7 @@ describe.skipIf(!canRunAll)('shards on a real NATS', { timeout: 900_000 }, () =>
     await route(first, 'ERASE');
 
     for (const key of KEYS) await route(first, `APPEND ${key} !`);
-    await Promise.all(nodes.map((node) => node.kill()));
+    await Promise.all(nodes.map((node) => node.kill('SIGTERM')));
     await nats.server.kill();
     fs.rmSync(nats.store, { recursive: true });
     await nats.server.start();
