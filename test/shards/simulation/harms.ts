@@ -10,10 +10,11 @@ export const harms = {
     node.kill(random.pick(['killProcess', 'losePower']));
     return () => node.start();
   },
-  stop(node, { time }) {
-    void node.supervisor?.stop();
-    return () =>
-      time.until(() => node.exit !== undefined || node.supervisor === undefined).then(() => node.exit && node.start());
+  stop(node, world) {
+    // A process that has no supervisor yet exits at once.
+    if (node.supervisor === undefined) return harms.kill(node, world);
+    void node.supervisor.stop();
+    return () => world.time.until(() => node.exit !== undefined).then(() => node.start());
   },
   pause: (node) => node.process.freeze('paused'),
   cut({ run }) {

@@ -132,6 +132,7 @@ class SimulatedServer {
       host,
       settings,
       exit: undefined,
+      supervisor: undefined,
       copies: new Map(),
       run: { isCut: false, backends: [] },
     });
