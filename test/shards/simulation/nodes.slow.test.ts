@@ -79,3 +79,16 @@ test('ERASE does not wait for a node that has given its copy up', async () => {
   await world.time.pass(4000);
   expect(await world.call('ERASE')).toBe('OK');
 });
+
+test('a node that needs a copy for its main thread restarts one follower, however often it asks', async () => {
+  const world = await SimulatedServers.start({ nodeCount: 2, settings: { shards: '4' } });
+  const [{ copies, supervisor }] = world.servers;
+  const before = supervisor.statuses;
+  supervisor.onChange = () =>
+    [...copies.values()].some((copy) => copy.isStopping) && supervisor.indexes.length === 4 && supervisor.restartOne();
+  supervisor.restartOne();
+  await world.time.until(() => supervisor.statuses.length < 4);
+  await world.balanced();
+  const restarted = before.filter(({ index, runId }) => supervisor.statusOf(index).runId !== runId);
+  expect(restarted.map(({ role }) => role)).toEqual(['follower']);
+});
