@@ -12,9 +12,7 @@ export async function connect<Given extends MachineMap = UntypedMachines>(
   options: ConnectOptions = {},
 ): Promise<Database<Given>> {
   // Loaded here, so that a program that only calls `open` never loads ioredis.
-  const { NetworkTransport } = await import('./network/network-transport.ts');
-  const transport = await NetworkTransport.start(urls, options);
-  if (transport.shardList === undefined) return new Database(transport, transport.databaseIndex);
-  const { ShardedTransport } = await import('./shards/sharded-transport.ts');
-  return new Database(await ShardedTransport.start(transport, transport.shardList));
+  const { ServerTransport } = await import('./shards/server-transport.ts');
+  const transport = await ServerTransport.start(urls, options);
+  return new Database(transport, transport.databaseIndex);
 }

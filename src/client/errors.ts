@@ -12,3 +12,12 @@ export class UnknownOutcomeError extends Error {
 export function isNetworkError(error: unknown): error is ConnectionError | UnknownOutcomeError {
   return error instanceof ConnectionError || error instanceof UnknownOutcomeError;
 }
+
+/** The call has not run, because its shard has been split. The client sends the call again, so no caller sees this. */
+export class OutdatedError extends Error {
+  override readonly name = 'OutdatedError';
+
+  constructor() {
+    super('the shard has been split');
+  }
+}

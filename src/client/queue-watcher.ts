@@ -1,4 +1,5 @@
 import { randomHex } from '../host/random.ts';
+import { OutdatedError } from './errors.ts';
 import type { Key } from './request.ts';
 import { send, sendTo } from './target.ts';
 import type { Connection } from './transport.ts';
@@ -35,6 +36,8 @@ export class QueueWatcher {
   private waitCount = 0;
 
   private constructor(
+    private readonly shared: Connection,
+    /** The part of `shared` that reaches the members' shard. */
     private readonly origin: Connection,
     private readonly databaseIndex: number,
   ) {
@@ -47,19 +50,24 @@ export class QueueWatcher {
     const origin = shared.partFor?.(member.key) ?? shared;
     const byDatabase = watchers.get(origin) ?? new Map<number, QueueWatcher>();
     watchers.set(origin, byDatabase);
-    const watcher = byDatabase.get(origin.databaseIndex) ?? new QueueWatcher(origin, origin.databaseIndex);
+    const watcher = byDatabase.get(origin.databaseIndex) ?? new QueueWatcher(shared, origin, origin.databaseIndex);
     byDatabase.set(origin.databaseIndex, watcher);
     watcher.connection ??= origin.fork();
     watcher.members.add(member);
     return watcher;
   }
 
-  /** Calls the member's `wake` once, when its queue has a ready message. */
-  wait(member: QueueWaiter): void {
+  /** Calls the member's `wake` once, when its queue has a ready message. Returns its watcher, which a split changes. */
+  wait(member: QueueWaiter): QueueWatcher {
+    if ((this.shared.partFor?.(member.key) ?? this.origin) !== this.origin) {
+      this.leave(member);
+      return QueueWatcher.join(this.shared, member).wait(member);
+    }
     const id = idOf(member.key);
     this.waiting.set(member, id);
     if (!this.isWatching) void this.watch();
     else if (this.blocked?.ids.has(id) === false) void this.interrupt();
+    return this;
   }
 
   leave(member: QueueWaiter): void {
@@ -86,7 +94,8 @@ export class QueueWatcher {
         // `replaceConnection` has ended the wait on purpose.
         if (connection !== this.connection) continue;
         // Each worker pauses and pops before it waits again, so a key that is at fault stays out of the next QWAIT.
-        for (const member of [...this.waiting.keys()]) this.wake(member, error);
+        const fault = error instanceof OutdatedError ? undefined : error;
+        for (const member of [...this.waiting.keys()]) this.wake(member, fault);
       }
     }
     this.isWatching = false;

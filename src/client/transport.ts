@@ -97,7 +97,10 @@ export interface Connection {
    * for `watch` keeps state between its calls, since the others may share sockets.
    */
   fork(purpose?: 'watch'): Connection;
-  /** Only on the shared connection to a server with shards: the part of it that reaches this key's shard. */
+  /**
+   * Only on the shared connection to a server: the part of it that reaches this key's shard. After a split, that part
+   * rejects its calls with an `OutdatedError`.
+   */
   partFor?(key: Key): Connection;
   /** Closes the connection. Unfinished calls and all later calls reject with `reason`. */
   end(reason: Error): void;

@@ -64,7 +64,7 @@ export class Worker<Body = string> implements AsyncDisposable {
   private readonly leases: Leases;
   private readonly outcomes: Outcomes;
   private readonly waiter: QueueWaiter;
-  private readonly watcher: QueueWatcher;
+  private watcher: QueueWatcher;
   private readonly runs = new Set<Run>();
   /** The number of messages that unanswered pops have asked for. */
   private askedCount = 0;
@@ -192,7 +192,7 @@ export class Worker<Body = string> implements AsyncDisposable {
       this.isEmpty = maps.length === 0;
       // An empty pop ends no streak of failures, since the wait that follows may be what keeps failing.
       if (!this.isEmpty) this.failures.clear();
-      else if (!this.isClosing) this.watcher.wait(this.waiter);
+      else if (!this.isClosing) this.watcher = this.watcher.wait(this.waiter);
       if (this.isEmpty) for (const call of this.takeIdleCalls(idleCalls)) call.resolve();
       for (const map of maps) void this.handle(toMessage<Body>(this.target, map), sentMs);
     } catch (error) {

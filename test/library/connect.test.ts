@@ -303,11 +303,11 @@ describe('the built package', () => {
     const textOf = (entry) =>
       [...closureOf(path.join(ROOT, 'dist', entry))].map((file) => fs.readFileSync(file, 'utf8')).join();
     const parts =
-      /\b(?:class (Engine|Arena|Dispatcher|NetworkTransport)\b|(Engine|Arena|Dispatcher|NetworkTransport) = class)/g;
+      /\b(?:class (Engine|Arena|Dispatcher|ServerTransport)\b|(Engine|Arena|Dispatcher|ServerTransport) = class)/g;
     const classesOf = (entry) =>
       new Set([...textOf(entry).matchAll(parts)].map(([, first, second]) => first ?? second));
-    expect(classesOf('index.js')).toEqual(new Set(['Engine', 'Arena', 'Dispatcher', 'NetworkTransport']));
-    expect(classesOf('client/index.js')).toEqual(new Set(['NetworkTransport']));
+    expect(classesOf('index.js')).toEqual(new Set(['Engine', 'Arena', 'Dispatcher', 'ServerTransport']));
+    expect(classesOf('client/index.js')).toEqual(new Set(['ServerTransport']));
   });
 
   test('ioredis is loaded by connect, both entries share their classes, and a script that never closes exits', async () => {

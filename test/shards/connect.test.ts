@@ -148,6 +148,6 @@ test('no call goes to a server that is not the expected shard', async () => {
   const db = await connected(url, { timeout: 200 });
   await group.shards[2].crash();
   await (await opened()).db.listen({ port: group.ports[2] });
-  await expect(db.get('a')).rejects.toThrow('it has all slots in place of slots 10923-16383');
+  await expect(db.get('a')).rejects.toThrow('it is not a shard of this server');
   await expect(connected(url)).rejects.toThrow('is not a shard of this server');
 });

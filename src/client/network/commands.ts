@@ -14,7 +14,7 @@ export interface NetworkCommand extends CommandInfo {
 }
 
 /** The commands that neither read nor write keys, and are quick and harmless to repeat. */
-const HARMLESS = /^(ping|echo|time|info|role|hello|auth|select|multi|(un)?watch|p?(un)?subscribe)$/;
+const HARMLESS = /^(ping|echo|time|info|role|hello|auth|select|multi|(un)?watch|p?(un)?subscribe|shards\|list)$/;
 
 /** The writes that may go through all the keys. */
 const SLOW_WRITES = /^(policy\||job\||flush|swapdb|machine\|migrate)/;

@@ -93,7 +93,8 @@ abstract class NetworkConnection implements Connection {
   protected abstract release(reason: Error): void;
 
   private assertOpen(): void {
-    const reason = this.transport.stopReason ?? this.endReason;
+    // A transport that is closing still hands over the calls that it has held.
+    const reason = this.router.endReason ?? this.endReason;
     if (reason !== undefined) throw reason;
   }
 }
@@ -118,7 +119,7 @@ export class SharedConnection extends NetworkConnection {
     return this.pipeline.isChangingIdentity;
   }
 
-  protected get identity(): Identity {
+  get identity(): Identity {
     return this.pipeline.identity;
   }
 

@@ -127,6 +127,14 @@ export class Link {
     return call.promise;
   }
 
+  /** Sends a request with the next `ask`, and ignores its reply. */
+  tell(request: Args): void {
+    if (!this.checkIsOpen()) return;
+    const call = Call.of(request);
+    call.promise.catch(() => {});
+    this.add(call);
+  }
+
   /** Adds a call to what `flush` sends. `hasBegun` says that a transaction's MULTI has been sent already. */
   add(call: AnyCall, hasBegun = false): void {
     if (this.isIdle) this.startWaiting();

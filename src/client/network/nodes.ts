@@ -1,5 +1,5 @@
 import { CommandError } from '../../requests/errors.ts';
-import { type AnyValue, toProperties } from '../../requests/reply-values.ts';
+import { type AnyValue, toPairs, toProperties } from '../../requests/reply-values.ts';
 import type { SlotRange } from '../../requests/slots.ts';
 import { toArgs } from '../request.ts';
 import type { Address } from './configuration.ts';
@@ -11,7 +11,9 @@ import type { Link } from './link.ts';
 export interface Shard {
   readonly id: string;
   readonly slots: SlotRange;
-  readonly address: Address;
+  /** Missing if the answering node knows of no owner. */
+  readonly owner: Address | undefined;
+  readonly followers: readonly Address[];
 }
 
 /** All the shards of a server, and which of them has answered. */
@@ -29,9 +31,18 @@ export interface Greeting {
   readonly shardList: ShardList | undefined;
 }
 
+/** Has the server refuse every command with RESHARDED once the shard has been split. An older server refuses this. */
+const ASK_FOR_SPLITS = toArgs(['CLIENT', 'CAPA', 'reshard']);
+
+/** Whether the server has refused a command or a transaction without running it, because of a split. */
+export const isResharded = (reply: unknown): boolean =>
+  reply instanceof CommandError && /^(EXECABORT [^:]*: )?RESHARDED this shard has been split/.test(reply.message);
+
 /** Logs in and, on an owner, selects the database. */
 export async function greet(link: Link, identity: Identity): Promise<Greeting> {
   await link.opened;
+  // This comes first, so that no split can fall unnoticed between the greeting and the calls.
+  link.tell(ASK_FOR_SPLITS);
   const about = await link.ask(identity.hello()).catch((error: Error) => {
     // The server's own text is about the syntax of HELLO, which the user did not send.
     if (error instanceof CommandError && error.code === 'NOAUTH')
@@ -44,16 +55,23 @@ export async function greet(link: Link, identity: Identity): Promise<Greeting> {
   const { role, cluster, shard, shards } = toProperties(Array.isArray(about) ? about : []);
   const isOwner = role === 'master';
   if (isOwner && identity.databaseIndex !== 0) await link.ask(toArgs(['SELECT', identity.databaseIndex]));
-  const shardList = Array.isArray(shards)
-    ? { index: Number(shard), shards: shards.map((row) => toShard(row as AnyValue[], link.address)) }
-    : undefined;
+  const shardList =
+    Array.isArray(shards) && shards.length > 1
+      ? { index: Number(shard), shards: shards.map((row) => toShard(row as AnyValue[], link.address)) }
+      : undefined;
   return { isOwner, clusterName: cluster?.toString(), shardList };
 }
 
-/** A shard without a host is on the host that has answered. */
-function toShard([first, last, host, port, id]: AnyValue[], answering: Address): Shard {
-  const address = { ...answering, ...(host !== '' && { host: String(host) }), port: Number(port) };
-  return { id: String(id), slots: [Number(first), Number(last)], address };
+/** A copy without a host is on the host that has answered. */
+function toShard([first, last, host, port, id, ...followers]: AnyValue[], answering: Address): Shard {
+  const at = ([name, number]: AnyValue[]): Address[] =>
+    Number(number) === 0 ? [] : [{ ...answering, ...(name !== '' && { host: String(name) }), port: Number(number) }];
+  return {
+    id: String(id),
+    slots: [Number(first), Number(last)],
+    owner: at([host, port]).at(0),
+    followers: toPairs(followers).flatMap(at),
+  };
 }
 
 /** Resolves to an empty list if the server refuses, because it is in no cluster or the user lacks the right. */

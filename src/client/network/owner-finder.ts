@@ -1,11 +1,19 @@
 import { setMaxListeners } from 'node:events';
 import { CommandError, errors } from '../../requests/errors.ts';
-import { ConnectionError } from '../errors.ts';
+import { ConnectionError, OutdatedError } from '../errors.ts';
 import { pause } from '../pause.ts';
 import { type Address, type Configuration, describeAddress } from './configuration.ts';
 import type { Identity } from './identity.ts';
 import { Link } from './link.ts';
-import { askForFollowers, askForOwner, type Greeting, greet, type ShardList } from './nodes.ts';
+import {
+  askForFollowers,
+  askForOwner,
+  type Greeting,
+  greet,
+  isResharded,
+  type Shard,
+  type ShardList,
+} from './nodes.ts';
 
 /** The last owner gets this long to answer before the other nodes are tried too. */
 const HEAD_START_MS = 250;
@@ -16,6 +24,8 @@ const NODE_LIST_MS = 60_000;
 
 /** Bounds the list of nodes in a cluster whose nodes come and go. */
 const MAX_LEARNT_NODES = 16;
+/** A search for one shard's owner also asks the owners of this many other shards. */
+const MAX_INFORMANTS = 3;
 
 /** The refusals that trying again would not change. */
 const FINAL_CODES = ['WRONGPASS', 'NOAUTH', 'NOPERM', 'DENIED'];
@@ -26,9 +36,6 @@ const isFinal = (error: Error): boolean =>
     error.message === errors.databaseIndex().message ||
     error.message.startsWith('ERR SELECT is not allowed'));
 
-const describeSlots = (list: ShardList | undefined): string =>
-  list === undefined ? 'all slots' : `slots ${list.shards[list.index].slots.join('-')}`;
-
 function describeFailure(error: NodeJS.ErrnoException | undefined): string {
   if (error?.code === 'ERR_SSL_WRONG_VERSION_NUMBER') return 'the port does not use TLS, which rediss:// asks for';
   // An AggregateError, for a name with several IP addresses, has a code and no message.
@@ -38,18 +45,54 @@ function describeFailure(error: NodeJS.ErrnoException | undefined): string {
 /** The node is running, but is not the owner. An owner may appear soon. */
 class NotOwnerError extends Error {}
 
-/** Knows the addresses of a server or of a cluster's nodes, and opens links to whichever node is the owner. */
+/** Whose owner a finder looks for. */
+export interface Quest {
+  /** Missing for a server without shards. */
+  readonly shard: Shard | undefined;
+  readonly shards: readonly Shard[];
+  /** Whether the client has reached the server before. If not, a search gives up once every address has failed. */
+  readonly isKnownToRun: boolean;
+  /** Called with the new list when a greeting shows that the shard has been split. It must call `outdate`. */
+  onSplit(shards: readonly Shard[]): void;
+}
+
+const copiesOf = ({ followers, owner }: Shard): Address[] => [...(owner === undefined ? [] : [owner]), ...followers];
+
+/** Knows the addresses of a server or of a cluster's nodes, and opens links to the owner of the server or of one shard. */
 export class OwnerFinder {
-  /** What the latest link was told of the server's shards. */
-  shardList: ShardList | undefined = undefined;
-  /** A single server is its own owner. `undefined` until the first link has opened. */
-  private owner: Address | undefined = undefined;
+  readonly shard: Shard | undefined;
+  /** Whether any link has ever opened. */
+  private hasConnected = false;
+  /** Where the owner was last. A single server is its own owner. */
+  private owner: Address | undefined;
   /** The addresses that the cluster has announced, the most recent first. */
   private learnt: readonly Address[] = [];
   private listNodesAtMs = 0;
   private isDown = false;
+  private readonly outdating = new AbortController();
 
-  constructor(readonly configuration: Configuration) {}
+  constructor(
+    readonly configuration: Configuration,
+    private readonly quest: Quest,
+  ) {
+    this.shard = quest.shard;
+    this.owner = quest.shard?.owner;
+    setMaxListeners(0, this.outdated);
+    if (quest.shard !== undefined) this.learnShards(quest.shard, quest.shards);
+  }
+
+  /** Aborts once the shard has been split. Every search then rejects with an `OutdatedError`. */
+  get outdated(): AbortSignal {
+    return this.outdating.signal;
+  }
+
+  get isKnownToRun(): boolean {
+    return this.hasConnected || this.quest.isKnownToRun;
+  }
+
+  outdate(): void {
+    this.outdating.abort(new OutdatedError());
+  }
 
   /** Starts to look for the owner. `onFailure` is called whenever a node has failed and no node is left untried. */
   search(identity: Identity, onFailure: () => void): Search {
@@ -57,29 +100,17 @@ export class OwnerFinder {
     return new Search(this, identity, this.owner, [...addresses, ...this.learnt], onFailure);
   }
 
-  /** Whether any link has ever opened. */
-  get hasConnected(): boolean {
-    return this.owner !== undefined;
-  }
-
-  /** Remembers the owner, and learns from it of the nodes that could replace it. */
-  async noteOwner(link: Link, { clusterName, shardList }: Greeting): Promise<void> {
-    const [had, has] = [this.shardList, shardList].map(describeSlots);
-    // Calls are routed by the slots of the first link, so they would miss keys on a server that is divided otherwise.
-    if (this.hasConnected && has !== had) throw new Error(`it has ${has} in place of ${had}: call connect() again`);
-    this.shardList = shardList;
-    const { host, tls } = this.configuration;
-    const name = describeAddress(link.address);
-    const isNew = this.owner === undefined || describeAddress(this.owner) !== name;
-    if (clusterName !== undefined && (isNew || host.loop.elapsedMs() >= this.listNodesAtMs)) {
-      const followers = await askForFollowers(link, clusterName, tls !== undefined);
-      this.listNodesAtMs = host.loop.elapsedMs() + NODE_LIST_MS;
-      // An owner lists only the followers that it has heard from lately, so the nodes that were known before are kept.
-      const nodes = [link.address, ...followers, ...this.learnt].map((node) => [describeAddress(node), node] as const);
-      this.learnt = [...new Map(nodes).values()].slice(0, MAX_LEARNT_NODES);
-    }
-    this.owner = link.address;
-    if (this.isDown) host.log.info(`connected to ${name} again`);
+  /** Throws unless the link has reached the owner. `tryToo` is given the addresses at which the node expects the owner. */
+  async examine(link: Link, greeting: Greeting, tryToo: (addresses: readonly Address[]) => void): Promise<void> {
+    const { clusterName, isOwner, shardList } = greeting;
+    if (this.shard !== undefined) this.examineShard(this.shard, greeting, tryToo);
+    else if (shardList !== undefined) this.noteSplit(shardList);
+    else if (!isOwner) {
+      tryToo(await askForOwner(link, this.configuration.tls !== undefined));
+      throw new NotOwnerError('not the owner of its cluster');
+    } else if (clusterName !== undefined) await this.learnFollowers(link, clusterName);
+    [this.owner, this.hasConnected] = [link.address, true];
+    if (this.isDown) this.configuration.host.log.info(`connected to ${describeAddress(link.address)} again`);
     this.isDown = false;
   }
 
@@ -89,11 +120,56 @@ export class OwnerFinder {
     this.isDown = true;
     this.configuration.host.log.warn(search.failure().message);
   }
+
+  private examineShard(wanted: Shard, greeting: Greeting, tryToo: (addresses: readonly Address[]) => void): void {
+    const { clusterName, isOwner, shardList } = greeting;
+    // The first shard's id is the same for the life of the server's data.
+    if (shardList === undefined || shardList.shards[0].id !== this.quest.shards[0].id)
+      throw new Error('it is not a shard of this server');
+    const { index, shards } = shardList;
+    const known = shards.find(({ id }) => id === wanted.id);
+    if (known === undefined || known.slots[1] > wanted.slots[1]) throw new NotOwnerError('it has not heard of a split');
+    if (known.slots[1] < wanted.slots[1]) this.noteSplit(shardList);
+    this.learnShards(known, shards);
+    if (isOwner && shards[index] === known) return;
+    tryToo(copiesOf(known));
+    const reason = shards[index] === known ? 'not the owner of its shard' : `it is shard ${index}`;
+    throw clusterName !== undefined || known.owner === undefined ? new NotOwnerError(reason) : new Error(reason);
+  }
+
+  private noteSplit({ shards }: ShardList): never {
+    if (!this.outdated.aborted) this.quest.onSplit(shards);
+    throw this.outdated.reason;
+  }
+
+  /** Any other shard can say where this shard has gone. */
+  private learnShards(own: Shard, shards: readonly Shard[]): void {
+    const informants = shards.flatMap((shard) => (shard === own ? [] : (shard.owner ?? [])));
+    this.learn([...copiesOf(own), ...informants.slice(0, MAX_INFORMANTS)]);
+  }
+
+  /** Learns from an owner of the nodes that could replace it. */
+  private async learnFollowers(link: Link, clusterName: string): Promise<void> {
+    const { host, tls } = this.configuration;
+    const isNew = this.owner === undefined || describeAddress(this.owner) !== describeAddress(link.address);
+    if (!isNew && host.loop.elapsedMs() < this.listNodesAtMs) return;
+    this.learn([link.address, ...(await askForFollowers(link, clusterName, tls !== undefined))]);
+    this.listNodesAtMs = host.loop.elapsedMs() + NODE_LIST_MS;
+  }
+
+  /** A node lists only the nodes that it has heard from lately, so the nodes that were known before are kept. */
+  private learn(addresses: readonly Address[]): void {
+    const nodes = [...addresses, ...this.learnt].map((node) => [describeAddress(node), node] as const);
+    this.learnt = [...new Map(nodes).values()].slice(0, MAX_LEARNT_NODES);
+  }
 }
 
 /** One search for the owner. Each node is tried again and again on its own, so that a frozen node delays no other. */
 export class Search {
-  /** Rejects if the login is refused, or if no node is running at the first search. Never settles after `cancel`. */
+  /**
+   * Rejects if the login is refused, if no node is running at the first search, or if the shard has been split. Never
+   * settles after `cancel`.
+   */
   readonly found: Promise<Link>;
   /** The last failure at each address that is being tried, or `undefined` during the first try. */
   private readonly failures = new Map<string, Error | undefined>();
@@ -112,7 +188,9 @@ export class Search {
       [this.resolve, this.reject] = [resolve, reject];
     });
     setMaxListeners(0, this.ending.signal);
-    if (lastOwner === undefined) this.include(others);
+    finder.outdated.addEventListener('abort', this.giveUp);
+    if (finder.outdated.aborted) this.giveUp();
+    else if (lastOwner === undefined) this.include(others);
     else {
       this.include([lastOwner]);
       void pause(finder.configuration.host.loop, HEAD_START_MS, this.ending.signal).then(() => this.include(others));
@@ -120,6 +198,7 @@ export class Search {
   }
 
   cancel(): void {
+    this.finder.outdated.removeEventListener('abort', this.giveUp);
     this.ending.abort();
   }
 
@@ -128,6 +207,11 @@ export class Search {
     const reasons = [...this.failures].map(([name, error]) => `${name} (${describeFailure(error)})`);
     return new ConnectionError(`cannot connect to ${reasons.join(' or ')}`);
   }
+
+  private readonly giveUp = (): void => {
+    this.reject(this.finder.outdated.reason);
+    this.cancel();
+  };
 
   private include(addresses: readonly Address[]): void {
     for (const address of addresses) {
@@ -161,12 +245,7 @@ export class Search {
     const abandon = (): void => link.destroy(signal.reason);
     signal.addEventListener('abort', abandon);
     try {
-      const greeting = await greet(link, this.identity);
-      if (!greeting.isOwner) {
-        this.include(await askForOwner(link, configuration.tls !== undefined));
-        throw new NotOwnerError('not the owner of its cluster');
-      }
-      await this.finder.noteOwner(link, greeting);
+      await this.finder.examine(link, await greet(link, this.identity), (addresses) => this.include(addresses));
       return link;
     } catch (error) {
       link.destroy(error as Error);
@@ -182,9 +261,9 @@ export class Search {
     const errors = [...this.failures.values()];
     if (!errors.every((each) => each !== undefined)) return;
     const isStarting = (each: Error): boolean =>
-      each instanceof NotOwnerError || (each instanceof CommandError && each.code === 'LOADING');
+      each instanceof NotOwnerError || isResharded(each) || (each instanceof CommandError && each.code === 'LOADING');
     const refusal = errors.find(isFinal);
-    if (refusal !== undefined || !(this.finder.hasConnected || errors.some(isStarting))) {
+    if (refusal !== undefined || !(this.finder.isKnownToRun || errors.some(isStarting))) {
       this.reject(refusal ?? this.failure());
       this.cancel();
     } else {

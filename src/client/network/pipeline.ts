@@ -6,6 +6,7 @@ import { type AnyCall, Call, MULTI } from './call.ts';
 import { describeAddress } from './configuration.ts';
 import type { Identity } from './identity.ts';
 import type { Link, LinkListener } from './link.ts';
+import { isResharded } from './nodes.ts';
 import type { OwnerFinder, Search } from './owner-finder.ts';
 
 /** A read is sent at most this often, because the read itself may be what breaks the connection. */
@@ -43,7 +44,7 @@ export class Pipeline implements LinkListener {
   private barrier: AnyCall | undefined = undefined;
   /** `open` means that the MULTI of the first waiting call has been accepted. */
   private multi: 'untried' | 'open' | 'allowed' = 'untried';
-  /** The calls that a follower has refused. They are sent to the owner once the follower has answered the rest. */
+  /** The calls that a follower or a shard that was split has refused. They wait for a new link once the rest are answered. */
   private redirected: [call: AnyCall, reply: AnyValue][] = [];
   private endReason: Error | undefined = undefined;
   /** Replaced by `close`. */
@@ -122,7 +123,7 @@ export class Pipeline implements LinkListener {
   }
 
   onReply(call: AnyCall, reply: AnyValue): void {
-    const isRefused = reply instanceof CommandError && reply.code === 'READONLY' && call.command.isWrite;
+    const isRefused = reply instanceof CommandError && this.isRefusal(call, reply);
     // A read that came after a refused write must see that write, so it is sent again too.
     if (isRefused || (this.redirected.length > 0 && call.command.isRepeatable)) this.redirected.push([call, reply]);
     else {
@@ -135,10 +136,12 @@ export class Pipeline implements LinkListener {
       this.flushSoon();
     }
     if (this.redirected.length > 0 && this.link?.isIdle) this.link.destroy(new Error('the server is a follower'));
+    else if (this.finder.outdated.aborted) this.dropIdleLink();
   }
 
   onLoss(unanswered: AnyCall[], cause: Error): void {
     const server = describeAddress((this.link as Link).address);
+    this.finder.outdated.removeEventListener('abort', this.dropIdleLink);
     const refused = this.redirected.splice(0).map(([call]) => call);
     this.link = this.barrier = undefined;
     this.multi = 'untried';
@@ -162,6 +165,21 @@ export class Pipeline implements LinkListener {
     this.hooks.onLoss?.();
     this.flushSoon();
   }
+
+  /** Whether the server has not run the call, and another link may lead to a server that will. */
+  private isRefusal({ command }: AnyCall, error: CommandError): boolean {
+    // After a split nothing runs any more, although a call may be refused for another reason first.
+    if (isResharded(error) || isResharded(this.redirected.at(0)?.[1])) return true;
+    if (error.code === 'READONLY') return command.isWrite;
+    // A script can answer with any error, also after it has written. A slow command may have run on other shards.
+    const isPlain = (command.isWrite || command.isRepeatable) && !command.isSlow;
+    return isPlain && this.finder.shard !== undefined && /^(MOVED|CLUSTERDOWN shard) /.test(error.message);
+  }
+
+  /** The link to a shard that has been split stays open only for the replies that it owes. */
+  private readonly dropIdleLink = (): void => {
+    if (this.link?.isIdle) this.link.destroy(this.finder.outdated.reason);
+  };
 
   private finish(call: AnyCall, reply: AnyValue): void {
     if (call.request === MULTI) {
@@ -289,6 +307,7 @@ export class Pipeline implements LinkListener {
     if (link.checkIsOpen()) {
       this.link = link;
       link.listener = this;
+      this.finder.outdated.addEventListener('abort', this.dropIdleLink);
       this.hooks.onLink?.(link);
     }
     this.flushSoon();

@@ -23,11 +23,12 @@ const isEmpty = (reply: AnyValue): boolean => reply === null || (Array.isArray(r
 export class Router {
   /** For `watch` and for slow commands. */
   readonly exclusive: Pool;
+  /** Set by `close`. */
+  endReason: Error | undefined = undefined;
   private readonly blocking: Pool;
   /** For the quick calls of all loops, such as acknowledgements, by the id of their identity. */
   private readonly background = new Map<string, Pipeline>();
   private readonly shared: Pipeline[] = [];
-  private endReason: Error | undefined = undefined;
   /** What broke one link has probably broken the idle links too, and a write on such a link would have no known outcome. */
   private readonly hooks: PipelineHooks = {
     onLoss: () => {

@@ -1,15 +1,14 @@
 import type { Random } from '../../host/random.ts';
 import { Slice } from '../../memory/slice.ts';
 import { Args } from '../../requests/args.ts';
+import { err } from '../../requests/errors.ts';
 import { type JoinableEvent, joinEvents } from '../../requests/joint-events.ts';
 import { type AnyValue, toProperties } from '../../requests/reply-values.ts';
-import { UnknownOutcomeError } from '../errors.ts';
 import type { NetworkCommand } from '../network/commands.ts';
+import { toArgs } from '../request.ts';
+import type { Courier } from './courier.ts';
 
 // The commands that a shard answers only for itself, although the caller means the whole server.
-
-/** Runs a request on the shard with this index. */
-export type Ask = (shard: number, request: Args) => Promise<AnyValue>;
 
 /** Makes one reply of all the shards' replies, which are in the order of the shards. */
 type Merge = (replies: AnyValue[], random: Random) => AnyValue;
@@ -90,31 +89,34 @@ export const isGathered = (name: string): boolean => MERGES.has(name) || CURSORS
 export async function gather(
   command: NetworkCommand,
   request: Args,
-  shardCount: number,
-  ask: Ask,
+  courier: Courier,
   random: Random,
 ): Promise<AnyValue> {
   const merge = MERGES.get(command.name);
-  if (merge === undefined) return await walk(request, CURSORS.get(command.name) as number, shardCount, ask);
-  const asked = Array.from({ length: shardCount }, (_, shard) => ask(shard, request));
-  const outcomes = await Promise.allSettled(asked);
-  const failure = outcomes.find((outcome) => outcome.status === 'rejected');
-  // The failure of one shard would tell the caller that nothing has changed.
-  if (failure !== undefined && command.isWrite && outcomes.some(({ status }) => status === 'fulfilled'))
-    throw new UnknownOutcomeError(`${command.name.toUpperCase()} has run on some shards: ${failure.reason.message}`);
-  return merge(await Promise.all(asked), random);
+  if (merge === undefined) return await walk(request, CURSORS.get(command.name) as number, courier);
+  return merge(await courier.toAll(request), random);
 }
 
-/** Walks one shard after another. The caller's cursor is the shard's cursor times the number of shards, plus its index. */
-async function walk(request: Args, cursorIndex: number, shardCount: number, ask: Ask): Promise<AnyValue> {
+/** A shard's own cursor is less than this. */
+const CURSORS_PER_SHARD = 2n ** 32n;
+
+/**
+ * Walks one shard after another. The caller's cursor has the shard's index above the bits of the shard's own cursor. A split
+ * moves keys only to a shard with a higher index, so a cursor from before the split misses none of them.
+ */
+async function walk(request: Args, cursorIndex: number, courier: Courier): Promise<AnyValue> {
   const text = cursorIndex < request.count ? request.quote(cursorIndex) : '';
   // The server words the refusal.
-  if (!/^\d+$/.test(text)) return await ask(0, request);
-  const [given, count] = [BigInt(text), BigInt(shardCount)];
-  const shard = given % count;
-  const own = new Args(request.items.with(cursorIndex, Slice.of(String(given / count))));
-  const [cursor, keys] = (await ask(Number(shard), own)) as [string | Buffer, AnyValue];
+  if (!/^\d+$/.test(text)) return await courier.toShard(0, request);
+  const given = BigInt(text);
+  const shard = Number(given / CURSORS_PER_SHARD);
+  // The cursor may come from a client that has heard of a split before this client has.
+  if (shard >= courier.shardCount) await courier.toAll(toArgs(['PING']));
+  if (shard >= courier.shardCount) throw err('invalid cursor');
+  const own = new Args(request.items.with(cursorIndex, Slice.of(String(given % CURSORS_PER_SHARD))));
+  const [cursor, keys] = (await courier.toShard(shard, own)) as [string | Buffer, AnyValue];
   const position = BigInt(String(cursor));
-  const next = String(position === 0n ? (shard + 1n) % count : position * count + shard);
+  const nextShard = position === 0n ? (shard + 1) % courier.shardCount : shard;
+  const next = String(BigInt(nextShard) * CURSORS_PER_SHARD + position);
   return [typeof cursor === 'string' ? next : Buffer.from(next), keys];
 }
