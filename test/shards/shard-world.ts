@@ -1,6 +1,6 @@
-import { serialize } from 'node:v8';
+import { deserialize, serialize } from 'node:v8';
 import { onTestFinished } from 'vitest';
-import { SUPERVISOR } from '../../src/cluster/shards/supervision.ts';
+import { LOCAL_COPY, REPORT, SUPERVISOR } from '../../src/cluster/shards/supervision.ts';
 import { Slice } from '../../src/memory/slice.ts';
 import { evenRanges, slotOf } from '../../src/requests/slots.ts';
 import { seededRandom } from '../support/seeded-random.ts';
@@ -18,7 +18,10 @@ class Shard extends World {
 
   async boot() {
     const { group, index } = this;
-    const carry = async (to, bytes) => (to === SUPERVISOR ? serialize(undefined) : group.carry(to, bytes));
+    const carry = async (to, bytes) => {
+      if (to !== SUPERVISOR) return group.carry(to <= LOCAL_COPY ? LOCAL_COPY - to : to, bytes);
+      return serialize(deserialize(bytes)[0] === REPORT.name ? group.report() : undefined);
+    };
     await super.boot({ shard: { map: group.map, index, carry } });
     this.showAddresses(group.shards.map((_, each) => ({ port: 7000 + each, tlsPort: 0 })));
   }
@@ -63,6 +66,12 @@ export class Shards {
 
   get clock() {
     return this.shards[0].clock;
+  }
+
+  /** Answers as a supervisor would. */
+  report() {
+    const statuses = this.shards.flatMap(({ instance }) => instance?.agent.status ?? []);
+    return { map: this.map, copies: statuses.map((status) => ({ ...status, node: '', port: 7000 + status.index })) };
   }
 
   async bootAll() {

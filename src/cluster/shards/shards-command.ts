@@ -7,7 +7,7 @@ import { CommandError, err } from '../../requests/errors.ts';
 import { flag, options } from '../../requests/options.ts';
 import { type Data, replyData } from '../../requests/reply.ts';
 import type { ShardAgent } from './agent.ts';
-import { isSplitting } from './shard-map.ts';
+import { overviewOf } from './overview.ts';
 import { findObstacle, type SplitParts } from './split/obstacles.ts';
 import { BEGIN_SPLIT, FORGET_NODE, REPORT, type Report, SUPERVISOR } from './supervision.ts';
 
@@ -29,31 +29,6 @@ function answerWith({ reply }: Client, promise: Promise<Data>): Park {
     promise.then((given) => (data = given)),
     () => replyData(reply, data),
   );
-}
-
-/** `lag` counts the batches that a follower has yet to apply. `missing` are the nodes that should hold a copy, and do not yet. */
-function describe({ copies, map }: Report, addressOf: (copy: Report['copies'][number]) => string): Data {
-  const shards = map.ranges.map((slots, index) => {
-    const own = copies.filter((copy) => copy.index === index);
-    const owner = own.find(({ role }) => role === 'owner');
-    const latest = Math.max(...own.map(({ sequence }) => sequence));
-    const known = owner ?? own.at(0);
-    return {
-      shard: index,
-      slots: [...slots],
-      owner: owner === undefined ? null : addressOf(owner),
-      followers: own
-        .filter((copy) => copy !== owner)
-        .map((copy) => ({ address: addressOf(copy), lag: latest - copy.sequence })),
-      missing: (map.holders?.[index] ?? []).filter((node) => own.every((copy) => copy.node !== node)),
-      keys: known?.keyCount ?? null,
-      'used-memory': known?.usedBytes ?? null,
-      'waiting-messages': known?.waitingCount ?? null,
-    };
-  });
-  const { split } = map;
-  const state = isSplitting(map) ? 'running' : 'stopped';
-  return { shards, split: split === undefined ? null : { goal: split.goal, state, fault: split.fault ?? null } };
 }
 
 const parseSplitOptions = options({ confirm: flag });
@@ -113,7 +88,7 @@ const subcommands: readonly Command<Client, ShardsParts>[] = [
       };
       throw answerWith(
         client,
-        ask(parts, REPORT, null).then((report) => describe(report, addressOf)),
+        ask(parts, REPORT, null).then((report) => overviewOf(report, addressOf)),
       );
     },
   },

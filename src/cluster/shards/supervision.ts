@@ -10,6 +10,8 @@ import type { ShardMap } from './shard-map.ts';
 
 /** The targets of a request that are no shard's owner: this process's supervisor, and the shard that a split is making. */
 export const [SUPERVISOR, NEW_SHARD] = [-1, -2];
+/** The target `LOCAL_COPY - index` is this process's copy of that shard, whatever its role. */
+export const LOCAL_COPY = -3;
 
 /** What an instance needs in order to be a shard, or to become one. */
 export interface ShardPlace {

@@ -4,9 +4,11 @@ import type { Sharding, ShardTraffic, Topic } from '../../commands/clients/shard
 import type { Engine } from '../../engine/engine.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Data } from '../../requests/reply.ts';
+import type { ShardsOverview } from '../../requests/shards-overview.ts';
 import { type SlotRange, shardOfSlot, slotOf } from '../../requests/slots.ts';
 import type { Exchange } from './exchange.ts';
-import type { Endpoint, ShardView, View } from './supervision.ts';
+import { overviewOf } from './overview.ts';
+import { type Endpoint, LOCAL_COPY, REPORT, type ShardView, SUPERVISOR, type View } from './supervision.ts';
 
 /** What a shard has of its link with the supervisor. */
 export interface Outlook {
@@ -102,14 +104,28 @@ export abstract class Topology implements Sharding {
     return { shard: this.index, shards };
   }
 
-  async ask<Request, Response>(shard: number, topic: Topic<Request, Response>, request: Request): Promise<Response> {
+  async overviewFor(client: Client): Promise<ShardsOverview & { readonly local: readonly number[] }> {
+    const report = await this.outlook.exchange.ask(SUPERVISOR, REPORT, null);
+    const overview = overviewOf(report, (copy) => {
+      const { host, port } = this.addressOf(copy, client);
+      return `${host}:${port}`;
+    });
+    return { ...overview, local: report.copies.flatMap(({ index, node }) => (node === this.node ? index : [])) };
+  }
+
+  async ask<Request, Response>(
+    shard: number,
+    topic: Topic<Request, Response>,
+    request: Request,
+    copy: 'owner' | 'local' = 'owner',
+  ): Promise<Response> {
     const { exchange } = this.outlook;
     const enveloped: Enveloped<Request, Response> = { name: topic.name };
     const body = { count: this.count, request };
-    const { ranges, response } = await (shard === this.index && !this.engine.isFollower
+    const { ranges, response } = await (shard === this.index && (copy === 'local' || !this.engine.isFollower)
       ? // The caller may be in the middle of a command, so even this shard answers later.
         Promise.resolve().then(() => exchange.respond(enveloped, body))
-      : exchange.ask(shard, enveloped, body));
+      : exchange.ask(copy === 'local' ? LOCAL_COPY - shard : shard, enveloped, body));
     if (ranges !== undefined) this.learn(ranges);
     return response;
   }

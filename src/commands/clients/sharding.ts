@@ -1,5 +1,6 @@
 import type { Slice } from '../../memory/slice.ts';
 import type { Data } from '../../requests/reply.ts';
+import type { ShardsOverview } from '../../requests/shards-overview.ts';
 import type { SlotRange } from '../../requests/slots.ts';
 import type { Client } from './client.ts';
 
@@ -32,8 +33,18 @@ export interface Sharding {
   isUp(shard: number): boolean;
   /** The fields that HELLO adds, from which `connect` learns the shards. An ACL rule can forbid CLUSTER, but not HELLO. */
   greetingFor(client: Client): Record<string, Data>;
-  /** Asks a shard's owner, which may be this instance. After a rejection, that shard may or may not have acted. */
-  ask<Request, Response>(shard: number, topic: Topic<Request, Response>, request: Request): Promise<Response>;
+  /** What SHARDS LIST shows, without asking any other node. `local` are the shards of which this process has a copy. */
+  overviewFor(client: Client): Promise<ShardsOverview & { readonly local: readonly number[] }>;
+  /**
+   * Asks a shard's owner, or else this process's copy of the shard. Either may be this instance. After a rejection, that
+   * shard may or may not have acted.
+   */
+  ask<Request, Response>(
+    shard: number,
+    topic: Topic<Request, Response>,
+    request: Request,
+    copy?: 'owner' | 'local',
+  ): Promise<Response>;
   /** Asks every shard, and resolves with the responses by the shards' indexes. */
   askAll<Request, Response>(topic: Topic<Request, Response>, request: Request): Promise<Response[]>;
   answer<Request, Response>(topic: Topic<Request, Response>, respond: (request: Request) => Promise<Response>): void;

@@ -13,6 +13,7 @@ import {
   BEGIN_SPLIT,
   type CopyStatus,
   FORGET_NODE,
+  LOCAL_COPY,
   NEW_SHARD,
   NOTE_STATUS,
   REPORT,
@@ -207,7 +208,7 @@ export class Supervisor {
       return this.toCopy(index, bytes);
     }
     await this.opened;
-    return this.toOwner(target, bytes);
+    return target <= LOCAL_COPY ? this.toCopy(LOCAL_COPY - target, bytes) : this.toOwner(target, bytes);
   };
 
   private async toOwner(index: number, bytes: Uint8Array): Promise<Uint8Array> {

@@ -1,0 +1,31 @@
+import type { ShardsOverview } from '../../requests/shards-overview.ts';
+import { isSplitting } from './shard-map.ts';
+import type { Report } from './supervision.ts';
+
+/** What an operator is shown of a supervisor's report. */
+export function overviewOf(
+  { copies, map }: Report,
+  addressOf: (copy: Report['copies'][number]) => string,
+): ShardsOverview {
+  const shards = map.ranges.map((slots, index) => {
+    const own = copies.filter((copy) => copy.index === index);
+    const owner = own.find(({ role }) => role === 'owner');
+    const latest = Math.max(...own.map(({ sequence }) => sequence));
+    const known = owner ?? own.at(0);
+    return {
+      shard: index,
+      slots: [...slots],
+      owner: owner === undefined ? null : addressOf(owner),
+      followers: own
+        .filter((copy) => copy !== owner)
+        .map((copy) => ({ address: addressOf(copy), lag: latest - copy.sequence })),
+      missing: (map.holders?.[index] ?? []).filter((node) => own.every((copy) => copy.node !== node)),
+      keys: known?.keyCount ?? null,
+      'used-memory': known?.usedBytes ?? null,
+      'waiting-messages': known?.waitingCount ?? null,
+    };
+  });
+  const { split } = map;
+  const state = isSplitting(map) ? 'running' : 'stopped';
+  return { shards, split: split === undefined ? null : { goal: split.goal, state, fault: split.fault ?? null } };
+}
