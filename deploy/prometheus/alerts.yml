@@ -160,3 +160,27 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Shard {{ $labels.to }} of {{ $labels.instance }} takes no messages from shard {{ $labels.shard }}."
+      - alert: EbbdbShardDown
+        expr: min by (job, shard) (ebbdb_shard_has_owner) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Shard {{ $labels.shard }} has no owner, or some node cannot reach it. ebbdb shards shows its copies."
+      - alert: EbbdbShardCopyMissing
+        expr: max by (job, shard) (ebbdb_shard_missing_copies) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Shard {{ $labels.shard }} lacks a copy. ebbdb shards names the node."
+      - alert: EbbdbShardFollowerBehind
+        expr: max by (job, shard) (ebbdb_shard_follower_lag_batches) > 10000
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A follower of shard {{ $labels.shard }} is over 10,000 batches behind."
+      - alert: EbbdbSplitStopped
+        expr: max by (job) (ebbdb_shard_split{state="stopped"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A split has stopped. ebbdb shards says why, and ebbdb shards split goes on."

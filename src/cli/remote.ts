@@ -2,7 +2,6 @@ import net from 'node:net';
 import { Option } from 'commander';
 import type { Redis } from 'ioredis';
 import { checkUrl, tlsOptionsOf } from '../client/network/server-url.ts';
-import { askAll, serverInfo, toMap } from './requests.ts';
 
 /** The `--url` option of the commands that work on a running server. */
 export const urlOption = (): Option =>
@@ -47,13 +46,6 @@ export function nodeUrl(given: URL, host: string, port: number): string {
   return url.href;
 }
 
-/** Whether the server is one of several shards. HELLO is asked first, since that command needs no permission. */
-export async function isShard(server: Redis): Promise<boolean> {
-  const [reply] = await askAll<unknown[]>(server, [['HELLO']]);
-  if (reply instanceof Error) return (await serverInfo(server, 'cluster')).get('cluster_enabled') === '1';
-  return String(toMap<{ mode: Buffer }>(reply).mode) === 'cluster';
-}
-
 /**
  * Connects once, and disconnects after `use`. No message has the URL's password. On a server with shards, `use` sees only one
  * shard, so work on keys needs `withShards`.
@@ -65,16 +57,6 @@ export async function withServer<Result>(text: string, use: (server: Redis) => P
   } finally {
     server.disconnect();
   }
-}
-
-/**
- * Like `withServer`, but selects the URL's database again: ioredis stays in database 0 if its own SELECT is refused.
- */
-export function withDatabase<Result>(url: string, use: (server: Redis) => Promise<Result>): Promise<Result> {
-  return withServer(url, async (server) => {
-    if (server.options.db) await server.select(server.options.db);
-    return use(server);
-  });
 }
 
 /**

@@ -1,9 +1,11 @@
 import type { Redis } from 'ioredis';
+import { type Greeting, type Shard, toGreeting } from '../client/network/greeting.ts';
 import { checkUrl } from '../client/network/server-url.ts';
 import { Slice } from '../memory/slice.ts';
+import type { AnyValue } from '../requests/reply-values.ts';
 import { type SlotRange, slotOf } from '../requests/slots.ts';
-import { connectTo, isShard, nodeUrl } from './remote.ts';
-import { ask, askAll, type Request, RequestQueue } from './requests.ts';
+import { connectTo, nodeUrl } from './remote.ts';
+import { askAll, type Request, RequestQueue, serverInfo, toMap } from './requests.ts';
 
 /** A connection to each shard of a server. A server without shards has one connection. */
 export class ShardLinks {
@@ -73,47 +75,59 @@ export class ShardLinks {
   }
 }
 
-/** A line of CLUSTER NODES: the id, host, port, epoch and slots. A shard's epoch is its index plus one. */
-const NODE_LINE = /^(\w+) (\S*):(\d+)@0 \S+ - 0 0 (\d+) connected (\d+)-(\d+)$/;
-
-async function listShards(server: Redis) {
-  const text = await ask<Buffer>(server, ['CLUSTER', 'NODES']).catch((cause: Error) => {
-    throw new Error(`cannot find the server's shards: ${cause.message}`, { cause });
-  });
-  const shards = String(text)
-    .trim()
-    .split('\n')
-    .map((line) => {
-      const [, id, host, port, epoch, first, last] = NODE_LINE.exec(line) ?? [];
-      if (id === undefined) throw new Error('the server is a Redis Cluster, and not an ebbdb');
-      const range: SlotRange = [Number(first), Number(last)];
-      return { id, host, port: Number(port), epoch: Number(epoch), range };
-    });
-  return shards.sort((a, b) => a.epoch - b.epoch);
+/**
+ * Asks for the server's shards. From then on, the server refuses every command on this connection once its shard has been
+ * split, since a walk through the shard's keys would miss those that have moved.
+ */
+async function greet(server: Redis): Promise<Greeting | undefined> {
+  await server.call('CLIENT', 'CAPA', 'reshard').catch(() => {});
+  const reply = (await server.call('HELLO').catch(() => undefined)) as AnyValue[] | undefined;
+  const greeting = reply && toGreeting(reply, { host: '', port: 0 });
+  const isCluster = reply
+    ? toMap<{ mode: string }>(reply).mode === 'cluster'
+    : (await serverInfo(server, 'cluster')).get('cluster_enabled') === '1';
+  if (isCluster && greeting?.shardList === undefined)
+    throw new Error('the server is a Redis Cluster, and not an ebbdb');
+  return greeting;
 }
 
-/** Connects to every shard of the server in the URL, with the URL's user and database, and disconnects after `use`. */
+const SPLIT = "the server's shards have been split while this command was running";
+
+/** Adds the connection to `opened` as soon as it is open. */
+async function connectToOwner(url: URL, { id, owner, slots }: Shard, index: number, opened: Redis[]): Promise<void> {
+  if (owner === undefined || !('host' in owner)) throw new Error(`shard ${index} has no owner now`);
+  const ownerUrl = new URL(nodeUrl(url, owner.host, owner.port));
+  const unreachable = (reason: string): Error =>
+    new Error(`cannot reach shard ${index} at ${ownerUrl.host}: ${reason}`);
+  const server = await connectTo(ownerUrl).catch(({ message }: Error) => Promise.reject(unreachable(message)));
+  opened.push(server);
+  const { isOwner, shardList } = (await greet(server)) ?? {};
+  const own = shardList?.shards[shardList.index];
+  // Behind a tunnel or a mapped port, a shard's address may lead to another server.
+  if (own?.id !== id) throw unreachable('another server answers there');
+  if (!isOwner) throw unreachable("that node is no longer the shard's owner. Run the command again");
+  if (own.slots[1] !== slots[1]) throw new Error(`${SPLIT}. Run the command again`);
+}
+
+/**
+ * Connects to the owner of every shard of the server in the URL, with the URL's user and database, and disconnects after
+ * `use`. Without shards, it connects to the URL only.
+ */
 export async function withShards<Result>(text: string, use: (shards: ShardLinks) => Promise<Result>): Promise<Result> {
   const url = checkUrl(text);
   const given = await connectTo(url);
-  const all: Redis[] = [];
+  const owners: Redis[] = [];
   try {
     // ioredis stays in database 0 if its own SELECT is refused.
     if (given.options.db) await given.select(given.options.db);
-    if (!(await isShard(given))) return await use(new ShardLinks([given]));
-    const shards = await listShards(given);
-    for (const [index, { host, id, port }] of shards.entries()) {
-      all.push(await connectTo(new URL(nodeUrl(url, host, port))));
-      // Behind a tunnel or a mapped port, a shard's address may lead to another server.
-      const [ownId] = await askAll(all[index], [['CLUSTER', 'MYID']]);
-      if (String(ownId) !== id)
-        throw new Error(
-          `cannot reach shard ${index} at ${host}:${port}: ${ownId instanceof Error ? ownId.message : 'another server answers there'}`,
-        );
-    }
-    const ranges = shards.map(({ range }) => range);
-    return await use(new ShardLinks(all, ranges));
+    const shards = (await greet(given))?.shardList?.shards;
+    for (const [index, shard] of shards?.entries() ?? []) await connectToOwner(url, shard, index, owners);
+    const ranges = shards?.map(({ slots }) => slots);
+    return await use(new ShardLinks(ranges === undefined ? [given] : owners, ranges)).catch((cause: Error) => {
+      const message = cause.message.replace(/RESHARDED this shard has been split: connect again/, SPLIT);
+      throw message === cause.message ? cause : new Error(message, { cause });
+    });
   } finally {
-    for (const server of [given, ...all]) server.disconnect();
+    for (const server of [given, ...owners]) server.disconnect();
   }
 }

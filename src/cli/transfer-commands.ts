@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { NewOperatorFile, OperatorFile } from '../host/operator-files.ts';
 import { type CsvChoices, csvOptions } from './csv/choices.ts';
 import { exitOnSignals } from './exit-on-signals.ts';
-import { urlOption, wholeServerUrl, withDatabase } from './remote.ts';
+import { urlOption, wholeServerUrl } from './remote.ts';
 import { withShards } from './shard-links.ts';
 import type { ExportChoices } from './transfer/check-export.ts';
 import type { ImportChoices } from './transfer/check-import.ts';
@@ -176,7 +176,7 @@ async function exportPoliciesAndJobs(name: string | undefined, options: Options)
   const { exportConfig } = await import('./apply/export-config.ts');
   const file = name === undefined ? undefined : createExportFile(name, options.replace);
   const format = name?.toLowerCase().endsWith('.json') ? 'json' : 'yaml';
-  const { text, report } = await withDatabase(options.url, (server) => exportConfig(server, format));
+  const { text, report } = await withShards(options.url, ({ first }) => exportConfig(first, format));
   if (file === undefined) return print([text.trimEnd()]);
   file.write(0, Buffer.from(text));
   await file.publish();

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { expect } from 'vitest';
 import { apply } from '../../src/cli/apply/apply.ts';
 import { exportConfig } from '../../src/cli/apply/export-config.ts';
-import { withDatabase } from '../../src/cli/remote.ts';
+import { withShards } from '../../src/cli/shard-links.ts';
 import { scratchDir } from '../support/programs.ts';
 import { World } from '../support/world.ts';
 
@@ -27,12 +27,12 @@ export async function applyWorld(options = { inMemory: true }) {
     async apply(text, { confirm, login = '', ...choices } = {}) {
       const lines = [];
       const print = (line) => lines.push(line.replaceAll(file, 'FILE'));
-      const code = await withDatabase(`redis://${login}${address}`, (server) =>
+      const code = await withShards(`redis://${login}${address}`, ({ first: server }) =>
         apply(server, write(text), choices, { print, complain: print, confirm }),
       );
       return { code, output: lines.join('\n') };
     },
     exported: async (format = 'yaml') =>
-      (await withDatabase(`redis://${address}`, (server) => exportConfig(server, format))).text,
+      (await withShards(`redis://${address}`, ({ first }) => exportConfig(first, format))).text,
   };
 }

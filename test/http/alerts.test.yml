@@ -240,3 +240,39 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="EbbdbOutboxStuck",alertstate="firing"})
         eval_time: 30m
         exp_samples: [{ labels: '{instance="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_shard_has_owner{job="well",instance="a",shard="1"}', values: 1+0x60 }
+      - { series: 'ebbdb_shard_has_owner{job="ill",instance="a",shard="1"}', values: 0+0x60 }
+      - { series: 'ebbdb_shard_has_owner{job="ill",instance="b",shard="1"}', values: 0+0x60 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="EbbdbShardDown",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{job="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_shard_missing_copies{job="well",instance="a",shard="1"}', values: 0+0x60 }
+      - { series: 'ebbdb_shard_missing_copies{job="ill",instance="a",shard="1"}', values: 1+0x60 }
+      - { series: 'ebbdb_shard_missing_copies{job="ill",instance="b",shard="1"}', values: 1+0x60 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="EbbdbShardCopyMissing",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{job="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_shard_follower_lag_batches{job="well",instance="a",shard="1"}', values: 900+0x60 }
+      - { series: 'ebbdb_shard_follower_lag_batches{job="ill",instance="a",shard="1"}', values: 20000+0x60 }
+      - { series: 'ebbdb_shard_follower_lag_batches{job="ill",instance="b",shard="1"}', values: 20000+0x60 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="EbbdbShardFollowerBehind",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{job="ill"}', value: 1 }]
+  - interval: 1m
+    input_series:
+      - { series: 'ebbdb_shard_split{job="well",instance="a",state="stopped"}', values: 0+0x60 }
+      - { series: 'ebbdb_shard_split{job="ill",instance="a",state="stopped"}', values: 1+0x60 }
+      - { series: 'ebbdb_shard_split{job="ill",instance="b",state="stopped"}', values: 1+0x60 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="EbbdbSplitStopped",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{job="ill"}', value: 1 }]

@@ -1,6 +1,7 @@
 import { Redis } from 'ioredis';
 import { expect, onTestFinished } from 'vitest';
-import { undo } from '../../src/cli/undo/undo.ts';
+import { ShardLinks } from '../../src/cli/shard-links.ts';
+import { undoOnShards } from '../../src/cli/undo/undo.ts';
 import { MemoryDisk } from '../../src/host/memory-disk.ts';
 import { World } from '../support/world.ts';
 
@@ -41,7 +42,11 @@ export async function withUndo(world) {
     /** `to` may be a kind of event. Resolves with the counts in the report that are not 0. */
     async undo(to, choices = {}, workplace = {}) {
       const moment = /^[a-z]+$/.test(to) ? await world.idOf(to) : to;
-      const report = await undo(server, { to: moment, ...choices }, { ...inMemory, ...workplace });
+      const report = await undoOnShards(
+        new ShardLinks([server]),
+        { to: moment, ...choices },
+        { ...inMemory, ...workplace },
+      );
       world.printed = report.lines().join('\n');
       world.check();
       const counts = Object.entries({ ...report.outcomes, failed: report.failed }).map(([name, { count }]) => [

@@ -3,7 +3,7 @@ import { useContext } from 'preact/hooks';
 import type { Status } from '../api/types.ts';
 import { PAGES } from '../pages/index.ts';
 import { Tag } from '../parts/layout.tsx';
-import { formatCompact } from '../text/quantities.ts';
+import { formatCompact, formatCounted } from '../text/quantities.ts';
 import { formatTimeLeft } from '../text/times.ts';
 import logo from './logo.svg';
 import { RouteContext, StatusContext, useApi, useLinks } from './session.ts';
@@ -23,7 +23,12 @@ export function Brand(): VNode {
   );
 }
 
-function Role({ status: { role, cluster } }: { readonly status: Status }): VNode | null {
+function Role({ status: { role, cluster, shards } }: { readonly status: Status }): VNode | null {
+  // With shards, every node passes writes on to their owners.
+  if (shards !== undefined) {
+    const downCount = shards.filter(({ owner }) => owner === null).length;
+    return downCount === 0 ? null : <Tag tone="danger">{formatCounted(downCount, 'shard')} without an owner</Tag>;
+  }
   if (cluster === null) return null;
   if (!cluster.isLinked) return <Tag tone="danger">cut off from the cluster</Tag>;
   if (role === 'owner') return <Tag tone="tide">owner</Tag>;

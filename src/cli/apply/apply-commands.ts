@@ -1,6 +1,7 @@
-import { createInterface } from 'node:readline';
 import { type Command, Option } from 'commander';
-import { urlOption, withDatabase } from '../remote.ts';
+import { confirmOnTerminal } from '../confirm.ts';
+import { urlOption } from '../remote.ts';
+import { withShards } from '../shard-links.ts';
 import type { ApplyChoices, Terminal } from './apply.ts';
 
 /** Adds `ebbdb apply`. */
@@ -21,17 +22,8 @@ export function addApplyCommand(program: Command): void {
       const terminal: Terminal = {
         print: console.log,
         complain: console.error,
-        confirm: process.stdin.isTTY && process.stdout.isTTY ? confirm : undefined,
+        confirm: confirmOnTerminal(),
       };
-      process.exitCode = await withDatabase(options.url, (server) => apply(server, path, options, terminal));
+      process.exitCode = await withShards(options.url, ({ first }) => apply(first, path, options, terminal));
     });
-}
-
-/** Any answer but yes declines, and so does the end of the input. */
-async function confirm(question: string): Promise<boolean> {
-  process.stdout.write(`${question} [y/N] `);
-  const lines = createInterface({ input: process.stdin });
-  const { value = '' } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  return /^y(es)?$/i.test(value.trim());
 }

@@ -1,33 +1,45 @@
 import type { Command } from 'commander';
-import { urlOption } from '../remote.ts';
-import { serverInfo } from '../requests.ts';
-import { type ShardLinks, withShards } from '../shard-links.ts';
+import type { AnyValue } from '../../requests/reply-values.ts';
+import { urlOption, withServer } from '../remote.ts';
+import { describeShards, toOverview } from './describe-shards.ts';
 
-async function describeShards(shards: ShardLinks): Promise<string[]> {
-  const { ranges } = shards;
-  if (ranges === undefined) return ['This server has no shards.'];
-  const rows = await shards.inTurn(async (server, index) => {
-    const { host, port } = server.options;
-    const waiting = (await serverInfo(server, 'cluster')).get('shard_outbox_messages');
-    return [index, ranges[index].join('-'), `${host}:${port}`, await server.dbsize(), waiting].map(String);
+interface Options {
+  readonly url: string;
+  readonly yes?: boolean;
+}
+
+async function list({ url }: Options): Promise<void> {
+  const reply = await withServer(url, (server) => server.call('SHARDS', 'LIST')).catch((error: Error) => {
+    // The library's `listen` serves this database.
+    if (!error.message.includes('only ebbdb serve can have shards')) throw error;
+    return ['shards', [], 'split', null];
   });
-  const table = [['shard', 'slots', 'address', 'keys', 'waiting messages'], ...rows];
-  const widths = table[0].map((_, column) => Math.max(...table.map((row) => row[column].length)));
-  return table.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column]))
-      .join('  ')
-      .trimEnd(),
-  );
+  console.log(describeShards(toOverview(reply as AnyValue)).join('\n'));
+}
+
+async function forget(node: string, { url }: Options): Promise<void> {
+  await withServer(url, (server) => server.call('SHARDS', 'FORGET', node));
+  console.log(`the cluster has forgotten ${node}`);
 }
 
 /** Adds `ebbdb shards`. */
 export function addShardsCommand(program: Command): void {
-  program
-    .command('shards')
-    .description("look after a server's shards")
+  const shards = program.command('shards').description("look after a server's shards");
+  shards
     .command('list', { isDefault: true })
-    .description("show each shard's slots, address and keys, and the messages that wait in its outboxes")
+    .description("show each shard's slots, owner, keys, waiting messages and followers, and any split")
     .addOption(urlOption())
-    .action(async ({ url }: { url: string }) => console.log((await withShards(url, describeShards)).join('\n')));
+    .action(list);
+  shards
+    .command('split')
+    .description('double the shards while clients work, or go on with a split that has stopped')
+    .option('--yes', 'do not ask before the first split')
+    .addOption(urlOption())
+    .action(async ({ url, yes = false }: Options) => (await import('./split-shards.ts')).splitShards(url, yes));
+  shards
+    .command('forget')
+    .description('forget a node that has left for good, so that its shards are copied and ERASE no longer waits for it')
+    .argument('<node>', "the node's announced host and first port, as HOST:PORT")
+    .addOption(urlOption())
+    .action(forget);
 }

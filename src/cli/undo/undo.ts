@@ -6,7 +6,7 @@ import { bytesOf } from '../../lifecycle/policies/setting-parser.ts';
 import { globProblem } from '../../memory/glob.ts';
 import { Slice } from '../../memory/slice.ts';
 import { serverTimeMs } from '../requests.ts';
-import { ShardLinks } from '../shard-links.ts';
+import type { ShardLinks } from '../shard-links.ts';
 import { momentsByShard } from '../shards/shard-events.ts';
 import { Listing, showName } from '../transfer/wording.ts';
 import { checkPolicies } from './check-policies.ts';
@@ -23,11 +23,6 @@ export interface UndoChoices {
   readonly db?: number;
   readonly replace?: boolean;
   readonly dryRun?: boolean;
-}
-
-/** Brings keys back into a server without shards. */
-export function undo(server: Redis, choices: UndoChoices, workplace?: Workplace): Promise<Report> {
-  return undoOnShards(new ShardLinks([server]), choices, workplace);
 }
 
 /**

@@ -1,35 +1,12 @@
 import { CommandError } from '../../requests/errors.ts';
-import { type AnyValue, toPairs, toProperties } from '../../requests/reply-values.ts';
-import type { SlotRange } from '../../requests/slots.ts';
+import { type AnyValue, toProperties } from '../../requests/reply-values.ts';
 import { toArgs } from '../request.ts';
 import type { Address } from './configuration.ts';
+import { type Greeting, toGreeting } from './greeting.ts';
 import type { Identity } from './identity.ts';
 import type { Link } from './link.ts';
 
 // The questions that a client asks a server about itself and its cluster.
-
-export interface Shard {
-  readonly id: string;
-  readonly slots: SlotRange;
-  /** Missing if the answering node knows of no owner. */
-  readonly owner: Address | undefined;
-  readonly followers: readonly Address[];
-}
-
-/** All the shards of a server, and which of them has answered. */
-export interface ShardList {
-  readonly index: number;
-  readonly shards: readonly Shard[];
-}
-
-export interface Greeting {
-  /** False for a follower, and for a port that is only a Sentinel. */
-  readonly isOwner: boolean;
-  /** Missing for a single server. */
-  readonly clusterName: string | undefined;
-  /** Missing for a server without shards. */
-  readonly shardList: ShardList | undefined;
-}
 
 /** Has the server refuse every command with RESHARDED once the shard has been split. An older server refuses this. */
 const ASK_FOR_SPLITS = toArgs(['CLIENT', 'CAPA', 'reshard']);
@@ -52,26 +29,9 @@ export async function greet(link: Link, identity: Identity): Promise<Greeting> {
     // A server that does not know HELLO quotes the arguments, and the password is among them.
     throw error instanceof CommandError ? new CommandError(error.message.replace(/, with args.*/s, '')) : error;
   });
-  const { role, cluster, shard, shards } = toProperties(Array.isArray(about) ? about : []);
-  const isOwner = role === 'master';
-  if (isOwner && identity.databaseIndex !== 0) await link.ask(toArgs(['SELECT', identity.databaseIndex]));
-  const shardList =
-    Array.isArray(shards) && shards.length > 1
-      ? { index: Number(shard), shards: shards.map((row) => toShard(row as AnyValue[], link.address)) }
-      : undefined;
-  return { isOwner, clusterName: cluster?.toString(), shardList };
-}
-
-/** A copy without a host is on the host that has answered. */
-function toShard([first, last, host, port, id, ...followers]: AnyValue[], answering: Address): Shard {
-  const at = ([name, number]: AnyValue[]): Address[] =>
-    Number(number) === 0 ? [] : [{ ...answering, ...(name !== '' && { host: String(name) }), port: Number(number) }];
-  return {
-    id: String(id),
-    slots: [Number(first), Number(last)],
-    owner: at([host, port]).at(0),
-    followers: toPairs(followers).flatMap(at),
-  };
+  const greeting = toGreeting(about, link.address);
+  if (greeting.isOwner && identity.databaseIndex !== 0) await link.ask(toArgs(['SELECT', identity.databaseIndex]));
+  return greeting;
 }
 
 /** Resolves to an empty list if the server refuses, because it is in no cluster or the user lacks the right. */

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { TrieRouter } from 'hono/router/trie-router';
+import { Slice } from '../../memory/slice.ts';
 import { admit } from './admit.ts';
 import { fromUrl } from './bytes.ts';
 import type { Caller } from './caller.ts';
@@ -9,10 +10,10 @@ import { answerProbe, splitTarget } from './probes.ts';
 import { type Faults, HttpError, invalid, refusalFor } from './problem.ts';
 import { decodePart, parseQuery, readJson, validate } from './request.ts';
 import { send, sendJson, sendLines } from './respond.ts';
-import type { Input, Route } from './route.ts';
+import { type Input, isKeyed, type Route } from './route.ts';
 import { routes } from './routes/index.ts';
 import { NoQuery } from './schemas/common.ts';
-import { acrossShards } from './shards/plans.ts';
+import { acrossShards, untilSplit } from './shards/plans.ts';
 
 const METHODS = ['get', 'put', 'post', 'patch', 'delete'];
 
@@ -55,6 +56,7 @@ export class Api {
       request.method === 'HEAD' ? 'get' : String(request.method).toLowerCase(),
       target,
     );
+    caller.key = undefined;
     await admit(caller, request.headers);
     const params = Object.fromEntries(Object.entries(encoded).map(([name, text]) => [name, decodePart(text, name)]));
     const path = route.params && validate(route.params, params, 'path');
@@ -67,9 +69,11 @@ export class Api {
     const { length } = caller.engine.databases;
     if (db >= length) throw invalid('db', `the server has ${length} databases, numbered from 0`);
     caller.client.db = caller.engine.database(db);
+    const subject = fromUrl(key ?? name ?? '');
+    if (isKeyed(route)) caller.key = Slice.of(subject);
     return {
-      route: sharding === undefined ? route : acrossShards(route, sharding),
-      input: { caller, subject: fromUrl(key ?? name ?? ''), path, query, body, headers: request.headers },
+      route: sharding === undefined ? untilSplit(route) : acrossShards(route, sharding),
+      input: { caller, subject, path, query, body, headers: request.headers },
     };
   }
 

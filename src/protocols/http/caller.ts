@@ -33,6 +33,8 @@ export class Caller implements ClientConnection {
   readonly engine: Engine;
   /** Set once the connection takes no more requests. */
   endReason: Error | undefined = undefined;
+  /** The key in the path of the running request, if it has one. */
+  key: Slice | undefined = undefined;
   private value: AnyValue = null;
   private waiter: { resolve(): void; giveUp(reason: Error): void } | undefined = undefined;
   private turnStartMs = 0;
@@ -56,6 +58,12 @@ export class Caller implements ClientConnection {
 
   get db(): Keyspace {
     return this.client.db;
+  }
+
+  /** Whether the request's key belongs to another shard. A split can make it so between any two operations. */
+  get hasLostKey(): boolean {
+    const { sharding } = this.services.server;
+    return this.key !== undefined && sharding !== undefined && sharding.shardOf(this.key) !== sharding.index;
   }
 
   get policies(): DatabasePolicies {
@@ -116,7 +124,10 @@ export class Caller implements ClientConnection {
     await this.takeTurn();
     this.assertOpen();
     const task = new Task(engine.runner, {
-      run: () => (result = work()),
+      run: () => {
+        this.assertHasKey();
+        result = work();
+      },
       refused: (error) => (refusal = error),
       ended: () => this.resumed(),
     });
@@ -147,6 +158,7 @@ export class Caller implements ClientConnection {
     }
     await this.engine.scheduler.run(some());
     this.assertOpen();
+    this.assertHasKey();
     return isDone;
   }
 
@@ -186,6 +198,10 @@ export class Caller implements ClientConnection {
     const command = this.services.commands.equivalent(args);
     if (command.isRenamed) throw renamedError(command);
     return command;
+  }
+
+  private assertHasKey(): void {
+    if (this.hasLostKey) throw new CommandError('MOVED the key is on another shard');
   }
 
   private assertOpen(): void {

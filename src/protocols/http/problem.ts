@@ -26,6 +26,12 @@ export const invalid = (field: string, reason: string): HttpError => new HttpErr
 export const notFound = (what: string, field = 'key'): HttpError =>
   new HttpError(404, 'NOTFOUND', `there is no such ${what}`, field);
 
+/** The status with which a shard tells another that it has not begun a request, since it lacks the request's key. */
+export const MISROUTED = 421;
+
+export const moved = (status = 503): HttpError =>
+  new HttpError(status, 'MOVED', 'a split has moved the key to another shard: send the request again');
+
 export const full = (): HttpError => new HttpError(503, 'FULL', 'max number of clients reached');
 
 /** HTTP statuses by a command's error code. Any other code is the request's fault, and gives 400. */
@@ -65,6 +71,7 @@ export function toHttpError(error: unknown, faults: Faults = []): HttpError | un
   if (!(error instanceof CommandError)) return undefined;
   const message = error.message.slice(error.code.length + 1);
   const code = OUT_OF_ROOM.exec(message)?.[1] ?? error.code;
+  if (code === 'MOVED') return moved();
   if (code === 'ERR' && message.startsWith('no such key')) return notFound('key');
   if (code === 'ERR' && message.startsWith('no such job')) return notFound('job', 'name');
   if (code === 'ERR' && UNREADABLE.test(message)) return new HttpError(500, 'UNREADABLE', message);

@@ -39,6 +39,8 @@ export type Route = Contract &
     | { readonly form: 'raw'; readonly type: string; run(input: Given): Promise<string | Buffer> }
   );
 
+export const isKeyed = ({ path }: Route): boolean => path.includes('{key}');
+
 /** A route that answers with one JSON value. */
 export function json<Query, Body, Path, Answer>(
   contract: Contract<Query, Body, Path> & { readonly answer: z.ZodType<Answer> },

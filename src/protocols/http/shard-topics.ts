@@ -29,6 +29,9 @@ export type Step =
 export const NEXT: Topic<{ readonly id: string; readonly subrequest?: Subrequest }, Step> = { name: 'http-next' };
 /** Ends a subrequest, also while the subrequest waits. */
 export const LEAVE: Topic<string, void> = { name: 'http-leave' };
+/** Says that the request is still open. Its node may die without a LEAVE, so a shard ends a subrequest of which it hears nothing. */
+export const STAY: Topic<string, void> = { name: 'http-stay' };
+export const [STAY_EVERY_MS, FORSAKEN_MS] = [20_000, 60_000];
 export const READINESS: Topic<null, Readiness> = { name: 'http-readiness' };
 /** Answers with `undefined` if the key cannot be a queue. */
 export const ROOM: Topic<Uint8Array, Room | undefined> = { name: 'http-room' };

@@ -9,6 +9,8 @@ export function Server(): VNode | null {
   const status = useContext(StatusContext)?.at(-1);
   if (status === undefined) return null;
   const { memory, cluster, backlog } = status;
+  // Each shard has an owner and followers of its own, which the list of shards shows.
+  const hasOneOwner = cluster !== null && status.shards === undefined;
   const limit = memory.limitBytes === null ? '' : ` of ${formatSize(memory.limitBytes)}`;
   return (
     <Panel title="Server" actions={<span class="faint">ebbdb {status.version}</span>}>
@@ -21,9 +23,9 @@ export function Server(): VNode | null {
             'Due, not yet ended': formatCounted(backlog.keys, 'key'),
             Clients: formatCount(status.clients),
             'Up for': formatTimeLeft(status.uptimeMs),
-            Role: cluster ? `${status.role} in ${cluster.name}` : 'single node',
-            Owner: cluster !== null && (cluster.owner ? `${cluster.owner.host}:${cluster.owner.port}` : 'none now'),
-            Followers: cluster !== null && formatCount(cluster.followers.length),
+            Role: cluster ? `${hasOneOwner ? status.role : 'node'} in ${cluster.name}` : 'single node',
+            Owner: hasOneOwner && (cluster.owner ? `${cluster.owner.host}:${cluster.owner.port}` : 'none now'),
+            Followers: hasOneOwner && formatCount(cluster.followers.length),
           }}
         />
       </div>

@@ -6,6 +6,7 @@ import { STEP_ITEMS, type Steps } from '../../../memory/steps.ts';
 import { fromUrl } from '../bytes.ts';
 import type { Caller, Word } from '../caller.ts';
 import { invalid, toHttpError } from '../problem.ts';
+import { CURSORS_PER_SHARD } from '../schemas/common.ts';
 import { measuresOf } from './key-view.ts';
 
 /** A page of a search, or a line of a survey, comes at least this often. */
@@ -50,6 +51,7 @@ export async function searchKeys<Item>(
   pick: (entry: Entry) => Item | undefined,
 ) {
   const { db, engine } = caller;
+  if (cursor >= CURSORS_PER_SHARD) throw invalid('cursor', 'no page has given this cursor');
   const isVisible = visibleKeys(caller, names);
   const items: Item[] = [];
   const visit = (entry: Entry): void => {
@@ -66,7 +68,7 @@ export async function searchKeys<Item>(
   return { items, page: { now: engine.nowMs, cursor: walk.isDone ? null : walk.cursor, progress: walk.progress } };
 }
 
-/** Describes each key in turn, and skips keys that have gone or changed their type since they were found. */
+/** Describes each key in turn, and skips keys that have gone, moved or changed their type since they were found. */
 export async function describeEach<Item>(
   keys: readonly Buffer[],
   describe: (key: Buffer) => Promise<Item>,
@@ -76,7 +78,7 @@ export async function describeEach<Item>(
     try {
       items.push(await describe(key));
     } catch (error) {
-      if (!['NOTFOUND', 'WRONGTYPE'].includes(toHttpError(error)?.code ?? '')) throw error;
+      if (!['NOTFOUND', 'WRONGTYPE', 'MOVED'].includes(toHttpError(error)?.code ?? '')) throw error;
     }
   }
   return items;

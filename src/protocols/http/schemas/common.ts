@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { toMilliseconds } from '../../../host/duration.ts';
-import { MAX_DATABASES } from '../../../requests/limits.ts';
+import { MAX_DATABASES, MAX_SHARDS } from '../../../requests/limits.ts';
 
 export const Bytes = z
   .union([z.string(), z.strictObject({ base64: z.base64() })], 'expected a string, or { "base64": "…" }')
@@ -87,10 +87,13 @@ export const Conditions = z.object({
 
 export const Progress = z.number().min(0).max(1).describe('The share of the keys that has been looked at.');
 
+/** A shard's own cursor is less than this. */
+export const CURSORS_PER_SHARD = 2 ** 31;
+
 export const ListQuery = InDatabase.extend({
   match: z.string().optional().describe('A glob, as in SCAN.'),
   orPrefix: z.string().optional().describe('Keys that begin with exactly these bytes are listed whatever `match` is.'),
-  cursor: wholeOr(0, 0, 2 ** 31 - 1),
+  cursor: wholeOr(0, 0, MAX_SHARDS * CURSORS_PER_SHARD - 1),
   count: wholeOr(100, 1, 1000).describe('About how many to return.'),
 });
 

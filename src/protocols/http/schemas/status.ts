@@ -14,7 +14,15 @@ const Member = z.object({
 export const Role = z.enum(['single', 'owner', 'follower']);
 export type Role = z.infer<typeof Role>;
 
-export const ShardStatus = z.object({ firstSlot: Count, lastSlot: Count, keys: Count, usedBytes: Count });
+export const ShardStatus = z.object({
+  firstSlot: Count,
+  lastSlot: Count,
+  owner: z.string().nullable().describe('As host:port. While it is null, the totals leave the shard out.'),
+  followers: z.array(z.object({ address: z.string(), lag: Count.describe('The batches that it has yet to apply.') })),
+  missing: z.array(z.string()).describe('The nodes that should hold a copy, and do not yet.'),
+  keys: Count.nullable(),
+  usedBytes: Count.nullable(),
+});
 export type ShardStatus = z.infer<typeof ShardStatus>;
 
 export const Status = z
@@ -24,7 +32,9 @@ export const Status = z
     clock: z.enum(['system', 'manual']),
     uptimeMs: z.number().describe('In real time, so that two answers give a rate.'),
     user: z.string(),
-    role: Role,
+    role: Role.describe(
+      'With shards, this and `cluster` describe one copy of a shard on the node. Every node takes writes.',
+    ),
     cluster: z
       .object({
         name: z.string(),
@@ -65,6 +75,11 @@ export const Status = z
     databaseCount: Count,
     databases: z.array(z.object({ db: Count, keys: Count, timedKeys: Count })).describe('Those that have keys.'),
     shards: z.array(ShardStatus).optional().describe('By their indexes, if the server has several.'),
+    split: z
+      .object({ goal: Count, state: z.enum(['running', 'stopped']), fault: z.string().nullable() })
+      .nullable()
+      .optional()
+      .describe('With shards: a split that has not ended. `goal` is the number of shards that there will be.'),
   })
   .meta({ id: 'Status' });
 export type Status = z.infer<typeof Status>;
@@ -82,6 +97,7 @@ export const Readiness = z.object({
     .enum(['disk', 'memory'])
     .optional()
     .describe('Writes that add data are refused for lack of this, or soon will be. Reads and deletions go on.'),
+  shardsDown: z.array(Count).optional().describe('In a cluster with shards: those that have no owner now.'),
 });
 export type Readiness = z.infer<typeof Readiness>;
 

@@ -1,9 +1,9 @@
 import { sum } from '../../../admin/info/readings.ts';
 import { LeakTally } from '../../../admin/survey/leaks.ts';
-import type { Sharding } from '../../../commands/clients/sharding.ts';
 import { Histogram } from '../../../engine/stats.ts';
 import { Slice } from '../../../memory/slice.ts';
 import { joinEvents } from '../../../requests/joint-events.ts';
+import type { ShardsOverview } from '../../../requests/shards-overview.ts';
 import { fromUrl } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
 import { type LeakLine, toLeaks } from '../routes/surveys.ts';
@@ -44,15 +44,23 @@ function mergeLateness(all: readonly Status['lateness'][]): Status['lateness'] {
   return { p50Ms: whole.quantileMs(0.5), p99Ms: whole.quantileMs(0.99), maxMs: whole.maxMs, buckets };
 }
 
-export function mergeStatuses(all: readonly Status[], { ranges }: Sharding): Status {
-  const [first] = all;
+/** `own` is the status of the copy that has the request, and `all` are those of the shards' owners. */
+export function mergeStatuses(own: Status, all: readonly Status[], { shards, split }: ShardsOverview): Status {
+  const uploads = all.flatMap(({ cluster }) => cluster?.upload ?? []);
   const used = all.flatMap(({ databases }) => databases);
   return {
-    ...first,
+    ...own,
+    cluster: own.cluster && {
+      ...own.cluster,
+      upload: {
+        pendingMs: most(uploads, ({ pendingMs }) => pendingMs),
+        hasFailed: uploads.some(({ hasFailed }) => hasFailed),
+      },
+    },
     ...addUp(all.map(({ clients, commands, expired, diskBytes }) => ({ clients, commands, expired, diskBytes }))),
     lateness: mergeLateness(all.map(({ lateness }) => lateness)),
     backlog: { keys: sum(all, ({ backlog }) => backlog.keys), ms: most(all, ({ backlog }) => backlog.ms) },
-    memory: { ...first.memory, usedBytes: sum(all, ({ memory }) => memory.usedBytes) },
+    memory: { ...own.memory, usedBytes: sum(all, ({ memory }) => memory.usedBytes) },
     diskRoomBytes: least(all, ({ diskRoomBytes }) => diskRoomBytes),
     machines: {
       isReloadRefused: all.some(({ machines }) => machines.isReloadRefused),
@@ -60,12 +68,16 @@ export function mergeStatuses(all: readonly Status[], { ranges }: Sharding): Sta
     },
     databaseCount: 1,
     databases: used.length === 0 ? [] : [addUp(used)],
-    shards: all.map(({ databases, memory }, index) => ({
-      firstSlot: ranges[index][0],
-      lastSlot: ranges[index][1],
-      keys: sum(databases, ({ keys }) => keys),
-      usedBytes: memory.usedBytes,
+    shards: shards.map(({ followers, keys, missing, owner, slots, 'used-memory': usedBytes }) => ({
+      firstSlot: slots[0],
+      lastSlot: slots[1],
+      owner,
+      followers,
+      missing,
+      keys,
+      usedBytes,
     })),
+    split,
   };
 }
 

@@ -1,16 +1,16 @@
-import type { Sharding } from '../../../commands/clients/sharding.ts';
-import { Slice } from '../../../memory/slice.ts';
+import { FIRST_SHARD, type Sharding } from '../../../commands/clients/sharding.ts';
 import { fromBytes } from '../bytes.ts';
-import type { Family } from '../metrics/families.ts';
-import { formatShards } from '../metrics/format.ts';
+import { format } from '../metrics/format.ts';
+import { scrapeShards } from '../metrics/shards.ts';
 import { HttpError } from '../problem.ts';
-import type { Given, Route } from '../route.ts';
+import { type Given, isKeyed, type Route } from '../route.ts';
 import type { LeakLine } from '../routes/surveys.ts';
 import type { Expiring } from '../schemas/keys.ts';
 import type { QueueSummary } from '../schemas/queues.ts';
-import type { Aliveness, Reach } from '../schemas/status.ts';
+import type { Aliveness, Status } from '../schemas/status.ts';
 import type { StreamSummary } from '../schemas/streams.ts';
 import { mergeExpiring, mergeForecasts, mergeLeaks, mergePasts, mergePreviews, mergeStatuses } from './merges.ts';
+import { onOwner } from './on-owner.ts';
 import { pageThrough } from './pages.ts';
 import { follow, gather } from './visit.ts';
 
@@ -20,18 +20,23 @@ type Plan = (route: Route, sharding: Sharding) => Route;
 const withRun = (route: Route, run: (input: Given) => Promise<unknown> | AsyncIterable<unknown>): Route =>
   ({ ...route, run }) as Route;
 
-/** The route uses only what all shards share, or commands that the router passes to the other shards. */
-const byCommands: Plan = (route) => route;
+/**
+ * The route uses only what all shards share, or commands that the router passes to the other shards. Only the first
+ * shard's owner is sure to have the latest policies and jobs, and can check a precondition at the moment of the change.
+ */
+const onFirstShard: Plan = (route, sharding) => onOwner(route, sharding, () => FIRST_SHARD);
 
-const onShardOfKey: Plan = (route, sharding) =>
-  withRun(route, (input) => {
-    const shard = sharding.shardOf(Slice.of(input.subject));
-    if (shard === sharding.index) return route.run(input);
-    const request = [sharding, [shard], route.id, input] as const;
-    if (route.form !== 'lines') return gather(...request).then(([answer]) => answer);
-    return (async function* () {
-      for await (const [batch] of follow(...request)) yield batch;
-    })();
+const onShardOfKey: Plan = (route, sharding) => onOwner(route, sharding, (key) => sharding.shardOf(key));
+
+/** Leaves out the shards without an owner, since the status is how an operator hears of them. */
+const status: Plan = (route, sharding) =>
+  withRun(route, async (input) => {
+    const { caller } = input;
+    const own = (await route.run(input)) as Status;
+    const overview = await caller.waitFor(() => sharding.overviewFor(caller.client));
+    const owned = overview.shards.flatMap(({ owner, shard }) => (owner === null ? [] : shard));
+    const all = owned.length === 0 ? [own] : await gather<Status>(sharding, owned, route.id, input);
+    return mergeStatuses(own, all, overview);
   });
 
 /** `order` sorts the items of one page. */
@@ -43,30 +48,38 @@ const paged =
       return { ...page, [list]: (items as Item[]).sort(order) };
     });
 
+/** An answer that tells of a split lacks the new shard's keys, so all shards are then asked again. */
 const merged =
-  <Answer>(merge: (all: Answer[], sharding: Sharding, input: Given) => unknown, work?: string): Plan =>
+  <Answer>(merge: (all: Answer[], input: Given) => unknown): Plan =>
   (route, sharding) =>
-    withRun(route, async (input) =>
-      merge(await gather<Answer>(sharding, sharding.ranges.keys(), work ?? route.id, input), sharding, input),
-    );
+    withRun(route, async (input) => {
+      let all: Answer[] = [];
+      while (all.length < sharding.ranges.length) all = await gather(sharding, sharding.ranges.keys(), route.id, input);
+      return merge(all, input);
+    });
 
-/** For a survey, each of whose lines replaces the one before. */
+/** For a survey, each of whose lines replaces the one before. So a survey can begin again after a split. */
 const surveyed =
   <Line>(merge: (all: Line[], input: Given) => unknown, work?: string): Plan =>
   (route, sharding) =>
     withRun(route, async function* (input) {
-      for await (const batches of follow<Line[]>(sharding, sharding.ranges.keys(), work ?? route.id, input))
-        yield [merge(batches.flat(), input)];
+      for (let count = 0; count < sharding.ranges.length; ) {
+        count = sharding.ranges.length;
+        for await (const batches of follow<Line[]>(sharding, sharding.ranges.keys(), work ?? route.id, input)) {
+          if (count < sharding.ranges.length) break;
+          yield [merge(batches.flat(), input)];
+        }
+      }
     });
 
 /** By the routes' ids. A route with a key in its path needs no entry. */
 const PLANS: Readonly<Record<string, Plan | undefined>> = {
-  getStatus: merged(mergeStatuses),
-  getReach: merged<Reach>(([first]) => first),
+  getStatus: status,
+  getReach: onFirstShard,
   probeAliveness: merged<Aliveness>((all) => all.sort((a, b) => b.elapsedMs - a.elapsedMs)[0]),
-  getMetrics: merged<Family[]>(formatShards, 'metrics'),
+  getMetrics: (route, sharding) => withRun(route, async (input) => format(await scrapeShards(sharding, input))),
   getPast: merged(mergePasts),
-  listExpiring: merged<Expiring>((all, _, { query }) => mergeExpiring(all, (query as { count: number }).count)),
+  listExpiring: merged<Expiring>((all, { query }) => mergeExpiring(all, (query as { count: number }).count)),
 
   searchKeys: paged('keys'),
   listMachines: paged('machines'),
@@ -83,13 +96,24 @@ const PLANS: Readonly<Record<string, Plan | undefined>> = {
       ...['listPolicies', 'getPolicy', 'setPolicy', 'deletePolicy'],
       ...['listJobs', 'getJob', 'setJob', 'runJob', 'stopJob', 'deleteJob'],
       ...['listVersions', 'countStates', 'reloadMachines', 'migrateMachines', 'erase'],
-    ].map((id) => [id, byCommands]),
+    ].map((id) => [id, onFirstShard]),
   ),
 };
 
 /** The route as a server with shards runs it. A route without a plan is refused, since it would see only one shard. */
 export function acrossShards(route: Route, sharding: Sharding): Route {
-  const plan = PLANS[route.id] ?? (route.path.includes('{key}') ? onShardOfKey : undefined);
+  const plan = PLANS[route.id] ?? (isKeyed(route) ? onShardOfKey : undefined);
   if (plan === undefined) throw new HttpError(501, 'SHARDED', 'a server with shards does not offer this route');
   return plan(route, sharding);
+}
+
+/** The route as a server without shards runs it. A read that the first split has overtaken is made again, on the shards. */
+export function untilSplit(route: Route): Route {
+  if (route.method !== 'get' || route.form === 'lines') return route;
+  return withRun(route, async (input) => {
+    const { server } = input.caller.services;
+    const answer: Promise<unknown> = route.run(input);
+    await answer.catch(() => {});
+    return server.sharding === undefined ? answer : acrossShards(route, server.sharding).run(input);
+  });
 }

@@ -1,13 +1,16 @@
+import type { Cancel } from '../../../host/loop.ts';
+import { Slice } from '../../../memory/slice.ts';
 import { Caller } from '../caller.ts';
 import type { HttpServices } from '../http-services.ts';
-import { type Faults, HttpError, refusalFor } from '../problem.ts';
-import type { Given } from '../route.ts';
-import type { Step, Subrequest } from '../shard-topics.ts';
+import { type Faults, HttpError, MISROUTED, moved, refusalFor } from '../problem.ts';
+import { type Given, isKeyed } from '../route.ts';
+import { FORSAKEN_MS, type Step, type Subrequest } from '../shard-topics.ts';
 
 interface Visitor {
   readonly caller: Caller;
   values?: AsyncIterator<unknown>;
   faults?: Faults;
+  cancelExpiry?: Cancel;
 }
 
 /** Runs this shard's parts in HTTP requests, each as a client with the rights of the request's user. */
@@ -19,6 +22,7 @@ export class Visitors {
   async next(id: string, subrequest: Subrequest | undefined): Promise<Step> {
     const { engine } = this.services;
     const visitor = subrequest === undefined ? this.visitors.get(id) : this.admit(id, subrequest);
+    this.stay(id);
     try {
       if (visitor?.values === undefined) throw new HttpError(503, 'STOPPED', 'a shard has ended the request');
       const step = await visitor.values.next();
@@ -30,9 +34,17 @@ export class Visitors {
     }
   }
 
+  stay(id: string): void {
+    const visitor = this.visitors.get(id);
+    if (visitor === undefined) return;
+    visitor.cancelExpiry?.();
+    visitor.cancelExpiry = this.services.engine.host.loop.after(FORSAKEN_MS, () => this.leave(id));
+  }
+
   leave(id: string): void {
-    const caller = this.visitors.get(id)?.caller;
+    const { caller, cancelExpiry } = this.visitors.get(id) ?? {};
     if (caller === undefined) return;
+    cancelExpiry?.();
     this.visitors.delete(id);
     caller.end();
     this.services.clients.disconnect(caller.client);
@@ -72,6 +84,8 @@ export class Visitors {
     const route = (await import('../routes/index.ts')).routes.find(({ id }) => id === work);
     if (route === undefined) throw new Error(`there is no route ${work}`);
     visitor.faults = route.faults;
+    if (isKeyed(route)) caller.key = Slice.of(input.subject);
+    if (caller.hasLostKey) throw moved(MISROUTED);
     if (route.form === 'lines') yield* route.run(input);
     else yield await route.run(input);
   }

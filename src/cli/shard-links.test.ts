@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { World } from '../../test/support/world.ts';
-import { withDatabase } from './remote.ts';
+import { withShards } from './shard-links.ts';
 
 async function served(settings) {
   const world = await World.start({ settings });
   const { port } = await world.db.listen({ port: 0 });
-  const write = (url) => withDatabase(url.replace('HOST', `127.0.0.1:${port}`), (server) => server.set('k', 'v'));
+  const write = (url) => withShards(url.replace('HOST', `127.0.0.1:${port}`), ({ first }) => first.set('k', 'v'));
   return { world, write };
 }
 
