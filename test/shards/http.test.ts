@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { createMachine } from 'xstate';
 import { routes } from '../../src/protocols/http/routes/index.ts';
+import { FORSAKEN_MS, NEXT } from '../../src/protocols/http/shard-topics.ts';
 import { acrossShards } from '../../src/protocols/http/shards/plans.ts';
 import { basic, serveWorld, startApi } from '../http/api.ts';
 import { Shards } from './shard-world.ts';
@@ -110,6 +111,23 @@ test("another shard's stream is followed live, until the reader leaves or loses 
   expect((await lines.next()).value.error.code).toBe('NOPERM');
 });
 
+test('a shard ends the work of a request whose node has fallen silent', async () => {
+  const group = await Shards.start();
+  const [asker, asked] = group.shards;
+  const expiries = [];
+  const { after } = asked.loop;
+  asked.loop.after = (delayMs, task) => {
+    if (delayMs === FORSAKEN_MS) expiries.push(task);
+    return after(delayMs, task);
+  };
+  const next = (subrequest) => asker.instance.sharding.ask(1, NEXT, { id: 'gone:1', subrequest });
+  expect(await next({ work: 'metrics', user: 'default', origin: 'a node' })).toMatchObject({ is: 'value' });
+  const left = new Promise((resolve) => asked.instance.services.clients.onDisconnect(resolve));
+  expiries.at(-1)();
+  await left;
+  expect(await next()).toMatchObject({ is: 'refusal', code: 'STOPPED' });
+});
+
 async function startWithDeadLetters(settings = '') {
   const api = await start();
   const { call, group } = api;
@@ -173,10 +191,16 @@ test('the metrics have every shard, and the server is ready only if every shard 
   expect(samples.filter((line) => !line.includes('shard="')).map((line) => /^\w+/.exec(line)[0])).toEqual([
     'ebbdb_info',
     'ebbdb_memory_resident_bytes',
+    'ebbdb_shards',
+    'ebbdb_shard_split',
+    'ebbdb_shard_split',
   ]);
   expect(await get('/api/aliveness')).toMatchObject({ status: 'ok' });
   expect(await get('/readyz')).toMatchObject({ status: 'ready' });
   await group.shards[2].crash();
   expect((await send('GET', '/readyz')).status).toBe(503);
-  expect((await send('GET', '/api/status')).body.error.code).toBe('CLUSTERDOWN');
+  expect((await send('GET', '/api/history')).body.error.code).toBe('CLUSTERDOWN');
+  const owners = (await get('/api/status')).shards.map(({ owner }) => owner);
+  expect(owners).toEqual(['127.0.0.1:7000', '127.0.0.1:7001', null]);
+  expect(String((await send('GET', '/metrics')).bytes)).toContain('ebbdb_shard_has_owner{shard="2"} 0');
 });

@@ -3,17 +3,10 @@ import { CommandError, errors } from '../../requests/errors.ts';
 import { ConnectionError, OutdatedError } from '../errors.ts';
 import { pause } from '../pause.ts';
 import { type Address, type Configuration, describeAddress } from './configuration.ts';
+import type { Greeting, Shard, ShardList } from './greeting.ts';
 import type { Identity } from './identity.ts';
 import { Link } from './link.ts';
-import {
-  askForFollowers,
-  askForOwner,
-  type Greeting,
-  greet,
-  isResharded,
-  type Shard,
-  type ShardList,
-} from './nodes.ts';
+import { askForFollowers, askForOwner, greet, isResharded } from './nodes.ts';
 
 /** The last owner gets this long to answer before the other nodes are tried too. */
 const HEAD_START_MS = 250;

@@ -8,7 +8,7 @@ import { remoteConsumerNames } from '../consumer-names.ts';
 import { ConnectionError, OutdatedError } from '../errors.ts';
 import { findCommand } from '../network/commands.ts';
 import { type Configuration, configure } from '../network/configuration.ts';
-import type { Shard } from '../network/nodes.ts';
+import type { Shard } from '../network/greeting.ts';
 import { OwnerFinder } from '../network/owner-finder.ts';
 import { Part } from '../network/part.ts';
 import { pause } from '../pause.ts';

@@ -85,7 +85,7 @@ export class Caller implements ClientConnection {
     if (client.parked !== undefined) await this.wait(() => client.unpark());
     const { value } = this;
     this.value = null;
-    if (value instanceof CommandError) throw value;
+    if (value instanceof CommandError) this.refuse(value);
     return value;
   }
 
@@ -98,7 +98,7 @@ export class Caller implements ClientConnection {
     client.args = request;
     const refusal = services.dispatcher.refusalOf(client, command);
     client.args = args;
-    if (refusal !== undefined) throw refusal;
+    if (refusal !== undefined) this.refuse(refusal);
   }
 
   /** Like `require`, but checks only the right to the command, for work on keys that the request does not name. */
@@ -198,6 +198,12 @@ export class Caller implements ClientConnection {
     const command = this.services.commands.equivalent(args);
     if (command.isRenamed) throw renamedError(command);
     return command;
+  }
+
+  /** Until a new shard has its owner, the router answers CLUSTERDOWN for the keys that have moved there. */
+  private refuse(error: CommandError): never {
+    if (error.message.startsWith('CLUSTERDOWN shard ')) this.assertHasKey();
+    throw error;
   }
 
   private assertHasKey(): void {

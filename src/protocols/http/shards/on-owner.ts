@@ -43,7 +43,7 @@ export function onOwner(route: Route, sharding: Sharding, choose: (key: Slice) =
     }
   }
   async function onlyValue(input: Given): Promise<unknown> {
-    for await (const value of values(input)) return value;
+    return (await values(input).next()).value;
   }
   return { ...route, run: route.form === 'lines' ? values : onlyValue } as Route;
 }
