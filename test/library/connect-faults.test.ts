@@ -155,14 +155,14 @@ describe('when connections break', () => {
 });
 
 describe('when a node turns out not to be the owner', () => {
-  /** Greets as an owner, answers the later requests with `replies`, and then stops listening. */
+  /** Refuses CLIENT CAPA, greets as an owner, answers the later requests with `replies`, and then stops listening. */
   async function beforeOwner(replies) {
     const server = net.createServer((socket) => {
       let text = '';
       socket
         .on('error', () => {})
         .once('data', () => {
-          socket.write('*2\r\n$4\r\nrole\r\n$6\r\nmaster\r\n');
+          socket.write('-ERR unknown subcommand\r\n*2\r\n$4\r\nrole\r\n$6\r\nmaster\r\n');
           socket.on('data', (chunk) => {
             text += chunk;
             if (text.match(/\*\d+\r\n/g).length < replies.length) return;
