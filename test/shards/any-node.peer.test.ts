@@ -31,6 +31,26 @@ async function startNode(nats) {
   return Object.assign(node, { port, http, put }).start();
 }
 
+/** Counts up until the returned function is called. A write whose owner has gone may or may not have counted. */
+function keepCounting(db, key) {
+  let [count, unknownCount, isStopped] = [0, 0, false];
+  const done = (async () => {
+    while (!isStopped) {
+      const reply = await db.incr(key).catch((error) => void expect(error.name).toBe('UnknownOutcomeError'));
+      if (reply === undefined) unknownCount++;
+      else {
+        expect(reply - count).toBeOneOf(Array.from({ length: unknownCount + 1 }, (_, index) => index + 1));
+        [count, unknownCount] = [reply, 0];
+      }
+    }
+  })();
+  return async () => {
+    isStopped = true;
+    await done;
+    await db.del(key);
+  };
+}
+
 describe.skipIf(!hasNats)('a cluster that is split', () => {
   test('serves connect, the commands, HTTP and metrics from any node, also after a failover', async () => {
     const nats = await startOneNats();
@@ -40,6 +60,7 @@ describe.skipIf(!hasNats)('a cluster that is split', () => {
     const ebbdb = (...words) => runEbbdb([...words, '--url', url]).exited;
     const db = await connected(url, { log: { info() {}, warn() {} } });
     for (const key of KEYS) await db.set(key, 1);
+    const stops = KEYS.map((key) => keepCounting(db, `{${key}}count`));
     expect(await ebbdb('shards', 'split', '--yes')).toMatchObject({ code: 0 });
 
     const isBalanced = async () => {
@@ -48,6 +69,7 @@ describe.skipIf(!hasNats)('a cluster that is split', () => {
       return shards.every(({ followers, owner }) => owner && followers.length === 1) && ownsHere[0] !== ownsHere[1];
     };
     await expect.poll(() => isBalanced().catch(() => false), POLLING).toBe(true);
+    await Promise.all(stops.map((stop) => stop()));
     expect(await Promise.all(KEYS.map((key) => db.incr(key)))).toEqual([2, 2]);
     expect((await ebbdb('shards')).stdout).toMatch(/followers\n0 +0-8191 .* \(lag \d+\)\n1 +8192-16383 /);
 

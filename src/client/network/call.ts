@@ -1,6 +1,7 @@
 import type { Args } from '../../requests/args.ts';
 import type { CommandError } from '../../requests/errors.ts';
 import type { AnyValue } from '../../requests/reply-values.ts';
+import { OutdatedError } from '../errors.ts';
 import { toArgs } from '../request.ts';
 import { type Decoder, rawReply } from '../transport.ts';
 import { asOneCommand, findAllowedCommand, findCommand, type NetworkCommand } from './commands.ts';
@@ -24,7 +25,7 @@ export class Call<Result = AnyValue> {
   sendCount = 0;
   /** Called just after the call has settled. */
   listeners: (() => void)[] | undefined = undefined;
-  private resolvePromise!: (result: Result) => void;
+  private resolvePromise!: (result: Result | Promise<Result>) => void;
   private rejectPromise!: (error: unknown) => void;
 
   constructor(
@@ -32,6 +33,8 @@ export class Call<Result = AnyValue> {
     readonly command: NetworkCommand,
     readonly wantsBuffers: boolean,
     private readonly decode: Decoder<Result>,
+    /** Makes the call again, if a split has kept it from running. */
+    private readonly onOutdated?: () => Promise<Result>,
   ) {
     this.blockMs = command.isSlow ? Infinity : 0;
     this.promise = new Promise((resolve, reject) => {
@@ -60,7 +63,8 @@ export class Call<Result = AnyValue> {
   }
 
   reject(error: unknown): void {
-    this.rejectPromise(error);
+    if (error instanceof OutdatedError && this.onOutdated !== undefined) this.resolvePromise(this.onOutdated());
+    else this.rejectPromise(error);
     this.notify();
   }
 

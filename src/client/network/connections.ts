@@ -1,12 +1,14 @@
 import type { Args } from '../../requests/args.ts';
 import type { AnyValue } from '../../requests/reply-values.ts';
+import { OutdatedError } from '../errors.ts';
 import { toArgs } from '../request.ts';
-import { type Connection, type Decoder, rawReply, type Transport } from '../transport.ts';
+import type { Connection, Decoder, Transport } from '../transport.ts';
 import { findWait, limitQueueWait } from './blocking.ts';
 import { Call } from './call.ts';
 import { findAllowedCommand } from './commands.ts';
 import type { Identity } from './identity.ts';
 import type { Pipeline } from './pipeline.ts';
+import { RemoteConnection } from './remote-connection.ts';
 import type { Router } from './router.ts';
 
 // The typed API's connections are not sockets. Each kind borrows or shares the router's pipelines in its own way.
@@ -16,17 +18,17 @@ const UNWATCH = toArgs(['UNWATCH']);
 /** The commands that may leave state on a socket, which its next user must not inherit. */
 const LEAVES_STATE = /^(client\||backup\||unknown$)/;
 
-abstract class NetworkConnection implements Connection {
+abstract class NetworkConnection extends RemoteConnection implements Connection {
   abstract readonly isShared: boolean;
   abstract readonly isBusy: boolean;
-  onEnd: (() => void) | undefined = undefined;
-  protected endReason: Error | undefined = undefined;
   protected abstract readonly identity: Identity;
 
   constructor(
     readonly transport: Transport,
     protected readonly router: Router,
-  ) {}
+  ) {
+    super();
+  }
 
   get databaseIndex(): number {
     return this.identity.databaseIndex;
@@ -36,31 +38,13 @@ abstract class NetworkConnection implements Connection {
     return false;
   }
 
-  call(request: Args, wantsBuffers: boolean, isSlow = false): Promise<AnyValue> {
-    return this.callAndDecode(rawReply, request, wantsBuffers, isSlow);
-  }
-
-  callAndDecode<Result>(
-    decode: Decoder<Result>,
-    request: Args,
-    wantsBuffers: boolean,
-    isSlow = false,
-  ): Promise<Result> {
-    try {
-      this.assertOpen();
-      return this.send(decode, request, wantsBuffers, isSlow);
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  /** A transport that is closing still hands over the calls that it has held, so the router's end is what counts. */
+  protected get stopReason(): Error | undefined {
+    return this.router.endReason;
   }
 
   async callSeparately(request: Args, wantsBuffers: boolean, databaseIndex: number): Promise<AnyValue> {
     return await this.router.run(this.identity.inDatabase(databaseIndex), request, wantsBuffers);
-  }
-
-  async transaction(requests: readonly Args[]): Promise<AnyValue> {
-    this.assertOpen();
-    return await this.sendTransaction(Call.transaction(requests));
   }
 
   fork(purpose?: 'watch'): Connection {
@@ -69,33 +53,9 @@ abstract class NetworkConnection implements Connection {
     return new LoopConnection(transport, router, identity, this.settled());
   }
 
-  end(reason: Error): void {
-    if (this.endReason !== undefined) return;
-    this.endReason = reason;
-    this.onEnd?.();
-    this.release(reason);
-  }
-
   /** Resolves when the calls so far have run. `undefined` if a fork need not wait for them. */
   protected settled(): Promise<unknown> | undefined {
     return undefined;
-  }
-
-  protected abstract send<Result>(
-    decode: Decoder<Result>,
-    request: Args,
-    wantsBuffers: boolean,
-    isSlow: boolean,
-  ): Promise<Result>;
-
-  protected abstract sendTransaction(call: Call): Promise<AnyValue>;
-
-  protected abstract release(reason: Error): void;
-
-  private assertOpen(): void {
-    // A transport that is closing still hands over the calls that it has held.
-    const reason = this.router.endReason ?? this.endReason;
-    if (reason !== undefined) throw reason;
   }
 }
 
@@ -127,15 +87,17 @@ export class SharedConnection extends NetworkConnection {
     return this.isBusy ? this.pipeline.settled() : undefined;
   }
 
-  protected send<Result>(
+  /** With `onOutdated`, its outcome takes the place of an `OutdatedError`. That saves each call the promise of a `catch`. */
+  send<Result>(
     decode: Decoder<Result>,
     request: Args,
     wantsBuffers: boolean,
     isSlow: boolean,
+    onOutdated?: () => Promise<Result>,
   ): Promise<Result> {
     const command = findAllowedCommand(request);
     if (!isSlow && findWait(request, command) === undefined)
-      return this.pipeline.submit(new Call(request, command, wantsBuffers, decode));
+      return this.pipeline.submit(new Call(request, command, wantsBuffers, decode, onOutdated));
     // The call goes over another socket, where it could overtake the earlier calls unless it waits for their replies.
     return this.pipeline
       .settled()
@@ -144,11 +106,11 @@ export class SharedConnection extends NetworkConnection {
           ? this.router.runAlone(identity, Call.of(request, wantsBuffers))
           : this.router.run(identity, request, wantsBuffers),
       )
-      .then(decode);
+      .then(decode, (error) => (error instanceof OutdatedError && onOutdated ? onOutdated() : Promise.reject(error)));
   }
 
-  protected sendTransaction(call: Call): Promise<AnyValue> {
-    return this.pipeline.submit(call);
+  protected sendTransaction(requests: readonly Args[]): Promise<AnyValue> {
+    return this.pipeline.submit(Call.transaction(requests));
   }
 
   protected release(reason: Error): void {
@@ -189,7 +151,8 @@ class LoopConnection extends NetworkConnection {
     });
   }
 
-  protected sendTransaction(call: Call): Promise<AnyValue> {
+  protected sendTransaction(requests: readonly Args[]): Promise<AnyValue> {
+    const call = Call.transaction(requests);
     return this.inTurn((signal) => this.router.runInBackground(this.identity, call, signal));
   }
 
@@ -261,7 +224,8 @@ class WatchConnection extends NetworkConnection {
     return this.submit(call);
   }
 
-  protected sendTransaction(call: Call): Promise<AnyValue> {
+  protected sendTransaction(requests: readonly Args[]): Promise<AnyValue> {
+    const call = Call.transaction(requests);
     if (call.command.isSlow) this.isReusable = false;
     return this.submit(call);
   }

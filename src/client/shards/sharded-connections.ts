@@ -6,8 +6,9 @@ import { OutdatedError } from '../errors.ts';
 import { findAllowedCommand, type NetworkCommand } from '../network/commands.ts';
 import type { SharedConnection } from '../network/connections.ts';
 import type { Identity } from '../network/identity.ts';
+import { RemoteConnection } from '../network/remote-connection.ts';
 import type { Key } from '../request.ts';
-import { type Connection, type Decoder, rawReply } from '../transport.ts';
+import type { Connection, Decoder } from '../transport.ts';
 import { type Ask, Courier } from './courier.ts';
 import { slotOfRequest } from './first-key.ts';
 import { isGathered } from './gathering.ts';
@@ -20,33 +21,19 @@ import type { ServerTransport } from './server-transport.ts';
 /** Without a key, these commands are passed on to the other shards by the shard that gets them. */
 const SERVER_WIDE = /^((acl|config|function|job|machine|policy)\||erase$)/;
 
-abstract class ShardedConnection implements Connection {
+abstract class ShardedConnection extends RemoteConnection implements Connection {
   abstract readonly isShared: boolean;
   abstract readonly isBusy: boolean;
   abstract readonly isSelecting: boolean;
   abstract readonly databaseIndex: number;
-  onEnd: (() => void) | undefined = undefined;
-  protected endReason: Error | undefined = undefined;
   protected abstract readonly origin: ShardedShared;
 
-  constructor(readonly transport: ServerTransport) {}
-
-  call(request: Args, wantsBuffers: boolean, isSlow = false): Promise<AnyValue> {
-    return this.callAndDecode(rawReply, request, wantsBuffers, isSlow);
+  constructor(readonly transport: ServerTransport) {
+    super();
   }
 
-  callAndDecode<Result>(
-    decode: Decoder<Result>,
-    request: Args,
-    wantsBuffers: boolean,
-    isSlow = false,
-  ): Promise<Result> {
-    try {
-      this.assertOpen();
-      return this.send(decode, request, wantsBuffers, isSlow);
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  protected get stopReason(): Error | undefined {
+    return this.transport.stopReason;
   }
 
   async callSeparately(request: Args, wantsBuffers: boolean, databaseIndex: number): Promise<AnyValue> {
@@ -59,22 +46,10 @@ abstract class ShardedConnection implements Connection {
     );
   }
 
-  async transaction(requests: readonly Args[]): Promise<AnyValue> {
-    this.assertOpen();
-    return await this.sendTransaction(requests);
-  }
-
   fork(purpose?: 'watch'): Connection {
     return purpose === 'watch'
       ? new ShardedWatch(this.origin, this.loginOn(0))
       : new ShardedLoop(this.origin, this.loginOn(0));
-  }
-
-  end(reason: Error): void {
-    if (this.endReason !== undefined) return;
-    this.endReason = reason;
-    this.onEnd?.();
-    this.release(reason);
   }
 
   /** A connection to the shard that has this connection's user and database. */
@@ -94,22 +69,6 @@ abstract class ShardedConnection implements Connection {
       slot = sameSlot(slot, slotOfRequest(name, request));
     }
     return layout.shardOfSlot(slot ?? 0);
-  }
-
-  protected abstract send<Result>(
-    decode: Decoder<Result>,
-    request: Args,
-    wantsBuffers: boolean,
-    isSlow: boolean,
-  ): Promise<Result>;
-
-  protected abstract sendTransaction(requests: readonly Args[]): Promise<AnyValue>;
-
-  protected abstract release(reason: Error): void;
-
-  private assertOpen(): void {
-    const reason = this.transport.stopReason ?? this.endReason;
-    if (reason !== undefined) throw reason;
   }
 }
 
@@ -187,7 +146,7 @@ export class ShardedShared extends ShardedConnection {
     const number = this.callCount++;
     return called.catch((error) => {
       if (!(error instanceof OutdatedError)) throw error;
-      return this.isRenewing ? deferred(again, (begin) => this.refused.push({ number, begin })) : again();
+      return this.onceRenewed(number, again);
     });
   }
 
@@ -200,7 +159,7 @@ export class ShardedShared extends ShardedConnection {
     while (layout !== transport.layout) {
       layout = transport.layout;
       await Promise.all(parts.map((part, shard) => before.parts[shard] !== layout.parts[shard] && part.settled()));
-      // The rejections reach `orAfterSplit` within this turn of the event loop.
+      // The rejections reach `refused` within this turn of the event loop.
       await new Promise<void>((resolve) => transport.host.loop.soon(resolve));
     }
     this.layout = layout;
@@ -225,8 +184,10 @@ export class ShardedShared extends ShardedConnection {
       const command = findAllowedCommand(request);
       return this.inTurn(() => this.route(command, request, wantsBuffers, isSlow)).then(decode);
     }
-    const called = this.parts[0].callAndDecode(decode, request, wantsBuffers, isSlow);
-    return this.orAfterSplit(called, () => this.send(decode, request, wantsBuffers, isSlow));
+    const number = this.callCount++;
+    return this.parts[0].send(decode, request, wantsBuffers, isSlow, () =>
+      this.onceRenewed(number, () => this.send(decode, request, wantsBuffers, isSlow)),
+    );
   }
 
   protected sendTransaction(requests: readonly Args[]): Promise<AnyValue> {
@@ -238,6 +199,10 @@ export class ShardedShared extends ShardedConnection {
 
   protected release(reason: Error): void {
     for (const part of this.parts) part.end(reason);
+  }
+
+  private onceRenewed<Result>(number: number, start: () => Promise<Result>): Promise<Result> {
+    return deferred(start, (begin) => (this.isRenewing ? this.refused.push({ number, begin }) : begin()));
   }
 
   private route(command: NetworkCommand, request: Args, wantsBuffers: boolean, isSlow: boolean): Promise<AnyValue> {
@@ -260,7 +225,7 @@ export class ShardedShared extends ShardedConnection {
   private async settled(): Promise<void> {
     const { parts } = this;
     await Promise.all(parts.map((part) => part.settled()));
-    if (this.isRenewing) await new Promise<void>((begin) => this.refused.push({ number: this.callCount++, begin }));
+    if (this.isRenewing) await this.onceRenewed(this.callCount++, async () => {});
     if (parts !== this.parts) await this.settled();
   }
 

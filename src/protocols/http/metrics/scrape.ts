@@ -241,7 +241,7 @@ export async function scrape(caller: Caller): Promise<Family[]> {
   const totalsByDb = new Map<Keyspace, QueueTotals>();
   caller.require(['INFO']);
   // The owner reports a shard's data and work, so that a sum over all nodes counts them once.
-  if (services.server.sharding !== undefined && services.engine.isFollower)
+  if (services.server.sharding !== undefined && services.server.role === 'follower')
     return [...node(services), ...traffic(services), ...storage(services), ...past(services)];
   await caller.advance(addUpQueues(services, totalsByDb));
   return [

@@ -11,7 +11,7 @@ const [MAX_TRIES, RETRY_MS] = [40, 25];
 /** The route's answer from the owner of one shard, as one value or as batches of lines. */
 async function* valuesFrom(route: Route, sharding: Sharding, shard: number, input: Given): AsyncGenerator<unknown> {
   const request = [sharding, [shard], route.id, input] as const;
-  const isHere = shard === sharding.index && !input.caller.engine.isFollower;
+  const isHere = shard === sharding.index && input.caller.services.server.role !== 'follower';
   if (route.form !== 'lines') yield isHere ? await route.run(input) : (await gather(...request))[0];
   else if (isHere) yield* route.run(input);
   else for await (const [batch] of follow(...request)) yield batch;

@@ -1,7 +1,6 @@
 import { FIRST_SHARD, type Sharding } from '../../../commands/clients/sharding.ts';
 import { fromBytes } from '../bytes.ts';
 import { format } from '../metrics/format.ts';
-import { scrapeShards } from '../metrics/shards.ts';
 import { HttpError } from '../problem.ts';
 import { type Given, isKeyed, type Route } from '../route.ts';
 import type { LeakLine } from '../routes/surveys.ts';
@@ -12,6 +11,7 @@ import type { StreamSummary } from '../schemas/streams.ts';
 import { mergeExpiring, mergeForecasts, mergeLeaks, mergePasts, mergePreviews, mergeStatuses } from './merges.ts';
 import { onOwner } from './on-owner.ts';
 import { pageThrough } from './pages.ts';
+import { scrapeShards } from './scrape-shards.ts';
 import { follow, gather } from './visit.ts';
 
 /** Turns a route that knows one shard into a route that covers the server. */

@@ -1,8 +1,8 @@
 import type { Sharding } from '../../../commands/clients/sharding.ts';
 import type { ShardOverview, ShardsOverview } from '../../../requests/shards-overview.ts';
+import { by, type Family, gauge } from '../metrics/families.ts';
 import type { Given } from '../route.ts';
-import { gather } from '../shards/visit.ts';
-import { by, type Family, gauge } from './families.ts';
+import { gather } from './visit.ts';
 
 const labelled = (family: Family, shard: number): Family =>
   // This metric describes the process, and `format` takes its first sample.
