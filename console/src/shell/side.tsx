@@ -27,7 +27,7 @@ function Role({ status: { role, cluster, shards } }: { readonly status: Status }
   // With shards, every node passes writes on to their owners.
   if (shards !== undefined) {
     const downCount = shards.filter(({ owner }) => owner === null).length;
-    return downCount === 0 ? null : <Tag tone="danger">{formatCounted(downCount, 'shard')} without an owner</Tag>;
+    return downCount === 0 ? null : <Tag tone="danger">{formatCounted(downCount, 'shard')} down</Tag>;
   }
   if (cluster === null) return null;
   if (!cluster.isLinked) return <Tag tone="danger">cut off from the cluster</Tag>;
