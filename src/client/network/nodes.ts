@@ -1,37 +1,25 @@
 import { CommandError } from '../../requests/errors.ts';
 import { type AnyValue, toProperties } from '../../requests/reply-values.ts';
-import type { SlotRange } from '../../requests/slots.ts';
 import { toArgs } from '../request.ts';
 import type { Address } from './configuration.ts';
+import { type Greeting, toGreeting } from './greeting.ts';
 import type { Identity } from './identity.ts';
 import type { Link } from './link.ts';
 
 // The questions that a client asks a server about itself and its cluster.
 
-export interface Shard {
-  readonly id: string;
-  readonly slots: SlotRange;
-  readonly address: Address;
-}
+/** Has the server refuse every command with RESHARDED once the shard has been split. An older server refuses this. */
+const ASK_FOR_SPLITS = toArgs(['CLIENT', 'CAPA', 'reshard']);
 
-/** All the shards of a server, and which of them has answered. */
-export interface ShardList {
-  readonly index: number;
-  readonly shards: readonly Shard[];
-}
-
-export interface Greeting {
-  /** False for a follower, and for a port that is only a Sentinel. */
-  readonly isOwner: boolean;
-  /** Missing for a single server. */
-  readonly clusterName: string | undefined;
-  /** Missing for a server without shards. */
-  readonly shardList: ShardList | undefined;
-}
+/** Whether the server has refused a command or a transaction without running it, because of a split. */
+export const isResharded = (reply: unknown): boolean =>
+  reply instanceof CommandError && /^(EXECABORT [^:]*: )?RESHARDED this shard has been split/.test(reply.message);
 
 /** Logs in and, on an owner, selects the database. */
 export async function greet(link: Link, identity: Identity): Promise<Greeting> {
   await link.opened;
+  // This comes first, so that no split can fall unnoticed between the greeting and the calls.
+  link.tell(ASK_FOR_SPLITS);
   const about = await link.ask(identity.hello()).catch((error: Error) => {
     // The server's own text is about the syntax of HELLO, which the user did not send.
     if (error instanceof CommandError && error.code === 'NOAUTH')
@@ -41,19 +29,9 @@ export async function greet(link: Link, identity: Identity): Promise<Greeting> {
     // A server that does not know HELLO quotes the arguments, and the password is among them.
     throw error instanceof CommandError ? new CommandError(error.message.replace(/, with args.*/s, '')) : error;
   });
-  const { role, cluster, shard, shards } = toProperties(Array.isArray(about) ? about : []);
-  const isOwner = role === 'master';
-  if (isOwner && identity.databaseIndex !== 0) await link.ask(toArgs(['SELECT', identity.databaseIndex]));
-  const shardList = Array.isArray(shards)
-    ? { index: Number(shard), shards: shards.map((row) => toShard(row as AnyValue[], link.address)) }
-    : undefined;
-  return { isOwner, clusterName: cluster?.toString(), shardList };
-}
-
-/** A shard without a host is on the host that has answered. */
-function toShard([first, last, host, port, id]: AnyValue[], answering: Address): Shard {
-  const address = { ...answering, ...(host !== '' && { host: String(host) }), port: Number(port) };
-  return { id: String(id), slots: [Number(first), Number(last)], address };
+  const greeting = toGreeting(about, link.address);
+  if (greeting.isOwner && identity.databaseIndex !== 0) await link.ask(toArgs(['SELECT', identity.databaseIndex]));
+  return greeting;
 }
 
 /** Resolves to an empty list if the server refuses, because it is in no cluster or the user lacks the right. */
