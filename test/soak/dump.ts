@@ -110,7 +110,7 @@ const tiesOf = (db, entry) =>
 function unspilled(db, entry) {
   const { spills } = db.engine;
   const value = spills.read(entry, contentOf(spills.blockOf(entry)));
-  return { large: () => undefined, inline: () => value };
+  return { engine: db.engine, large: () => undefined, inline: () => value };
 }
 
 /**
