@@ -20,6 +20,9 @@ export function err(text: string): CommandError {
   return new CommandError(`ERR ${text}`);
 }
 
+/** The last reply of a server that stops in good order, to a client that has asked for it with `CLIENT CAPA farewell`. */
+export const FAREWELL = 'FAREWELL the server has stopped, and has run neither this command nor any later command';
+
 export const RAISE_HEAP = "raise Node's --max-old-space-size";
 
 /** The errors that several commands share, in Redis's words. */

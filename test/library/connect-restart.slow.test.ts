@@ -28,3 +28,22 @@ test('a frozen server fails calls in time, and loops go on when it thaws', async
   const id = await (await connected(urlOf(server))).stream('s').add({ a: 1 });
   expect(await entries).toMatchObject([{ id }]);
 });
+
+test('a server that stops in good order leaves no write in doubt', async () => {
+  let server = await startEbbdb();
+  const db = await connected(urlOf(server));
+  const popped = db.call('BLPOP', 'list', 0);
+  let [count, isDone] = [0, false];
+  const writers = [1, 2, 3].map(async () => {
+    for (; !isDone; count++) await db.incr('n');
+  });
+  for (let round = 0; round < 2; round++) {
+    const before = count;
+    await expect.poll(() => count, { timeout: 20_000 }).toBeGreaterThan(before + 20);
+    await server.kill('SIGTERM');
+    server = await startEbbdb({ dir: server.dir, flags: ['--port', server.port] });
+  }
+  isDone = true;
+  await Promise.all([...writers, db.call('RPUSH', 'list', 'x')]);
+  expect([await db.get('n'), await popped]).toEqual([String(count), ['list', 'x']]);
+});

@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { Command, Redis, type RedisOptions } from 'ioredis';
 import type { Cancel } from '../../host/loop.ts';
 import type { Args } from '../../requests/args.ts';
-import { CommandError } from '../../requests/errors.ts';
+import { CommandError, FAREWELL } from '../../requests/errors.ts';
 import type { AnyValue } from '../../requests/reply-values.ts';
 import { toArgs } from '../request.ts';
 import { type AnyCall, Call, MULTI } from './call.ts';
@@ -45,8 +45,8 @@ const NOWHERE = { write(): void {} } as unknown as Parameters<Redis['sendCommand
 export interface LinkListener {
   /** An error reply is a `CommandError`. */
   onReply(call: AnyCall, reply: AnyValue): void;
-  /** The link has broken. The server may or may not have run the unanswered calls. */
-  onLoss(unanswered: AnyCall[], cause: Error): void;
+  /** The link has broken. The server may have run the unanswered calls, unless it has said that none has run. */
+  onLoss(unanswered: AnyCall[], cause: Error, hasNoneRun: boolean): void;
 }
 
 /** Settles each call with whatever happens to it first. */
@@ -87,7 +87,7 @@ export class Link {
     const servername = 'host' in address && isIP(address.host) === 0 ? address.host : undefined;
     const security = tls !== undefined && 'host' in address ? { tls: { servername, ...tls } } : {};
     this.redis = new Redis({ ...ONE_SOCKET_ONLY, ...address, ...security });
-    this.redis.on('error', this.destroy);
+    this.redis.on('error', (error) => this.destroy(error));
     this.redis.on('end', () => this.destroy(new Error('the server closed the connection')));
     this.cancelTimer = host.loop.after(timeoutMs, () => this.destroy(this.silence()));
     this.opened = new Promise((resolve, reject) => {
@@ -160,7 +160,7 @@ export class Link {
   }
 
   /** Closes the socket, and hands the unanswered calls to the listener. */
-  readonly destroy = (cause: Error): void => {
+  readonly destroy = (cause: Error, hasNoneRun = false): void => {
     if (this.loss !== undefined) return;
     this.loss = cause;
     this.stopTimer();
@@ -170,7 +170,7 @@ export class Link {
     this.failOpening(cause);
     const unanswered = this.calls.slice(this.next);
     [this.calls, this.next] = [[], 0];
-    this.listener.onLoss(unanswered, cause);
+    this.listener.onLoss(unanswered, cause, hasNoneRun);
   };
 
   private expect(name: string, request: Args): void {
@@ -194,6 +194,8 @@ export class Link {
     // A deposed owner sends this in place of whichever reply was next, whether or not that call was stored.
     if (reply instanceof CommandError && reply.message.startsWith('CLUSTERDOWN this node is no longer the owner')) {
       this.destroy(new Error('the server is no longer the owner of its cluster'));
+    } else if (reply instanceof CommandError && reply.message === FAREWELL) {
+      this.destroy(new Error('the server has stopped'), true);
     } else if (call.queued !== undefined && this.queuedCount <= call.queued.length) {
       this.queuedCount++;
       if (reply instanceof CommandError) call.queueingError ??= reply;

@@ -8,8 +8,8 @@ import type { Link } from './link.ts';
 
 // The questions that a client asks a server about itself and its cluster.
 
-/** Has the server refuse every command with RESHARDED once the shard has been split. An older server refuses this. */
-const ASK_FOR_SPLITS = toArgs(['CLIENT', 'CAPA', 'reshard']);
+/** Asks for RESHARDED after a split, and for `FAREWELL` at an orderly stop. An older server refuses this. */
+const CAPABILITIES = toArgs(['CLIENT', 'CAPA', 'reshard', 'farewell']);
 
 /** Whether the server has refused a command or a transaction without running it, because of a split. */
 export const isResharded = (reply: unknown): boolean =>
@@ -19,7 +19,7 @@ export const isResharded = (reply: unknown): boolean =>
 export async function greet(link: Link, identity: Identity): Promise<Greeting> {
   await link.opened;
   // This comes first, so that no split can fall unnoticed between the greeting and the calls.
-  link.tell(ASK_FOR_SPLITS);
+  link.tell(CAPABILITIES);
   const about = await link.ask(identity.hello()).catch((error: Error) => {
     // The server's own text is about the syntax of HELLO, which the user did not send.
     if (error instanceof CommandError && error.code === 'NOAUTH')

@@ -139,7 +139,7 @@ export class Pipeline implements LinkListener {
     else if (this.finder.outdated.aborted) this.dropIdleLink();
   }
 
-  onLoss(unanswered: AnyCall[], cause: Error): void {
+  onLoss(unanswered: AnyCall[], cause: Error, hasNoneRun: boolean): void {
     const server = describeAddress((this.link as Link).address);
     this.finder.outdated.removeEventListener('abort', this.dropIdleLink);
     const refused = this.redirected.splice(0).map(([call]) => call);
@@ -153,7 +153,7 @@ export class Pipeline implements LinkListener {
       const what = call.queued === undefined ? name.replace('|', ' ').toUpperCase() : 'the transaction';
       const lost = `the connection to ${server} was lost (${cause.message})`;
       if (this.endReason !== undefined) this.reject(call, this.endReason);
-      else if (!isRepeatable && index >= refused.length)
+      else if (!isRepeatable && !hasNoneRun && index >= refused.length)
         this.reject(call, new UnknownOutcomeError(`${lost}, so it is unknown whether ${what} took effect`));
       else if (call.sendCount < MAX_SENDS) again.push(call);
       else this.reject(call, new ConnectionError(`${lost} each time that ${what} was sent`));

@@ -11,7 +11,7 @@ import { EVERY_SLOT, Outbox } from './outbox.ts';
 import { PublishRelay } from './publish-relay.ts';
 import { Router } from './router.ts';
 import { type SharedParts, SharedState } from './shared-state.ts';
-import { copyNameOf, type View } from './supervision.ts';
+import { type CopyView, copyNameOf, type View } from './supervision.ts';
 import { type Outlook, Topology } from './topology.ts';
 
 const FORGET: Topic<string, void> = { name: 'forget' };
@@ -88,8 +88,9 @@ export class ShardMember extends Topology implements Shard {
   }
 
   /** Gives half of the slots to the new shard, in the running commit. Call `confirmCut` once that commit is durable. */
-  cut({ group, ranges }: Identity): void {
+  cut({ group, index, ranges }: Identity, child: CopyView): void {
     this.isOwner = true;
+    this.newborn = { index, view: { owner: child, isUp: true, followers: [] } };
     this.setRanges(ranges);
     this.beginHalf({ group, index: this.index, ranges, isShedding: true });
     this.shed();

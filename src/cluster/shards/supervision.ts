@@ -108,5 +108,5 @@ export const COPY_DATA: Topic<
   (readonly [SettingName, string])[]
 > = { name: 'copy-data' };
 /** Gives the running new shard all later changes. Answers once the parent has durably given up half of its slots. */
-export const CUT: Topic<null, void> = { name: 'cut' };
+export const CUT: Topic<CopyView, void> = { name: 'cut' };
 export const ABANDON_SPLIT: Topic<null, void> = { name: 'abandon-split' };

@@ -30,6 +30,8 @@ const UNKNOWN: ShardView = { owner: undefined, isUp: false, followers: [] };
 export abstract class Topology implements Sharding {
   /** Differs from `ranges` while this shard's own split is not committed. Other shards must not hear of it until then. */
   protected sureRanges: readonly SlotRange[];
+  /** The shard that this shard has last made. Clients are sent there from the cut on, before the supervisor lists it. */
+  protected newborn: { readonly index: number; readonly view: ShardView } | undefined = undefined;
 
   constructor(
     protected readonly engine: Engine,
@@ -57,7 +59,8 @@ export abstract class Topology implements Sharding {
   }
 
   viewOf(shard: number): ShardView {
-    return this.outlook.view.shards.at(shard) ?? UNKNOWN;
+    const view = this.outlook.view.shards.at(shard) ?? UNKNOWN;
+    return view.owner === undefined && shard === this.newborn?.index ? this.newborn.view : view;
   }
 
   isUp(shard: number): boolean {

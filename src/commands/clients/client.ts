@@ -44,6 +44,8 @@ export class Client implements Context {
   isEvictable = true;
   /** Set by `CLIENT CAPA reshard`. After a split, such a client is `outdated`, and all of its commands are refused. */
   slotMap: 'current' | 'outdated' | undefined = undefined;
+  /** Set by `CLIENT CAPA farewell`: an orderly stop of the server ends this client's replies with `FAREWELL`. */
+  wantsFarewell = false;
   /** Whether the client has asked for READONLY, which lets a shard's follower answer its reads. */
   readsFromFollowers = false;
   name = '';

@@ -124,11 +124,13 @@ const ownSubcommands: readonly Command<Client, Parts>[] = [
       name: 'capa',
       arity: -3,
       flags: ['noscript', 'no_auth'],
-      summary: "With `reshard`, all commands get RESHARDED once the connection's shard is split. Others are ignored.",
+      summary: 'Asks to hear of a split (`reshard`) or of an orderly stop (`farewell`). Other words are ignored.',
     },
     (client) => {
-      if (client.args.items.some((_, index) => index >= 2 && client.args.is(index, 'reshard')))
-        client.slotMap ??= 'current';
+      for (let index = 2; index < client.args.count; index++) {
+        if (client.args.is(index, 'reshard')) client.slotMap ??= 'current';
+        else if (client.args.is(index, 'farewell')) client.wantsFarewell = true;
+      }
     },
   ),
   action({ name: 'no-touch', arity: 3, flags: ['noscript'], summary: 'Leaves idle times alone.' }, (client) => {

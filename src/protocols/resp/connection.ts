@@ -5,7 +5,7 @@ import { MAX_UNTIMED_BYTES } from '../../commands/dispatch/stopwatch.ts';
 import type { Services } from '../../commands/services.ts';
 import type { Cancel } from '../../host/loop.ts';
 import { Slice } from '../../memory/slice.ts';
-import { err } from '../../requests/errors.ts';
+import { CommandError, err, FAREWELL } from '../../requests/errors.ts';
 import { Outbox } from '../sockets/outbox.ts';
 import { SocketLink } from '../sockets/socket-link.ts';
 import type { Arrival, Arrivals } from './arrivals.ts';
@@ -145,6 +145,7 @@ export class Connection extends SocketLink implements ClientConnection, Arrival 
   close(): void {
     if (this.state !== 'open') return;
     this.state = 'closing';
+    if (this.owesFarewell) this.reply.error(new CommandError(FAREWELL));
     // Further input is discarded, so that a client that is still writing can finish and read its replies.
     this.socket.resume();
     this.services.engine.gate.hold(this.outbox);
@@ -180,6 +181,14 @@ export class Connection extends SocketLink implements ClientConnection, Arrival 
 
   private get isBlocked(): boolean {
     return this.client.parked?.giveUp !== undefined;
+  }
+
+  /** A command that is waiting for anything but a push may be half done, so its outcome stays unknown. */
+  private get owesFarewell(): boolean {
+    const { client } = this;
+    const { failure, stopped } = this.services.engine;
+    if (!client.wantsFarewell || stopped === undefined || failure !== undefined) return false;
+    return client.parked === undefined || (this.isBlocked && client.command?.isBlocking === true);
   }
 
   private onData(chunk: Buffer): void {

@@ -183,3 +183,12 @@ test('the next owner of a cluster takes up a first split that its owner had only
   await world.time.until(() => heir.supervisor.map.ranges.length === 2 || heir.supervisor.map.split?.fault);
   expect(heir.supervisor.map.journals).toBeDefined();
 });
+
+test('from the cut on, the parent redirects to the new shard, and never calls that shard down', async () => {
+  const world = await start();
+  const [parent] = world.owners;
+  await beginSplit(world);
+  await world.time.until(() => parent.engine.shard !== undefined);
+  expect(parent.instance.agent.view.shards).toHaveLength(1);
+  expect((await world.time.settle(world.sendTo(parent, 'GET foo'))).message).toMatch(/^MOVED 12182 /);
+});

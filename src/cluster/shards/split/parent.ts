@@ -11,6 +11,7 @@ import { liveSettingsOf } from '../shared-state.ts';
 import {
   ABANDON_SPLIT,
   COPY_DATA,
+  type CopyView,
   CUT,
   EXPECT_SPLIT,
   NEW_SHARD,
@@ -70,7 +71,7 @@ export class Parent {
       await this.copy({ group: own?.group ?? group, index: ranges.length - 1, ranges, isShedding: true });
       return liveSettingsOf(settings);
     });
-    exchange.answer(CUT, () => this.cut());
+    exchange.answer(CUT, (child) => this.cut(child));
     exchange.answer(ABANDON_SPLIT, async () => {
       await this.end();
       engine.assertRunning();
@@ -118,7 +119,7 @@ export class Parent {
     }
   }
 
-  private async cut(): Promise<void> {
+  private async cut(child: CopyView): Promise<void> {
     const { attempt, parts } = this;
     const { engine } = parts;
     if (attempt === undefined) throw new Error('the shard has had another owner since');
@@ -138,7 +139,7 @@ export class Parent {
           return;
         }
         attempt.onCommitted = resolve;
-        engine.runner.run('upkeep', () => this.member().cut(attempt.next));
+        engine.runner.run('upkeep', () => this.member().cut(attempt.next, child));
       };
       engine.gate.captureAtBoundary(cutNow).catch(reject);
     });

@@ -110,8 +110,8 @@ export class SplitDriver {
       const live = await supervisor.askCopy(parent, COPY_DATA, { group: id, ranges, runId });
       const { journals } = supervisor.map;
       const map = { id, ranges, journals: journals && [...journals, attempt] };
-      await supervisor.launchUnborn({ index, map, settings: [...live, ['shards', String(index - parent)]] }, attempt);
-      await supervisor.askCopy(parent, CUT, null);
+      const settings = [...live, ['shards', String(index - parent)] as const];
+      await supervisor.askCopy(parent, CUT, await supervisor.launchUnborn({ index, map, settings }, attempt));
       await this.finish(attempt, ranges);
     } catch (error) {
       await supervisor.stopUnborn(index);

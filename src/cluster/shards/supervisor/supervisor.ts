@@ -4,7 +4,7 @@ import type { Host } from '../../../host/host.ts';
 import { Turns } from '../../../host/turns.ts';
 import type { SettingName, SettingValues } from '../../../settings/setting-table.ts';
 import { pause } from '../../waits.ts';
-import { isListening, shapeOf, viewOfShard } from '../copy-status.ts';
+import { isListening, shapeOf, viewOfCopy, viewOfShard } from '../copy-status.ts';
 import { type Carry, Exchange } from '../exchange.ts';
 import type { Fleet, FleetProcess } from '../nodes/fleet.ts';
 import { NOT_THE_OWNER } from '../nodes/node-requests.ts';
@@ -13,6 +13,7 @@ import { checkSettings } from '../shard-settings.ts';
 import {
   BEGIN_SPLIT,
   type CopyStatus,
+  type CopyView,
   FORGET_NODE,
   LOCAL_COPY,
   NEW_SHARD,
@@ -184,8 +185,8 @@ export class Supervisor {
     });
   }
 
-  /** Starts the shard that a split is making. Resolves once clients could reach it. */
-  async launchUnborn(task: CopyTask, attempt: string): Promise<void> {
+  /** Starts the shard that a split is making. Resolves with its address once clients could reach it. */
+  async launchUnborn(task: CopyTask, attempt: string): Promise<CopyView> {
     const { index } = task;
     const running = this.launch({ ...task, isUnborn: true }, attempt);
     let end: { failure: Error | undefined } | undefined;
@@ -194,6 +195,7 @@ export class Supervisor {
       if (end !== undefined) throw end.failure ?? new Error(`shard ${index} has stopped`);
       await pause(this.parts.host.loop, POLL_MS, this.signal);
     }
+    return viewOfCopy({ ...(running.status as CopyStatus), node: this.node });
   }
 
   /** Stops a shard that was being made, unless the map has got the shard meanwhile. */
