@@ -27,6 +27,8 @@ export interface Disk {
   open(name: string): Promise<DiskFile>;
   /** Reads synchronously. This blocks the whole process, so use it only for a read that cannot wait. */
   readNow(name: string, position: number, length: number): Buffer;
+  /** Like `readNow`, but returns `undefined` if the read would probably keep other clients waiting. */
+  readIfQuick?(name: string, position: number, length: number): Buffer | undefined;
   rename(from: string, to: string): Promise<void>;
   /** Gives a file a second name, which must be unused. Some file systems cannot. */
   link(from: string, to: string): Promise<void>;

@@ -6,6 +6,7 @@ import type { Disk, DiskFile } from './disk.ts';
 import { tryLock } from './file-lock.ts';
 import { GentleRemoval } from './gentle-removal.ts';
 import { systemLoop } from './loop.ts';
+import { QuickReads } from './quick-reads.ts';
 import { syncDirectory } from './sync-directory.ts';
 import { isAside, removeOnWindows, renameOnWindows, settleAsideFiles, unreplacedFiles } from './windows-names.ts';
 
@@ -143,6 +144,7 @@ async function createDirectory(directory: string): Promise<void> {
 /** A `Disk` on the real file system. */
 class SystemDisk implements Disk {
   private readonly removal = new GentleRemoval(() => this.syncNames());
+  private readonly quickReads = new QuickReads(systemLoop);
 
   constructor(
     private readonly root: string,
@@ -176,6 +178,10 @@ class SystemDisk implements Disk {
     } finally {
       closeSync(fd);
     }
+  }
+
+  readIfQuick(name: string, position: number, length: number): Buffer | undefined {
+    return this.quickReads.attempt(length, () => this.readNow(name, position, length));
   }
 
   rename(from: string, to: string): Promise<void> {

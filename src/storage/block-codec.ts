@@ -7,6 +7,9 @@ const PLAIN = 0;
 const BROTLI = 1;
 const HEADER_BYTES = 5;
 
+/** Where the content of an uncompressed block begins. */
+export const PLAIN_CONTENT_OFFSET = HEADER_BYTES;
+
 /** Compressing less than this costs more time than it saves space. */
 const MIN_COMPRESSED_BYTES = 4096;
 

@@ -72,6 +72,10 @@ export class PatientDisk implements Disk {
     return this.disk.readNow(name, position, length);
   }
 
+  readIfQuick(name: string, position: number, length: number): Buffer | undefined {
+    return this.disk.readIfQuick?.(name, position, length);
+  }
+
   remove(name: string): Promise<void> {
     return this.disk.remove(name);
   }

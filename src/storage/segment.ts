@@ -33,6 +33,18 @@ export class StoredBlock {
   ) {}
 }
 
+/** Some bytes of a block's content. A length of `Infinity` is all of it. */
+export interface BlockPart {
+  readonly block: StoredBlock;
+  readonly offset: number;
+  readonly length: number;
+  /**
+   * The CRC-32 of the part if the block is uncompressed, and otherwise 0. The frame's checksum covers the whole block, so
+   * only a part with its own checksum can be read alone.
+   */
+  readonly checksum: number;
+}
+
 /** One append-only file of blocks, and what still needs it. */
 export class Segment {
   readonly name: string;
@@ -90,6 +102,10 @@ export class Segment {
     } catch (cause) {
       throw this.unreadable(cause);
     }
+  }
+
+  readIfQuick(offset: number, length: number): Buffer | undefined {
+    return this.disk.readIfQuick?.(this.name, offset, length);
   }
 
   /**

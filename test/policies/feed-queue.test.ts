@@ -105,11 +105,11 @@ test('a value that cannot be read is kept until it can', async () => {
   await world.db.call('SET', 'k', value);
   await spillAll(world.engine);
   const { blocks } = world.engine;
-  blocks.requireNow = () => {
+  blocks.requirePartNow = () => {
     throw new Error('damaged');
   };
   const [message] = await expire();
-  delete blocks.requireNow;
+  delete blocks.requirePartNow;
   expect(await follow(world, message)).toBe(value);
 });
 

@@ -33,7 +33,7 @@ import { HIDDEN_INDEX, Keyspace } from './keyspace.ts';
 import type { Effect, Kind, ValueType } from './kind.ts';
 import { LargeValues } from './large-values.ts';
 import type { Shard } from './shard.ts';
-import { SPILLED, Spills } from './spills.ts';
+import { Spills, spillEffects } from './spills.ts';
 import { Sweeper } from './sweeper.ts';
 import { tieEffects } from './ties.ts';
 import { Waiting } from './waiting.ts';
@@ -155,7 +155,7 @@ export abstract class EngineCore implements EngineStatus {
     this.databases = Array.from({ length: MIN_DATABASES }, (_, index) => new Keyspace(this, index));
     this.hidden = new Keyspace(this, HIDDEN_INDEX);
     this.keyspaces = [...this.databases, this.hidden];
-    this.addEffects([...keyEffects, ...tieEffects, SPILLED]);
+    this.addEffects([...keyEffects, ...tieEffects, ...spillEffects]);
     this.readClock();
   }
 

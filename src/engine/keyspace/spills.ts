@@ -1,22 +1,22 @@
 import type { ByteReader } from '../../memory/byte-reader.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { Slice } from '../../memory/slice.ts';
-import type { StoredBlock } from '../../storage/segment.ts';
+import type { BlockPart, StoredBlock } from '../../storage/segment.ts';
 import { isSparse } from '../../storage/segment-compactor.ts';
-import type { BlockPart } from '../resources/blocks.ts';
 import type { EngineCore } from './engine-core.ts';
 import { IS_SPILLED } from './entry-tag.ts';
 import { type Entry, type Keyspace, MISSING } from './keyspace.ts';
 import type { Effect, Elements, KeyImage } from './kind.ts';
 import { NEVER } from './lifetimes.ts';
+import { RecentReads } from './recent-reads.ts';
 
 // A spilled key's record holds a stub in place of its value. The stub has the slot of the value's block, the value's
-// offset and length in that block, and the earliest deadline inside the value.
-const [SLOT, OFFSET, LENGTH, ELEMENTS_MS] = [0, 4, 8, 12];
-const STUB_BYTES = 20;
+// offset and length in that block, the earliest deadline inside the value, and the checksum of its `BlockPart`.
+const [SLOT, OFFSET, LENGTH, ELEMENTS_MS, CHECKSUM] = [0, 4, 8, 12, 20];
+const STUB_BYTES = 24;
 
 /** Spilling a shorter value would save little, since its stub stays in memory. */
-const MIN_SPILLED_BYTES = 2 * STUB_BYTES;
+const MIN_SPILLED_BYTES = 40;
 
 /** A block that holds the values of several keys. Each of those keys counts as an owner of the block. */
 interface Bundle {
@@ -48,8 +48,14 @@ export function spillable(db: Keyspace, entry: Entry): Slice | undefined {
   return value !== undefined && value.length >= MIN_SPILLED_BYTES ? value : undefined;
 }
 
-/** Only checkpoints hold this effect. Spilling and loading a value are not journalled. */
-export const SPILLED: Effect = { code: 7, replay: (db, key, input) => db.engine.spills.restore(db, key, input) };
+// Only checkpoints hold these effects. Spilling and loading a value are not journalled.
+const SPILLED: Effect = { code: 7, replay: (db, key, input) => db.engine.spills.restore(db, key, input, 0) };
+const SPILLED_WITH_CHECKSUM: Effect = {
+  code: 13,
+  replay: (db, key, input) => db.engine.spills.restore(db, key, input, input.varint()),
+};
+
+export const spillEffects: readonly Effect[] = [SPILLED, SPILLED_WITH_CHECKSUM];
 
 /**
  * Tracks spilled values, which are on disk while their keys and deadlines stay in memory. Spilling or loading a value
@@ -63,15 +69,13 @@ export class Spills {
   private readonly slots: (Bundle | undefined)[] = [];
   private readonly vacant: number[] = [];
   private readonly bundles = new Map<StoredBlock, Bundle>();
-  /**
-   * Values that were loaded while memory was over its limit, and that may be unloaded again. Each keeps its block
-   * alive.
-   */
+  private readonly recentReads = new RecentReads();
+  /** Values that were loaded for one piece of work, and that may be unloaded again. Each keeps its block alive. */
   private readonly temporary: Copy[] = [];
 
   /** Replaces the kind's `elements` while a value is spilled, and loads the value when an element must change. */
   readonly elements: Elements = {
-    nextDeadline: (_db, entry) => this.stub(entry).readDoubleLE(ELEMENTS_MS),
+    nextDeadline: (_db, entry) => this.elementsMsOf(entry),
     endDue: (db, entry, untilMs, limit) =>
       this.whenLoaded(db, entry, limit, (elements, loaded) =>
         Math.max(elements.endDue(db, loaded, untilMs, limit), limit >> 2),
@@ -95,13 +99,18 @@ export class Spills {
   }
 
   lengthOf(entry: Entry): number {
-    return this.stub(entry).readUInt32LE(LENGTH);
+    return this.wordOf(entry, LENGTH);
   }
 
   spotOf(entry: Entry): Spot {
     const { block, sizeBytes } = this.bundleOf(entry);
-    const stub = this.stub(entry);
-    return { block, blockBytes: sizeBytes, offset: stub.readUInt32LE(OFFSET), length: stub.readUInt32LE(LENGTH) };
+    return {
+      block,
+      blockBytes: sizeBytes,
+      offset: this.wordOf(entry, OFFSET),
+      length: this.wordOf(entry, LENGTH),
+      checksum: this.wordOf(entry, CHECKSUM),
+    };
   }
 
   /** The mostly dead blocks, with the size of their live values. Moving those values would free the blocks. */
@@ -121,15 +130,16 @@ export class Spills {
     return true;
   }
 
-  /** Returns the value, and leaves it spilled. If `content` is not given, the block may be read synchronously. */
-  read(entry: Entry, content = this.engine.blocks.requireNow(this.blockOf(entry))): Slice {
+  /** Returns the value, and leaves it spilled. If the block's `content` is not given, the disk may be read synchronously. */
+  read(entry: Entry, content?: Buffer): Slice {
+    if (content === undefined) return Slice.of(this.engine.blocks.requirePartNow(this.partToRead(entry)));
     const { offset, length } = this.spotOf(entry);
     return new Slice(content, offset, offset + length);
   }
 
-  /** Brings the value back into memory. */
-  load(db: Keyspace, entry: Entry, value: Slice = this.read(entry)): Entry {
-    if (!this.engine.memory.isWithinLimit) this.noteTemporary(db, entry, value);
+  /** Brings the value back into memory. Without `mayStay`, the value is unloaded again unless the work changes it. */
+  load(db: Keyspace, entry: Entry, value: Slice = this.read(entry), mayStay = true): Entry {
+    if (!mayStay || !this.engine.memory.isWithinLimit) this.noteTemporary(db, entry, value);
     this.release(entry);
     let loaded = db.kindOf(entry).loadLarge?.(db, entry, value);
     if (loaded === undefined) {
@@ -166,9 +176,10 @@ export class Spills {
     };
     const spilled = keys.filter((key) => spilledEntry(key) !== MISSING);
     if (spilled.length === 0) return;
-    const values = this.engine.blocks.requireParts(spilled.map((key) => this.spotOf(db.stored(key))));
+    const values = this.engine.blocks.requireParts(spilled.map((key) => this.partToRead(db.stored(key))));
     for (const [index, key] of spilled.entries()) {
-      if (spilledEntry(key) !== MISSING) this.load(db, db.stored(key), Slice.of(values[index]));
+      const entry = spilledEntry(key);
+      if (entry !== MISSING) this.load(db, entry, Slice.of(values[index]), this.deservesMemory(entry));
     }
   }
 
@@ -188,32 +199,24 @@ export class Spills {
   }
 
   save(db: Keyspace, entry: Entry, image: KeyImage): void {
-    const stub = this.stub(entry);
+    const { checksum, length, offset } = this.spotOf(entry);
     const { block, liveBytes, sizeBytes } = this.bundleOf(entry);
     const { liveMap } = this.engine.segments;
-    const start = stub.readUInt32LE(OFFSET);
-    liveMap?.add(
-      block,
-      liveMap.trustsCounts && liveBytes === sizeBytes ? undefined : [start, start + stub.readUInt32LE(LENGTH)],
-    );
-    const out = image.record(SPILLED).varint(db.kindOf(entry).id).time(image.lifetime);
-    this.engine.segments.name(block, out);
-    out
-      .varint(sizeBytes)
-      .varint(stub.readUInt32LE(OFFSET))
-      .varint(stub.readUInt32LE(LENGTH))
-      .time(stub.readDoubleLE(ELEMENTS_MS));
+    liveMap?.add(block, liveMap.trustsCounts && liveBytes === sizeBytes ? undefined : [offset, offset + length]);
+    const out = checksum === 0 ? image.record(SPILLED) : image.record(SPILLED_WITH_CHECKSUM).varint(checksum);
+    this.engine.segments.name(block, out.varint(db.kindOf(entry).id).time(image.lifetime));
+    out.varint(sizeBytes).varint(offset).varint(length).time(this.elementsMsOf(entry));
   }
 
   /** Reads what `save` wrote. */
-  restore(db: Keyspace, key: Slice, input: ByteReader): void {
+  restore(db: Keyspace, key: Slice, input: ByteReader, checksum: number): void {
     const entry = db.create(key, MISSING, this.engine.kinds[input.varint()], STUB_BYTES, input.time());
     const block = this.engine.segments.adopt(input);
     db.reindex(
       this.put(
         db,
         entry,
-        { block, blockBytes: input.varint(), offset: input.varint(), length: input.varint() },
+        { block, blockBytes: input.varint(), offset: input.varint(), length: input.varint(), checksum },
         input.time(),
       ),
     );
@@ -230,17 +233,33 @@ export class Spills {
     }
   }
 
+  /** While all spilled values fit in the cache, whole blocks are read, since their other values then cost nothing. */
+  private partToRead(entry: Entry): BlockPart {
+    const spot = this.spotOf(entry);
+    return this.liveBytes + this.deadBytes > this.engine.blocks.maxCachedBytes ? spot : { ...spot, checksum: 0 };
+  }
+
+  /**
+   * In crowded memory, keeping a value means spilling another. That is worth a write only for a value that is read again
+   * and again, so a scan leaves the values in memory alone.
+   */
+  private deservesMemory(entry: Entry): boolean {
+    return !this.engine.memory.isCrowded || this.recentReads.repeats(this.spotOf(entry));
+  }
+
   /** Replaces the entry's value with a stub. The caller has already counted the key as an owner of the block. */
-  private put(db: Keyspace, entry: Entry, { block, blockBytes, offset, length }: Spot, elementsMs: number): Entry {
+  private put(db: Keyspace, entry: Entry, spot: Spot, elementsMs: number): Entry {
+    const { block, blockBytes, checksum, length, offset } = spot;
     const { largeValues, records } = this.engine;
     const bundle = this.bundles.get(block) ?? this.addBundle(block, blockBytes);
     largeValues.dispose(entry);
     const spilled = db.resize(entry, STUB_BYTES);
-    const stub = this.stub(spilled);
-    stub.writeUInt32LE(bundle.slot, SLOT);
-    stub.writeUInt32LE(offset, OFFSET);
-    stub.writeUInt32LE(length, LENGTH);
-    stub.writeDoubleLE(elementsMs, ELEMENTS_MS);
+    const { bytes, start } = records.value(spilled);
+    bytes.writeUInt32LE(bundle.slot, start + SLOT);
+    bytes.writeUInt32LE(offset, start + OFFSET);
+    bytes.writeUInt32LE(length, start + LENGTH);
+    bytes.writeDoubleLE(elementsMs, start + ELEMENTS_MS);
+    bytes.writeUInt32LE(checksum, start + CHECKSUM);
     records.setTag(spilled, records.tag(spilled) | IS_SPILLED);
     this.tally(bundle, length, 1);
     return spilled;
@@ -263,7 +282,7 @@ export class Spills {
     use: (elements: Elements, loaded: Entry) => number,
   ): number {
     if (!this.isReadable(entry)) {
-      this.stub(entry).writeDoubleLE(NEVER, ELEMENTS_MS);
+      this.engine.records.value(entry).view().writeDoubleLE(NEVER, ELEMENTS_MS);
       db.reindex(entry);
       return otherwise;
     }
@@ -287,10 +306,16 @@ export class Spills {
   }
 
   private bundleOf(entry: Entry): Bundle {
-    return this.slots[this.stub(entry).readUInt32LE(SLOT)] as Bundle;
+    return this.slots[this.wordOf(entry, SLOT)] as Bundle;
   }
 
-  private stub(entry: Entry): Buffer {
-    return this.engine.records.value(entry).view();
+  private wordOf(entry: Entry, field: number): number {
+    const { bytes, start } = this.engine.records.value(entry);
+    return bytes.readUInt32LE(start + field);
+  }
+
+  private elementsMsOf(entry: Entry): number {
+    const { bytes, start } = this.engine.records.value(entry);
+    return bytes.readDoubleLE(start + ELEMENTS_MS);
   }
 }

@@ -1,6 +1,7 @@
 import { err } from '../../requests/errors.ts';
 import { decodeBlock, decodeBlockNow } from '../../storage/block-codec.ts';
-import type { StoredBlock } from '../../storage/segment.ts';
+import { readPart, readPartNow } from '../../storage/part-reader.ts';
+import type { BlockPart, StoredBlock } from '../../storage/segment.ts';
 import { readBlockNow, readRun, runLength } from '../../storage/segment-reader.ts';
 import type { Segments } from '../../storage/segments.ts';
 import type { Tuning } from '../tuning.ts';
@@ -20,13 +21,6 @@ const MAX_COMING = 64;
 
 /** What a cached block costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
-
-/** Some bytes of a block's content. A length of `Infinity` is all of it. */
-export interface BlockPart {
-  readonly block: StoredBlock;
-  readonly offset: number;
-  readonly length: number;
-}
 
 /** The parts that were read for one command, by block and offset. */
 type Fetched = Map<StoredBlock, Map<number, { readonly part: BlockPart; readonly bytes: Buffer }>>;
@@ -48,7 +42,7 @@ interface BlocksParts {
 /** Gives commands the contents of stored blocks, from a bounded cache or from the disk. */
 export class Blocks {
   cachedBytes = 0;
-  /** How many blocks have been read from the disk. */
+  /** How many blocks, or single parts of blocks, have been read from the disk. */
   readCount = 0;
   /** A `Map` would keep dropped buffers alive in its outgrown tables until a full garbage collection. */
   private readonly cache = new WeakMap<StoredBlock, Buffer>();
@@ -73,20 +67,24 @@ export class Blocks {
    * have been read. A command that cannot park reads them synchronously. A failed read becomes the command's error.
    */
   require(blocks: readonly StoredBlock[]): Buffer[] {
-    return this.requireParts(blocks.map((block) => ({ block, offset: 0, length: Infinity })));
+    return this.requireParts(blocks.map((block) => ({ block, offset: 0, length: Infinity, checksum: 0 })));
   }
 
-  /** Like `require`, for parts of blocks. A parked command holds only those parts, and not the whole blocks. */
+  /**
+   * Like `require`, for parts of blocks. A parked command holds only those parts, and not the whole blocks. A part with a
+   * checksum is read alone and is not cached. If the disk has such a part at hand, the command does not park for it.
+   */
   requireParts(parts: readonly BlockPart[]): Buffer[] {
     const { fetched, waitCount } = this;
     this.waitCount = 0;
-    const found = parts.map((part) => this.find(part, fetched));
+    const found = parts.map((part) => this.find(part, fetched) ?? this.readAloneNow(part, 'readIfQuick'));
     if (waitCount < MAX_WAITS && found.includes(undefined) && this.engine.runner.mayPark)
       throw this.parkFor(parts, found, waitCount + 1);
     try {
       return parts.map((part, index) => {
         const bytes = found[index];
-        if (bytes === undefined) return this.find(part) ?? cut(part, this.readNow(part.block));
+        if (bytes === undefined)
+          return this.find(part) ?? this.readAloneNow(part, 'readNow') ?? cut(part, this.readNow(part.block));
         // A synchronous read may have pushed this block out of the cache.
         return part.length === Infinity ? this.remember(part.block, bytes) : bytes;
       });
@@ -98,6 +96,11 @@ export class Blocks {
   /** One block's content, for a caller that cannot park. */
   requireNow(block: StoredBlock): Buffer {
     return this.engine.runner.atomically(() => this.require([block])[0]);
+  }
+
+  /** One part, for a caller that cannot park. */
+  requirePartNow(part: BlockPart): Buffer {
+    return this.engine.runner.atomically(() => this.requireParts([part])[0]);
   }
 
   /** Starts reading blocks that will be required soon. A failure is left for the command that requires the block. */
@@ -154,7 +157,7 @@ export class Blocks {
     }
   }
 
-  private get maxCachedBytes(): number {
+  get maxCachedBytes(): number {
     return this.engine.memory.within(this.engine.tuning.blockCacheBytes, 1 / 16);
   }
 
@@ -185,7 +188,17 @@ export class Blocks {
         if (block.ownerCount > 0) this.remember(block, content);
         this.trimCache();
       };
-      this.readEach([...wanted.keys()], arrive, () => !reader.hasLeft, reader).then(
+      const readWanted = async (): Promise<void> => {
+        for (const [block, [part, another]] of wanted) {
+          if (part.checksum === 0 || another !== undefined) continue;
+          const bytes = await this.readAlone(part, reader);
+          if (bytes === undefined) continue;
+          keep(part, bytes);
+          wanted.delete(block);
+        }
+        await this.readEach([...wanted.keys()], arrive, () => !reader.hasLeft, reader);
+      };
+      readWanted().then(
         () => wake(),
         (error: Error) =>
           wake(() => {
@@ -229,6 +242,26 @@ export class Blocks {
     }
   }
 
+  /** `undefined` if the part cannot be read, or is no longer needed. */
+  private async readAlone(part: BlockPart, reader: Reader): Promise<Buffer | undefined> {
+    while (!this.budget.mayRead(reader)) await this.budget.turn(reader);
+    const isNeeded = (): boolean => !reader.hasLeft && part.block.ownerCount > 0;
+    if (!isNeeded()) return undefined;
+    return (
+      this.readAloneNow(part, 'readIfQuick') ??
+      this.inReadSlot(async () => (isNeeded() ? this.counted(await readPart(this.engine.segments, part)) : undefined))
+    );
+  }
+
+  private readAloneNow(part: BlockPart, method: 'readNow' | 'readIfQuick'): Buffer | undefined {
+    return part.checksum === 0 ? undefined : this.counted(readPartNow(part, method));
+  }
+
+  private counted(bytes: Buffer | undefined): Buffer | undefined {
+    if (bytes !== undefined) this.readCount++;
+    return bytes;
+  }
+
   private readNow(block: StoredBlock): Buffer {
     this.trimCache();
     this.readCount++;
@@ -243,11 +276,11 @@ export class Blocks {
     return content;
   }
 
-  private async inReadSlot(read: () => Promise<void>): Promise<void> {
+  private async inReadSlot<Result>(read: () => Promise<Result>): Promise<Result> {
     if (this.readingCount < MAX_READS) this.readingCount++;
     else await new Promise<void>((resolve) => this.waitingReads.push(resolve));
     try {
-      await read();
+      return await read();
     } finally {
       const next = this.waitingReads.shift();
       if (next === undefined) this.readingCount--;

@@ -94,6 +94,11 @@ export class MemoryLimit {
     return this.isWithinMaxmemory && !this.engine.heap.isFull;
   }
 
+  /** Whether memory is about at the point where values spill. */
+  get isCrowded(): boolean {
+    return this.spills && this.usedBytes > this.spillMarkBytes * (1 - LEAD_SHARE);
+  }
+
   configure(limitBytes: number, policy: EvictionPolicy, spills: boolean): void {
     Object.assign(this, { limitBytes, policy, spills, countsUses: policy.endsWith('lfu'), futile: undefined });
     this.engine.startUpkeep();

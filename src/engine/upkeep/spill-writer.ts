@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
@@ -7,7 +8,7 @@ import type { EngineCore } from '../keyspace/engine-core.ts';
 import type { Entry, Keyspace } from '../keyspace/keyspace.ts';
 import { spillable } from '../keyspace/spills.ts';
 
-/** A spill block is read for the sake of one value, so it has only this share of the size of a stream's block. */
+/** A compressed block is read whole for the sake of one value, so spill blocks have this share of a stream block's size. */
 const BLOCK_SHARE = 1 / 2;
 
 const KEPT_BYTES = 4 * 1024 * 1024;
@@ -65,14 +66,16 @@ export class SpillWriter {
       yield;
     }
     let blocks: StoredBlock[] = [];
+    let arePlain: boolean[] = [];
     engine.space.spend(out.length);
     yield Promise.all(encodings)
       .then(async (payloads) => {
+        arePlain = payloads.map(isPlain);
         blocks = await engine.segments.append(payloads);
       })
       .catch((error) => engine.stopped ?? engine.fail(error));
     for (const [index, block] of blocks.entries()) {
-      this.replaceValues(bundles[index], block);
+      this.replaceValues(bundles[index], block, arePlain[index]);
       engine.segments.release(block);
       yield;
     }
@@ -82,12 +85,14 @@ export class SpillWriter {
     out.consume(out.length, KEPT_BYTES);
   }
 
-  private replaceValues(bundle: readonly Copied[], block: StoredBlock): void {
+  private replaceValues(bundle: readonly Copied[], block: StoredBlock, isBlockPlain: boolean): void {
     const first = bundle[0].start;
     const blockBytes = bundle[bundle.length - 1].end - first;
     for (const { db, key, kindId, start, end } of bundle) {
-      const spot = { block, blockBytes, offset: start - first, length: end - start };
-      this.engine.spills.replace({ db, key, kindId, value: new Slice(this.out.bytes, start, end), spot });
+      const value = new Slice(this.out.bytes, start, end);
+      const checksum = isBlockPlain ? crc32(value.view()) : 0;
+      const spot = { block, blockBytes, offset: start - first, length: end - start, checksum };
+      this.engine.spills.replace({ db, key, kindId, value, spot });
     }
   }
 }
