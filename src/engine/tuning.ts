@@ -19,6 +19,10 @@ export interface Tuning {
   readonly blockCacheBytes: number;
   /** The limit on the unsealed entries of all streams together. Past it, blocks are sealed before they are full. */
   readonly unsealedBytes: number;
+  /** What stays unsealed of packed streams once they are hardly written any more. */
+  readonly restingBytes: number;
+  /** Streams are packed only while there are more than this many, because unpacking costs each command some time. */
+  readonly unpackedStreams: number;
   /**
    * A feed's entry holds a value of up to this size and this many items. A larger value is kept beside the entry.
    * An entry is built in one step, so the count bounds that stall.
@@ -38,6 +42,8 @@ export const defaultTuning: Tuning = {
   blockBytes: 64 * 1024,
   blockCacheBytes: 32 * 1024 * 1024,
   unsealedBytes: 256 * 1024 * 1024,
+  restingBytes: 8 * 1024 * 1024,
+  unpackedStreams: 32_768,
   feedEntryBytes: 1024 * 1024,
   feedEntryItems: 100_000,
   feedMessageBytes: 500 * 1024 * 1024,

@@ -6,7 +6,7 @@ import type { Disk, DiskFile } from './disk.ts';
 import { tryLock } from './file-lock.ts';
 import { GentleRemoval } from './gentle-removal.ts';
 import { systemLoop } from './loop.ts';
-import { QuickReads } from './quick-reads.ts';
+import { QuickFileReads } from './quick-file-reads.ts';
 import { syncDirectory } from './sync-directory.ts';
 import { isAside, removeOnWindows, renameOnWindows, settleAsideFiles, unreplacedFiles } from './windows-names.ts';
 
@@ -144,7 +144,7 @@ async function createDirectory(directory: string): Promise<void> {
 /** A `Disk` on the real file system. */
 class SystemDisk implements Disk {
   private readonly removal = new GentleRemoval(() => this.syncNames());
-  private readonly quickReads = new QuickReads(systemLoop);
+  private readonly quickReads = new QuickFileReads(systemLoop);
 
   constructor(
     private readonly root: string,

@@ -1,4 +1,6 @@
 import type { Arena, Block } from './arena.ts';
+import type { ByteReader } from './byte-reader.ts';
+import type { ByteWriter } from './byte-writer.ts';
 import { capacityOf, sizeClassOf } from './size-class.ts';
 import { Slice } from './slice.ts';
 
@@ -9,11 +11,23 @@ export class ArenaBytes {
   capacity: number;
   length: number;
 
-  constructor(arena: Arena, content: Slice) {
+  /** Copies a slice into a new block, or takes over the block whose place `pack` wrote. */
+  constructor(arena: Arena, content: Slice | ByteReader) {
+    if (!(content instanceof Slice)) {
+      this.block = content.int32() as Block;
+      this.capacity = capacityOf(content.byte()) | 0;
+      this.length = content.varint() | 0;
+      return;
+    }
     this.capacity = capacityOf(sizeClassOf(Math.max(content.length, 1)));
     this.block = arena.allocate(this.capacity);
     this.length = content.length;
     content.copyTo(arena.pageOf(this.block).bytes, arena.offsetOf(this.block));
+  }
+
+  /** Writes the place of the bytes. This object must not be used afterwards. */
+  pack(out: ByteWriter): void {
+    out.int32(this.block).byte(sizeClassOf(this.capacity)).varint(this.length);
   }
 
   /** A view of the bytes, valid until they are next changed or moved. */

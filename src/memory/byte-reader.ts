@@ -27,14 +27,13 @@ export class ByteReader {
   }
 
   varint(): number {
-    let byte = this.byte();
-    let value = byte & 127;
-    for (let scale = 128; byte >= 128; scale *= 128) {
-      if (scale > 2 ** 63) throw new RangeError('a number is too long');
-      byte = this.byte();
-      value += (byte & 127) * scale;
-    }
-    return value;
+    const { bytes, position } = this;
+    const first = bytes[position];
+    if (first < 128) return bytes[this.skip(1)];
+    const second = bytes[position + 1];
+    if (!(second < 128)) return this.longVarint();
+    this.skip(2);
+    return (first & 127) | (second << 7);
   }
 
   /** Returns a number if the value is a safe integer, and a bigint otherwise. */
@@ -55,6 +54,12 @@ export class ByteReader {
     if (form === TimeForm.negatedNever) return -Infinity;
     if (form === TimeForm.double) return this.double();
     throw new RangeError(`a time has the unknown form ${form}`);
+  }
+
+  int32(): number {
+    const { bytes } = this;
+    const at = this.skip(4);
+    return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
   }
 
   double(): number {
@@ -82,5 +87,18 @@ export class ByteReader {
     // The bitwise form keeps the field a small integer when `count` came from floating-point arithmetic.
     this.position = (position + count) >>> 0;
     return position;
+  }
+
+  private longVarint(): number {
+    const { bytes, end, position } = this;
+    let at = position;
+    let value = 0;
+    let scale = 1;
+    for (; at < end && bytes[at] >= 128; scale *= 128) {
+      if (scale >= 2 ** 63) throw new RangeError('a number is too long');
+      value += (bytes[at++] & 127) * scale;
+    }
+    this.skip(at + 1 - position);
+    return value + bytes[at] * scale;
   }
 }

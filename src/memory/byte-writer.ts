@@ -62,6 +62,12 @@ export class ByteWriter {
     return this;
   }
 
+  int32(value: number): this {
+    const bytes = this.reserve(4);
+    for (let shift = 0; shift < 32; shift += 8) bytes[this.length++] = value >> shift;
+    return this;
+  }
+
   double(value: number): this {
     this.length = this.reserve(8).writeDoubleLE(value, this.length);
     return this;

@@ -1,6 +1,16 @@
 import { Slice } from '../memory/slice.ts';
 import type { CommandError } from './errors.ts';
-import type { Int64 } from './integers.ts';
+import type { Int64, Uint64 } from './integers.ts';
+
+/** Steps through stream entries whose fields lie in one run of bytes. */
+export interface EntryCursor {
+  readonly ms: Uint64;
+  readonly seq: Uint64;
+  /** Where the entry's fields are: a varint count of names and values, then each as a varint length and its bytes. */
+  readonly offset: number;
+  readonly sizeBytes: number;
+  next(): boolean;
+}
 
 /**
  * How a command writes its answer, whether to a RESP connection, a script or the library. To write an array, map, set
@@ -33,6 +43,8 @@ export interface Reply {
   set(length: number): void;
   /** A message that no request is waiting for, or the confirmation of a subscription. */
   push(length: number): void;
+  /** A faster way to write `count` entries from the cursor's own on, each as an array of its id and its fields. */
+  entries?(body: Slice, cursor: EntryCursor, count: number): void;
 }
 
 /**

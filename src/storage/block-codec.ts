@@ -1,10 +1,13 @@
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
+import { compressByCopies, expandCopies } from './copy-codec.ts';
 
 // A block as a segment holds it: a byte for the method, the content's length in 32 bits, then the bytes.
 
 const PLAIN = 0;
 const BROTLI = 1;
+/** Methods 2 and 3 are those of block-slots.ts. */
+const COPIES = 4;
 const HEADER_BYTES = 5;
 
 /** Where the content of an uncompressed block begins. */
@@ -15,6 +18,9 @@ const MIN_COMPRESSED_BYTES = 4096;
 
 /** A smaller saving is not worth decompressing at every read. */
 const MAX_PACKED_SHARE = 0.7;
+
+/** If copies alone shrink a block to this share, what Brotli would save beyond that is not worth its slower reads. */
+const MAX_COPIES_SHARE = 0.55;
 
 /**
  * Blocks up to this size, which include a stream's usual block, are handled on the main thread. That costs about as
@@ -32,6 +38,10 @@ const { BROTLI_PARAM_LGWIN, BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants
 
 /** Encodes a block, compressed if that pays. The caller may reuse `content` as soon as the call returns. */
 export async function encodeBlock(content: Buffer): Promise<Buffer> {
+  if (content.length >= MIN_COMPRESSED_BYTES && content.length <= MAX_INLINE_BYTES) {
+    const copies = compressByCopies(content, Math.floor(content.length * MAX_COPIES_SHARE));
+    if (copies !== undefined) return withHeader(COPIES, content.length, copies);
+  }
   const options = { params: { [BROTLI_PARAM_QUALITY]: 1, [BROTLI_PARAM_LGWIN]: 16 } };
   const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
   let packed = plain;
@@ -54,6 +64,10 @@ export function isPlain(block: Buffer): boolean {
   return block[0] === PLAIN;
 }
 
+export function contentBytesOf(block: Buffer): number {
+  return block.readUInt32LE(1);
+}
+
 function withHeader(method: number, contentBytes: number, bytes: Buffer): Buffer {
   const block = Buffer.allocUnsafe(HEADER_BYTES + bytes.length);
   block[0] = method;
@@ -62,20 +76,24 @@ function withHeader(method: number, contentBytes: number, bytes: Buffer): Buffer
   return block;
 }
 
-export function decodeBlockNow(block: Buffer): Buffer {
+/** The result never shares memory with `block`. It may be a view of `spare`. */
+export function decodeBlockNow(block: Buffer, spare?: Buffer): Buffer {
   const bytes = block.subarray(HEADER_BYTES);
-  // A copy, so that the cache does not keep the larger read that this was part of.
-  return isPlain(block) ? Buffer.from(bytes) : zlib.brotliDecompressSync(bytes, outputOf(block));
+  if (block[0] === COPIES) return expandCopies(bytes, Math.min(contentBytesOf(block), MAX_INLINE_BYTES), spare);
+  if (!isPlain(block)) return zlib.brotliDecompressSync(bytes, outputOf(block));
+  return spare !== undefined && spare.length >= bytes.length
+    ? spare.subarray(0, bytes.copy(spare))
+    : Buffer.from(bytes);
 }
 
-export async function decodeBlock(block: Buffer): Promise<Buffer> {
-  if (isPlain(block) || block.readUInt32LE(1) <= MAX_INLINE_BYTES) return decodeBlockNow(block);
+export async function decodeBlock(block: Buffer, spare?: Buffer): Promise<Buffer> {
+  if (isPlain(block) || contentBytesOf(block) <= MAX_INLINE_BYTES) return decodeBlockNow(block, spare);
   return promisify(zlib.brotliDecompress)(block.subarray(HEADER_BYTES), outputOf(block));
 }
 
 /** Sizes zlib's output chunk one byte larger than the content, so that the result is one buffer and is not copied. */
 function outputOf(block: Buffer): zlib.BrotliOptions {
-  const contentBytes = block.readUInt32LE(1);
+  const contentBytes = contentBytesOf(block);
   const chunkSize = Math.max(Math.min(contentBytes, MAX_CLAIMED_BYTES) + 1, Z_MIN_CHUNK);
   return { chunkSize, maxOutputLength: contentBytes };
 }

@@ -3,7 +3,7 @@ import type { Segments } from './segments.ts';
 
 /** One read takes neighbouring blocks together, up to about a millisecond of decompression. */
 const MAX_RUN_BLOCKS = 8;
-const MAX_RUN_BYTES = 256 * 1024;
+export const MAX_RUN_BYTES = 256 * 1024;
 
 /** How many of the blocks from `first` on lie one after the other, for one read. */
 export function runLength(blocks: readonly StoredBlock[], first: number): number {
@@ -18,14 +18,14 @@ export function runLength(blocks: readonly StoredBlock[], first: number): number
 
 /**
  * Reads and verifies a run of live blocks that `runLength` has just counted. They may be moved or freed during the
- * read.
+ * read. The results may be views of `spare`.
  */
-export function readRun(segments: Segments, run: readonly StoredBlock[]): Promise<Buffer[]> {
+export function readRun(segments: Segments, run: readonly StoredBlock[], spare?: Buffer): Promise<Buffer[]> {
   const segment: Segment = run[0].segment;
   const start = run[0].offset;
   const ends = run.map(({ offset, frameBytes }) => offset + frameBytes);
   const read = async (): Promise<Buffer[]> => {
-    const bytes = await segment.read(start, ends[ends.length - 1] - start);
+    const bytes = await segment.read(start, ends[ends.length - 1] - start, spare);
     const blocks: Buffer[] = [];
     for (const [index, end] of ends.entries()) {
       const offset = ends[index - 1] ?? start;
@@ -38,6 +38,16 @@ export function readRun(segments: Segments, run: readonly StoredBlock[]): Promis
     // A moved block takes two reads, and erasure may have replaced the file between them.
     read().catch((error) => (segment.version === version && version % 2 === 0 ? Promise.reject(error) : read())),
   );
+}
+
+/** `undefined` if the read would keep clients waiting, or fails. A read by another function then reports the failure. */
+export function readBlockIfQuick({ segment, offset, frameBytes }: StoredBlock): Buffer | undefined {
+  try {
+    const frame = segment.readIfQuick(offset, frameBytes);
+    return frame && segment.blockOfNow(frame, offset);
+  } catch {
+    return undefined;
+  }
 }
 
 export function readBlockNow({ segment, offset, frameBytes }: StoredBlock): Buffer {

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Slice } from '../../src/memory/slice.ts';
 import { connect } from '../support/resp-client.ts';
 import { systemError } from '../support/simulated-disk.ts';
 import { nextTurn, until } from '../support/world.ts';
@@ -122,4 +123,22 @@ test('a read ends although its stream gains a block during each wait, and reads 
   expect(await world.connect().call('XRANGE s - +')).toEqual(entries);
   expect(entries.length).toBeLessThan(40);
   expect(readsOnTheSpot(world)).toBeLessThan(4);
+});
+
+test('a reader that pages through a stream reuses buffers, but none that another caller has kept', async () => {
+  const world = await streamWorld({ tuning: { blockCacheBytes: 64 * KIB } });
+  const entries = await fill(world, ['s'], 40);
+  const { blocks, databases } = world.engine;
+  const { chunks } = databases[0].large(databases[0].stored(Slice.of('s'))).log;
+  const buffers = new Set();
+  const kept = [];
+  for (let first = 0; first < 38; first += 2) {
+    expect(await world.call(`XRANGE s ${entries[first][0]} + COUNT 2`)).toEqual(entries.slice(first, first + 2));
+    await until(() => blocks.coming.size === 0);
+    const { body } = chunks[first + 2];
+    buffers.add(blocks.cache.get(body).buffer);
+    if (first % 8 === 0) kept.push([blocks.requireNow(body), entries[first + 2][1][1]]);
+  }
+  expect(buffers.size).toBeLessThan(19);
+  for (const [content, value] of kept) expect(content.toString()).toContain(value);
 });

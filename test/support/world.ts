@@ -28,6 +28,7 @@ export const tinyTuning = {
   blockBytes: 100,
   blockCacheBytes: 700,
   unsealedBytes: 150,
+  unpackedStreams: 1,
 };
 
 export const nextTurn = () => new Promise((resolve) => setImmediate(resolve));

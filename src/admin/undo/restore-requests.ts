@@ -38,6 +38,7 @@ export function payloadsOf(db: Keyspace, entry: Entry, out: RdbWriter, nowMs: nu
   }
   return (function* () {
     const stream = streamOf(db, entry);
+    stream.staysUnpacked = true;
     for (const chunk of stream.log.chunks) {
       visitEntries(db.engine, [chunk], (rows, fields) => add({ is: 'entry', id: rows.place(), fields }));
       yield* ready.splice(0);

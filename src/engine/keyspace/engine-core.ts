@@ -41,6 +41,7 @@ import { Waiting } from './waiting.ts';
 /** What keyspaces and values need to know of the memory limit. */
 export interface MemoryGauge {
   readonly isWithinLimit: boolean;
+  readonly isCrowded: boolean;
   /** Whether keys record how often they are used (LFU) instead of when they were last used (LRU). */
   readonly countsUses: boolean;
   /** Returns `sizeBytes`, capped at this share of the memory limit. */

@@ -39,6 +39,8 @@ export interface LargeValue extends Garbage {
   /** Moves the value's blocks out of the arena pages that are being emptied. */
   evacuate(): Steps;
   clone(): LargeValue;
+  /** Tells the value its slot in `LargeValues` when a key gets the value, and `undefined` when the key loses it. */
+  movedToSlot?(slot: number | undefined): void;
   /** For tests: checks its own structure, and returns what it takes of the arena. */
   check(): number;
 }

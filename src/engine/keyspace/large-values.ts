@@ -12,6 +12,8 @@ export const SLOT_BYTES = 4;
  * A table of the large values. A key's record is outside V8's heap, so it refers to its large value by a slot number.
  */
 export class LargeValues {
+  /** Makes the value again for a slot that was passed to `letGo`. */
+  unpack: ((slot: number) => LargeValue) | undefined = undefined;
   private readonly slots: (LargeValue | undefined)[] = [];
   /** How much the heap budget currently counts for the value in each slot. */
   private readonly countedBytes: number[] = [];
@@ -29,7 +31,22 @@ export class LargeValues {
 
   /** `undefined` if the entry's value is inline. */
   of(entry: Entry): LargeValue | undefined {
-    return (this.records.tag(entry) & IS_LARGE) === 0 ? undefined : this.slots[this.slotOf(entry)];
+    return (this.records.tag(entry) & IS_LARGE) === 0 ? undefined : this.at(this.slotOf(entry));
+  }
+
+  /** The slot must be a key's. */
+  at(slot: number): LargeValue {
+    this.slots[slot] ??= this.unpack?.(slot);
+    return this.slots[slot] as LargeValue;
+  }
+
+  /**
+   * Drops the object of a value that is being packed. The heap budget still counts the object, because one script can
+   * unpack every value.
+   */
+  letGo(slot: number): void {
+    this.recountSlot(slot);
+    this.slots[slot] = undefined;
   }
 
   /** The entry's value must be `SLOT_BYTES` long. */
@@ -40,15 +57,12 @@ export class LargeValues {
     this.countedBytes[slot] = 0;
     bytes.writeInt32LE(slot, start);
     this.records.setTag(entry, this.records.tag(entry) | IS_LARGE);
+    value.movedToSlot?.(slot);
   }
 
   /** Updates the heap budget after a change to the entry, whose value may now have more or fewer objects. */
   recount(entry: Entry): void {
-    if ((this.records.tag(entry) & IS_LARGE) === 0) return;
-    const slot = this.slotOf(entry);
-    const { heapBytes } = this.slots[slot] as LargeValue;
-    this.heap.valueBytes += heapBytes - this.countedBytes[slot];
-    this.countedBytes[slot] = heapBytes;
+    if ((this.records.tag(entry) & IS_LARGE) !== 0) this.recountSlot(this.slotOf(entry));
   }
 
   /** Takes the large value away from the entry and returns it, if the entry has a large value. */
@@ -60,12 +74,19 @@ export class LargeValues {
     this.heap.valueBytes -= this.countedBytes[slot];
     this.vacant.push(slot);
     this.records.setTag(entry, this.records.tag(entry) & ~IS_LARGE);
+    value.movedToSlot?.(undefined);
     return value;
   }
 
   dispose(entry: Entry): void {
     const value = this.detach(entry);
     if (value !== undefined) this.reclaimer.dispose(value);
+  }
+
+  private recountSlot(slot: number): void {
+    const { heapBytes } = this.at(slot);
+    this.heap.valueBytes += heapBytes - this.countedBytes[slot];
+    this.countedBytes[slot] = heapBytes;
   }
 
   private slotOf(entry: Entry): number {

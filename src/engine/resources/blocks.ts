@@ -1,13 +1,14 @@
 import { err } from '../../requests/errors.ts';
-import { decodeBlock, decodeBlockNow } from '../../storage/block-codec.ts';
+import { contentBytesOf, decodeBlock, decodeBlockNow } from '../../storage/block-codec.ts';
 import { readPart, readPartNow } from '../../storage/part-reader.ts';
 import type { BlockPart, StoredBlock } from '../../storage/segment.ts';
-import { readBlockNow, readRun, runLength } from '../../storage/segment-reader.ts';
+import { MAX_RUN_BYTES, readBlockIfQuick, readBlockNow, readRun, runLength } from '../../storage/segment-reader.ts';
 import type { Segments } from '../../storage/segments.ts';
 import type { Tuning } from '../tuning.ts';
 import { Park } from '../work/park.ts';
 import type { Runner } from '../work/runner.ts';
 import { ReadBudget, type Reader } from './read-budget.ts';
+import { SpareBuffers } from './spare-buffers.ts';
 
 /**
  * Reads use at most this many of the thread pool's four threads, so that the journal's sync always finds a free thread.
@@ -18,6 +19,13 @@ const MAX_READS = 2;
 const MAX_WAITS = 3;
 
 const MAX_COMING = 64;
+
+/** A block that is read ahead gets a used buffer if its size is within this share of a full block's. */
+const SPARE_MARGIN = 1 / 8;
+const MAX_SPARE_CONTENTS = 16;
+
+/** A block up to this size is read and decoded in less time than a trip to the thread pool takes. */
+const SMALL_BLOCK_BYTES = 16 * 1024;
 
 /** What a cached block costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
@@ -30,6 +38,14 @@ function cut({ offset, length }: BlockPart, content: Buffer): Buffer {
   if (length === Infinity) return content;
   const bytes = content.subarray(offset, offset + length);
   return length * 2 < content.length ? Buffer.from(bytes) : bytes;
+}
+
+interface ReadOptions {
+  readonly isWanted?: () => boolean;
+  /** The command that the blocks are read for. */
+  readonly reader?: Reader;
+  /** Whether contents may be put into used buffers. */
+  readonly usesSpares?: boolean;
 }
 
 interface BlocksParts {
@@ -52,6 +68,10 @@ export class Blocks {
   private readonly coming = new Map<StoredBlock, Promise<void>>();
   /** The blocks that entered the cache by being read ahead. */
   private readonly fetchedAhead = new WeakSet<StoredBlock>();
+  /** The buffers of the blocks that were read ahead and have only been borrowed, so that nothing else refers to them. */
+  private readonly reusable = new WeakMap<StoredBlock, Buffer>();
+  private readonly spareContents = new SpareBuffers(MAX_SPARE_CONTENTS);
+  private readonly spareRuns = new SpareBuffers(MAX_READS);
   /** Limits what parked commands hold, to the same size as the cache. */
   readonly budget = new ReadBudget(() => this.maxCachedBytes);
   private readingCount = 0;
@@ -65,21 +85,27 @@ export class Blocks {
   /**
    * Returns the blocks' contents, which stay valid for good. If a block is not in memory, the command parks until all
    * have been read. A command that cannot park reads them synchronously. A failed read becomes the command's error.
+   *
+   * With `isBorrowed`, the contents are valid only until the running command ends or parks.
    */
-  require(blocks: readonly StoredBlock[]): Buffer[] {
-    return this.requireParts(blocks.map((block) => ({ block, offset: 0, length: Infinity, checksum: 0 })));
+  require(blocks: readonly StoredBlock[], isBorrowed = false): Buffer[] {
+    return this.requireParts(
+      blocks.map((block) => ({ block, offset: 0, length: Infinity, checksum: 0 })),
+      isBorrowed,
+    );
   }
 
   /**
    * Like `require`, for parts of blocks. A parked command holds only those parts, and not the whole blocks. A part with a
    * checksum is read alone and is not cached. If the disk has such a part at hand, the command does not park for it.
    */
-  requireParts(parts: readonly BlockPart[]): Buffer[] {
+  requireParts(parts: readonly BlockPart[], isBorrowed = false): Buffer[] {
     const { fetched, waitCount } = this;
     this.waitCount = 0;
     const found = parts.map((part) => this.find(part, fetched) ?? this.readAloneNow(part, 'readIfQuick'));
-    if (waitCount < MAX_WAITS && found.includes(undefined) && this.engine.runner.mayPark)
-      throw this.parkFor(parts, found, waitCount + 1);
+    const parks = waitCount < MAX_WAITS && found.includes(undefined) && this.engine.runner.mayPark;
+    if (parks || !isBorrowed) for (const { block } of parts) this.reusable.delete(block);
+    if (parks) throw this.parkFor(parts, found, waitCount + 1);
     try {
       return parts.map((part, index) => {
         const bytes = found[index];
@@ -103,26 +129,44 @@ export class Blocks {
     return this.engine.runner.atomically(() => this.requireParts([part])[0]);
   }
 
+  /** A small block's content, if it can be had without keeping clients waiting. It is not added to the cache. */
+  readIfQuick(block: StoredBlock): Buffer | undefined {
+    const cached = this.share(block);
+    if (cached !== undefined || block.frameBytes > SMALL_BLOCK_BYTES || block.ownerCount === 0) return cached;
+    const stored = readBlockIfQuick(block);
+    return stored && contentBytesOf(stored) <= SMALL_BLOCK_BYTES ? this.counted(decodeBlockNow(stored)) : undefined;
+  }
+
   /** Starts reading blocks that will be required soon. A failure is left for the command that requires the block. */
   readAhead(blocks: readonly StoredBlock[]): void {
     const missing = blocks.filter((block) => !this.cache.has(block) && !this.coming.has(block));
     if (missing.length === 0 || this.coming.size >= MAX_COMING) return;
-    const arrive = (contents: ReadonlyMap<StoredBlock, Buffer>): void => {
-      for (const block of missing) this.coming.delete(block);
-      for (const [block, content] of contents) if (block.ownerCount > 0) this.remember(block, content);
-      for (const block of contents.keys()) this.fetchedAhead.add(block);
+    const arrive = (block: StoredBlock, content: Buffer, spare?: Buffer): void => {
+      if (block.ownerCount === 0 || this.cache.has(block)) return;
+      this.remember(block, content);
+      this.fetchedAhead.add(block);
+      if (spare?.buffer === content.buffer) this.reusable.set(block, spare);
+      else if (spare !== undefined) this.spareContents.giveBack(spare);
       this.trimCache();
     };
-    const arrived = this.read(missing).then(arrive, () => arrive(new Map()));
+    const end = (): void => {
+      for (const block of missing) this.coming.delete(block);
+    };
+    const arrived = this.readEach(missing, arrive, { usesSpares: true }).then(end, end);
     for (const block of missing) this.coming.set(block, arrived);
   }
 
   /**
    * A hint that a reader has passed these blocks. Those that were read ahead leave the cache at once, so that a long
-   * read neither displaces the whole cache nor leaves buffers that only a full garbage collection frees.
+   * read neither displaces the whole cache nor needs new buffers. A buffer is filled again only after a read from the
+   * disk, so the running command may go on using what it has borrowed.
    */
   leaveBehind(blocks: readonly StoredBlock[]): void {
-    for (const block of blocks) if (this.fetchedAhead.delete(block)) this.forget(block);
+    for (const block of blocks) {
+      const spare = this.reusable.get(block);
+      if (spare !== undefined) this.spareContents.giveBack(spare);
+      if (this.fetchedAhead.delete(block)) this.forget(block);
+    }
   }
 
   /**
@@ -130,7 +174,7 @@ export class Blocks {
    */
   async read(blocks: readonly StoredBlock[], isWanted = (): boolean => true): Promise<Map<StoredBlock, Buffer>> {
     const contents = new Map<StoredBlock, Buffer>();
-    await this.readEach(blocks, (block, content) => contents.set(block, content), isWanted);
+    await this.readEach(blocks, (block, content) => contents.set(block, content), { isWanted });
     return contents;
   }
 
@@ -138,6 +182,7 @@ export class Blocks {
     const content = this.cache.get(block);
     if (content === undefined) return;
     this.cache.delete(block);
+    this.reusable.delete(block);
     this.used.delete(block);
     this.cachedBytes -= content.length + OVERHEAD_BYTES;
   }
@@ -196,7 +241,7 @@ export class Blocks {
           keep(part, bytes);
           wanted.delete(block);
         }
-        await this.readEach([...wanted.keys()], arrive, () => !reader.hasLeft, reader);
+        await this.readEach([...wanted.keys()], arrive, { isWanted: () => !reader.hasLeft, reader });
       };
       readWanted().then(
         () => wake(),
@@ -217,29 +262,47 @@ export class Blocks {
   /** Gives `arrive` each block that is still live when its turn comes. A command's reads share the budget. */
   private async readEach(
     blocks: readonly StoredBlock[],
-    arrive: (block: StoredBlock, content: Buffer) => void,
-    isWanted: () => boolean,
-    reader?: Reader,
+    arrive: (block: StoredBlock, content: Buffer, spare?: Buffer) => void,
+    { isWanted = () => true, reader, usesSpares }: ReadOptions,
   ): Promise<void> {
     const coming = this.coming.size === 0 ? [] : blocks.flatMap((block) => this.coming.get(block) ?? []);
     if (coming.length > 0) await Promise.all(coming);
     const unique = [...new Set(blocks)];
     for (let next = 0; next < unique.length && isWanted(); ) {
-      const cached = this.cache.get(unique[next]);
       const turn = reader && this.budget.turn(reader);
+      const isAlone = turn === undefined && runLength(unique, next) === 1;
+      const content = isAlone ? this.readIfQuick(unique[next]) : this.share(unique[next]);
       if (turn !== undefined) await turn;
-      else if (cached !== undefined) arrive(unique[next++], cached);
+      else if (content !== undefined) arrive(unique[next++], content);
       else
         await this.inReadSlot(async () => {
           if (reader !== undefined && !this.budget.mayRead(reader)) return;
           const run = unique.slice(next, next + runLength(unique, next));
           next += run.length;
           if (run.every(({ ownerCount }) => ownerCount === 0)) return;
-          const payloads = await readRun(this.engine.segments, run);
+          const runSpare = this.spareRuns.take(MAX_RUN_BYTES);
+          const payloads = await readRun(this.engine.segments, run, runSpare);
           this.readCount += run.length;
-          for (const [index, block] of run.entries()) arrive(block, await decodeBlock(payloads[index]));
+          for (const [index, block] of run.entries()) {
+            const spare = usesSpares ? this.spareFor(payloads[index]) : undefined;
+            arrive(block, await decodeBlock(payloads[index], spare), spare);
+          }
+          this.spareRuns.giveBack(runSpare);
         });
     }
+  }
+
+  private spareFor(stored: Buffer): Buffer | undefined {
+    const { blockBytes } = this.engine.tuning;
+    const marginBytes = Math.ceil(blockBytes * SPARE_MARGIN);
+    if (Math.abs(contentBytesOf(stored) - blockBytes) > marginBytes) return undefined;
+    return this.spareContents.take(blockBytes + marginBytes);
+  }
+
+  /** The cached content, for a caller that may keep it. */
+  private share(block: StoredBlock): Buffer | undefined {
+    this.reusable.delete(block);
+    return this.cache.get(block);
   }
 
   /** `undefined` if the part cannot be read, or is no longer needed. */
@@ -269,10 +332,14 @@ export class Blocks {
   }
 
   private remember(block: StoredBlock, content: Buffer): Buffer {
-    this.forget(block);
-    this.cache.set(block, content);
+    if (this.cache.get(block) === content) {
+      this.used.delete(block);
+    } else {
+      this.forget(block);
+      this.cache.set(block, content);
+      this.cachedBytes += content.length + OVERHEAD_BYTES;
+    }
     this.used.add(block);
-    this.cachedBytes += content.length + OVERHEAD_BYTES;
     return content;
   }
 

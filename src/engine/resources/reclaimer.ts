@@ -41,6 +41,10 @@ export class Reclaimer {
     this.writtenOffBytes += sizeBytes;
   }
 
+  isPinned(garbage: Garbage): boolean {
+    return this.pins.has(garbage);
+  }
+
   pin(garbage: Garbage): void {
     const pin = this.pins.get(garbage);
     if (pin === undefined) this.pins.set(garbage, { count: 1, isDisposed: false });

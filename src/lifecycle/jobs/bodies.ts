@@ -44,13 +44,14 @@ export class Bodies {
       if (first + offset > last && this.sizeBytes + bodyBytes > AHEAD_BYTES) break;
       this.sizeBytes += bodyBytes;
       if (body instanceof StoredBlock) {
-        const content = this.contents.get(body);
+        const content = this.contents.get(body) ?? engine.blocks.readIfQuick(body);
         if (content === undefined) missing.push(body);
         else kept.set(body, content);
       }
       if (first + offset >= last && end.ordinal + 1 >= to) break;
     }
     this.contents = kept;
+    if (missing.length === 0) return true;
     this.reading = engine.blocks.read(missing, this.isWanted).then(
       (read) => {
         for (const [block, content] of read) kept.set(block, content);

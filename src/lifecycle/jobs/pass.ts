@@ -46,6 +46,8 @@ export class Pass {
   private readonly pattern: Slice;
   /** The visits that wait for blocks, the oldest first. */
   private readonly reading: Visit[] = [];
+  /** The visits that have not ended. Each keeps its stream from being packed. */
+  private readonly unfinished = new Set<Visit>();
   private keyCount = 0;
   /** The keys and entries that the whole pass has to look at, once they have been counted. */
   private workCount = Infinity;
@@ -82,15 +84,17 @@ export class Pass {
   /** After this, the pass changes nothing more. */
   stop(): void {
     this.isStopped = true;
+    this.endVisits();
   }
 
   *steps(): Steps {
     const { gate } = this.plan.db.engine;
     for (const steps = this.walk(); !this.isStopped; ) {
       const step = steps.next();
-      if (step.done || this.hasFailed) return;
+      if (step.done || this.hasFailed) break;
       yield step.value ?? (gate.isCongested ? gate.committed() : undefined);
     }
+    this.endVisits();
   }
 
   private isMatch(entry: Entry): boolean {
@@ -140,7 +144,18 @@ export class Pass {
     const stream = streamOf(plan.db, entry);
     const end = endOf(plan, stream);
     if (unsettledFrom(markOf(plan, stream), 0).from >= end) return undefined;
-    return new Visit(plan, plan.db.nameOf(entry).clone(), stream, end);
+    const visit = new Visit(plan, plan.db.nameOf(entry).clone(), stream, end);
+    stream.log.userCount++;
+    this.unfinished.add(visit);
+    return visit;
+  }
+
+  private end(visit: Visit): void {
+    if (this.unfinished.delete(visit)) visit.stream.log.userCount--;
+  }
+
+  private endVisits(): void {
+    for (const visit of this.unfinished) this.end(visit);
   }
 
   /** Starts the visits. Each is removed from the list, so that the blocks it has read can be freed when it ends. */
@@ -163,6 +178,8 @@ export class Pass {
     this.counts.failed++;
     this.failuresInARow++;
     this.options.unreadable.add(stream);
+    stream.staysUnpacked = true;
+    this.end(visit);
     this.options.onFailure(key, bodies.failure);
     yield;
   }
@@ -176,11 +193,12 @@ export class Pass {
     for (;;) {
       yield;
       const entry = db.stored(visit.key);
-      if (entry === MISSING || db.large(entry) !== visit.stream) return;
+      if (entry === MISSING || db.large(entry) !== visit.stream) return this.end(visit);
       if (db.isDue(entry)) db.engine.sweeper.endDue(db, entry);
       else if (visit.steps.next().done) break;
       if (visit.bodies.reading !== undefined) return void this.reading.push(visit);
     }
+    this.end(visit);
     this.failuresInARow = 0;
   }
 }

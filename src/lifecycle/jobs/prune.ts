@@ -17,7 +17,7 @@ export const prune: Rule = {
       const index = chunkIndexOf(log, from);
       const chunk = log.chunks.at(index);
       if (chunk === undefined) return to;
-      const span = { from, to: chunk === log.chunks.at(-1) ? Math.min(to, chunk.lastRow().ordinal) : to };
+      const span = { from, to: chunk === log.chunks.at(-1) ? Math.min(to, chunk.lastPlace().ordinal) : to };
       if (span.from >= span.to) return to;
       const before = rowBefore(chunk, from);
       const earlier = before === undefined && index > 0 ? index - 1 : index;

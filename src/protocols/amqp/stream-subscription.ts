@@ -48,6 +48,7 @@ export class StreamSubscription extends Subscription {
     private readonly isWanted: StreamFilter,
   ) {
     super(channel, tag, key, true, Use.consumeStream, timeoutMs);
+    stream.staysUnpacked = true;
     this.db = channel.session.topology.db;
     this.task = new Task(this.db.engine.runner, {
       run: () => this.deliverSome(),

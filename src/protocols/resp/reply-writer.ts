@@ -4,7 +4,8 @@ import { formatDouble } from '../../requests/doubles.ts';
 import type { CommandError } from '../../requests/errors.ts';
 import type { Int64 } from '../../requests/integers.ts';
 import { MAX_REPLY_BYTES } from '../../requests/limits.ts';
-import type { Reply } from '../../requests/reply.ts';
+import type { EntryCursor, Reply } from '../../requests/reply.ts';
+import { EntryEncoder } from './entry-encoder.ts';
 
 const [ARRAY, MAP, SET, PUSH, INTEGER, BULK, VERBATIM, ZERO, CR, LF] = Buffer.from('*%~>:$=0\r\n');
 const OK = Slice.of('+OK\r\n');
@@ -94,6 +95,15 @@ export class ReplyWriter implements Reply {
 
   push(length: number): void {
     this.header(this.protocol === 2 ? ARRAY : PUSH, length);
+  }
+
+  entries(body: Slice, cursor: EntryCursor, count: number): void {
+    const encoder = new EntryEncoder(this.out, body);
+    for (let written = 0; written < count; written++, cursor.next()) {
+      if (this.out.length + cursor.sizeBytes > MAX_REPLY_BYTES) this.hasOverflowed = true;
+      if (this.hasOverflowed) return;
+      encoder.write(cursor);
+    }
   }
 
   /** Writes a one-line reply. Line breaks are replaced, because the text may quote a client and could forge a reply. */

@@ -18,11 +18,11 @@ export function blocksOf(chunks: readonly Chunk[]): StoredBlock[] {
 
 /**
  * Reads the blocks that `bodyOf` needs for these chunks. This may park the command. An unreadable block fails the
- * command.
+ * command. `isBorrowed` is as for `Blocks.require`.
  */
-export function requireContents({ blocks }: EngineCore, chunks: readonly Chunk[]): Contents {
+export function requireContents({ blocks }: EngineCore, chunks: readonly Chunk[], isBorrowed = false): Contents {
   const stored = blocksOf(chunks);
-  return new Map(blocks.require(stored).map((content, index) => [stored[index], content]));
+  return new Map(blocks.require(stored, isBorrowed).map((content, index) => [stored[index], content]));
 }
 
 export function hasBody({ body }: Chunk, contents: Contents): boolean {

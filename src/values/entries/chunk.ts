@@ -4,12 +4,17 @@ import type { ByteReader } from '../../memory/byte-reader.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import type { Part } from '../../memory/parts.ts';
 import { Slice } from '../../memory/slice.ts';
+import { addUint64 } from '../../requests/integers.ts';
 import type { Ranges } from '../../storage/live-map.ts';
 import { keepOnly } from '../../storage/live-map.ts';
 import type { StoredBlock } from '../../storage/segment.ts';
+import type { BlockNumbers } from './block-numbers.ts';
 import type { EntryLog } from './entry-log.ts';
 import { type Place, Rows, writeRow } from './rows.ts';
 import { readId, writeId } from './stream-id.ts';
+
+// The flags of a packed chunk.
+const [IS_SEALED, IS_OPEN, IS_LAST_DELETED, IS_TRIMMED] = [1, 2, 4, 8];
 
 /**
  * Consecutive entries of a log. The chunk's directory holds the entries' ids, ordinals and sizes. It is always in
@@ -23,8 +28,13 @@ export class Chunk implements Part {
   liveBytes = 0;
   /** The id and ordinal of the last row, even if that entry is deleted. */
   last: Place;
+  /** Whether the last row's entry may have been deleted. */
+  private isLastDeleted = false;
   /** Only an open chunk is appended to, and only a closed chunk is sealed. */
   isOpen = false;
+  /** The neighbours in `OpenChunks`. */
+  older: Chunk | undefined = undefined;
+  newer: Chunk | undefined = undefined;
   isFreed = false;
   private readonly directory: ArenaBytes;
   /** How many bytes at the start of the directory belong to trimmed entries. */
@@ -34,17 +44,25 @@ export class Chunk implements Part {
     readonly log: EntryLog,
     /** The id and ordinal from which the first row's differences are counted. */
     private before: Place,
-    directory: Slice,
+    /** Rows to copy and count, or for `unpack` the directory itself. */
+    directory: Slice | ArenaBytes,
     /** How many bytes at the start of the body belong to trimmed entries. */
     private startOffset: number,
     public body: ArenaBytes | StoredBlock,
     public bodyBytes: number,
   ) {
-    this.directory = new ArenaBytes(log.engine.arena, directory);
+    this.directory = directory instanceof ArenaBytes ? directory : new ArenaBytes(log.engine.arena, directory);
     this.savedRound = log.saver.round;
+    this.last = before;
+    if (directory instanceof ArenaBytes) return;
     const rows = this.rows();
-    for (; rows.next(); this.count++) this.liveBytes += rows.sizeBytes;
+    let liveOrdinal = 0;
+    for (; rows.next(); this.count++) {
+      this.liveBytes += rows.sizeBytes;
+      liveOrdinal = rows.ordinal;
+    }
     this.last = rows.place();
+    this.isLastDeleted = liveOrdinal !== rows.ordinal;
   }
 
   /** A chunk to which the entry at `first` is about to be appended. */
@@ -62,6 +80,51 @@ export class Chunk implements Part {
       return new Chunk(log, before, directory, input.varint(), segments.adopt(input), input.varint());
     const body = new ArenaBytes(arena, input.slice());
     return new Chunk(log, before, directory, 0, body, body.length);
+  }
+
+  /** Takes over the directory and the body of a chunk that `pack` wrote. `| 0` keeps the fields small integers for V8. */
+  static unpack(log: EntryLog, input: ByteReader, numbers: BlockNumbers): Chunk {
+    const { arena } = log.engine;
+    const flags = input.byte();
+    const before = { ms: input.uint64(), seq: input.uint64(), ordinal: input.varint() };
+    const directory = new ArenaBytes(arena, input);
+    const body = flags & IS_SEALED ? numbers.take(input.varint() | 0) : new ArenaBytes(arena, input);
+    const chunk = new Chunk(log, before, directory, 0, body, input.varint() | 0);
+    chunk.liveBytes = chunk.bodyBytes - (input.varint() | 0);
+    chunk.count = input.varint() | 0;
+    chunk.last = {
+      ms: addUint64(before.ms, input.uint64()),
+      seq: input.uint64(),
+      ordinal: before.ordinal + input.varint(),
+    };
+    chunk.isOpen = (flags & IS_OPEN) !== 0;
+    chunk.isLastDeleted = (flags & IS_LAST_DELETED) !== 0;
+    if (flags & IS_TRIMMED) {
+      chunk.startRow = input.varint() | 0;
+      chunk.startOffset = input.varint() | 0;
+    }
+    return chunk;
+  }
+
+  /** Writes the chunk's fields, with only the places of its directory and body. This object must not be used afterwards. */
+  pack(out: ByteWriter, numbers: BlockNumbers): void {
+    const { before, body, last } = this;
+    const isTrimmed = this.startRow + this.startOffset > 0;
+    const state = body instanceof ArenaBytes ? (this.isOpen ? IS_OPEN : 0) : IS_SEALED;
+    out.byte(state | (this.isLastDeleted ? IS_LAST_DELETED : 0) | (isTrimmed ? IS_TRIMMED : 0));
+    writeId(out, before).varint(before.ordinal);
+    this.directory.pack(out);
+    if (body instanceof ArenaBytes) body.pack(out);
+    else out.varint(numbers.add(body));
+    out
+      .varint(this.bodyBytes)
+      .varint(this.bodyBytes - this.liveBytes)
+      .varint(this.count);
+    out
+      .uint64(addUint64(last.ms, -before.ms))
+      .uint64(last.seq)
+      .varint(last.ordinal - before.ordinal);
+    if (isTrimmed) out.varint(this.startRow).varint(this.startOffset);
   }
 
   save(out: ByteWriter): void {
@@ -102,6 +165,11 @@ export class Chunk implements Part {
     return rows;
   }
 
+  /** The id and ordinal of the last entry that is not deleted. */
+  lastPlace(): Place {
+    return this.isLastDeleted ? this.lastRow() : this.last;
+  }
+
   /** Appends an entry. The chunk must not be sealed. */
   append(place: Place, fields: Slice, scratch: ByteWriter): void {
     const { arena } = this.engine;
@@ -113,11 +181,13 @@ export class Chunk implements Part {
     this.liveBytes += fields.length;
     this.count++;
     this.last = place;
+    this.isLastDeleted = false;
   }
 
   /** Deletes the entry at the cursor `rows`. */
   delete(rows: Rows): void {
     rows.markDeleted();
+    this.isLastDeleted ||= rows.ordinal === this.last.ordinal;
     this.count--;
     this.liveBytes -= rows.sizeBytes;
   }

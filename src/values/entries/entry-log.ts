@@ -1,5 +1,7 @@
 import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
 import { appended } from '../../memory/appended.ts';
+import { ArenaBytes } from '../../memory/arena-bytes.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
@@ -7,7 +9,9 @@ import { PartSaver } from '../../memory/parts.ts';
 import { searchFirst } from '../../memory/search.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
+import type { Uint64 } from '../../requests/integers.ts';
 import { Chunk } from './chunk.ts';
+import { PackedChunks } from './packed-chunks.ts';
 import type { Place, Rows } from './rows.ts';
 import type { Sealer } from './sealer.ts';
 import { compareIds, type StreamId } from './stream-id.ts';
@@ -39,7 +43,12 @@ export class EntryLog {
   length = 0;
   /** The total size of the entries' fields. */
   sizeBytes = 0;
-  chunks: Chunk[] = [];
+  /** The last chunks. These are all of the chunks, unless `earlier` is set. */
+  unpackedChunks: Chunk[] = [];
+  private earlier: PackedChunks | undefined = undefined;
+  /** How many pieces of background work keep this object between their steps. The log is not packed meanwhile. */
+  userCount = 0;
+  private isPacked = false;
   readonly saver = new PartSaver<Chunk>();
   readonly engine: EngineCore;
 
@@ -47,12 +56,61 @@ export class EntryLog {
     this.engine = sealer.engine;
   }
 
+  get chunks(): Chunk[] {
+    if (this.earlier !== undefined) {
+      this.unpackedChunks = this.earlier.unpack(this).concat(this.unpackedChunks);
+      this.earlier = undefined;
+    }
+    return this.unpackedChunks;
+  }
+
+  get chunkCount(): number {
+    return this.unpackedChunks.length + (this.earlier?.count ?? 0);
+  }
+
+  get lastChunk(): Chunk | undefined {
+    return this.unpackedChunks.at(-1);
+  }
+
   /**
    * An empty log counts as having one chunk already, so that a message sent to many empty queues cannot overrun the
    * heap budget.
    */
   get heapBytes(): number {
-    return HEAP_BYTES.log + Math.max(this.chunks.length, 1) * HEAP_BYTES.chunk;
+    return HEAP_BYTES.log + Math.max(this.chunkCount, 1) * HEAP_BYTES.chunk;
+  }
+
+  /** Whether background work refers to the log or a chunk. The sealer refers to each closed chunk until it is sealed. */
+  get isInUse(): boolean {
+    return this.userCount > 0 || this.unpackedChunks.some(({ body, isOpen }) => !isOpen && body instanceof ArenaBytes);
+  }
+
+  /** Hands the chunks over to `unpack`, which gives them to another object. The log must not be in use or being saved. */
+  pack(out: ByteWriter): void {
+    const { lastChunk, unpackedChunks } = this;
+    if (unpackedChunks.length > 1) {
+      this.earlier ??= PackedChunks.empty(this.engine.arena, this.firstMs as Uint64);
+      this.earlier.add(this, unpackedChunks.slice(0, -1));
+    }
+    out.byte(Math.min(this.chunkCount, 2)).varint(this.length).varint(this.sizeBytes);
+    lastChunk?.pack(out, this.sealer.blockNumbers);
+    this.earlier?.write(out);
+    this.earlier = undefined;
+    unpackedChunks.length = 0;
+    this.isPacked = true;
+  }
+
+  unpack(input: ByteReader): void {
+    const leastChunkCount = input.byte();
+    this.length = input.varint();
+    this.sizeBytes = input.varint();
+    if (leastChunkCount > 0) this.unpackedChunks = [Chunk.unpack(this, input, this.sealer.blockNumbers)];
+    if (leastChunkCount > 1) this.earlier = PackedChunks.read(this.engine.arena, input);
+  }
+
+  /** The time in the first entry's id. */
+  get firstMs(): Uint64 | undefined {
+    return this.earlier === undefined ? this.first()?.ms : this.earlier.firstMs;
   }
 
   first(): Rows | undefined {
@@ -62,7 +120,7 @@ export class EntryLog {
   }
 
   last(): Place | undefined {
-    return this.chunks.at(-1)?.lastRow();
+    return this.lastChunk?.lastPlace();
   }
 
   /** The first chunk that may have an entry at or after `id`. */
@@ -86,7 +144,7 @@ export class EntryLog {
   }
 
   append(place: Place, fields: Slice): void {
-    let chunk = this.chunks.at(-1);
+    let chunk = this.lastChunk;
     // XSETID can set the last id to before a deleted entry. Rows must stay in order, so the deleted rows are dropped.
     if (chunk !== undefined && compareIds(place, chunk.last) <= 0) {
       this.saver.beforeChange(chunk);
@@ -94,8 +152,9 @@ export class EntryLog {
       chunk.dropDeletedTail();
     }
     if (chunk === undefined || !chunk.isOpen) {
+      invariant(!this.isPacked, 'a log that was packed is looked up again');
       chunk = Chunk.empty(this, place);
-      this.chunks = appended(this.chunks, chunk);
+      this.unpackedChunks = appended(this.unpackedChunks, chunk);
       this.sealer.open(chunk);
     }
     this.saver.beforeChange(chunk);

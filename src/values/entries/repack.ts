@@ -29,8 +29,9 @@ type Run = readonly Chunk[];
  * Whether most of the chunk's body is deleted entries. The oldest chunk will probably be trimmed away soon, so it
  * counts as wasteful only if its dead bytes exceed the size of the whole log.
  */
-export function isWasteful({ bodyBytes, liveBytes, log, last }: Chunk): boolean {
-  const isOldest = log.chunks[0]?.last === last;
+export function isWasteful(chunk: Chunk): boolean {
+  const { bodyBytes, liveBytes, log } = chunk;
+  const isOldest = log.chunks[0] === chunk;
   const allowedBytes = Math.max(isOldest ? log.sizeBytes : liveBytes, log.engine.tuning.blockBytes * MIN_WASTE_SHARE);
   return bodyBytes - liveBytes > allowedBytes;
 }

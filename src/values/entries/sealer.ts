@@ -3,25 +3,54 @@ import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { encodeBlock } from '../../storage/block-codec.ts';
+import { BlockNumbers } from './block-numbers.ts';
 import type { Chunk } from './chunk.ts';
+import type { EntryLog } from './entry-log.ts';
+import { OpenChunks } from './open-chunks.ts';
 import { isWasteful, repack, runToRepack } from './repack.ts';
 
 /** About how many bytes go into one write to a segment, and how many are repacked at a time. */
 const BATCH_BYTES = 512 * 1024;
 const MAX_BACKLOG_BYTES = 4 * BATCH_BYTES;
+/** The logs of a batch are unpacked until it is done, so a batch of tiny chunks is also limited by their count. */
+const MAX_BATCH_CHUNKS = 512;
+
+/** A lull is this long a time in which the open chunks grow by less than `LULL_SHARE` of their size. */
+const LULL_MS = 1000;
+const LULL_SHARE = 1 / 128;
+
+/** The logs that have no objects at the moment. The sealer has them unpacked one at a time, to work on their chunks. */
+export interface PackedLogs {
+  /** Whether `takeUntidy` would return a log. */
+  readonly hasUntidy: boolean;
+  /** The next log in turn whose last chunk is open. */
+  takeOpen(): EntryLog | undefined;
+  /** The next log for which `Sealer.suspend` has returned true. */
+  takeUntidy(): EntryLog | undefined;
+}
 
 /**
  * Seals the chunks of all entry logs (streams, queues and machines' histories), which means moving their bodies from
  * memory into segment files. A chunk is sealed when it is full, or earlier, oldest first, when the open chunks together
- * take too much memory. The sealer also has sparse chunks repacked. None of this changes what a log holds.
+ * take too much memory. That memory only serves to make larger blocks, so packed logs give it back in a lull. The sealer
+ * also has sparse chunks repacked. None of this changes what a log holds.
  */
 export class Sealer {
   /** Scratch buffers for building one queue message and one row. */
   readonly fieldScratch = new ByteWriter();
   readonly rowScratch = new ByteWriter();
-  /** The chunks that can still be appended to, the oldest first. */
-  private readonly opened = new Set<Chunk>();
+  readonly blockNumbers = new BlockNumbers();
+  packedLogs: PackedLogs | undefined = undefined;
+  /** The chunks that can still be appended to, the oldest first, apart from those of packed logs. */
+  private readonly opened = new OpenChunks();
   private openedBytes = 0;
+  /** The size of the open chunks of packed logs. */
+  private packedBytes = 0;
+  /** What has been appended since the watch for a lull began. */
+  private appendedBytes = 0;
+  private isWatching = false;
+  /** Set from a lull until the packed logs are down to `restingBytes`. */
+  private isResting = false;
   /** The chunks that are waiting to be sealed, each with the size that it adds to `closedBytes`. */
   private readonly closed = new Map<Chunk, number>();
   private closedBytes = 0;
@@ -49,8 +78,48 @@ export class Sealer {
     if (before?.isOpen) this.close(before);
   }
 
+  /** Lets go of the chunks of a log that is being packed. Returns whether any was waiting to be considered for repacking. */
+  suspend({ lastChunk: last, unpackedChunks }: EntryLog): boolean {
+    if (last?.isOpen) {
+      this.opened.delete(last);
+      this.openedBytes -= last.bodyBytes;
+      this.packedBytes += last.bodyBytes;
+    }
+    const { size } = this.wasteful;
+    if (size > 0) for (const chunk of unpackedChunks) this.wasteful.delete(chunk);
+    return this.wasteful.size < size;
+  }
+
+  /** Tracks the open chunk of a log that has just been unpacked. */
+  resume({ lastChunk: last }: EntryLog): void {
+    if (!last?.isOpen) return;
+    this.packedBytes -= last.bodyBytes;
+    this.open(last);
+  }
+
+  /** Has each of the log's chunks considered for repacking. */
+  review({ chunks }: EntryLog): void {
+    for (const chunk of chunks) this.wasteful.add(chunk);
+  }
+
+  /** Call this after logs have been packed. */
+  watchForLull(): void {
+    const { host, tuning } = this.engine;
+    if (this.isWatching || this.isResting || this.packedBytes <= tuning.restingBytes) return;
+    this.isWatching = true;
+    this.appendedBytes = 0;
+    host.loop.after(LULL_MS, () => {
+      this.isWatching = false;
+      if (this.engine.stopped !== undefined) return;
+      this.isResting = this.appendedBytes < this.packedBytes * LULL_SHARE;
+      if (this.isResting) this.engine.startUpkeep();
+      else this.watchForLull();
+    });
+  }
+
   grew(chunk: Chunk, addedBytes: number, hasAllRows: boolean): void {
     this.openedBytes += addedBytes;
+    this.appendedBytes += addedBytes;
     if (hasAllRows || chunk.bodyBytes >= this.engine.tuning.blockBytes) this.close(chunk);
   }
 
@@ -76,7 +145,7 @@ export class Sealer {
    * promise, so that clients' writes need not wait.
    */
   backlog(): Promise<void> | undefined {
-    if (this.closedBytes <= Math.min(MAX_BACKLOG_BYTES, this.budgetBytes / 4)) return undefined;
+    if (this.backlogBytes <= Math.min(MAX_BACKLOG_BYTES, this.budgetBytes / 4)) return undefined;
     this.startUpkeep();
     return this.running && new Promise((resolve) => this.onProgress.push(resolve));
   }
@@ -85,9 +154,18 @@ export class Sealer {
     return this.engine.memory.within(this.engine.tuning.unsealedBytes, 1 / 4);
   }
 
+  /** By how much the open chunks are over their budget. It is negative if they are within it. */
+  private get excessBytes(): number {
+    return this.openedBytes + this.packedBytes - this.budgetBytes;
+  }
+
+  private get backlogBytes(): number {
+    return this.closedBytes + Math.max(this.excessBytes, 0);
+  }
+
   /** Whether so much is waiting to be sealed that clients' writes must wait too. */
   private get isBehind(): boolean {
-    return this.closedBytes > this.budgetBytes / 2;
+    return this.backlogBytes > this.budgetBytes / 2;
   }
 
   private release(): void {
@@ -101,8 +179,9 @@ export class Sealer {
    * writes are being refused.
    */
   private hasWork(): boolean {
-    const isOverBudget = this.openedBytes > this.budgetBytes;
-    return (isOverBudget || this.closed.size + this.wasteful.size > 0) && this.engine.space.moveRoom() > 0;
+    const mustSeal = this.excessBytes > 0 || this.isResting || this.closed.size > 0;
+    const mayRepack = this.wasteful.size > 0 || this.packedLogs?.hasUntidy === true;
+    return (mustSeal || mayRepack) && this.engine.space.moveRoom() > 0;
   }
 
   close(chunk: Chunk): void {
@@ -124,19 +203,28 @@ export class Sealer {
 
   private *work(): Steps {
     while (this.hasWork()) {
-      const { budgetBytes } = this;
-      if (this.openedBytes > budgetBytes) {
-        for (const chunk of this.opened) {
-          if (this.openedBytes <= budgetBytes - Math.min(BATCH_BYTES, budgetBytes / 2)) break;
-          this.close(chunk);
-        }
-      }
+      if (this.excessBytes > 0 || this.isResting) yield* this.closeSome();
       yield* this.sealSome();
       if (this.isBehind) continue;
       this.release();
       yield* this.repackSome();
     }
     this.running = undefined;
+  }
+
+  /** Closes open chunks until the budget has room again, or a batch is waiting to be sealed. */
+  private *closeSome(): Steps {
+    const roomBytes = Math.min(BATCH_BYTES, this.budgetBytes / 2);
+    while (this.closedBytes < BATCH_BYTES && this.closed.size < MAX_BATCH_CHUNKS) {
+      this.isResting &&= this.packedBytes > this.engine.tuning.restingBytes;
+      if (!this.isResting && this.excessBytes <= -roomBytes) return;
+      // Chunks are taken from the side that holds more, so that neither side has its chunks sealed while they are tiny.
+      const takesPacked = this.isResting || this.packedBytes > this.openedBytes;
+      const chunk = takesPacked ? this.packedLogs?.takeOpen()?.lastChunk : this.opened.oldest;
+      if (chunk === undefined) return;
+      this.close(chunk);
+      if (takesPacked) yield;
+    }
   }
 
   private *sealSome(): Steps {
@@ -173,17 +261,31 @@ export class Sealer {
   private *repackSome(): Steps {
     const runs: (readonly Chunk[])[] = [];
     let batchBytes = 0;
-    for (const chunk of this.wasteful) {
+    const consider = (chunk: Chunk): void => {
       this.wasteful.delete(chunk);
       const run = runToRepack(chunk);
-      if (run.length > 0) runs.push(run);
+      if (run.length === 0) return;
+      runs.push(run);
+      chunk.log.userCount++;
       for (const each of run) {
         this.wasteful.delete(each);
         batchBytes += each.bodyBytes;
       }
-      if (batchBytes >= BATCH_BYTES || this.isBehind) break;
+    };
+    const waiting = this.wasteful.values();
+    while (batchBytes < BATCH_BYTES && runs.length < MAX_BATCH_CHUNKS && !this.isBehind) {
+      const chunk = this.wasteful.size > 0 ? waiting.next().value : undefined;
+      const log = chunk === undefined ? this.packedLogs?.takeUntidy() : undefined;
+      if (chunk !== undefined) consider(chunk);
+      else if (log === undefined) break;
+      else {
+        // The log may be packed again after this step, so all of its chunks are considered now.
+        this.review(log);
+        for (const each of log.chunks) if (this.wasteful.has(each)) consider(each);
+      }
       yield;
     }
     if (runs.length > 0) yield* repack(runs, this);
+    for (const [{ log }] of runs) log.userCount--;
   }
 }

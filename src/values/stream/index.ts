@@ -12,10 +12,11 @@ import { xcfgset } from './idempotence.ts';
 import { xinfo } from './info-command.ts';
 import { keptEffects, MovingContents } from './kept-effects.ts';
 import { xnack } from './nack-command.ts';
+import { StreamPacker } from './packer.ts';
 import { producerEffects } from './producer-effects.ts';
 import { readCommands } from './read-commands.ts';
 import { DELETE_ACKNOWLEDGED } from './references.ts';
-import { streamEffects, streamKind } from './stream-effects.ts';
+import { newStream, streamEffects, streamKind } from './stream-effects.ts';
 import type { Streams } from './streams.ts';
 import { thinningEffects } from './thinning-effects.ts';
 
@@ -46,12 +47,15 @@ const commands: CommandGroup = {
 };
 
 export function streamModule(sealer: Sealer): Module {
-  const streams: Streams = { sealer, writer: new EntryWriter(), moving: new MovingContents(sealer.engine) };
+  const { engine } = sealer;
+  const packer = new StreamPacker(sealer, () => newStream(engine));
+  const streams: Streams = { sealer, packer, writer: new EntryWriter(), moving: new MovingContents(engine) };
   return {
     valueType: { kind: streamKind, effects, state: streams },
     commands: [commands],
     startUpkeep() {
       sealer.startUpkeep();
+      packer.consider();
       streams.moving.startUpkeep();
       streams.writer.shrink();
     },

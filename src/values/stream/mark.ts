@@ -1,3 +1,5 @@
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
 import type { EntryLog } from '../entries/entry-log.ts';
 import { ordinalAt, type Span } from './ordinals.ts';
 
@@ -86,4 +88,38 @@ function joined(spans: readonly Span[], distance = 0): Span[] {
     else all[all.length - 1] = { from: before.from, to: Math.max(before.to, span.to) };
   }
   return all;
+}
+
+export function writeMark(out: ByteWriter, { id, bucketMs, firstOrdinal, frontier, gaps }: Mark): void {
+  writeSpans(out.varint(id).varint(bucketMs).varint(firstOrdinal).varint(frontier), gaps);
+}
+
+export function readMark(input: ByteReader): Mark {
+  return {
+    id: input.varint(),
+    bucketMs: input.varint(),
+    firstOrdinal: input.varint(),
+    frontier: input.varint(),
+    gaps: readSpans(input),
+  };
+}
+
+export function writeSpans(out: ByteWriter, spans: readonly Span[]): void {
+  let end = 0;
+  out.varint(spans.length);
+  for (const { from, to } of spans) {
+    out.varint(from - end).varint(to - from);
+    end = to;
+  }
+}
+
+export function readSpans(input: ByteReader): readonly Span[] {
+  const length = input.varint();
+  if (length === 0) return NO_GAPS;
+  let to = 0;
+  return Array.from({ length }, () => {
+    const from = to + input.varint();
+    to = from + input.varint();
+    return { from, to };
+  });
 }

@@ -20,6 +20,9 @@ const ENTRY_OVERHEAD_BYTES = 24;
 /** Limits reading ahead to about a megabyte for each reader. */
 const MAX_AHEAD_CHUNKS = 16;
 
+/** `Reply.entries` has a cost of its own, which fewer entries than this do not repay. */
+const MIN_BULK_ENTRIES = 8;
+
 /** Consecutive entries of one chunk. */
 interface Run {
   readonly chunk: Chunk;
@@ -84,6 +87,7 @@ export class Selection {
     const contents = requireContents(
       engine,
       selections.flatMap(({ chunks }) => chunks),
+      true,
     );
     for (const selection of selections) {
       selection.loaded = { contents, writer: streamsOf(engine).writer };
@@ -139,8 +143,15 @@ export class Selection {
       if (extras !== undefined) for (const extra of extras) reply.integer(extra);
     };
     for (const item of this.items) {
-      if ('chunk' in item) this.replyRun(writeEntry, item, bodyOf(item.chunk, contents));
-      else writeEntry(item, undefined);
+      if (!('chunk' in item)) writeEntry(item, undefined);
+      else if (
+        reply.entries !== undefined &&
+        item.count >= MIN_BULK_ENTRIES &&
+        !this.isReverse &&
+        this.extras === undefined
+      )
+        reply.entries(bodyOf(item.chunk, contents), item.first.clone(), item.count);
+      else this.replyRun(writeEntry, item, bodyOf(item.chunk, contents));
     }
   }
 
@@ -169,7 +180,8 @@ export class Selection {
       const rows = first.clone();
       const most = this.isReverse ? Infinity : room;
       count = sizeBytes = 0;
-      for (let has = true; has && count < most && compareIds(rows, end) <= 0; has = rows.next()) {
+      const isAllBeforeEnd = compareIds(chunk.last, end) <= 0;
+      for (let has = true; has && count < most && (isAllBeforeEnd || compareIds(rows, end) <= 0); has = rows.next()) {
         count++;
         sizeBytes += rows.sizeBytes;
       }

@@ -1,3 +1,4 @@
+import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
 import { EventClass } from '../../engine/keyspace/key-events.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
 import type { Effect, KeyImage, Kind, Retention } from '../../engine/keyspace/kind.ts';
@@ -52,7 +53,7 @@ export const streamKind: Kind = {
   elements: {
     nextDeadline(db, entry) {
       const { log, maxAgeMs, producers } = streamOf(db, entry);
-      const entryMs = maxAgeMs === Infinity || log.length === 0 ? NEVER : Number(log.first()?.ms) + maxAgeMs;
+      const entryMs = maxAgeMs === Infinity || log.length === 0 ? NEVER : Number(log.firstMs) + maxAgeMs;
       return producers === undefined ? entryMs : Math.min(entryMs, producers.nextDeadline);
     },
     endDue: (db, entry, untilMs, limit) =>
@@ -75,10 +76,12 @@ export function hasKeptContents(db: Keyspace, entry: Entry): boolean {
   return db.kindOf(entry) === streamKind && Boolean(streamOf(db, entry).kept?.all.length);
 }
 
+export const newStream = (engine: EngineCore): Stream => new Stream(engine, saveStream);
+
 const CREATE: Effect = { code: 96, keepsData: true, replay: (db, key, input) => createStream(db, key, input.time()) };
 
 export function createStream(db: Keyspace, key: Slice, lifetime: Lifetime = UNSET): Entry {
-  const entry = db.enlarge(db.create(key, MISSING, streamKind, 0, lifetime), new Stream(db.engine, saveStream));
+  const entry = db.enlarge(db.create(key, MISSING, streamKind, 0, lifetime), newStream(db.engine));
   db.record(CREATE, entry)?.time(lifetime);
   db.endChange(entry);
   return entry;

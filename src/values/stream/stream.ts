@@ -1,18 +1,23 @@
 import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
 import type { KeyImage, LargeValue } from '../../engine/keyspace/kind.ts';
+import type { ByteReader } from '../../memory/byte-reader.ts';
+import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { type Cut, type CutRule, EntryLog } from '../entries/entry-log.ts';
-import { compareIds, idAfter, MIN_ID, type StreamId } from '../entries/stream-id.ts';
+import { compareIds, idAfter, MIN_ID, readId, type StreamId, writeId } from '../entries/stream-id.ts';
 import { byName, Group } from './group.ts';
 import { type Kept, KeptList } from './kept-list.ts';
-import type { Mark } from './mark.ts';
+import { type Mark, readMark, writeMark } from './mark.ts';
 import type { Producers } from './producers.ts';
 import { streamsOf } from './streams.ts';
 
 const NO_MARKS: readonly Mark[] = [];
+
+/** A read makes an object for each chunk, so a stream with more chunks is not packed. */
+const MAX_PACKED_CHUNKS = 32;
 
 /** What a stream remembers about its entries even after they are deleted. */
 export interface Counters {
@@ -46,6 +51,10 @@ export class Stream implements LargeValue, Counters {
   kept: KeptList | undefined = undefined;
   /** Set once an idempotent XADD or XCFGSET has needed it. */
   producers: Producers | undefined = undefined;
+  /** The stream's slot in `LargeValues`, while a key holds the stream. */
+  slot: number | undefined = undefined;
+  /** Set by code that keeps this object for an unknown time. */
+  staysUnpacked = false;
   private groupBytes = 0;
   private groupsByName: Map<string, Group> | undefined = undefined;
 
@@ -64,6 +73,39 @@ export class Stream implements LargeValue, Counters {
     let sizeBytes = HEAP_BYTES.stream + this.log.heapBytes + this.groupBytes + (this.kept?.heapBytes ?? 0);
     for (const { gaps } of this.marks) sizeBytes += HEAP_BYTES.mark + gaps.length * HEAP_BYTES.markGap;
     return sizeBytes + (this.producers?.heapBytes ?? 0);
+  }
+
+  /** Whether `pack` can write all that the stream has. */
+  get isPackable(): boolean {
+    const isPlain = this.groupsByName === undefined && this.kept === undefined && this.producers === undefined;
+    return isPlain && !this.staysUnpacked && this.log.chunkCount <= MAX_PACKED_CHUNKS;
+  }
+
+  movedToSlot(slot: number | undefined): void {
+    const { packer } = streamsOf(this.engine);
+    if (slot === undefined) packer.remove(this, this.slot as number);
+    else packer.add(slot);
+    this.slot = slot;
+  }
+
+  /** Hands the stream over to `unpack`. This object must not be used afterwards. */
+  pack(out: ByteWriter): void {
+    writeId(writeId(out, this.lastId), this.maxDeletedId).varint(this.nextOrdinal);
+    // The form of a time holds any whole number, and XSETID can make this one larger than a varint allows.
+    out.time(this.entriesAdded).time(this.maxAgeMs).time(this.ownMaxAgeMs).varint(this.marks.length);
+    for (const mark of this.marks) writeMark(out, mark);
+    this.log.pack(out);
+  }
+
+  unpack(input: ByteReader): void {
+    this.lastId = readId(input);
+    this.maxDeletedId = readId(input);
+    this.nextOrdinal = input.varint();
+    this.entriesAdded = input.time();
+    this.maxAgeMs = input.time();
+    this.ownMaxAgeMs = input.time();
+    for (let left = input.varint(); left > 0; left--) this.marks = this.marks.concat(readMark(input));
+    this.log.unpack(input);
   }
 
   /** The groups, sorted by name as Redis lists them. */

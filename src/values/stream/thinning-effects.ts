@@ -1,11 +1,9 @@
 import type { Entry, Keyspace } from '../../engine/keyspace/keyspace.ts';
 import type { Effect, KeyImage } from '../../engine/keyspace/kind.ts';
-import type { ByteReader } from '../../memory/byte-reader.ts';
-import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { invariant } from '../../memory/invariant.ts';
 import type { Place } from '../entries/rows.ts';
 import { compareIds, type StreamId } from '../entries/stream-id.ts';
-import { type Mark, NO_GAPS, unsettled } from './mark.ts';
+import { type Mark, readMark, readSpans, unsettled, writeMark, writeSpans } from './mark.ts';
 import { chunkIndexOf, type Span } from './ordinals.ts';
 import type { Stream } from './stream.ts';
 
@@ -62,14 +60,7 @@ export function noteGaps(stream: Stream, first: StreamId, last: StreamId, markId
 const MARK: Effect = {
   code: 104,
   keepsData: true,
-  replay: (db, key, input) =>
-    setMark(db, db.existing(key), {
-      id: input.varint(),
-      bucketMs: input.varint(),
-      firstOrdinal: input.varint(),
-      frontier: input.varint(),
-      gaps: readSpans(input),
-    }),
+  replay: (db, key, input) => setMark(db, db.existing(key), readMark(input)),
 };
 
 export function setMark(db: Keyspace, entry: Entry, mark: Mark): void {
@@ -92,30 +83,6 @@ export function dropMark(db: Keyspace, entry: Entry, markId: number): void {
 
 export function saveMarks({ marks }: Stream, image: KeyImage): void {
   for (const mark of marks) writeMark(image.record(MARK), mark);
-}
-
-function writeMark(out: ByteWriter, { id, bucketMs, firstOrdinal, frontier, gaps }: Mark): void {
-  writeSpans(out.varint(id).varint(bucketMs).varint(firstOrdinal).varint(frontier), gaps);
-}
-
-function writeSpans(out: ByteWriter, spans: readonly Span[]): void {
-  let end = 0;
-  out.varint(spans.length);
-  for (const { from, to } of spans) {
-    out.varint(from - end).varint(to - from);
-    end = to;
-  }
-}
-
-function readSpans(input: ByteReader): readonly Span[] {
-  const length = input.varint();
-  if (length === 0) return NO_GAPS;
-  let to = 0;
-  return Array.from({ length }, () => {
-    const from = to + input.varint();
-    to = from + input.varint();
-    return { from, to };
-  });
 }
 
 export const thinningEffects: readonly Effect[] = [THIN, MARK, UNMARK];

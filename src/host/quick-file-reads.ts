@@ -24,7 +24,7 @@ const MAX_PAUSE_MS = 1000;
  * Decides which reads are done on the main thread. For bytes in the page cache, a trip to the thread pool costs several
  * times as much as the read. Node cannot ask what is in that cache, so this goes by how long the latest reads took.
  */
-export class QuickReads {
+export class QuickFileReads {
   private turnMs = 0;
   private isResetQueued = false;
   private doubt = 0;
