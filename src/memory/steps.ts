@@ -13,3 +13,6 @@ export const STEP_BYTES = 64 * 1024;
 export function* inTurn(all: readonly Steps[]): Steps {
   for (const steps of all) yield* steps;
 }
+
+/** For work that is already done. These steps have ended before they begin, so all callers can share them. */
+export const NO_STEPS: Steps = inTurn([]);

@@ -5,12 +5,12 @@ import { spillAll } from '../support/spill.ts';
 import { KIB, noise, segmentFiles, settle, streamWorld } from './stream-world.ts';
 
 const VALUE_BYTES = 500;
-const valueOf = (index) => noise(index, VALUE_BYTES);
+const textOf = (index) => noise(index, VALUE_BYTES);
 
 /** Sixty values, sixteen to a block. `lengths` collects the sizes of the reads from segments. */
 async function start(isQuick) {
   const world = await streamWorld({ tuning: { blockBytes: 16 * KIB, segmentBytes: 64 * KIB } });
-  await callAll(world, ...times(60, (index) => `SET k${index} ${valueOf(index)}`));
+  await callAll(world, ...times(60, (index) => `SET k${index} ${textOf(index)}`));
   await spillAll(world.engine);
   await settle(world);
   await world.restart();
@@ -29,10 +29,10 @@ async function start(isQuick) {
 describe.each([false, true])('with a disk that reads on the spot: %s', (isQuick) => {
   test('a value is read without the rest of its block, also after a restart and in a script', async () => {
     const { world, lengths } = await start(isQuick);
-    expect(await world.call('GET k7')).toBe(valueOf(7));
-    expect(await world.call('EVAL', "return redis.call('GET', 'k8')", 0)).toBe(valueOf(8));
+    expect(await world.call('GET k7')).toBe(textOf(7));
+    expect(await world.call('EVAL', "return redis.call('GET', 'k8')", 0)).toBe(textOf(8));
     expect(lengths).toEqual([VALUE_BYTES, VALUE_BYTES]);
-    expect(await world.call('MGET', ...times(60, (index) => `k${index}`))).toEqual(times(60, valueOf));
+    expect(await world.call('MGET', ...times(60, (index) => `k${index}`))).toEqual(times(60, textOf));
     await settle(world);
   });
 
@@ -40,11 +40,11 @@ describe.each([false, true])('with a disk that reads on the spot: %s', (isQuick)
     const { world } = await start(isQuick);
     const [name] = segmentFiles(world);
     const { bytes } = world.disk.existing(name);
-    bytes[Buffer.from(bytes).indexOf(valueOf(7)) + 100] ^= 1;
+    bytes[Buffer.from(bytes).indexOf(textOf(7)) + 100] ^= 1;
     for (let index = 0; index < 60; index++) {
       const reply = await world.call(`GET k${index}`);
       if (index === 7) expect(reply.message).toContain(`${name} is damaged`);
-      else expect(reply).toBe(valueOf(index));
+      else expect(reply).toBe(textOf(index));
     }
   });
 });

@@ -1,4 +1,4 @@
-import type { Steps } from '../../memory/steps.ts';
+import { NO_STEPS, type Steps } from '../../memory/steps.ts';
 import type { Scheduler } from '../work/scheduler.ts';
 
 /** Something that may be too large to free in one go. */
@@ -41,10 +41,6 @@ export class Reclaimer {
     this.writtenOffBytes += sizeBytes;
   }
 
-  isPinned(garbage: Garbage): boolean {
-    return this.pins.has(garbage);
-  }
-
   pin(garbage: Garbage): void {
     const pin = this.pins.get(garbage);
     if (pin === undefined) this.pins.set(garbage, { count: 1, isDisposed: false });
@@ -80,6 +76,7 @@ export class Walks {
   }
 
   add(subject: Garbage, steps: Steps): void {
+    if (steps === NO_STEPS) return;
     this.reclaimer.pin(subject);
     this.stack.push({ subject, steps });
   }

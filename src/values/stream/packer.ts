@@ -17,8 +17,8 @@ const TURN_STREAMS = 2048;
  * directories and bodies stay where they are, so packing copies no entry.
  *
  * Any lookup of the key's value unpacks the stream, and it is packed again in a later turn of the event loop. The
- * unpacked stream is a new object. So code that keeps a stream from one turn to the next must pin it with the
- * reclaimer, raise its log's `userCount`, or set `staysUnpacked`.
+ * unpacked stream is a new object. So code that keeps a stream from one turn to the next must raise
+ * its log's `userCount`, or set `staysUnpacked`.
  */
 export class StreamPacker implements PackedLogs {
   /** How many keys hold a stream, and how many of those streams are packed. */
@@ -81,7 +81,7 @@ export class StreamPacker implements PackedLogs {
     });
   }
 
-  private get hasMany(): boolean {
+  get hasMany(): boolean {
     return this.streamCount > this.engine.tuning.unpackedStreams;
   }
 
@@ -95,7 +95,7 @@ export class StreamPacker implements PackedLogs {
     for (const slot of this.candidates) {
       const stream = this.engine.largeValues.at(slot) as Stream;
       if (stream.isPackable) {
-        if (stream.log.isInUse || this.engine.reclaimer.isPinned(stream)) continue;
+        if (stream.log.isInUse) continue;
         this.pack(stream, slot);
       }
       this.candidates.delete(slot);

@@ -5,7 +5,7 @@ import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import { invariant } from '../../memory/invariant.ts';
 import type { Slice } from '../../memory/slice.ts';
-import type { Steps } from '../../memory/steps.ts';
+import { NO_STEPS, type Steps } from '../../memory/steps.ts';
 import { type Cut, type CutRule, EntryLog } from '../entries/entry-log.ts';
 import { compareIds, idAfter, MIN_ID, readId, type StreamId, writeId } from '../entries/stream-id.ts';
 import { byName, Group } from './group.ts';
@@ -174,13 +174,11 @@ export class Stream implements LargeValue, Counters {
   }
 
   save(image: KeyImage): Steps {
-    return this.saveStream(this, image);
+    return this.walk(this.saveStream(this, image));
   }
 
-  *evacuate(): Steps {
-    yield* this.log.evacuate();
-    for (const { contents } of [...(this.kept?.all ?? [])]) yield* contents.log.evacuate();
-    for (const { pending } of this.groups) yield* pending.evacuate();
+  evacuate(): Steps {
+    return this.walk(this.evacuateParts());
   }
 
   *free(): Steps {
@@ -208,6 +206,30 @@ export class Stream implements LargeValue, Counters {
     );
     const parts = [this.log, ...this.groups.map(({ pending }) => pending), ...kept.map(({ contents }) => contents.log)];
     return parts.reduce((sum, part) => sum + part.check(), 0);
+  }
+
+  /**
+   * The stream cannot be packed while a walk over it is unfinished. Writers make a checkpoint begin with every stream
+   * that they change, faster than its steps go on. So a stream that is about to be packed is walked in one go.
+   */
+  private walk(steps: Steps): Steps {
+    if (this.isPackable && !this.log.isInUse && streamsOf(this.engine).packer.hasMany) {
+      while (!steps.next().done);
+      return NO_STEPS;
+    }
+    this.log.userCount++;
+    return this.thenRelease(steps);
+  }
+
+  private *thenRelease(steps: Steps): Steps {
+    yield* steps;
+    this.log.userCount--;
+  }
+
+  private *evacuateParts(): Steps {
+    yield* this.log.evacuate();
+    for (const { contents } of [...(this.kept?.all ?? [])]) yield* contents.log.evacuate();
+    for (const { pending } of this.groups) yield* pending.evacuate();
   }
 
   private addGroup(group: Group): Group {
