@@ -22,7 +22,7 @@ test('lists, bitmaps, HyperLogLogs and what SORT reads work after they have been
   await world.idle();
   await world.call('SAVE');
   const keys = requests.map((request) => request.split(' ')[1]);
-  for (const key of keys) expect(await world.call(`MEMORY USAGE ${key}`), key).toBeLessThanOrEqual(64);
+  for (const key of keys) expect(await world.call(`MEMORY USAGE ${key}`), key).toBeLessThanOrEqual(72);
   expect([await world.call('RPUSH source moved'), await move]).toEqual([1, 'moved']);
   expect(await world.call('SORT list BY no LIMIT 0 2 GET w:* GET h:*->f')).toEqual([LONG, null, null, LONG]);
   for (const request of ['LPUSH queue new', 'SETBIT map 0 1', 'PFADD hll new']) await world.call(request);

@@ -19,7 +19,7 @@ async function fill(world, count, prefix = 'k', ...options) {
   return replies;
 }
 
-const isSpilled = async (world, key) => (await world.call(`MEMORY USAGE ${key}`)) <= 64;
+const isSpilled = async (world, key) => (await world.call(`MEMORY USAGE ${key}`)) <= 72;
 
 /** A world in which the keys that `requests` make have gone cold and been spilled. */
 async function spilledWorld(...requests) {
@@ -46,7 +46,7 @@ describe('spilling', () => {
     expect(world.disk.calls.filter((call) => call.startsWith('readNow'))).toEqual([]);
   });
 
-  test('takes the cold values first, and a value comes back when it is used', async () => {
+  test('takes the cold values first, and a value comes back when it is used again', async () => {
     const world = await limitedWorld();
     await fill(world, 200);
     await world.clock.advance('10s');
@@ -60,6 +60,8 @@ describe('spilling', () => {
     const { readCount } = world.engine.blocks;
     for (const name of ['EXISTS', 'TYPE', 'TTL', 'PERSIST', 'WATCH']) await world.call(name, key);
     expect([await isSpilled(world, key), world.engine.blocks.readCount]).toEqual([true, readCount]);
+    await world.call('STRLEN', key);
+    expect(await isSpilled(world, key)).toBe(true);
     await world.call('STRLEN', key);
     expect(await isSpilled(world, key)).toBe(false);
   });

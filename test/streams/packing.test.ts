@@ -83,6 +83,7 @@ test('packed streams keep to the budget of open chunks, are merged, and are seal
   await passSecond();
   expect(sealer.packedBytes).toBeGreaterThan(500);
   await passSecond();
+  await passSecond();
   expect([packedCountOf(world), timers.length]).toEqual([20, 0]);
   expect(sealer.packedBytes).toBeLessThanOrEqual(100);
   for (let index = 0; index < 20; index++) {

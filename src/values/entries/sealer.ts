@@ -17,7 +17,7 @@ const MAX_BATCH_CHUNKS = 512;
 
 /** A lull is this long a time in which the open chunks grow by less than `LULL_SHARE` of their size. */
 const LULL_MS = 1000;
-const LULL_SHARE = 1 / 128;
+const LULL_SHARE = 1 / 1024;
 
 /** The logs that have no objects at the moment. The sealer has them unpacked one at a time, to work on their chunks. */
 export interface PackedLogs {
@@ -49,7 +49,7 @@ export class Sealer {
   /** What has been appended since the watch for a lull began. */
   private appendedBytes = 0;
   private isWatching = false;
-  /** Set from a lull until the packed logs are down to `restingBytes`. */
+  /** Set during a lull, until the packed logs are down to `restingBytes`. */
   private isResting = false;
   /** The chunks that are waiting to be sealed, each with the size that it adds to `closedBytes`. */
   private readonly closed = new Map<Chunk, number>();
@@ -102,10 +102,10 @@ export class Sealer {
     for (const chunk of chunks) this.wasteful.add(chunk);
   }
 
-  /** Call this after logs have been packed. */
+  /** Call this after logs have been packed. The watch goes on during a lull, because writers may come back. */
   watchForLull(): void {
     const { host, tuning } = this.engine;
-    if (this.isWatching || this.isResting || this.packedBytes <= tuning.restingBytes) return;
+    if (this.isWatching || this.packedBytes <= tuning.restingBytes) return;
     this.isWatching = true;
     this.appendedBytes = 0;
     host.loop.after(LULL_MS, () => {
@@ -113,7 +113,8 @@ export class Sealer {
       if (this.engine.stopped !== undefined) return;
       this.isResting = this.appendedBytes < this.packedBytes * LULL_SHARE;
       if (this.isResting) this.engine.startUpkeep();
-      else this.watchForLull();
+      // On a full disk nothing can be sealed, and the timer would never end.
+      if (this.engine.space.moveRoom() > 0) this.watchForLull();
     });
   }
 
