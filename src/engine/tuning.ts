@@ -42,7 +42,7 @@ export const defaultTuning: Tuning = {
   blockBytes: 64 * 1024,
   blockCacheBytes: 32 * 1024 * 1024,
   unsealedBytes: 256 * 1024 * 1024,
-  restingBytes: 8 * 1024 * 1024,
+  restingBytes: 2 * 1024 * 1024,
   unpackedStreams: 32_768,
   feedEntryBytes: 1024 * 1024,
   feedEntryItems: 100_000,

@@ -10,8 +10,11 @@ import { keepOnly } from '../../storage/live-map.ts';
 import type { StoredBlock } from '../../storage/segment.ts';
 import type { BlockNumbers } from './block-numbers.ts';
 import type { EntryLog } from './entry-log.ts';
-import { type Place, Rows, writeRow } from './rows.ts';
+import { type Place, Rows, upgradeRows, writeRow } from './rows.ts';
 import { readId, writeId } from './stream-id.ts';
+
+// The flags of a saved chunk. Format 1 has no usual size, and other rows.
+const [HAS_BLOCK, HAS_USUAL_SIZE] = [1, 2];
 
 // The flags of a packed chunk.
 const [IS_SEALED, IS_OPEN, IS_LAST_DELETED, IS_TRIMMED] = [1, 2, 4, 8];
@@ -50,6 +53,8 @@ export class Chunk implements Part {
     private startOffset: number,
     public body: ArenaBytes | StoredBlock,
     public bodyBytes: number,
+    /** The size that the rows' sizes are relative to. It is that of the first entry that was appended. */
+    private usualBytes = 0,
   ) {
     this.directory = directory instanceof ArenaBytes ? directory : new ArenaBytes(log.engine.arena, directory);
     this.savedRound = log.saver.round;
@@ -75,11 +80,14 @@ export class Chunk implements Part {
   static load(log: EntryLog, input: ByteReader): Chunk {
     const { arena, segments } = log.engine;
     const before = { ...readId(input), ordinal: input.varint() };
-    const directory = input.slice();
-    if (input.byte() === 1)
-      return new Chunk(log, before, directory, input.varint(), segments.adopt(input), input.varint());
+    const rows = input.slice();
+    const flags = input.byte();
+    const usualBytes = flags & HAS_USUAL_SIZE ? input.varint() : 0;
+    const directory = flags & HAS_USUAL_SIZE ? rows : upgradeRows(rows, log.sealer.rowScratch);
+    if (flags & HAS_BLOCK)
+      return new Chunk(log, before, directory, input.varint(), segments.adopt(input), input.varint(), usualBytes);
     const body = new ArenaBytes(arena, input.slice());
-    return new Chunk(log, before, directory, 0, body, body.length);
+    return new Chunk(log, before, directory, 0, body, body.length, usualBytes);
   }
 
   /** Takes over the directory and the body of a chunk that `pack` wrote. `| 0` keeps the fields small integers for V8. */
@@ -89,7 +97,7 @@ export class Chunk implements Part {
     const before = { ms: input.uint64(), seq: input.uint64(), ordinal: input.varint() };
     const directory = new ArenaBytes(arena, input);
     const body = flags & IS_SEALED ? numbers.take(input.varint() | 0) : new ArenaBytes(arena, input);
-    const chunk = new Chunk(log, before, directory, 0, body, input.varint() | 0);
+    const chunk = new Chunk(log, before, directory, 0, body, input.varint() | 0, input.varint() | 0);
     chunk.liveBytes = chunk.bodyBytes - (input.varint() | 0);
     chunk.count = input.varint() | 0;
     chunk.last = {
@@ -118,6 +126,7 @@ export class Chunk implements Part {
     else out.varint(numbers.add(body));
     out
       .varint(this.bodyBytes)
+      .varint(this.usualBytes)
       .varint(this.bodyBytes - this.liveBytes)
       .varint(this.count);
     out
@@ -131,9 +140,15 @@ export class Chunk implements Part {
     const { segments } = this.engine;
     writeId(out, this.before).varint(this.before.ordinal).slice(this.liveDirectory());
     if (this.body instanceof ArenaBytes) {
-      out.byte(0).slice(this.liveBody().part(this.startOffset));
+      out.byte(HAS_USUAL_SIZE).varint(this.usualBytes).slice(this.liveBody().part(this.startOffset));
     } else {
-      segments.name(this.body, out.byte(1).varint(this.startOffset));
+      segments.name(
+        this.body,
+        out
+          .byte(HAS_USUAL_SIZE | HAS_BLOCK)
+          .varint(this.usualBytes)
+          .varint(this.startOffset),
+      );
       out.varint(this.bodyBytes);
       segments.liveMap?.add(this.body, this.liveBytes === this.bodyBytes ? undefined : this.liveRanges());
     }
@@ -145,7 +160,7 @@ export class Chunk implements Part {
     let { body } = this;
     if (body instanceof ArenaBytes) body = new ArenaBytes(arena, body.content(arena));
     else body.ownerCount++;
-    return new Chunk(log, this.before, this.liveDirectory(), this.startOffset, body, this.bodyBytes);
+    return new Chunk(log, this.before, this.liveDirectory(), this.startOffset, body, this.bodyBytes, this.usualBytes);
   }
 
   /** How many bytes the chunk takes in the arena. */
@@ -155,7 +170,7 @@ export class Chunk implements Part {
 
   /** A cursor before the first entry, valid until the chunk changes. */
   rows(): Rows {
-    return new Rows(this.liveDirectory(), this.before, this.startOffset);
+    return new Rows(this.liveDirectory(), this.before, this.startOffset, this.usualBytes);
   }
 
   /** A cursor at the last entry that is not deleted. */
@@ -174,7 +189,8 @@ export class Chunk implements Part {
   append(place: Place, fields: Slice, scratch: ByteWriter): void {
     const { arena } = this.engine;
     scratch.length = 0;
-    writeRow(scratch, this.last, place, fields.length);
+    if (this.directory.length === 0) this.usualBytes = fields.length;
+    writeRow(scratch, this.last, place, fields.length - this.usualBytes);
     this.directory.append(arena, new Slice(scratch.bytes, 0, scratch.length));
     (this.body as ArenaBytes).append(arena, fields);
     this.bodyBytes += fields.length;

@@ -1,12 +1,13 @@
 import { ByteReader } from '../../memory/byte-reader.ts';
 import type { ByteWriter } from '../../memory/byte-writer.ts';
-import type { Slice } from '../../memory/slice.ts';
+import { Slice } from '../../memory/slice.ts';
 import type { Uint64 } from '../../requests/integers.ts';
 import { addUint64 } from '../../requests/integers.ts';
 import type { StreamId } from './stream-id.ts';
 
 // A chunk's directory has a row of a few bytes for each entry, encoded as the difference from the previous entry. A row
-// is a varint of eight times the size of the entry's fields plus these flags, followed by whatever the flags call for.
+// is a varint of these flags plus sixteen times the size of the entry's fields, followed by whatever the flags call for.
+// That size is relative to the chunk's usual size, since the entries of one log tend to be alike.
 
 /** The entry has been deleted, and its fields are still in the body. */
 const DELETED = 1;
@@ -14,18 +15,40 @@ const DELETED = 1;
 const NEW_ID = 2;
 /** The ordinal is not the next in sequence. The difference follows. */
 const GAP = 4;
+/** With `NEW_ID`: the sequence number is 0, and is left out. */
+const FIRST_SEQ = 8;
 
 /** An entry's id and ordinal. The ordinal is the entry's number, from 0, among all entries that the stream ever had. */
 export interface Place extends StreamId {
   readonly ordinal: number;
 }
 
-export function writeRow(out: ByteWriter, before: Place, { ms, seq, ordinal }: Place, sizeBytes: number): void {
+/** `extraBytes` is the entry's size minus the chunk's usual size. */
+export function writeRow(out: ByteWriter, before: Place, { ms, seq, ordinal }: Place, extraBytes: number): void {
   const newId = ms === before.ms && seq === addUint64(before.seq, 1) ? 0 : NEW_ID;
   const gap = ordinal === before.ordinal + 1 ? 0 : GAP;
-  out.varint(sizeBytes * 8 + gap + newId);
-  if (newId !== 0) out.uint64(addUint64(ms, -before.ms)).uint64(seq);
+  const firstSeq = newId !== 0 && seq === 0 ? FIRST_SEQ : 0;
+  out.varint(foldSign(extraBytes) * 16 + firstSeq + gap + newId);
+  if (newId !== 0) out.uint64(addUint64(ms, -before.ms));
+  if (newId !== 0 && firstSeq === 0) out.uint64(seq);
   if (gap !== 0) out.varint(ordinal - before.ordinal);
+}
+
+/** Numbers 0, -1, 1, -2 and so on from 0 up. */
+const foldSign = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value);
+const unfoldSign = (folded: number): number => (folded >>> 1) ^ -(folded & 1);
+
+/** Converts a directory of format 1, whose rows have eight times the size itself, to one for a usual size of 0. */
+export function upgradeRows(directory: Slice, out: ByteWriter): Slice {
+  out.length = 0;
+  for (const input = new ByteReader(directory); !input.isDone; ) {
+    const head = input.varint();
+    const flags = head % 8;
+    out.varint(foldSign((head - flags) / 8) * 16 + flags);
+    if ((flags & NEW_ID) !== 0) out.uint64(input.uint64()).uint64(input.uint64());
+    if ((flags & GAP) !== 0) out.varint(input.varint());
+  }
+  return new Slice(out.bytes, 0, out.length);
 }
 
 /**
@@ -46,6 +69,7 @@ export class Rows implements Place {
     private readonly directory: Slice,
     before: Place,
     offset: number,
+    private readonly usualBytes: number,
   ) {
     this.ms = before.ms;
     this.seq = before.seq;
@@ -69,12 +93,12 @@ export class Rows implements Place {
       this.rowAt = input.position;
       const flags = this.directory.bytes[this.rowAt];
       this.offset += this.sizeBytes;
-      this.sizeBytes = Math.floor(input.varint() / 8) | 0;
+      this.sizeBytes = (this.usualBytes + unfoldSign(Math.floor(input.varint() / 16))) | 0;
       if ((flags & NEW_ID) === 0) {
         this.seq = addUint64(this.seq, 1);
       } else {
         this.ms = addUint64(this.ms, input.uint64());
-        this.seq = input.uint64();
+        this.seq = (flags & FIRST_SEQ) === 0 ? input.uint64() : 0;
       }
       this.ordinal += (flags & GAP) === 0 ? 1 : input.varint();
       if ((flags & DELETED) === 0) return true;
@@ -99,7 +123,7 @@ export class Rows implements Place {
 
   /** An independent cursor at the same entry. */
   clone(): Rows {
-    const copy = new Rows(this.directory, this, this.offset);
+    const copy = new Rows(this.directory, this, this.offset, this.usualBytes);
     copy.sizeBytes = this.sizeBytes;
     copy.rowAt = this.rowAt;
     copy.input.position = this.input.position;
