@@ -77,7 +77,7 @@ const KINDS = {
 
 test.each(Object.keys(KINDS))('the count follows the real heap for %s', async (kind) => {
   const sizes = { pageBytes: undefined, segmentBytes: 2 ** 24, blockCacheBytes: 0, unsealedBytes: 2 ** 28 };
-  const tuning = { ...tinyTuning, ...sizes, feedEntryBytes: 100 };
+  const tuning = { ...tinyTuning, ...sizes, feedEntryBytes: 100, unpackedStreams: Infinity };
   const world = await World.start({ inMemory: true, machines, msPerLook: 0.01, tuning });
   world.call = world.connect().call;
   const grow = async (first, count) => {
@@ -93,6 +93,19 @@ test.each(Object.keys(KINDS))('the count follows the real heap for %s', async (k
   const ratio = (counted - countedBefore) / (real - realBefore);
   expect(ratio).toBeGreaterThan(0.9);
   expect(ratio).toBeLessThan(3);
+});
+
+test('a packed stream takes hardly any of the heap', async () => {
+  const world = await World.start({ inMemory: true, msPerLook: 0.01, tuning: { unpackedStreams: 0 } });
+  const grow = async (first) => {
+    for (let batch = first; batch < first + 10; batch++) {
+      await Promise.all(times(1000, (index) => world.call(`XADD ${batch}:${index} * a b`)));
+      await world.idle();
+    }
+    return usedHeapBytes();
+  };
+  const before = await grow(0);
+  expect(((await grow(10)) - before) / 10_000).toBeLessThan(200);
 });
 
 describe('at the limit', () => {
