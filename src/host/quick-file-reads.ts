@@ -1,7 +1,7 @@
 import type { Loop } from './loop.ts';
 
-/** A small read from the page cache takes a few microseconds. One that takes this long has probably met the device. */
-const QUICK_READ_MS = 0.08;
+/** A small read takes a few microseconds from the page cache, and less than this from a fast local disk. */
+const QUICK_READ_MS = 0.25;
 
 /** Copying more than this takes about as long as a trip to the thread pool. */
 const MAX_QUICK_BYTES = 64 * 1024;
