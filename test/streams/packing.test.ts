@@ -102,6 +102,7 @@ test('a job thins packed streams, remembers how far it got, and leaves them pack
   for (let round = 0; round < 12; round++)
     await Promise.all(times(20, (index) => world.call(add(`s${index}`, round >> 2))));
   await world.clock.advance('400d');
+  world.disk.readIfQuick = world.disk.readNow;
   await world.call('JOB SET thin kind prune match * schedule @yearly');
   for (const [scanned, deleted] of [
     [220, 160],
@@ -112,5 +113,6 @@ test('a job thins packed streams, remembers how far it got, and leaves them pack
   }
   await rest(world);
   expect(packedCountOf(world)).toBe(20);
+  expect(world.disk.calls.some((call) => call.startsWith('readNow segment'))).toBe(true);
   world.check();
 });

@@ -141,6 +141,8 @@ export class Blocks {
   readAhead(blocks: readonly StoredBlock[]): void {
     const missing = blocks.filter((block) => !this.cache.has(block) && !this.coming.has(block));
     if (missing.length === 0 || this.coming.size >= MAX_COMING) return;
+    // A reader calls this for each page. Waiting until half of its blocks are missing makes fewer and longer reads.
+    if (missing.length * 2 < blocks.length && missing[0] !== blocks[0]) return;
     const arrive = (block: StoredBlock, content: Buffer, spare?: Buffer): void => {
       if (block.ownerCount === 0 || this.cache.has(block)) return;
       this.remember(block, content);

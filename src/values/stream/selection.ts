@@ -62,7 +62,7 @@ export class Selection {
       selection.addPart(chunks[isReverse ? last - step : first + step], start, end, limit - selection.count);
     if (!isReverse && selection.count > 1) {
       const next = first + step;
-      selection.following = chunks.slice(next, Math.min(next + Math.min(2 * step, MAX_AHEAD_CHUNKS), last + 1));
+      selection.following = chunks.slice(next, Math.min(next + Math.min(4 * step, MAX_AHEAD_CHUNKS), last + 1));
     }
     return selection;
   }
