@@ -1,4 +1,4 @@
-import type { Steps } from '../../memory/steps.ts';
+import { NO_STEPS, type Steps } from '../../memory/steps.ts';
 import type { Scheduler } from '../work/scheduler.ts';
 
 /** Something that may be too large to free in one go. */
@@ -76,6 +76,7 @@ export class Walks {
   }
 
   add(subject: Garbage, steps: Steps): void {
+    if (steps === NO_STEPS) return;
     this.reclaimer.pin(subject);
     this.stack.push({ subject, steps });
   }
