@@ -20,7 +20,7 @@ import { ReadReporter, repeatReportedReads } from './read-reports.ts';
 import { RelayReceiver, RelaySender } from './relay.ts';
 import { StoreEraser } from './store-eraser.ts';
 
-/** The modules' `load` visits every hidden key and every queue in one go. Each item takes under a fifth of this. */
+/** The modules' `load` visits every hidden key and every unpacked queue in one go. Each item takes under a fifth of this. */
 const TAKEOVER_MS_PER_ITEM = 0.05;
 
 export interface ClusterServices extends Services {
@@ -175,7 +175,7 @@ export class Participant implements Membership {
     const candidate: Candidate = {
       isReady: () => reader.isCurrent && backend.link.host.loop.elapsedMs() >= holdBackUntilMs && this.hasRightTime(),
       isFirst: () => isBeforeFirstOwner(reader.position),
-      takeoverMs: () => Math.ceil((engine.hidden.contents.keys.count + queues.all.size) * TAKEOVER_MS_PER_ITEM),
+      takeoverMs: () => Math.ceil((engine.hidden.contents.keys.count + queues.unpacked.size) * TAKEOVER_MS_PER_ITEM),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
     };
     const won = winLease(backend, candidate, signal);

@@ -12,6 +12,8 @@ export interface Tuning {
   /** A collection with more elements or more bytes is no longer packed into its key's record. */
   readonly packedCount: number;
   readonly packedBytes: number;
+  /** This many of the most recently used queues are not packed, so that a busy queue is not unpacked for each command. */
+  readonly unpackedQueues: number;
   /** A segment file is closed at this size. Disk space is freed a whole segment at a time. */
   readonly segmentBytes: number;
   /** Roughly how much a block holds before compression. Reading one entry reads its whole block. */
@@ -34,6 +36,7 @@ export const defaultTuning: Tuning = {
   inlineStringBytes: 256 * 1024,
   packedCount: 128,
   packedBytes: 8192,
+  unpackedQueues: 1024,
   segmentBytes: 32 * 1024 * 1024,
   blockBytes: 64 * 1024,
   blockCacheBytes: 32 * 1024 * 1024,

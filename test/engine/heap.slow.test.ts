@@ -76,7 +76,13 @@ const KINDS = {
 };
 
 test.each(Object.keys(KINDS))('the count follows the real heap for %s', async (kind) => {
-  const sizes = { pageBytes: undefined, segmentBytes: 2 ** 24, blockCacheBytes: 0, unsealedBytes: 2 ** 28 };
+  const sizes = {
+    unpackedQueues: Infinity,
+    pageBytes: undefined,
+    segmentBytes: 2 ** 24,
+    blockCacheBytes: 0,
+    unsealedBytes: 2 ** 28,
+  };
   const tuning = { ...tinyTuning, ...sizes, feedEntryBytes: 100 };
   const world = await World.start({ inMemory: true, machines, msPerLook: 0.01, tuning });
   world.call = world.connect().call;

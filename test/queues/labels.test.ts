@@ -96,7 +96,7 @@ test('a checkpoint that is taken before the sweep has followed a purge leaks no 
   expect(await purged).toBe(300);
   const loaded = new Follower(world, parts);
   await loaded.boot();
-  const [queue] = queuesOf(loaded.engine).all;
+  const [queue] = queuesOf(loaded.engine).unpacked;
   expect([queue.roster.count, queue.labels.claimCount]).toEqual([0, 300]);
   loaded.engine.takeOver();
   expect(await namesIn(loaded)).toBe(0);

@@ -7,6 +7,7 @@ import { hashes } from '../../src/values/hash/hash.ts';
 import { readMessage } from '../../src/values/queue/message.ts';
 import { sets } from '../../src/values/set/set.ts';
 import { sortedSets } from '../../src/values/sorted-set/sorted-set.ts';
+import { withQueue } from '../queues/with-queue.ts';
 import { kindOf } from '../simulation/kinds/index.ts';
 
 const text = (slice) => slice.toString('latin1');
@@ -64,26 +65,27 @@ const READERS = {
     return { ...kindOf('stream').read(db, entry), kept, progress, marks, maxAgeMs, ownMaxAgeMs };
   },
 
-  queue(db, entry) {
-    const { droppedCount, labels, lastId, limits, links, log, nonce, origins, roster, settings } = db.large(entry);
-    const messages = Array.from(rowsOf(db.engine, log), ({ number, body: bytes }) => {
-      const { body, headers, envelope } = readMessage(bytes);
-      const link = links?.linkOf(number);
-      return { ...roster.get(number), link, body: text(body), headers: text(headers), envelope: text(envelope) };
-    });
-    // A setting that is undefined is the same as none, and is not stored.
-    return {
-      droppedCount,
-      lastId,
-      limits,
-      nonce,
-      origins,
-      settings: JSON.stringify(settings),
-      messages,
-      linkCount: links?.count ?? 0,
-      ...labelsIn(labels),
-    };
-  },
+  queue: (db, entry) =>
+    withQueue(db, entry, (queue) => {
+      const { droppedCount, labels, lastId, limits, links, log, nonce, origins, roster, settings } = queue;
+      const messages = Array.from(rowsOf(db.engine, log), ({ number, body: bytes }) => {
+        const { body, headers, envelope } = readMessage(bytes);
+        const link = links?.linkOf(number);
+        return { ...roster.get(number), link, body: text(body), headers: text(headers), envelope: text(envelope) };
+      });
+      // A setting that is undefined is the same as none, and is not stored.
+      return {
+        droppedCount,
+        lastId,
+        limits,
+        nonce,
+        origins,
+        settings: JSON.stringify(settings),
+        messages,
+        linkCount: links?.count ?? 0,
+        ...labelsIn(labels),
+      };
+    }),
 
   machine(db, entry) {
     const packed = packedOf(db, entry);

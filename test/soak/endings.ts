@@ -1,11 +1,13 @@
 import assert from 'node:assert/strict';
 import { Flag, packedOf } from '../../src/machines/stored/packed.ts';
 import { isClients } from '../../src/memory/lifetime.ts';
+import { withQueue } from '../queues/with-queue.ts';
 
 /** Read from the value, since the engine's own answer is what is being judged. */
 function hasWork(db, entry) {
   const { name } = db.kindOf(entry);
-  if (name === 'queue') return db.large(entry).log.length > 0 || db.large(entry).labels?.claims.heap.count > 0;
+  if (name === 'queue')
+    return withQueue(db, entry, ({ labels, log }) => log.length > 0 || labels?.claims.heap.count > 0);
   return name === 'machine' && packedOf(db, entry).flags !== Flag.done;
 }
 
@@ -26,7 +28,8 @@ export function auditEnding(db, event, key) {
   assert.ok(!hasWork(db, entry), `${what} with work in it`);
   assert.ok(!db.contents.ties?.findOwner(key), `${what}, though keys are tied to it`);
   assert.ok(rules.onlyKind === 0, `${what}, though a policy sends to it`);
-  assert.ok(db.large(entry)?.settings?.notes?.amqp === undefined, `${what}, though AMQP has declared it`);
+  const isDeclared = db.kindOf(entry).name === 'queue' && withQueue(db, entry, ({ settings }) => settings.notes?.amqp);
+  assert.ok(!isDeclared, `${what}, though AMQP has declared it`);
   assert.ok(policy.startsWith(db.deadlineOf(entry) < Infinity ? '' : 'allkeys'), `${what} under ${policy}`);
   assert.notEqual(policy, 'noeviction');
 }

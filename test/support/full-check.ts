@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { StoredBlock } from '../../src/storage/segment.ts';
+import { checkPackedQueues } from '../queues/with-queue.ts';
 
 function blocksOf(db, entry) {
   if (db.engine.spills.has(entry)) return [db.engine.spills.blockOf(entry)];
@@ -49,6 +50,7 @@ export function fullCheck(engine) {
     const elementsMs = (entry) => db.elementsOf(entry)?.nextDeadline(db, entry) ?? Infinity;
     sizeBytes += contents.keys.check((entry) => Math.min(db.deadlineOf(entry), elementsMs(entry)));
     sizeBytes += contents.ties?.check() ?? 0;
+    checkPackedQueues(db);
     const deadlines = [];
     let elementTimedCount = 0;
     contents.keys.forEach((entry) => {

@@ -24,6 +24,7 @@ export const tinyTuning = {
   inlineStringBytes: 24,
   packedCount: 4,
   packedBytes: 100,
+  unpackedQueues: 0,
   segmentBytes: 600,
   blockBytes: 100,
   blockCacheBytes: 700,

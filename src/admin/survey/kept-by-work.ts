@@ -1,5 +1,6 @@
 import type { Entry, Keyspace } from '../../engine/keyspace/keyspace.ts';
-import { Queue } from '../../values/queue/queue.ts';
+import { countsOf } from '../../values/queue/glance.ts';
+import { queueKind } from '../../values/queue/queue-kind.ts';
 import { add, bytesOfKey, nothing, scaled } from './weigh.ts';
 
 /** Longer keys are cut to this length. No HTTP request can name such a key anyway. */
@@ -22,14 +23,13 @@ export class KeptByWork {
 
   add(db: Keyspace, entry: Entry, weight: number): void {
     const key = db.nameOf(entry);
-    const value = db.large(entry);
     const bytes = bytesOfKey(db, entry);
     add(this.all, weight, bytes * weight);
     this.rows.push({
       key: key.part(0, Math.min(key.length, MAX_KEY_BYTES)).clone().bytes,
       type: db.kindOf(entry).name,
       bytes,
-      messages: value instanceof Queue ? value.roster.count : null,
+      messages: db.kindOf(entry) === queueKind ? countsOf(db, entry).count : null,
     });
     if (this.rows.length > 2 * this.rowCount) this.rows = this.largest();
   }

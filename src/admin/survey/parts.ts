@@ -3,6 +3,7 @@ import { shareBefore } from '../../engine/keyspace/walk.ts';
 import { deadlineOf } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { STEP_ITEMS, type Steps } from '../../memory/steps.ts';
+import { countsOf } from '../../values/queue/glance.ts';
 import { queueOf } from '../../values/queue/queue.ts';
 import { queueKind } from '../../values/queue/queue-kind.ts';
 import { streamKind, streamOf } from '../../values/stream/stream-effects.ts';
@@ -22,7 +23,10 @@ type Visit = (deadlineMs: number, sizeBytes: number) => void;
 export function countParts(db: Keyspace, entry: Entry): number {
   const kind = db.kindOf(entry);
   if (kind === streamKind) return streamOf(db, entry).log.length;
-  if (kind === queueKind) return queueOf(db, entry).roster.waitingCount;
+  if (kind === queueKind) {
+    const { delayedCount, readyCount } = countsOf(db, entry);
+    return readyCount + delayedCount;
+  }
   return db.engine.spills.has(entry) ? 0 : (collectionOf(kind)?.view(db, entry).count ?? 0);
 }
 

@@ -7,7 +7,7 @@ import { UNSET } from '../../memory/lifetime.ts';
 import { NO_TIE } from '../../memory/tie-table.ts';
 import type { Collection } from '../../values/elements/collection.ts';
 import { hashes } from '../../values/hash/hash.ts';
-import { queueOf } from '../../values/queue/queue.ts';
+import { configurationOf } from '../../values/queue/glance.ts';
 import { queueKind } from '../../values/queue/queue-kind.ts';
 import { lowerOf } from '../../values/queue/settings.ts';
 import { sets } from '../../values/set/set.ts';
@@ -72,7 +72,7 @@ export function lastingShare(policies: DatabasePolicies, entry: Entry): number {
   }
   if (kind === queueKind) {
     const { messageTtlMs, maxLength, maxBytes } = policies.rulesFor(db.nameOf(entry));
-    const own = queueOf(db, entry).settings;
+    const own = configurationOf(db, entry).settings;
     const limits = [
       lowerOf(own.messageTtlMs, messageTtlMs),
       lowerOf(own.maxLength, maxLength),

@@ -35,6 +35,12 @@ export class Reclaimer {
     this.running ??= this.scheduler.run(this.freeAll());
   }
 
+  /** For garbage of a few blocks, which is freed at once unless it is pinned. */
+  disposeSmall(garbage: Garbage): void {
+    if (this.pins.has(garbage)) this.dispose(garbage);
+    else for (const steps = garbage.free(); !steps.next().done; );
+  }
+
   /** Counts something that is about to be disposed of in `writtenOffBytes`. */
   writeOff(garbage: Garbage, sizeBytes: number): void {
     this.writtenOff.set(garbage, sizeBytes);

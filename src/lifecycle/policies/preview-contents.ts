@@ -1,7 +1,7 @@
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
 import { NEVER } from '../../engine/keyspace/lifetimes.ts';
 import type { Slice } from '../../memory/slice.ts';
-import { Queue } from '../../values/queue/queue.ts';
+import { queueIn } from '../../values/queue/queue.ts';
 import { lowerOf, revisedLimits } from '../../values/queue/settings.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import type { PolicyRules } from './rule-set.ts';
@@ -44,8 +44,9 @@ export const noChange = (): ContentsChange => ({
 
 /** How long the key keeps each of its parts under these rules. */
 function partLifetimeMs(db: Keyspace, entry: Entry, rules: PolicyRules): number {
+  const queue = queueIn(db, entry);
+  if (queue !== undefined) return lowerOf(queue.settings.messageTtlMs, rules.messageTtlMs);
   const value = db.large(entry);
-  if (value instanceof Queue) return lowerOf(value.settings.messageTtlMs, rules.messageTtlMs);
   return value instanceof Stream ? Math.min(value.ownMaxAgeMs, rules.maxAgeMs) : rules.maxAgeMs;
 }
 
@@ -61,10 +62,10 @@ export function previewRetention(db: Keyspace, entry: Entry, before: PolicyRules
   if (touched === undefined) return noChange();
   const [beforeMs, afterMs] = [before, after].map((rules) => partLifetimeMs(db, entry, rules));
   const isExpiring = afterMs !== beforeMs && afterMs !== Infinity;
-  const value = db.large(entry);
+  const queue = queueIn(db, entry);
   let [deleted, all]: Parts[] = [touched, touched];
-  if (value instanceof Queue) {
-    const { roster, settings, limits } = value;
+  if (queue !== undefined) {
+    const { roster, settings, limits } = queue;
     const { maxLength, maxBytes } = revisedLimits(settings, after, limits, db.engine.nowMs) ?? limits;
     deleted = roster.excess(maxLength, maxBytes);
     all = { count: roster.count, sizeBytes: roster.bodyBytes };
@@ -94,7 +95,7 @@ export function* firstAgedMs(
 ): Generator<undefined, number> {
   const startMs = db.engine.nowMs;
   // A new `message-ttl` counts from the change.
-  if (db.large(db.stored(key)) instanceof Queue) return startMs + partLifetimeMs(db, db.stored(key), rules);
+  if (queueIn(db, db.stored(key)) !== undefined) return startMs + partLifetimeMs(db, db.stored(key), rules);
   const countAt = (atMs: number): number => {
     const entry = db.stored(key);
     return entry === MISSING ? 0 : droppedAfter(db, entry, rules, atMs - db.engine.nowMs).count;

@@ -2,7 +2,7 @@ import { deleteKey } from '../../engine/keyspace/key-effects.ts';
 import { EventClass } from '../../engine/keyspace/key-events.ts';
 import { type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
 import { Slice } from '../../memory/slice.ts';
-import { Queue } from '../../values/queue/queue.ts';
+import { Queue, queueIn } from '../../values/queue/queue.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import { AmqpError, preconditionFailed } from './amqp-error.ts';
 import type { Channel } from './channel.ts';
@@ -34,7 +34,7 @@ export function lookUp(session: Session, name: string, queueUse: Use, streamUse:
   const key = Slice.of(name);
   engine.sweeper.settleKey(db, key);
   const entry = db.find(key);
-  const found = entry === MISSING ? undefined : db.large(entry);
+  const found = entry === MISSING ? undefined : (queueIn(db, entry) ?? db.large(entry));
   demand(session, found instanceof Stream ? streamUse : queueUse, 'queue', key);
   if (found instanceof Queue && declarationOf(found)?.isExclusive && !exclusiveQueues.has(found))
     throw lockedError(session, name);

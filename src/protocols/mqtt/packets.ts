@@ -1,7 +1,7 @@
 import type { Slice } from '../../memory/slice.ts';
+import type { SubscriptionOptions } from './broker/audience.ts';
 import type { Publication } from './broker/publication.ts';
 import type { Opening } from './broker/sessions.ts';
-import type { SubscriptionOptions } from './broker/subscriptions.ts';
 
 // What clients send, once it has been read and checked.
 

@@ -8,7 +8,7 @@ import type { Message } from './message.ts';
 import type { Row } from './message-page.ts';
 import type { Queue } from './queue.ts';
 import { removeMessage } from './queue-effects.ts';
-import { ACKNOWLEDGED } from './registry.ts';
+import { ACKNOWLEDGED, queuesOf } from './registry.ts';
 
 /**
  * A connection's subscription to a queue. The methods are called in the middle of changes, so they must not work on a
@@ -107,7 +107,9 @@ export class Consumers {
     queue.consumers = undefined;
     // The queue's key may be in the middle of a change, so its lifetime is updated later.
     engine.runner.runLater('consequence', () => {
-      if (queue.isLive) followConsumers(queue);
+      if (!queue.isLive) return;
+      followConsumers(queue);
+      queuesOf(engine).packer.noteUse(queue);
     });
     for (const consumer of this.all.splice(0)) consumer.cancelled(error);
   }

@@ -14,7 +14,7 @@ import { setLink } from './link-effects.ts';
 import { WITHDRAWN } from './links.ts';
 import { type Message, sizeOfMessage, writeMessage } from './message.ts';
 import { ID_LIMIT, isDoomed, isHeld, isWaiting, Order, type Row, State } from './message-page.ts';
-import { type Queue, queueOf } from './queue.ts';
+import { type Queue, queueIn } from './queue.ts';
 import { appendMessage, createQueue, removeMessage, setDropped, setState } from './queue-effects.ts';
 import { queueRulesOf } from './queue-rules.ts';
 import {
@@ -299,7 +299,7 @@ function routerOf({ db, engine, key, settings }: Queue): Router | undefined {
 export function deadLetterQueue(db: Keyspace, key: Slice): Queue | undefined {
   const entry = db.stored(key);
   if (entry === MISSING) return undefined;
-  const queue = db.kindOf(entry).id === QUEUE_KIND_ID ? queueOf(db, entry) : undefined;
+  const queue = queueIn(db, entry);
   // A queue past its deadline still takes dead letters while it expires its own messages, because those deaths came
   // before its end.
   if (!db.hasExpired(entry) || (queue !== undefined && !mayShed(queue))) return queue;

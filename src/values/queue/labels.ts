@@ -60,6 +60,10 @@ export class Labels {
     return this.claims.count;
   }
 
+  get isEmpty(): boolean {
+    return this.labels.count + this.claims.count + this.purgedThroughId === 0;
+  }
+
   /** When the earliest `KEEP` ends, or `NEVER` if there is none. */
   get keptUntilMs(): number {
     return this.claims.heap.earliestMs;

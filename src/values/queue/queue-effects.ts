@@ -62,13 +62,7 @@ export function setSettings(queue: Queue, settings: QueueSettings): void {
 const LIMITS: Effect = {
   code: 258,
   keepsData: true,
-  replay: (db, key, input) =>
-    setLimits(storedQueue(db, key), {
-      messageTtlMs: input.time(),
-      ttlSinceMs: input.time(),
-      maxLength: input.double(),
-      maxBytes: input.double(),
-    }),
+  replay: (db, key, input) => setLimits(storedQueue(db, key), readLimits(input)),
 };
 
 export function setLimits(queue: Queue, limits: Limits): void {
@@ -82,7 +76,11 @@ export function setLimits(queue: Queue, limits: Limits): void {
   db.reindex(entry);
 }
 
-function writeLimits(out: ByteWriter, { messageTtlMs, ttlSinceMs, maxLength, maxBytes }: Limits): void {
+export function readLimits(input: ByteReader): Limits {
+  return { messageTtlMs: input.time(), ttlSinceMs: input.time(), maxLength: input.double(), maxBytes: input.double() };
+}
+
+export function writeLimits(out: ByteWriter, { messageTtlMs, ttlSinceMs, maxLength, maxBytes }: Limits): void {
   out.time(messageTtlMs).time(ttlSinceMs).double(maxLength).double(maxBytes);
 }
 
@@ -193,11 +191,7 @@ export function setLastId(queue: Queue, id: number): void {
 const ORIGINS: Effect = {
   code: 272,
   keepsData: true,
-  replay: (db, key, input) =>
-    setOrigins(
-      storedQueue(db, key),
-      input.list(() => input.slice().view().toString('hex')),
-    ),
+  replay: (db, key, input) => setOrigins(storedQueue(db, key), readOrigins(input)),
 };
 
 export function setOrigins(queue: Queue, origins: readonly string[]): void {
@@ -208,6 +202,8 @@ export function setOrigins(queue: Queue, origins: readonly string[]): void {
   queue.origins = origins;
   db.endChange(entry);
 }
+
+export const readOrigins = (input: ByteReader): string[] => input.list(() => input.slice().view().toString('hex'));
 
 export function writeOrigins(out: ByteWriter, origins: readonly string[]): void {
   out.varint(origins.length);
@@ -278,7 +274,7 @@ const CHUNK: Effect = {
   },
 };
 
-function saveQueue(queue: Queue, image: KeyImage): Steps {
+export function saveQueue(queue: Queue, image: KeyImage): Steps {
   image.record(CREATE).time(image.lifetime).varint(queue.nonce).varint(queue.lastId);
   if (queue.settings !== NO_SETTINGS) image.record(SETTINGS).slice(Slice.of(JSON.stringify(queue.settings)));
   if (queue.limits !== NO_LIMITS) writeLimits(image.record(LIMITS), queue.limits);

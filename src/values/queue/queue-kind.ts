@@ -1,4 +1,4 @@
-import { type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
 import type { Kind } from '../../engine/keyspace/kind.ts';
 import { NEVER } from '../../engine/keyspace/lifetimes.ts';
 import type { Rules } from '../../engine/keyspace/rules.ts';
@@ -8,44 +8,57 @@ import { loadMessages } from './bodies.ts';
 import { DROPPED_MESSAGES, MESSAGE_COUNTERS } from './counters.ts';
 import { type Delivery, deliver, markUsed, toDelivery } from './deliveries.ts';
 import { endDue, isFull, type PushOptions, push, removeCancelled } from './flow.ts';
+import { configurationOf, countsOf } from './glance.ts';
 import type { Message } from './message.ts';
 import { isWaiting, type Row } from './message-page.ts';
-import { type Queue, queueOf } from './queue.ts';
+import { packedDeadlineMs } from './packed.ts';
+import { savePacked } from './packer.ts';
+import { type Queue, queueOf, unpackedOf } from './queue.ts';
 import { createQueue, removeMessage, removeWaiting, setLimits, setSettings } from './queue-effects.ts';
 import { queueRulesOf } from './queue-rules.ts';
-import { QUEUE_KIND_ID } from './registry.ts';
+import { QUEUE_KIND_ID, queuesOf } from './registry.ts';
 import { type QueueSettings, revisedLimits } from './settings.ts';
 
 export const queueKind: Kind = {
   id: QUEUE_KIND_ID,
   name: 'queue',
   encoding: () => 'queue',
-  arrived: (db, entry) => queueOf(db, entry).placed(db, db.nameOf(entry)),
+  staysInMemory: true,
+  saveInline: savePacked,
+  arrived(db, entry) {
+    const queue = unpackedOf(db, entry);
+    if (queue === undefined) queuesOf(db.engine).packer.tally(db, entry, 1);
+    else queue.placed(db, db.nameOf(entry));
+  },
   elements: {
-    nextDeadline: (db, entry) => queueOf(db, entry).nextDeadlineMs,
+    // Every change to a queue ends here, so `queueOf` also tells the packer of queues that change without a lookup.
+    nextDeadline: (db, entry) =>
+      unpackedOf(db, entry) === undefined ? packedDeadlineMs(db.inline(entry)) : queueOf(db, entry).nextDeadlineMs,
     endDue: (db, entry, untilMs, limit) => endDue(queueOf(db, entry), untilMs, limit),
   },
   work: {
-    isPending: (db, entry) => queueOf(db, entry).hasWork,
+    isPending: (db, entry) => unpackedOf(db, entry)?.hasWork ?? countsOf(db, entry).count > 0,
     countDropped(db, entry) {
-      db.engine.stats.of(DROPPED_MESSAGES).queue_expired += queueOf(db, entry).roster.count;
+      db.engine.stats.of(DROPPED_MESSAGES).queue_expired += countsOf(db, entry).count;
     },
   },
   retention: {
-    enforce: (db, entry, rules) => follow(queueOf(db, entry), rules),
+    enforce: follow,
     preview(db, entry, rules) {
-      const { limits: current, roster, settings } = queueOf(db, entry);
+      const { limits: current, settings } = configurationOf(db, entry);
       const limits = revisedLimits(settings, queueRulesOf(rules), current, db.engine.nowMs);
       if (limits === undefined) return undefined;
+      const { roster } = queueOf(db, entry);
       if (limits.messageTtlMs !== current.messageTtlMs) return { count: roster.count, sizeBytes: roster.bodyBytes };
       return roster.excess(limits.maxLength, limits.maxBytes);
     },
   },
 };
 
-function follow(queue: Queue, rules: Rules): void {
-  const limits = revisedLimits(queue.settings, queueRulesOf(rules), queue.limits, queue.engine.nowMs);
-  if (limits !== undefined) setLimits(queue, limits);
+function follow(db: Keyspace, entry: Entry, rules: Rules): void {
+  const { limits: current, settings } = configurationOf(db, entry);
+  const limits = revisedLimits(settings, queueRulesOf(rules), current, db.engine.nowMs);
+  if (limits !== undefined) setLimits(queueOf(db, entry), limits);
 }
 
 /**
@@ -72,7 +85,7 @@ export function declareQueue(db: Keyspace, key: Slice, settings?: QueueSettings)
 /** Replaces a live queue's own settings. */
 export function configureQueue(queue: Queue, settings: QueueSettings): void {
   setSettings(queue, settings);
-  follow(queue, queue.db.rulesFor(queue.key));
+  follow(queue.db, queue.entry, queue.db.rulesFor(queue.key));
   markUsed(queue);
 }
 

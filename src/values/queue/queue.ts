@@ -22,8 +22,11 @@ export const MAX_ORIGINS = 64;
 const NO_ORIGINS: readonly string[] = [];
 
 /**
- * The value of a queue key. A connection may keep a `Queue` between commands, since the object follows its key through
- * RENAME, MOVE and SWAPDB. Once the key is gone, `isLive` is false, even if another queue has taken the name.
+ * The value of a queue key, unless the queue is packed. The object follows its key through RENAME, MOVE and SWAPDB. Once
+ * the key is gone, `isLive` is false, even if another queue has taken the name.
+ *
+ * Packing ends the object's life too. So a `Queue` may be kept beyond a turn of the event loop only by something that
+ * prevents packing: a consumer, a held message, a link, or `QueueRegistry.staysUnpacked`.
  */
 export class Queue implements LargeValue {
   lastId = 0;
@@ -44,6 +47,10 @@ export class Queue implements LargeValue {
   links: Links | undefined = undefined;
   /** Set only while the queue has consumers. Consumers are not stored. */
   consumers: Consumers | undefined = undefined;
+  /** Whether the `Packer` has the queue in its list. */
+  isRecent = false;
+  /** Whether the queue has lived on in packed form, when this object stopped being live. */
+  isReplacedByPacked = false;
   key = Slice.EMPTY;
   private contents: Contents | undefined = undefined;
   private lastDb: Keyspace;
@@ -57,7 +64,7 @@ export class Queue implements LargeValue {
     this.log = new EntryLog(queuesOf(engine).sealer);
     this.roster = new Roster(engine);
     this.lastDb = engine.hidden;
-    queuesOf(engine).all.add(this);
+    queuesOf(engine).unpacked.add(this);
   }
 
   /** The database that the queue is in, or last was in. */
@@ -134,7 +141,7 @@ export class Queue implements LargeValue {
     return Math.min(expiresMs, Math.max(readyMs, this.limits.ttlSinceMs) + this.limits.messageTtlMs);
   }
 
-  /** Called when the queue becomes this key's value, by being created, renamed or copied. */
+  /** Called when the queue becomes this key's value, by being created, unpacked, renamed or copied. */
   placed(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;
@@ -153,8 +160,10 @@ export class Queue implements LargeValue {
   }
 
   *free(): Steps {
-    queuesOf(this.engine).all.delete(this);
-    queuesOf(this.engine).linked.delete(this);
+    const { linked, packer, unpacked } = queuesOf(this.engine);
+    unpacked.delete(this);
+    linked.delete(this);
+    packer.forget(this);
     yield* this.log.free();
     yield* this.roster.free();
     if (this.labels !== undefined) yield* this.labels.free();
@@ -186,8 +195,20 @@ export class Queue implements LargeValue {
   }
 }
 
+/** The value of a queue key, or `undefined` while the queue is packed. */
+export const unpackedOf = (db: Keyspace, entry: Entry): Queue | undefined => db.large(entry) as Queue | undefined;
+
+/** Unpacks the queue if need be. The entry does not move. */
 export function queueOf(db: Keyspace, entry: Entry): Queue {
-  return db.large(entry) as Queue;
+  const { packer } = queuesOf(db.engine);
+  const queue = unpackedOf(db, entry) ?? packer.unpack(db, entry);
+  packer.noteUse(queue);
+  return queue;
+}
+
+/** Like `queueOf`, for an entry that may be missing or of another kind. */
+export function queueIn(db: Keyspace, entry: Entry): Queue | undefined {
+  return entry !== MISSING && db.kindOf(entry).id === QUEUE_KIND_ID ? queueOf(db, entry) : undefined;
 }
 
 /** For replay: a queue that an earlier effect made. */

@@ -12,6 +12,7 @@ import { countAt, durationAt, formatReceipt } from './arguments.ts';
 import { loadMessages, withinBytes } from './bodies.ts';
 import { deliver, markUsed } from './deliveries.ts';
 import { decodeTable, fieldText } from './field-table.ts';
+import { countsOf } from './glance.ts';
 import type { Message } from './message.ts';
 import { deliveriesOf, type Row } from './message-page.ts';
 import { type Queue, queueOf } from './queue.ts';
@@ -59,7 +60,7 @@ function replyFields(reply: Reply, row: Row, { body, headers }: Message, receipt
 /** Whether a blocked command should look at this key again. It changes nothing. */
 export function hasReadyMessage(db: Keyspace, key: Slice): boolean {
   const entry = db.stored(key);
-  return entry !== MISSING && db.kindOf(entry) === queueKind && queueOf(db, entry).roster.readyCount > 0;
+  return entry !== MISSING && db.kindOf(entry) === queueKind && countsOf(db, entry).readyCount > 0;
 }
 
 const parsePopOptions = options({

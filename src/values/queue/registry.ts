@@ -4,6 +4,7 @@ import type { Slice } from '../../memory/slice.ts';
 import type { Data } from '../../requests/json-data.ts';
 import type { Sealer } from '../entries/sealer.ts';
 import type { Message } from './message.ts';
+import type { Packer } from './packer.ts';
 import type { Queue } from './queue.ts';
 
 /** A reason is stored as its index, so the order must never change. */
@@ -63,20 +64,24 @@ export class QueueRegistry {
   readonly routers = new Map<string, Router>();
   /** The queues that are ending messages right now. A dead letter from each queue has overfilled the next. */
   readonly shedding = new Set<Queue>();
-  /** Every queue that has yet to be freed. This includes deleted and flushed queues, which are no longer live. */
-  readonly all = new Set<Queue>();
-  /** Those of `all` that have ever had a link. */
+  /** Every `Queue` that has yet to be freed. This includes deleted and flushed queues, which are no longer live. */
+  readonly unpacked = new Set<Queue>();
+  /** Those of `unpacked` that have ever had a link. */
   readonly linked = new Set<Queue>();
   /** Set once the engine owns its data, since the journal already holds what followed from a replayed removal. */
   linkListener: LinkListener | undefined = undefined;
   /** When the log last warned that a queue's dead letters cannot leave. */
   readonly warnedAtMs = new WeakMap<Queue, number>();
+  /** Whether a protocol keeps this `Queue`, or must find the queue in `unpacked` after a restart. */
+  staysUnpacked: (queue: Queue) => boolean = () => false;
+  /** Set by the queues' module. */
+  declare packer: Packer;
 
   constructor(readonly sealer: Sealer) {}
 
-  /** The queues of one database, or of every database and the hidden keyspace. */
+  /** The unpacked queues of one database, or of every database and the hidden keyspace. */
   live(db?: Keyspace): Queue[] {
-    return [...this.all].filter((queue) => (db === undefined || queue.db === db) && queue.isLive);
+    return [...this.unpacked].filter((queue) => (db === undefined || queue.db === db) && queue.isLive);
   }
 }
 

@@ -1,7 +1,7 @@
 import { type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { Row } from './message-page.ts';
-import { queueOf } from './queue.ts';
+import { queueIn } from './queue.ts';
 import { queueRulesOf } from './queue-rules.ts';
 import { QUEUE_KIND_ID } from './registry.ts';
 import { lowerOf } from './settings.ts';
@@ -20,8 +20,7 @@ export function canBeQueue(db: Keyspace, key: Slice): boolean {
 
 /** The queue need not exist yet. */
 export function roomOf(db: Keyspace, key: Slice): Room {
-  const entry = db.stored(key);
-  const queue = entry !== MISSING && db.kindOf(entry).id === QUEUE_KIND_ID ? queueOf(db, entry) : undefined;
+  const queue = queueIn(db, db.stored(key));
   const rules = queueRulesOf(db.rulesFor(key));
   return {
     messages: lowerOf(queue?.settings.maxLength, rules.maxLength) - (queue?.roster.waitingCount ?? 0),

@@ -4,7 +4,7 @@ import { Park } from '../../engine/work/park.ts';
 import type { Args } from '../../requests/args.ts';
 import { err } from '../../requests/errors.ts';
 import { parseTimeout } from '../../requests/timeouts.ts';
-import { queueOf } from './queue.ts';
+import { countsOf } from './glance.ts';
 import { queueKind } from './queue-kind.ts';
 import { hasReadyMessage } from './read-commands.ts';
 
@@ -32,7 +32,7 @@ export function waitCommands(): Command[] {
       if (db.hasDue) for (const key of keys) engine.sweeper.settleKey(db, key);
       const ready = keys.filter((key) => {
         const entry = db.read(key, queueKind);
-        return entry !== MISSING && queueOf(db, entry).roster.readyCount > 0;
+        return entry !== MISSING && countsOf(db, entry).readyCount > 0;
       });
       if (ready.length === 0) return false;
       reply.array(ready.length);

@@ -48,7 +48,7 @@ export interface Declaration {
 export const PLAIN: Declaration = { isDurable: true, isExclusive: false, isAutoDelete: false, arguments: {} };
 
 /** Returns `undefined` for a queue that was made through another protocol and never declared over AMQP. */
-export function declarationOf({ settings }: Queue): Declaration | undefined {
+export function declarationOf({ settings }: Pick<Queue, 'settings'>): Declaration | undefined {
   return (settings.notes as { amqp?: Declaration } | undefined)?.amqp;
 }
 

@@ -6,13 +6,19 @@ import { type Entry, type Keyspace, MISSING } from '../../../engine/keyspace/key
 import type { Module } from '../../../engine/module.ts';
 import { HiddenState } from '../../../values/hidden/hidden-state.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
-import { Queue } from '../../../values/queue/queue.ts';
+import { configurationOf } from '../../../values/queue/glance.ts';
+import { type Queue, queueIn } from '../../../values/queue/queue.ts';
 import { queueKind } from '../../../values/queue/queue-kind.ts';
 import type { QueueRegistry } from '../../../values/queue/registry.ts';
 import { streamKind } from '../../../values/stream/stream-effects.ts';
 import { DEAD_LETTER_ROUTER, declarationOf, endsAtRestart, redeclareCopy } from './declaration.ts';
 import { DELAY_ROUTER, type DelayNotes, endDelay, routeOrKeep } from './forwarding.ts';
 import { STORED_PREFIX, Topology } from './topology.ts';
+
+function isTransient(queue: Queue): boolean {
+  const declaration = declarationOf(queue);
+  return declaration !== undefined && endsAtRestart(declaration);
+}
 
 /** The exchanges of every database. Dead letters and delayed messages need them even when no AMQP port is open. */
 export class Exchanges {
@@ -24,6 +30,8 @@ export class Exchanges {
     private readonly queues: QueueRegistry,
   ) {
     engine.heap.include(() => [...this.topologies.values()].reduce((sum, { heapBytes }) => sum + heapBytes, 0));
+    // This covers exclusive queues too, which their connections keep.
+    queues.staysUnpacked = isTransient;
     const { routers } = queues;
     routers.set(DEAD_LETTER_ROUTER, (letter) => routeOrKeep(this.of(letter.db), letter));
     routers.set(DELAY_ROUTER, ({ queue, message }) => {
@@ -53,10 +61,9 @@ export class Exchanges {
       this.topologies.set(db, topology);
       for (const each of topology.exchanges.values()) if (!each.definition.isDurable) topology.deleteExchange(each);
     }
-    for (const queue of [...this.queues.all]) {
+    for (const queue of [...this.queues.unpacked]) {
       const { db, entry } = queue;
-      const declaration = declarationOf(queue);
-      if (entry === MISSING || declaration === undefined || !endsAtRestart(declaration)) continue;
+      if (entry === MISSING || !isTransient(queue)) continue;
       engine.stats.of(DROPPED_MESSAGES).queue_expired += queue.roster.count;
       deleteKey(db, entry);
     }
@@ -66,9 +73,12 @@ export class Exchanges {
    * Whether AMQP has declared or bound the key. Evicting such a key would leave all later messages to it unroutable.
    */
   isDestination(db: Keyspace, entry: Entry): boolean {
-    const value = db.large(entry);
-    if (value instanceof Queue && declarationOf(value) !== undefined) return true;
-    return value !== undefined && this.topologies.get(db)?.knows(db.nameOf(entry).toString()) === true;
+    const kind = db.kindOf(entry);
+    if (kind === queueKind && declarationOf(configurationOf(db, entry)) !== undefined) return true;
+    return (
+      (kind === queueKind || kind === streamKind) &&
+      this.topologies.get(db)?.knows(db.nameOf(entry).toString()) === true
+    );
   }
 
   /** Removes the bindings of a queue or stream that is gone, in the same commit as its deletion. */
@@ -88,8 +98,8 @@ export function exchangeModule(exchanges: Exchanges): Module {
     keyGone: (db, entry) => exchanges.unbind(db, entry),
     needsKey: (db, entry) => exchanges.isDestination(db, entry),
     keyCopied(db, entry) {
-      const copy = db.large(entry);
-      if (copy instanceof Queue) redeclareCopy(copy);
+      const copy = queueIn(db, entry);
+      if (copy !== undefined) redeclareCopy(copy);
     },
   };
 }

@@ -6,9 +6,9 @@ import { headersAfterDeath } from '../../../values/queue/deaths.ts';
 import { decodeTable, type FieldValue, withFields } from '../../../values/queue/field-table.ts';
 import { deadLetterQueue, push, pushDeadLetter } from '../../../values/queue/flow.ts';
 import type { Message } from '../../../values/queue/message.ts';
-import { Queue } from '../../../values/queue/queue.ts';
+import type { Queue } from '../../../values/queue/queue.ts';
 import { createQueue, setSettings } from '../../../values/queue/queue-effects.ts';
-import type { DeadLetter, DeadLetterRoute } from '../../../values/queue/registry.ts';
+import { type DeadLetter, type DeadLetterRoute, QUEUE_KIND_ID } from '../../../values/queue/registry.ts';
 import { Stream } from '../../../values/stream/stream.ts';
 import { declarationOf, priorityIn } from './declaration.ts';
 import { type Address, addressOf, envelopeOf, Property, priorityOf, readdressed, textProperty } from './envelope.ts';
@@ -95,7 +95,7 @@ function arrives(db: Keyspace, { itinerary, route: { delaying, keys } }: Forward
     if (entry === MISSING || db.hasExpired(entry)) return false;
     const value = db.large(entry);
     if (value instanceof Stream) return value.nextId(db.engine.nowMs) !== undefined;
-    return value instanceof Queue && !isCircling(itinerary, key);
+    return db.kindOf(entry).id === QUEUE_KIND_ID && !isCircling(itinerary, key);
   };
   return delaying.length > 0 || keys.some(takes);
 }

@@ -5,7 +5,7 @@ import { Slice } from '../../../memory/slice.ts';
 import { HiddenState } from '../../../values/hidden/hidden-state.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
 import { decodeTable, encodeTable } from '../../../values/queue/field-table.ts';
-import { queueOf } from '../../../values/queue/queue.ts';
+import { countsOf } from '../../../values/queue/glance.ts';
 import type { QueueArguments } from './declaration.ts';
 import { type Binding, Exchange, type ExchangeDefinition } from './exchange.ts';
 
@@ -151,7 +151,7 @@ export class Topology {
     this.version++;
     const delayed = hidden.stored(this.delayKeyOf(exchange));
     if (delayed === MISSING) return;
-    stats.of(DROPPED_MESSAGES).undeliverable += queueOf(hidden, delayed).roster.count;
+    stats.of(DROPPED_MESSAGES).undeliverable += countsOf(hidden, delayed).count;
     deleteKey(hidden, delayed);
   }
 

@@ -39,15 +39,19 @@ async function summarizeQueue(caller: Caller, key: Buffer): Promise<QueueSummary
   return { key: toBytes(key), ...toObject(map) } as QueueSummary;
 }
 
-function findQueues(caller: Caller, search: Search): Promise<Awaited<ReturnType<typeof searchType>>> {
+async function findQueues(caller: Caller, search: Search): Promise<Awaited<ReturnType<typeof searchType>>> {
   const { db, engine, services } = caller;
-  if (search.cursor !== 0 || services.queues.all.size > MAX_LISTED_AT_ONCE) return searchType(caller, search, 'queue');
+  const { packer, unpacked } = services.queues;
   const isVisible = visibleKeys(caller, search);
-  return caller.run(() => {
+  const listed = await caller.run(() => {
+    // The registry has no packed queue.
+    if (search.cursor !== 0 || unpacked.size > MAX_LISTED_AT_ONCE || packer.totalsOf(db).queueCount > 0)
+      return undefined;
     const keys = services.queues.live(db).map(({ key }) => key);
     const items = keys.filter(isVisible).map((key) => key.view());
     return { items: items.sort(Buffer.compare), page: { now: engine.nowMs, cursor: null, progress: 1 } };
   });
+  return listed ?? searchType(caller, search, 'queue');
 }
 
 function toMessages(maps: AnyValue): Messages {

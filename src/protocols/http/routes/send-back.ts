@@ -3,7 +3,7 @@ import { CommandError } from '../../../requests/errors.ts';
 import { loadMessages, withinBytes } from '../../../values/queue/bodies.ts';
 import { lastQueueOf } from '../../../values/queue/deaths.ts';
 import { isWaiting, type Row } from '../../../values/queue/message-page.ts';
-import type { Queue } from '../../../values/queue/queue.ts';
+import { type Queue, queueIn } from '../../../values/queue/queue.ts';
 import { countFitting, roomOf } from '../../../values/queue/room.ts';
 import { fromBytes } from '../bytes.ts';
 import type { Caller } from '../caller.ts';
@@ -42,18 +42,20 @@ function nextRuns(queue: Queue, ids: number[]): Run[] {
 /** Goes through the messages in steps: those of `given`, or else all that are waiting, up to the id `through`. */
 async function* runsOf(
   caller: Caller,
-  queue: Queue,
+  key: Slice,
+  nonce: number,
   given: number[] | undefined,
   through: number,
 ): AsyncGenerator<Run> {
   const { db } = caller;
-  const key = queue.key.clone();
   const isTaken = (id: number): boolean => id <= through;
   const ids = [...new Set(given)].filter(isTaken).sort((a, b) => a - b);
   let seenId = 0;
   const step = (): Run[] | undefined => {
     caller.engine.sweeper.settleKey(db, key);
-    if (!queue.isLive || queue.db !== db || !queue.key.equals(key)) return undefined;
+    const queue = queueIn(db, db.stored(key));
+    // Another queue may have taken the name since the last step.
+    if (queue?.nonce !== nonce) return undefined;
     if (given === undefined && ids.length === 0)
       ids.push(
         ...queue.roster
@@ -76,9 +78,9 @@ export async function sendBack(caller: Caller, key: Buffer, request: SendBack): 
   const words = ['QMOVE', key, to ?? from ?? key, 1];
   // With shards only the rights to the target count, since the target may be in any slot.
   caller.require(across === undefined || caller.lacks(words) ? words : ['QMOVE', key, key, 1]);
-  const { queue, lastId } = await lookAtQueue(caller, key, (queue) => ({ queue, lastId: queue.lastId }));
+  const { lastId, nonce } = await lookAtQueue(caller, key, ({ lastId, nonce }) => ({ lastId, nonce }));
   const outcome = { moved: 0, left: 0, full: 0, others: 0, through: Math.min(lastId, request.through ?? Infinity) };
-  for await (const { origin, rows } of runsOf(caller, queue, request.ids, outcome.through)) {
+  for await (const { origin, rows } of runsOf(caller, Slice.of(key), nonce, request.ids, outcome.through)) {
     const target = to ?? origin;
     if (from !== undefined && !origin?.equals(from)) outcome.others += rows.length;
     // A header can name any key. A letter with an unusable target is skipped, so that the other letters still go back.

@@ -5,12 +5,14 @@ import { Park } from '../../../engine/work/park.ts';
 import { CommandError } from '../../../requests/errors.ts';
 import { MAX_REQUEST_BYTES } from '../../../requests/limits.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
+import { type Audience, copyBytesOf, type SubscriptionOptions, type Target } from './audience.ts';
+import { FanOut, PENDING_PREFIX } from './fan-out.ts';
 import { Packer, type Publication } from './publication.ts';
 import { Reason, Refusal } from './reasons.ts';
 import { RETAINED_PREFIX, Retained } from './retained.ts';
 import { QUEUE_PREFIX, type Session } from './session.ts';
 import { Sessions } from './sessions.ts';
-import { type SubscriptionOptions, Subscriptions, type Target } from './subscriptions.ts';
+import { Subscriptions } from './subscriptions.ts';
 import { TopicRight } from './topic-rights.ts';
 import { isShared } from './topics.ts';
 
@@ -20,8 +22,11 @@ import { isShared } from './topics.ts';
 const MAX_HEAP_BYTES = 1024 * 1024 * 1024;
 const MAX_HEAP_SHARE = 1 / 4;
 
-/** The journal bytes that a copy of a message needs beyond its topic, properties and payload. */
-const COPY_OVERHEAD_BYTES = 64;
+/** Who gets a message: the targets in the commit of its publish, and any others through `FanOut`. */
+interface Plan {
+  readonly targets: readonly Target[];
+  readonly later: Audience | undefined;
+}
 
 /**
  * The MQTT broker: sessions, subscriptions and retained messages. All of its durable state is in the hidden keyspace.
@@ -32,6 +37,7 @@ export class Broker {
   readonly engine: Engine;
   readonly packer = new Packer();
   readonly subscriptions = new Subscriptions();
+  readonly fanOut = new FanOut(this);
   readonly sessions: Sessions;
   readonly retained: Retained;
   readonly publishing: TopicRight;
@@ -50,32 +56,38 @@ export class Broker {
   load(): void {
     const { hidden } = this.engine;
     const queueNumbers: string[] = [];
+    const serials: number[] = [];
     hidden.contents.keys.forEach((entry) => {
       const key = hidden.nameOf(entry).toString();
       if (key.startsWith(RETAINED_PREFIX)) this.retained.note(key.slice(RETAINED_PREFIX.length));
       else if (key.startsWith(QUEUE_PREFIX)) queueNumbers.push(key.slice(QUEUE_PREFIX.length));
+      else if (key.startsWith(PENDING_PREFIX)) serials.push(Number(key.slice(PENDING_PREFIX.length)));
     });
     this.sessions.load(queueNumbers);
+    this.fanOut.load(serials);
   }
 
-  /** Gives a message to all its subscribers in one commit, and returns their number. It may park or refuse. */
+  /** Accepts a message for all its subscribers in one commit, and returns about how many they are. It may park or refuse. */
   publish(client: Client, from: Session, publication: Publication): number {
+    const { fanOut } = this;
     const { pause } = this.services;
     const { isRetained, payload, qos, topic } = publication;
     const refusal = this.publishing.refusalOf(client, topic);
     if (refusal !== undefined) throw refusal;
     if (pause.isOn) pause.check(this.publishing.command);
     if (qos > 0 || isRetained) this.awaitJournal();
-    const targets = this.subscriptions.targetsOf(publication, from);
-    if (sizeOf(publication, targets) > MAX_REQUEST_BYTES)
+    const plan = this.plan(publication, from);
+    if (sizeOf(publication, plan) > MAX_REQUEST_BYTES)
       throw new Refusal(Reason.quotaExceeded, 'the copies for all subscribers would come to more than 1 GiB');
-    const stored = targets.filter(({ copy }) => copy.qos > 0);
+    const storedBytes = storedBytesOf(publication, plan);
     const isKept = isRetained && payload.length > 0;
     const replaces = isRetained && this.retained.has(topic.toString());
     // Deleting a retained message frees space, so it is allowed even when space is short.
-    if (isKept || (stored.length > 0 && !replaces)) this.admit(sizeOf(publication, stored), isKept && !replaces);
-    this.spread(publication, targets);
-    return targets.length;
+    if (isKept || (storedBytes > 0 && !replaces))
+      this.admit(retainedBytesOf(publication) + storedBytes + fanOut.owedBytes, isKept && !replaces);
+    if (plan.later !== undefined && fanOut.isFull) throw new Park((wake) => fanOut.onProgress(wake));
+    this.spread(publication, plan);
+    return plan.targets.length + (plan.later?.count ?? 0);
   }
 
   /**
@@ -84,9 +96,9 @@ export class Broker {
    */
   publishWill(from: Session, will: Publication): void {
     if (!this.publishing.allows(from.record.userName, will.topic)) return;
-    const targets = this.subscriptions.targetsOf(will, from);
-    if (this.engine.gate.pendingBytes + sizeOf(will, targets) <= MAX_REQUEST_BYTES) {
-      this.spread(will, targets);
+    const plan = this.plan(will, from);
+    if (this.engine.gate.pendingBytes + sizeOf(will, plan) <= MAX_REQUEST_BYTES) {
+      this.spread(will, plan);
       return;
     }
     this.engine.stats.of(DROPPED_MESSAGES).undeliverable++;
@@ -99,6 +111,7 @@ export class Broker {
    * retained messages.
    */
   subscribe(session: Session, name: string, options: SubscriptionOptions, wantsRetained: boolean): void {
+    this.fanOut.catchUp(session);
     this.subscriptions.add(session, name, options);
     if (wantsRetained && !isShared(name)) this.openBacklog(session, name);
     session.storedSubscriptions.set(name, { ...options, isOwed: session.backlogs?.has(name) });
@@ -109,6 +122,7 @@ export class Broker {
 
   /** Returns whether the subscription existed. Messages already queued for it are still delivered. */
   unsubscribe(session: Session, name: string): boolean {
+    this.fanOut.catchUp(session);
     this.subscriptions.remove(session, name);
     this.closeBacklog(session, name);
     return session.storedSubscriptions.delete(name);
@@ -122,8 +136,8 @@ export class Broker {
   closeBacklog(session: Session, name: string): void {
     if (!session.backlogs?.delete(name)) return;
     if (session.backlogs.size === 0) session.backlogs = undefined;
-    const subscription = session.subscriptions.get(name);
-    if (subscription !== undefined) session.storedSubscriptions.set(name, subscription.options);
+    const options = session.subscriptions.get(name);
+    if (options !== undefined) session.storedSubscriptions.set(name, options);
   }
 
   private get heapBytes(): number {
@@ -145,18 +159,30 @@ export class Broker {
     if (gate.isCongested) throw Park.until(gate.committed());
   }
 
-  private spread(publication: Publication, targets: readonly Target[]): void {
+  private plan(publication: Publication, from: Session): Plan {
+    const audience = this.subscriptions.audienceOf(publication.topic, from.number);
+    const targets = audience.sharedTargets(publication);
+    if (this.fanOut.isNeededFor(audience)) return { targets, later: audience };
+    return { targets: targets.concat(audience.unsharedTargets(publication)), later: undefined };
+  }
+
+  private spread(publication: Publication, { later, targets }: Plan): void {
     if (publication.isRetained) this.retained.put(publication);
     for (const { session, copy } of targets) session.take(copy);
+    if (later !== undefined) this.fanOut.add(publication, later);
   }
 }
 
-function sizeOf({ isRetained, payload, properties, topic }: Publication, targets: readonly Target[]): number {
-  const eachBytes = COPY_OVERHEAD_BYTES + topic.length + properties.length + payload.length;
-  const ownBytes = isRetained ? eachBytes + topic.length : 0;
-  // A share name takes up to three bytes per character, and a subscription identifier takes four.
-  return targets.reduce(
-    (sum, { copy }) => sum + eachBytes + copy.share.length * 3 + copy.subscriptionIds.length * 4,
-    ownBytes,
-  );
+const sumOf = (targets: readonly Target[]): number => targets.reduce((sum, { copy }) => sum + copyBytesOf(copy), 0);
+
+const retainedBytesOf = (publication: Publication): number =>
+  publication.isRetained ? copyBytesOf(publication) + publication.topic.length : 0;
+
+function sizeOf(publication: Publication, { later, targets }: Plan): number {
+  return retainedBytesOf(publication) + sumOf(targets) + (later?.bytesOf(publication) ?? 0);
+}
+
+/** The size of the copies that have QoS 1 or 2. */
+function storedBytesOf(publication: Publication, { later, targets }: Plan): number {
+  return sumOf(targets.filter(({ copy }) => copy.qos > 0)) + (later?.storedBytesOf(publication) ?? 0);
 }

@@ -11,8 +11,6 @@ import type { Session } from './session.ts';
 
 const DEFAULT_COUNT = 100;
 
-const bytesOf = ({ queue }: Session): number => queue?.contentBytes ?? 0;
-
 function show(session: Session): Data {
   const { endMs, outflow, queue, record, subscriptions } = session;
   const { count = 0, readyCount = 0 } = queue?.roster ?? {};
@@ -24,7 +22,7 @@ function show(session: Session): Data {
     subscriptions: subscriptions.size,
     ready: readyCount,
     inflight: count - readyCount,
-    bytes: bytesOf(session),
+    bytes: session.queuedBytes,
     dropped: session.droppedCount,
   };
 }
@@ -44,8 +42,15 @@ const subcommands: readonly Command<Client, Broker>[] = [
     run({ args, reply }, broker) {
       if (args.count > 2 && (args.count !== 4 || !args.is(2, 'count'))) throw errors.syntax();
       const count = args.count > 2 ? args.atLeast(3, 1, 'COUNT must be more than zero') : DEFAULT_COUNT;
-      const sessions = [...broker.sessions.byClientId.values()].sort((a, b) => bytesOf(b) - bytesOf(a));
-      replyData(reply, sessions.slice(0, count).map(show));
+      const sized = Array.from(broker.sessions.byClientId.values(), (session) => ({
+        session,
+        sizeBytes: session.queuedBytes,
+      }));
+      const largest = sized.sort((a, b) => b.sizeBytes - a.sizeBytes).slice(0, count);
+      replyData(
+        reply,
+        largest.map(({ session }) => show(session)),
+      );
     },
   },
   {

@@ -95,13 +95,15 @@ export class Outflow implements Consumer {
   }
 
   consume(): void {
+    this.session.consumedQueue = this.queue;
     Consumers.add(this.queue, this);
   }
 
   stop(): void {
     this.task.close();
     this.retained.stop();
-    if (this.session.queue !== undefined) Consumers.remove(this.queue, this);
+    if (this.session.consumedQueue !== undefined) Consumers.remove(this.queue, this);
+    this.session.consumedQueue = undefined;
   }
 
   /**

@@ -1,14 +1,15 @@
 import { deleteKey } from '../../../engine/keyspace/key-effects.ts';
+import type { Slice } from '../../../memory/slice.ts';
 import type { Steps } from '../../../memory/steps.ts';
 import { CommandError } from '../../../requests/errors.ts';
 import { copyMessage } from '../../../values/queue/bodies.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
 import { isWaiting, type Row } from '../../../values/queue/message-page.ts';
-import type { Queue } from '../../../values/queue/queue.ts';
+import { type Queue, queueOf } from '../../../values/queue/queue.ts';
 import { removeMessage } from '../../../values/queue/queue-effects.ts';
+import type { Target } from './audience.ts';
 import type { Broker } from './broker.ts';
 import { fromMessage, type Publication } from './publication.ts';
-import type { Target } from './subscriptions.ts';
 
 /** How long to wait for a member to take more messages while disk space is short. */
 const RETRY_MS = 100;
@@ -18,9 +19,13 @@ const RETRY_MS = 100;
  * each in one commit, so the work can restart after a crash. The session's own messages count as dropped if
  * `hasExpired`, and a shared subscription's messages count as dropped whenever no member takes them.
  */
-export function* redistribute(broker: Broker, queue: Queue, hasExpired: boolean): Steps {
+export function* redistribute(broker: Broker, key: Slice, hasExpired: boolean): Steps {
   const { gate, hidden, host } = broker.engine;
-  for (let id = queue.roster.firstId; id !== undefined; id = queue.roster.firstId) {
+  for (;;) {
+    // The queue may have been packed since the last step.
+    const queue = queueOf(hidden, hidden.existing(key));
+    const id = queue.roster.firstId;
+    if (id === undefined) break;
     const row = queue.roster.get(id) as Row;
     const copy = read(broker, queue, row);
     const successor = copy && successorOf(broker, row, copy);
@@ -33,7 +38,7 @@ export function* redistribute(broker: Broker, queue: Queue, hasExpired: boolean)
     removeMessage(queue, id);
     yield gate.isCongested ? gate.committed() : undefined;
   }
-  deleteKey(hidden, queue.entry);
+  deleteKey(hidden, hidden.existing(key));
 }
 
 function successorOf({ subscriptions }: Broker, row: Row, copy: Publication): Target | undefined {

@@ -30,7 +30,7 @@ export class RetainedFlow {
     const { broker, session } = this;
     let steps = 0;
     for (const [name, backlog] of session.backlogs ?? []) {
-      const options = session.subscriptions.get(name)?.options ?? { qos: 0, ids: [] };
+      const options = session.subscriptions.get(name) ?? { qos: 0, ids: [] };
       for (;;) {
         if (!this.outlet.hasRoom()) return;
         if (++steps > TURN_STEPS) {

@@ -1,16 +1,20 @@
 import { MISSING } from '../../../engine/keyspace/keyspace.ts';
 import { NEVER } from '../../../engine/keyspace/lifetimes.ts';
 import { Slice } from '../../../memory/slice.ts';
+import { setHidden } from '../../../values/hidden/hidden-state.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
 import { push } from '../../../values/queue/flow.ts';
-import { type Queue, queueOf } from '../../../values/queue/queue.ts';
+import { contentBytesOf } from '../../../values/queue/glance.ts';
+import { type Queue, queueIn } from '../../../values/queue/queue.ts';
 import { declareQueue } from '../../../values/queue/queue-kind.ts';
+import { stringOf } from '../../../values/string/string.ts';
+import type { SubscriptionOptions } from './audience.ts';
 import type { Broker } from './broker.ts';
 import { HiddenMap } from './hidden-map.ts';
 import type { Outflow } from './outflow.ts';
 import type { Publication } from './publication.ts';
 import type { Backlog } from './retained.ts';
-import type { StoredOptions, Subscription } from './subscriptions.ts';
+import type { StoredOptions } from './subscriptions.ts';
 
 /** The Session Expiry Interval of a session that never ends. */
 export const FOR_EVER_SECONDS = 0xffff_ffff;
@@ -39,11 +43,14 @@ export interface SessionRecord {
  */
 export class Session {
   /** By name. */
-  readonly subscriptions = new Map<string, Subscription>();
+  readonly subscriptions = new Map<string, SubscriptionOptions>();
   /** The retained messages that subscriptions have yet to get, by subscription name. */
   backlogs: Map<string, Backlog> | undefined = undefined;
-  /** Created for the session's first message of QoS 1 or 2. */
-  queue: Queue | undefined;
+  /** The session's queue, while the connection consumes it. At other times the queue may be packed. */
+  consumedQueue: Queue | undefined = undefined;
+  /** The serial of the `FanOut` up to which the session has its copies. */
+  cursor: number;
+  private hasQueue: boolean;
   /** Set while the client is connected. */
   outflow: Outflow | undefined = undefined;
   /** How many messages could not be sent to the session's connections. The count is not stored. */
@@ -55,8 +62,29 @@ export class Session {
     readonly record: SessionRecord,
   ) {
     const { hidden } = broker.engine;
-    const entry = hidden.stored(Slice.of(QUEUE_PREFIX + number));
-    this.queue = entry === MISSING ? undefined : queueOf(hidden, entry);
+    const cursorEntry = hidden.stored(Slice.of(this.cursorKey));
+    this.cursor = cursorEntry === MISSING ? 0 : Number(stringOf(hidden, cursorEntry).toString());
+    this.hasQueue = hidden.stored(this.queueKey) !== MISSING;
+  }
+
+  /** Created for the session's first message of QoS 1 or 2. The result is valid until the turn of the event loop ends. */
+  get queue(): Queue | undefined {
+    const { hidden } = this.broker.engine;
+    return this.consumedQueue ?? (this.hasQueue ? queueIn(hidden, hidden.stored(this.queueKey)) : undefined);
+  }
+
+  /** The size of the queue's messages. Unlike `queue`, this unpacks nothing. */
+  get queuedBytes(): number {
+    const { hidden } = this.broker.engine;
+    return this.hasQueue ? contentBytesOf(hidden, hidden.existing(this.queueKey)) : 0;
+  }
+
+  get queueKey(): Slice {
+    return Slice.of(QUEUE_PREFIX + this.number);
+  }
+
+  get cursorKey(): string {
+    return `mqtt:cursor:${this.number}`;
   }
 
   get storedSubscriptions(): HiddenMap<StoredOptions> {
@@ -98,6 +126,10 @@ export class Session {
     return this.endMs <= this.broker.engine.nowMs;
   }
 
+  saveCursor(): void {
+    setHidden(this.broker.engine.hidden, this.cursorKey, Slice.of(String(this.cursor)));
+  }
+
   countUndeliverable(): void {
     this.droppedCount++;
     this.broker.engine.stats.of(DROPPED_MESSAGES).undeliverable++;
@@ -111,14 +143,17 @@ export class Session {
    * Accepts a message for this session. QoS 0 reaches only a connected client, and QoS 1 and 2 go through the queue.
    */
   take(copy: Publication): void {
+    this.broker.fanOut.catchUp(this);
     if (copy.qos === 0) {
       this.outflow?.offer(copy);
       return;
     }
-    if (this.queue === undefined) {
-      this.queue = declareQueue(this.broker.engine.hidden, Slice.of(QUEUE_PREFIX + this.number));
+    let { queue } = this;
+    if (queue === undefined) {
+      queue = declareQueue(this.broker.engine.hidden, this.queueKey);
+      this.hasQueue = true;
       this.outflow?.consume();
     }
-    push(this.queue, this.broker.packer.toMessage(copy), { ttlMs: copy.lifetimeMs });
+    push(queue, this.broker.packer.toMessage(copy), { ttlMs: copy.lifetimeMs });
   }
 }

@@ -6,7 +6,6 @@ import type { Steps } from '../../../memory/steps.ts';
 import { deleteHidden, HiddenState, setHidden } from '../../../values/hidden/hidden-state.ts';
 import { Timers } from '../../../values/hidden/timers.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
-import { queueOf } from '../../../values/queue/queue.ts';
 import { stringOf } from '../../../values/string/string.ts';
 import type { Broker } from './broker.ts';
 import { Outflow, type Peer } from './outflow.ts';
@@ -59,7 +58,7 @@ export class Sessions {
    */
   load(queueNumbers: readonly string[]): void {
     const { broker } = this;
-    const { hidden, scheduler } = broker.engine;
+    const { scheduler } = broker.engine;
     const records = this.records.all();
     for (const [number, record] of records) {
       const session = this.add(number, record);
@@ -72,17 +71,19 @@ export class Sessions {
     }
     for (const number of queueNumbers.filter((each) => !records.has(each))) {
       this.lastNumber = Math.max(this.lastNumber, Number(number));
-      void scheduler.run(redistribute(broker, queueOf(hidden, hidden.existing(Slice.of(QUEUE_PREFIX + number))), true));
+      void scheduler.run(redistribute(broker, Slice.of(QUEUE_PREFIX + number), true));
     }
   }
 
-  /** Returns the client's session, after publishing its will or ending it if either is due. */
+  /** Returns the client's session, with all of its messages, after publishing its will or ending it if either is due. */
   find(clientId: string): Session | undefined {
     const session = this.byClientId.get(clientId);
     if (session !== undefined && Math.min(session.willMs, session.endMs) <= this.broker.engine.nowMs)
       // The timer's own work, after which the caller may still park.
       this.broker.engine.runner.runAs('upkeep', () => this.catchUp(session));
-    return this.byClientId.get(clientId);
+    const found = this.byClientId.get(clientId);
+    if (found !== undefined) this.broker.fanOut.catchUp(found);
+    return found;
   }
 
   /**
@@ -134,10 +135,12 @@ export class Sessions {
   end(session: Session): void {
     const { broker } = this;
     const { hidden, scheduler, stats } = broker.engine;
+    broker.fanOut.catchUp(session);
     const { number, queue, record } = session;
     for (const name of session.subscriptions.keys()) broker.subscriptions.remove(session, name);
     this.publishWill(session);
     for (const map of [session.storedSubscriptions, session.received, session.released]) map.clear();
+    deleteHidden(hidden, session.cursorKey);
     this.records.set(number, undefined);
     this.timers.set(number, NEVER);
     this.byClientId.delete(record.clientId);
@@ -146,7 +149,7 @@ export class Sessions {
     // A client that wanted no lasting session, or has asked for a clean start, has given up its own messages.
     const hasExpired = record.expirySeconds > 0 && session.isOver;
     if (record.hasShared) {
-      void scheduler.run(redistribute(broker, queue, hasExpired));
+      void scheduler.run(redistribute(broker, session.queueKey, hasExpired));
       return;
     }
     if (hasExpired) stats.of(DROPPED_MESSAGES).queue_expired += queue.roster.count;

@@ -1,0 +1,172 @@
+import type { Contents } from '../../engine/keyspace/contents.ts';
+import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
+import type { Effect, KeyImage } from '../../engine/keyspace/kind.ts';
+import { HEAP_BYTES } from '../../memory/heap-costs.ts';
+import { Slice } from '../../memory/slice.ts';
+import { fitsPacked, hasHeld, MAX_PACKED_MESSAGES, packedSummary, readPacked, writePacked } from './packed.ts';
+import type { Queue } from './queue.ts';
+import { QUEUE_KIND_ID, type QueueRegistry, queuesOf } from './registry.ts';
+
+const SMALL_QUEUE_BYTES = HEAP_BYTES.queue + HEAP_BYTES.queuePage + HEAP_BYTES.log + HEAP_BYTES.chunk;
+
+/** The share of `maxmemory` that recently used queues may take by staying unpacked. */
+const RECENT_SHARE = 1 / 32;
+
+/** The totals of one database's packed queues, which no list holds. */
+export class PackedTotals {
+  queueCount = 0;
+  count = 0;
+  readyCount = 0;
+  delayedCount = 0;
+  /** The queues without messages, and those with `idleMs`. A consumer suspends the lifetimes of only these queues. */
+  emptyCount = 0;
+  idleTimedCount = 0;
+  /** How many queues have each number of ready messages. */
+  private readonly byReadyCount = new Array<number>(MAX_PACKED_MESSAGES + 1).fill(0);
+
+  /** The most ready messages in one queue. */
+  get longest(): number {
+    const last = this.byReadyCount.findLastIndex((queueCount) => queueCount > 0);
+    return Math.max(last, 0);
+  }
+
+  tally(packed: Slice, sign: 1 | -1): void {
+    const { count, delayedCount, isIdleTimed, readyCount } = packedSummary(packed);
+    this.queueCount += sign;
+    this.count += sign * count;
+    this.readyCount += sign * readyCount;
+    this.delayedCount += sign * delayedCount;
+    this.byReadyCount[readyCount] += sign;
+    if (count === 0) this.emptyCount += sign;
+    if (isIdleTimed) this.idleTimedCount += sign;
+  }
+}
+
+/**
+ * Moves queues between their two forms. All queue logic works on a `Queue`, so a packed queue is unpacked when it is
+ * used. A small queue is packed again once enough other queues have been used after it. Neither move is a change to the
+ * key, so the journal has no record of them, and each node of a cluster decides for itself.
+ */
+export class Packer {
+  /** The queues that have been used since they were last considered for packing, in the order of that first use. */
+  private readonly recent = new Set<Queue>();
+  /** Kept by `Contents`, so that the totals follow a flush or a swap. */
+  private readonly totals = new WeakMap<Contents, PackedTotals>();
+  private isScheduled = false;
+
+  constructor(
+    private readonly engine: EngineCore,
+    private readonly queues: QueueRegistry,
+  ) {}
+
+  totalsOf({ contents }: Keyspace): PackedTotals {
+    let totals = this.totals.get(contents);
+    if (totals === undefined) {
+      totals = new PackedTotals();
+      this.totals.set(contents, totals);
+    }
+    return totals;
+  }
+
+  /** A packed queue has entered the database (`sign` is 1), or is about to leave it (`sign` is -1). */
+  tally(db: Keyspace, entry: Entry, sign: 1 | -1): void {
+    this.totalsOf(db).tally(db.inline(entry), sign);
+  }
+
+  /** The record keeps its length and so does not move, which makes this safe in the middle of any work on the key. */
+  unpack(db: Keyspace, entry: Entry): Queue {
+    const { largeValues } = this.engine;
+    const queue = readPacked(this.engine, db.inline(entry));
+    this.tally(db, entry, -1);
+    queue.placed(db, db.nameOf(entry));
+    largeValues.attach(entry, queue);
+    largeValues.recount(entry);
+    return queue;
+  }
+
+  /** Call this for a queue that may have become fit for packing. */
+  noteUse(queue: Queue): void {
+    if (queue.isRecent) return;
+    queue.isRecent = true;
+    this.recent.add(queue);
+    this.consider();
+  }
+
+  forget(queue: Queue): void {
+    if (queue.isRecent) this.recent.delete(queue);
+  }
+
+  /**
+   * Packing waits for the end of the turn, when no work has an entry or a `Queue` in hand. It is not cut into slices,
+   * which could fall behind the clients: a turn packs no more queues than it has used.
+   */
+  consider(): void {
+    if (this.isScheduled || this.recent.size <= this.recentLimit) return;
+    this.isScheduled = true;
+    this.engine.gate.beforeCommit(() => this.packOldest());
+  }
+
+  private get recentLimit(): number {
+    const { isLoadingImage, memory, tuning } = this.engine;
+    // A checkpoint brings an unpacked queue in pieces, between those of other keys.
+    if (isLoadingImage) return Infinity;
+    if (!memory.isWithinLimit) return 0;
+    return memory.within(tuning.unpackedQueues * SMALL_QUEUE_BYTES, RECENT_SHARE) / SMALL_QUEUE_BYTES;
+  }
+
+  private packOldest(): void {
+    const { engine, recent, recentLimit } = this;
+    this.isScheduled = false;
+    // After a failure, a key may be in the middle of a change.
+    if (engine.failure !== undefined) return;
+    for (const queue of recent) {
+      if (recent.size <= recentLimit) break;
+      recent.delete(queue);
+      queue.isRecent = false;
+      if (fitsPacked(queue) && !this.isNeeded(queue)) this.pack(queue);
+    }
+  }
+
+  /**
+   * Whether a connection refers to the `Queue`, or a takeover must find the queue. What an MQTT session has in flight
+   * belongs to no connection.
+   */
+  private isNeeded(queue: Queue): boolean {
+    if (queue.consumers !== undefined || this.queues.staysUnpacked(queue)) return true;
+    return queue.db !== this.engine.hidden && hasHeld(queue);
+  }
+
+  private pack(queue: Queue): void {
+    const { db, entry } = queue;
+    if (entry === MISSING) return;
+    const { largeValues, reclaimer, records } = this.engine;
+    const scratch = this.queues.sealer.fieldScratch;
+    scratch.length = 0;
+    writePacked(scratch, queue);
+    const packed = new Slice(scratch.bytes, 0, scratch.length);
+    largeValues.detach(entry);
+    records.write(db.resize(entry, packed.length), 0, packed);
+    this.totalsOf(db).tally(packed, 1);
+    queue.isReplacedByPacked = true;
+    reclaimer.disposeSmall(queue);
+  }
+}
+
+/** Only checkpoints contain this effect. */
+export const PACKED: Effect = {
+  code: 275,
+  keepsData: true,
+  replay(db, key, input) {
+    const lifetime = input.time();
+    const packed = input.slice();
+    const entry = db.create(key, MISSING, db.engine.kinds[QUEUE_KIND_ID], packed.length, lifetime);
+    db.records.write(entry, 0, packed);
+    queuesOf(db.engine).packer.tally(db, entry, 1);
+    db.endChange(entry);
+  },
+};
+
+export function savePacked(packed: Slice, image: KeyImage): void {
+  image.record(PACKED).time(image.lifetime).slice(packed);
+}
