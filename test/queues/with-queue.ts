@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { readPacked } from '../../src/values/queue/packed.ts';
+import { saveQueue } from '../../src/values/queue/queue-effects.ts';
 import { queuesOf } from '../../src/values/queue/registry.ts';
 
 /** Looks at a queue in either form. A packed queue stays packed, so that looking changes nothing about the run. */
 export function withQueue(db, entry, look) {
   if (db.large(entry) !== undefined) return look(db.large(entry));
-  const queue = readPacked(db.engine, db.inline(entry));
+  const queue = readPacked(db.engine, db.inline(entry), saveQueue);
   const result = look(queue);
   db.engine.reclaimer.disposeSmall(queue);
   return result;

@@ -1,5 +1,5 @@
 import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
-import { type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
+import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
 import { NEVER } from '../../engine/keyspace/lifetimes.ts';
 import { sendIfRemote } from '../../engine/keyspace/shard.ts';
 import { Slice } from '../../memory/slice.ts';
@@ -14,8 +14,9 @@ import { setLink } from './link-effects.ts';
 import { WITHDRAWN } from './links.ts';
 import { type Message, sizeOfMessage, writeMessage } from './message.ts';
 import { ID_LIMIT, isDoomed, isHeld, isWaiting, Order, type Row, State } from './message-page.ts';
-import { type Queue, queueIn } from './queue.ts';
-import { appendMessage, createQueue, removeMessage, setDropped, setState } from './queue-effects.ts';
+import { type Configuration, packedSummary } from './packed.ts';
+import { type Queue, queueIn, unpackedOf } from './queue.ts';
+import { appendMessage, appendPacked, createQueue, removeMessage, setDropped, setState } from './queue-effects.ts';
 import { queueRulesOf } from './queue-rules.ts';
 import {
   DEATH_REASONS,
@@ -26,7 +27,7 @@ import {
   queuesOf,
   type Router,
 } from './registry.ts';
-import { backOffMs, dropsHead, lowerOf } from './settings.ts';
+import { backOffMs, dropsHead, lowerOf, NO_LIMITS, NO_SETTINGS } from './settings.ts';
 
 // How messages enter a queue, return to it, and leave it as dead letters for another queue. Each step leaves both
 // queues consistent before the next step begins, because a dead letter may lead back to the first queue. Nothing in
@@ -69,6 +70,8 @@ const MAX_SHEDDING_QUEUES = 16;
 /** A dead letter that cannot be read, routed or stored stays in flight in its queue, and is tried again after this long. */
 const RETRY_DEAD_LETTER_MS = 60_000;
 
+const PLAIN: Configuration = { settings: NO_SETTINGS, limits: NO_LIMITS };
+
 /** If a large message grows the scratch buffer beyond this size, the buffer is dropped afterwards. */
 const KEPT_SCRATCH_BYTES = 1024 * 1024;
 
@@ -92,45 +95,73 @@ export function isFull(queue: Queue, bodyBytes: number, atMs = 0, count = 1): bo
  * message at once. The caller must already have called the engine's `admit`.
  */
 export function push(queue: Queue, message: Message, options: PushOptions): number {
-  const {
-    priority = queue.settings.defaultPriority ?? 0,
-    atMs = 0,
-    ttlMs = NEVER,
-    name,
-    keptUntilMs = NEVER,
-    link,
-  } = options;
-  const { nowMs } = queue.engine;
-  const isDelayed = atMs > nowMs;
-  const readyMs = isDelayed ? atMs : nowMs;
-  const row: Row = {
-    id: queue.lastId + 1,
-    bodyBytes: message.body.length,
-    priority,
-    state: isDelayed ? State.delayed : State.ready,
-    deliveries: 0,
-    dueMs: isDelayed ? atMs : NEVER,
-    expiresMs: readyMs + ttlMs,
-    readyMs: isDelayed || queue.limits.messageTtlMs !== Infinity ? readyMs : 0,
-  };
+  const { name, keptUntilMs = NEVER, link } = options;
+  const { engine } = queue;
+  const row = newRow(queue, queue.lastId + 1, message, options, engine.nowMs);
   // A consumer that does not acknowledge would end a linked message within its push. Its result could then cause the
   // next push, and so on without end, all in one commit.
-  const mustWait = isDelayed || (link !== undefined && queue.consumers?.all.some((each) => !each.acknowledges));
+  const mustWait =
+    row.state === State.delayed || (link !== undefined && queue.consumers?.all.some((each) => !each.acknowledges));
   const consumer = mustWait ? undefined : queue.consumers?.takerAtOnce();
   if (consumer !== undefined) {
     row.state = State.held;
     row.deliveries = 1;
   }
-  const scratch = queue.log.sealer.fieldScratch;
-  scratch.length = 0;
-  writeMessage(scratch, message);
-  appendMessage(queue, row, new Slice(scratch.bytes, 0, scratch.length));
-  scratch.consume(scratch.length, KEPT_SCRATCH_BYTES);
+  appendMessage(queue, row, contentOf(engine, message));
+  releaseContent(engine);
   if (name !== undefined) nameMessage(queue, { name, id: row.id, keptUntilMs });
   if (link !== undefined) setLink(queue, row.id, link);
   if (consumer !== undefined) queue.consumers?.giveTo(consumer, row, message);
-  else if (queue.isOverLimit && mayShed(queue)) endDue(queue, nowMs, MAX_SHED_ITEMS);
+  else if (queue.isOverLimit && mayShed(queue)) endDue(queue, engine.nowMs, MAX_SHED_ITEMS);
   return row.id;
+}
+
+/**
+ * Like `push`, for a message without a name or a link, and a key whose rules limit neither length nor size. This adds to
+ * a packed queue in place, which spares a push to each of very many queues from making their objects. If the queue does
+ * not allow that, nothing is changed and the result is `undefined`. Otherwise the entry may have moved.
+ */
+export function pushPacked(db: Keyspace, entry: Entry, message: Message, options: PushOptions): number | undefined {
+  if (unpackedOf(db, entry) !== undefined) return undefined;
+  const { engine } = db;
+  const row = newRow(PLAIN, packedSummary(db.inline(entry)).lastId + 1, message, options, engine.nowMs);
+  const isPushed = row.id < ID_LIMIT && appendPacked(db, entry, row, contentOf(engine, message));
+  releaseContent(engine);
+  return isPushed ? row.id : undefined;
+}
+
+function newRow(
+  { limits, settings }: Configuration,
+  id: number,
+  { body }: Message,
+  { priority = settings.defaultPriority ?? 0, atMs = 0, ttlMs = NEVER }: PushOptions,
+  nowMs: number,
+): Row {
+  const isDelayed = atMs > nowMs;
+  const readyMs = isDelayed ? atMs : nowMs;
+  return {
+    id,
+    bodyBytes: body.length,
+    priority,
+    state: isDelayed ? State.delayed : State.ready,
+    deliveries: 0,
+    dueMs: isDelayed ? atMs : NEVER,
+    expiresMs: readyMs + ttlMs,
+    readyMs: isDelayed || limits.messageTtlMs !== Infinity ? readyMs : 0,
+  };
+}
+
+/** The message as it is stored, in a shared buffer. The bytes are valid until `releaseContent`. */
+function contentOf(engine: EngineCore, message: Message): Slice {
+  const scratch = queuesOf(engine).sealer.fieldScratch;
+  scratch.length = 0;
+  writeMessage(scratch, message);
+  return new Slice(scratch.bytes, 0, scratch.length);
+}
+
+function releaseContent(engine: EngineCore): void {
+  const scratch = queuesOf(engine).sealer.fieldScratch;
+  scratch.consume(scratch.length, KEPT_SCRATCH_BYTES);
 }
 
 /**

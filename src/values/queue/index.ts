@@ -2,7 +2,7 @@ import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
 import { EVERY_KEY } from '../../engine/keyspace/key-events.ts';
 import type { Module } from '../../engine/module.ts';
 import { forgetConsumers } from './lost-consumers.ts';
-import { PACKED, Packer } from './packer.ts';
+import { Packer } from './packer.ts';
 import { type Queue, unpackedOf } from './queue.ts';
 import { queueEffects } from './queue-effects.ts';
 import { queueKind } from './queue-kind.ts';
@@ -17,7 +17,7 @@ export function queueModule(engine: EngineCore, queues: QueueRegistry): Module {
   const packer = new Packer(engine, queues);
   queues.packer = packer;
   return {
-    valueType: { kind: queueKind, effects: [...queueEffects, PACKED], state: queues },
+    valueType: { kind: queueKind, effects: queueEffects, state: queues },
     commands: [{ name: 'queue', kind: queueKind, commands: [...writeCommands, ...readCommands, ...waitCommands()] }],
     receivers: { ...queueReceivers(engine.databases[0]), ...sendBackReceivers(engine.databases[0]) },
     load() {

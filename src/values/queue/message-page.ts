@@ -304,6 +304,6 @@ export const deliveriesOf = (row: Row): number => (isDoomed(row) ? 0 : row.deliv
 export const isHeld = (row: Row): boolean => row.state === State.held && row.dueMs === Infinity;
 
 /** A message in flight does not expire. */
-const ownTimeOf = (row: Row): number => (isWaiting(row) ? Math.min(row.dueMs, row.expiresMs) : row.dueMs);
+export const ownTimeOf = (row: Row): number => (isWaiting(row) ? Math.min(row.dueMs, row.expiresMs) : row.dueMs);
 
 const readyTimeOf = (row: Row): number => (isWaiting(row) ? row.readyMs : Infinity);

@@ -1,17 +1,24 @@
 import type { Contents } from '../../engine/keyspace/contents.ts';
 import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
 import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
-import type { Effect, KeyImage } from '../../engine/keyspace/kind.ts';
+import { ByteWriter } from '../../memory/byte-writer.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
-import { Slice } from '../../memory/slice.ts';
-import { fitsPacked, hasHeld, MAX_PACKED_MESSAGES, packedSummary, readPacked, writePacked } from './packed.ts';
+import type { Lifetime } from '../../memory/lifetime.ts';
+import type { Slice } from '../../memory/slice.ts';
+import { State } from './message-page.ts';
+import { fitsPacked, hasIdleMs, MAX_PACKED_MESSAGES, packedSummary, readPacked, writePacked } from './packed.ts';
 import type { Queue } from './queue.ts';
-import { QUEUE_KIND_ID, type QueueRegistry, queuesOf } from './registry.ts';
+import { saveQueue } from './queue-effects.ts';
+import { QUEUE_KIND_ID, type QueueRegistry } from './registry.ts';
 
 const SMALL_QUEUE_BYTES = HEAP_BYTES.queue + HEAP_BYTES.queuePage + HEAP_BYTES.log + HEAP_BYTES.chunk;
 
 /** The share of `maxmemory` that recently used queues may take by staying unpacked. */
 const RECENT_SHARE = 1 / 32;
+
+/** Whether a connection holds a message of the queue, or a dead letter is waiting to leave. */
+const hasHeld = ({ roster }: Queue): boolean =>
+  roster.waitingCount < roster.count && roster.inFlight().some(({ state }) => state === State.held);
 
 /** The totals of one database's packed queues, which no list holds. */
 export class PackedTotals {
@@ -32,23 +39,26 @@ export class PackedTotals {
   }
 
   tally(packed: Slice, sign: 1 | -1): void {
-    const { count, delayedCount, isIdleTimed, readyCount } = packedSummary(packed);
+    const summary = packedSummary(packed);
+    const { count, delayedCount, readyCount } = summary;
     this.queueCount += sign;
     this.count += sign * count;
     this.readyCount += sign * readyCount;
     this.delayedCount += sign * delayedCount;
     this.byReadyCount[readyCount] += sign;
     if (count === 0) this.emptyCount += sign;
-    if (isIdleTimed) this.idleTimedCount += sign;
+    if (hasIdleMs(summary)) this.idleTimedCount += sign;
   }
 }
 
 /**
- * Moves queues between their two forms. All queue logic works on a `Queue`, so a packed queue is unpacked when it is
- * used. A small queue is packed again once enough other queues have been used after it. Neither move is a change to the
+ * Moves queues between their two forms. Queue logic works on a `Queue`, so a packed queue is unpacked for any use but a
+ * plain push. A small queue is packed again once enough other queues have been used after it. Neither move is a change to the
  * key, so the journal has no record of them, and each node of a cluster decides for itself.
  */
 export class Packer {
+  /** For building one packed queue. */
+  readonly scratch = new ByteWriter();
   /** The queues that have been used since they were last considered for packing, in the order of that first use. */
   private readonly recent = new Set<Queue>();
   /** Kept by `Contents`, so that the totals follow a flush or a swap. */
@@ -74,10 +84,24 @@ export class Packer {
     this.totalsOf(db).tally(db.inline(entry), sign);
   }
 
+  /** Begins the change that creates a packed queue under a missing key. */
+  create(db: Keyspace, key: Slice, packed: Slice, lifetime: Lifetime): Entry {
+    const entry = db.create(key, MISSING, this.engine.kinds[QUEUE_KIND_ID], packed.length, lifetime);
+    db.records.write(entry, 0, packed);
+    this.totalsOf(db).tally(packed, 1);
+    return entry;
+  }
+
+  /** Replaces the bytes of a packed queue, and returns the entry, which may have moved. */
+  rewrite(db: Keyspace, entry: Entry, packed: Slice): Entry {
+    this.tally(db, entry, -1);
+    return this.store(db, entry, packed);
+  }
+
   /** The record keeps its length and so does not move, which makes this safe in the middle of any work on the key. */
   unpack(db: Keyspace, entry: Entry): Queue {
     const { largeValues } = this.engine;
-    const queue = readPacked(this.engine, db.inline(entry));
+    const queue = readPacked(this.engine, db.inline(entry), saveQueue);
     this.tally(db, entry, -1);
     queue.placed(db, db.nameOf(entry));
     largeValues.attach(entry, queue);
@@ -137,36 +161,21 @@ export class Packer {
     return queue.db !== this.engine.hidden && hasHeld(queue);
   }
 
+  private store(db: Keyspace, entry: Entry, packed: Slice): Entry {
+    const resized = db.resize(entry, packed.length);
+    db.records.write(resized, 0, packed);
+    this.totalsOf(db).tally(packed, 1);
+    return resized;
+  }
+
   private pack(queue: Queue): void {
     const { db, entry } = queue;
     if (entry === MISSING) return;
-    const { largeValues, reclaimer, records } = this.engine;
-    const scratch = this.queues.sealer.fieldScratch;
-    scratch.length = 0;
-    writePacked(scratch, queue);
-    const packed = new Slice(scratch.bytes, 0, scratch.length);
+    const { largeValues, reclaimer } = this.engine;
+    const packed = writePacked(this.scratch, queue);
     largeValues.detach(entry);
-    records.write(db.resize(entry, packed.length), 0, packed);
-    this.totalsOf(db).tally(packed, 1);
+    this.store(db, entry, packed);
     queue.isReplacedByPacked = true;
     reclaimer.disposeSmall(queue);
   }
-}
-
-/** Only checkpoints contain this effect. */
-export const PACKED: Effect = {
-  code: 275,
-  keepsData: true,
-  replay(db, key, input) {
-    const lifetime = input.time();
-    const packed = input.slice();
-    const entry = db.create(key, MISSING, db.engine.kinds[QUEUE_KIND_ID], packed.length, lifetime);
-    db.records.write(entry, 0, packed);
-    queuesOf(db.engine).packer.tally(db, entry, 1);
-    db.endChange(entry);
-  },
-};
-
-export function savePacked(packed: Slice, image: KeyImage): void {
-  image.record(PACKED).time(image.lifetime).slice(packed);
 }

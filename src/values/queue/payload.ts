@@ -10,12 +10,12 @@ import { isTime, isTimeOrNever, readNumber, readTime, readTimeOrNever } from '..
 import { RecentNames } from '../../storage/rdb/recent-names.ts';
 import { visitEntries } from '../entries/bodies.ts';
 import { MAX_ERROR_BYTES, MAX_UNIQUE_NAME_BYTES } from './arguments.ts';
+import { readRow, writeOrigins, writeRow } from './encodings.ts';
 import { decodeTable } from './field-table.ts';
 import type { Claim } from './labels.ts';
 import { readMessage } from './message.ts';
 import { ID_LIMIT, isDoomed, MAX_DELIVERIES, type Row, State } from './message-page.ts';
 import { MAX_ORIGINS, type Queue } from './queue.ts';
-import { readRow, writeOrigins, writeRow } from './queue-effects.ts';
 import { DEATH_REASONS } from './registry.ts';
 import { type Limits, NO_LIMITS, NO_SETTINGS, type QueueSettings } from './settings.ts';
 

@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { beforeFirstWork } from '../../engine/keyspace/governance.ts';
-import { type Entry, type Keyspace, MISSING } from '../../engine/keyspace/keyspace.ts';
+import type { Entry, Keyspace } from '../../engine/keyspace/keyspace.ts';
 import type { Effect, KeyImage } from '../../engine/keyspace/kind.ts';
 import { NEVER } from '../../engine/keyspace/lifetimes.ts';
-import type { ByteReader } from '../../memory/byte-reader.ts';
-import type { ByteWriter } from '../../memory/byte-writer.ts';
 import { type Lifetime, UNSET } from '../../memory/lifetime.ts';
 import { Slice } from '../../memory/slice.ts';
 import { inTurn, type Steps } from '../../memory/steps.ts';
 import { Chunk } from '../entries/chunk.ts';
+import { readLimits, readOrigins, readRow, writeLimits, writeOrigins, writeRow } from './encodings.ts';
 import { labelEffects, saveLabels } from './label-effects.ts';
 import { linkEffects, saveLinks } from './link-effects.ts';
 import { WITHDRAWN } from './links.ts';
 import { MAX_ROWS, type Row, State } from './message-page.ts';
-import { Queue, storedQueue } from './queue.ts';
+import { canAppend, packedSummary, writeAppended, writeEmpty } from './packed.ts';
+import { type Queue, queueOf, storedQueue, unpackedOf } from './queue.ts';
 import { type Fate, QUEUE_KIND_ID, queuesOf } from './registry.ts';
 import { type Limits, NO_LIMITS, NO_SETTINGS, type QueueSettings } from './settings.ts';
 
@@ -25,23 +25,28 @@ const CREATE: Effect = {
   replay(db, key, input) {
     const lifetime = input.time();
     const nonce = input.varint();
-    createQueue(db, key, lifetime, nonce).lastId = input.varint();
+    createPacked(db, key, lifetime, nonce, input.varint());
   },
 };
 
-/** The key must be missing. */
-export function createQueue(
+/** Creates an empty queue in packed form. The key must be missing. */
+export function createPacked(
   db: Keyspace,
   key: Slice,
   lifetime: Lifetime = UNSET,
   nonce = db.engine.host.random.below(2 ** 31),
-): Queue {
-  const queue = new Queue(db.engine, nonce, saveQueue);
-  const entry = db.enlarge(db.create(key, MISSING, db.engine.kinds[QUEUE_KIND_ID], 0, lifetime), queue);
-  queue.placed(db, key);
-  db.record(CREATE, entry)?.time(lifetime).varint(nonce).varint(0);
+  lastId = 0,
+): Entry {
+  const { packer } = queuesOf(db.engine);
+  const entry = packer.create(db, key, writeEmpty(packer.scratch, nonce, lastId), lifetime);
+  db.record(CREATE, entry)?.time(lifetime).varint(nonce).varint(lastId);
   db.endChange(entry);
-  return queue;
+  return entry;
+}
+
+/** The key must be missing. */
+export function createQueue(db: Keyspace, key: Slice, lifetime?: Lifetime, nonce?: number): Queue {
+  return queueOf(db, createPacked(db, key, lifetime, nonce));
 }
 
 const SETTINGS: Effect = {
@@ -76,20 +81,14 @@ export function setLimits(queue: Queue, limits: Limits): void {
   db.reindex(entry);
 }
 
-export function readLimits(input: ByteReader): Limits {
-  return { messageTtlMs: input.time(), ttlSinceMs: input.time(), maxLength: input.double(), maxBytes: input.double() };
-}
-
-export function writeLimits(out: ByteWriter, { messageTtlMs, ttlSinceMs, maxLength, maxBytes }: Limits): void {
-  out.time(messageTtlMs).time(ttlSinceMs).double(maxLength).double(maxBytes);
-}
-
 const APPEND: Effect = {
   code: 259,
   keepsData: true,
   replay(db, key, input) {
-    const queue = storedQueue(db, key);
-    appendMessage(queue, readRow(input, queue.lastId), input.slice());
+    const entry = db.existing(key, db.engine.kinds[QUEUE_KIND_ID]);
+    const row = readRow(input, (unpackedOf(db, entry) ?? packedSummary(db.inline(entry))).lastId);
+    const content = input.slice();
+    if (!appendPacked(db, entry, row, content)) appendMessage(queueOf(db, entry), row, content);
   },
 };
 
@@ -104,6 +103,23 @@ export function appendMessage(queue: Queue, row: Row, content: Slice): void {
   queue.log.append({ ms: 0, seq: row.id, ordinal: row.id }, content);
   queue.roster.append(row);
   endChange(queue, entry, row);
+}
+
+/**
+ * Does what `appendMessage` does, without unpacking the queue, and returns whether that was possible. If so, the entry
+ * may have moved.
+ */
+export function appendPacked(db: Keyspace, entry: Entry, row: Row, content: Slice): boolean {
+  if (unpackedOf(db, entry) !== undefined) return false;
+  const summary = packedSummary(db.inline(entry));
+  if (!canAppend(db.engine, summary, row, content)) return false;
+  const { packer } = queuesOf(db.engine);
+  if (summary.count === 0) beforeFirstWork(db, entry);
+  const out = db.record(APPEND, entry);
+  if (out !== undefined) writeRow(out, row, summary.lastId).slice(content);
+  db.beginChange(entry);
+  db.endChange(packer.rewrite(db, entry, writeAppended(packer.scratch, db.inline(entry), row, content)));
+  return true;
 }
 
 const STATE: Effect = {
@@ -203,54 +219,25 @@ export function setOrigins(queue: Queue, origins: readonly string[]): void {
   db.endChange(entry);
 }
 
-export const readOrigins = (input: ByteReader): string[] => input.list(() => input.slice().view().toString('hex'));
-
-export function writeOrigins(out: ByteWriter, origins: readonly string[]): void {
-  out.varint(origins.length);
-  for (const origin of origins) out.slice(Slice.of(Buffer.from(origin, 'hex')));
-}
-
 function endChange(queue: Queue, entry: Entry, row: Row): void {
   queue.db.endChange(entry);
   if (row.state === State.ready) queue.consumers?.wake();
 }
 
-// A stored row begins with one byte: its state, plus a flag for each optional field that is present.
-const [GAP, PRIORITY, DELIVERIES, DUE, EXPIRES, READY] = [4, 8, 16, 32, 64, 128];
+// Only checkpoints contain `PACKED`, `ROWS` and `CHUNK`.
 
-export function writeRow(out: ByteWriter, row: Row, idBefore: number): ByteWriter {
-  const flags =
-    (row.id === idBefore + 1 ? 0 : GAP) |
-    (row.priority === 0 ? 0 : PRIORITY) |
-    (row.deliveries === 0 ? 0 : DELIVERIES) |
-    (row.dueMs === Infinity ? 0 : DUE) |
-    (row.expiresMs === Infinity ? 0 : EXPIRES) |
-    (row.readyMs === 0 ? 0 : READY);
-  out.byte(flags | row.state);
-  if (flags & GAP) out.varint(row.id - idBefore);
-  out.varint(row.bodyBytes);
-  if (flags & PRIORITY) out.byte(row.priority);
-  if (flags & DELIVERIES) out.varint(row.deliveries);
-  if (flags & DUE) out.time(row.dueMs);
-  if (flags & EXPIRES) out.time(row.expiresMs);
-  return flags & READY ? out.time(row.readyMs) : out;
+const PACKED: Effect = {
+  code: 275,
+  keepsData: true,
+  replay(db, key, input) {
+    const lifetime = input.time();
+    db.endChange(queuesOf(db.engine).packer.create(db, key, input.slice(), lifetime));
+  },
+};
+
+export function savePacked(packed: Slice, image: KeyImage): void {
+  image.record(PACKED).time(image.lifetime).slice(packed);
 }
-
-export function readRow(input: ByteReader, idBefore: number): Row {
-  const flags = input.byte();
-  return {
-    id: idBefore + (flags & GAP ? input.varint() : 1),
-    bodyBytes: input.varint(),
-    priority: flags & PRIORITY ? input.byte() : 0,
-    state: (flags & 3) as State,
-    deliveries: flags & DELIVERIES ? input.varint() : 0,
-    dueMs: flags & DUE ? input.time() : Infinity,
-    expiresMs: flags & EXPIRES ? input.time() : Infinity,
-    readyMs: flags & READY ? input.time() : 0,
-  };
-}
-
-// Only checkpoints contain `ROWS` and `CHUNK`.
 
 const ROWS: Effect = {
   code: 263,
@@ -303,6 +290,7 @@ export const queueEffects: readonly Effect[] = [
   DROPPED,
   LAST_ID,
   ORIGINS,
+  PACKED,
   ...labelEffects,
   ...linkEffects,
 ];

@@ -7,14 +7,21 @@ import { CommandError } from '../../requests/errors.ts';
 import { loadMessages } from './bodies.ts';
 import { DROPPED_MESSAGES, MESSAGE_COUNTERS } from './counters.ts';
 import { type Delivery, deliver, markUsed, toDelivery } from './deliveries.ts';
-import { endDue, isFull, type PushOptions, push, removeCancelled } from './flow.ts';
+import { endDue, isFull, type PushOptions, push, pushPacked, removeCancelled } from './flow.ts';
 import { configurationOf, countsOf } from './glance.ts';
 import type { Message } from './message.ts';
 import { isWaiting, type Row } from './message-page.ts';
-import { packedDeadlineMs } from './packed.ts';
-import { savePacked } from './packer.ts';
-import { type Queue, queueOf, unpackedOf } from './queue.ts';
-import { createQueue, removeMessage, removeWaiting, setLimits, setSettings } from './queue-effects.ts';
+import { packedSummary } from './packed.ts';
+import { type Queue, queueIn, queueOf, unpackedOf } from './queue.ts';
+import {
+  createPacked,
+  createQueue,
+  removeMessage,
+  removeWaiting,
+  savePacked,
+  setLimits,
+  setSettings,
+} from './queue-effects.ts';
 import { queueRulesOf } from './queue-rules.ts';
 import { QUEUE_KIND_ID, queuesOf } from './registry.ts';
 import { type QueueSettings, revisedLimits } from './settings.ts';
@@ -33,7 +40,9 @@ export const queueKind: Kind = {
   elements: {
     // Every change to a queue ends here, so `queueOf` also tells the packer of queues that change without a lookup.
     nextDeadline: (db, entry) =>
-      unpackedOf(db, entry) === undefined ? packedDeadlineMs(db.inline(entry)) : queueOf(db, entry).nextDeadlineMs,
+      unpackedOf(db, entry) === undefined
+        ? packedSummary(db.inline(entry)).nextDeadlineMs
+        : queueOf(db, entry).nextDeadlineMs,
     endDue: (db, entry, untilMs, limit) => endDue(queueOf(db, entry), untilMs, limit),
   },
   work: {
@@ -66,9 +75,12 @@ function follow(db: Keyspace, entry: Entry, rules: Rules): void {
  * another kind.
  */
 export function findQueue(db: Keyspace, key: Slice): Queue | undefined {
+  return queueIn(db, findEntry(db, key));
+}
+
+function findEntry(db: Keyspace, key: Slice): Entry {
   if (db.hasDue) db.engine.sweeper.settleKey(db, key);
-  const entry = db.find(key, queueKind);
-  return entry === MISSING ? undefined : queueOf(db, entry);
+  return db.find(key, queueKind);
 }
 
 /**
@@ -100,14 +112,23 @@ export interface PushRequest extends PushOptions {
  * caller checks that this node is the owner, and that memory and the disk have room.
  */
 export function pushTo(db: Keyspace, key: Slice, message: Message, request: PushRequest): number {
-  const found = findQueue(db, key);
+  let entry = findEntry(db, key);
+  const { maxBytes, maxLength, overflow } = queueRulesOf(db.rulesFor(key));
+  if ((request.name ?? request.link) === undefined && Math.min(maxBytes, maxLength) === Infinity) {
+    if (entry === MISSING) {
+      db.admit(key, queueKind);
+      entry = createPacked(db, key);
+    }
+    const id = pushPacked(db, entry, message, request);
+    if (id !== undefined) return id;
+  }
+  const found = queueIn(db, entry);
   const claim = request.name && found?.labels?.claimOn(request.name);
   if (claim !== undefined && !request.replaces) {
     db.engine.stats.of(MESSAGE_COUNTERS).duplicate++;
     return claim.id;
   }
   const replaced = claim && waitingRow(found, claim.id);
-  const { maxBytes, overflow } = queueRulesOf(db.rulesFor(key));
   const addedBytes = message.body.length - (replaced?.bodyBytes ?? 0);
   const addedCount = replaced === undefined ? 1 : 0;
   if (

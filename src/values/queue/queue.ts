@@ -19,6 +19,8 @@ import { NO_LIMITS, NO_SETTINGS } from './settings.ts';
 /** How many restored or merged payloads a queue remembers. */
 export const MAX_ORIGINS = 64;
 
+export type SaveQueue = (queue: Queue, image: KeyImage) => Steps;
+
 const NO_ORIGINS: readonly string[] = [];
 
 /**
@@ -59,7 +61,7 @@ export class Queue implements LargeValue {
     readonly engine: EngineCore,
     /** A random number that tells this queue's receipts from those of an earlier queue with the same name. */
     readonly nonce: number,
-    private readonly saveQueue: (queue: Queue, image: KeyImage) => Steps,
+    private readonly saveQueue: SaveQueue,
   ) {
     this.log = new EntryLog(queuesOf(engine).sealer);
     this.roster = new Roster(engine);
@@ -141,7 +143,7 @@ export class Queue implements LargeValue {
     return Math.min(expiresMs, Math.max(readyMs, this.limits.ttlSinceMs) + this.limits.messageTtlMs);
   }
 
-  /** Called when the queue becomes this key's value, by being created, unpacked, renamed or copied. */
+  /** Called when the queue becomes this key's value, by being unpacked, renamed or copied. */
   placed(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;

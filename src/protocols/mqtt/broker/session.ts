@@ -3,10 +3,10 @@ import { NEVER } from '../../../engine/keyspace/lifetimes.ts';
 import { Slice } from '../../../memory/slice.ts';
 import { setHidden } from '../../../values/hidden/hidden-state.ts';
 import { DROPPED_MESSAGES } from '../../../values/queue/counters.ts';
-import { push } from '../../../values/queue/flow.ts';
+import { push, pushPacked } from '../../../values/queue/flow.ts';
 import { contentBytesOf } from '../../../values/queue/glance.ts';
-import { type Queue, queueIn } from '../../../values/queue/queue.ts';
-import { declareQueue } from '../../../values/queue/queue-kind.ts';
+import { type Queue, queueIn, queueOf } from '../../../values/queue/queue.ts';
+import { createPacked } from '../../../values/queue/queue-effects.ts';
 import { stringOf } from '../../../values/string/string.ts';
 import type { SubscriptionOptions } from './audience.ts';
 import type { Broker } from './broker.ts';
@@ -148,12 +148,19 @@ export class Session {
       this.outflow?.offer(copy);
       return;
     }
-    let { queue } = this;
-    if (queue === undefined) {
-      queue = declareQueue(this.broker.engine.hidden, this.queueKey);
+    const { engine, packer } = this.broker;
+    const { hidden } = engine;
+    if (!this.hasQueue) {
+      createPacked(hidden, this.queueKey);
       this.hasQueue = true;
       this.outflow?.consume();
     }
-    push(queue, this.broker.packer.toMessage(copy), { ttlMs: copy.lifetimeMs });
+    const [message, options] = [packer.toMessage(copy), { ttlMs: copy.lifetimeMs }];
+    if (this.consumedQueue !== undefined) {
+      push(this.consumedQueue, message, options);
+      return;
+    }
+    const entry = hidden.existing(this.queueKey);
+    if (pushPacked(hidden, entry, message, options) === undefined) push(queueOf(hidden, entry), message, options);
   }
 }
