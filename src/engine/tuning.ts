@@ -12,7 +12,7 @@ export interface Tuning {
   /** A collection with more elements or more bytes is no longer packed into its key's record. */
   readonly packedCount: number;
   readonly packedBytes: number;
-  /** This many of the most recently used queues are not packed, so that a busy queue is not unpacked for each command. */
+  /** At least this many recently used queues stay unpacked, so that a busy queue is not unpacked for each command. */
   readonly unpackedQueues: number;
   /** A segment file is closed at this size. Disk space is freed a whole segment at a time. */
   readonly segmentBytes: number;

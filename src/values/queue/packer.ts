@@ -10,6 +10,7 @@ import { fitsPacked, hasIdleMs, MAX_PACKED_MESSAGES, packedSummary, readPacked, 
 import type { Queue } from './queue.ts';
 import { saveQueue } from './queue-effects.ts';
 import { QUEUE_KIND_ID, type QueueRegistry } from './registry.ts';
+import { WorkingSet } from './working-set.ts';
 
 const SMALL_QUEUE_BYTES = HEAP_BYTES.queue + HEAP_BYTES.queuePage + HEAP_BYTES.log + HEAP_BYTES.chunk;
 
@@ -63,12 +64,15 @@ export class Packer {
   private readonly recent = new Set<Queue>();
   /** Kept by `Contents`, so that the totals follow a flush or a swap. */
   private readonly totals = new WeakMap<Contents, PackedTotals>();
+  private readonly workingSet: WorkingSet;
   private isScheduled = false;
 
   constructor(
     private readonly engine: EngineCore,
     private readonly queues: QueueRegistry,
-  ) {}
+  ) {
+    this.workingSet = new WorkingSet(engine.tuning.unpackedQueues);
+  }
 
   totalsOf({ contents }: Keyspace): PackedTotals {
     let totals = this.totals.get(contents);
@@ -103,9 +107,10 @@ export class Packer {
     const { largeValues } = this.engine;
     const queue = readPacked(this.engine, db.inline(entry), saveQueue);
     this.tally(db, entry, -1);
-    queue.placed(db, db.nameOf(entry));
+    queue.setKey(db, db.nameOf(entry));
     largeValues.attach(entry, queue);
     largeValues.recount(entry);
+    this.workingSet.noteUnpacked(queue.nonce);
     return queue;
   }
 
@@ -123,7 +128,7 @@ export class Packer {
 
   /**
    * Packing waits for the end of the turn, when no work has an entry or a `Queue` in hand. It is not cut into slices,
-   * which could fall behind the clients: a turn packs no more queues than it has used.
+   * which could fall behind the clients: a turn packs about as many queues as it has unpacked.
    */
   consider(): void {
     if (this.isScheduled || this.recent.size <= this.recentLimit) return;
@@ -132,11 +137,11 @@ export class Packer {
   }
 
   private get recentLimit(): number {
-    const { isLoadingImage, memory, tuning } = this.engine;
+    const { isLoadingImage, memory } = this.engine;
     // A checkpoint brings an unpacked queue in pieces, between those of other keys.
     if (isLoadingImage) return Infinity;
     if (!memory.isWithinLimit) return 0;
-    return memory.within(tuning.unpackedQueues * SMALL_QUEUE_BYTES, RECENT_SHARE) / SMALL_QUEUE_BYTES;
+    return memory.within(this.workingSet.size * SMALL_QUEUE_BYTES, RECENT_SHARE) / SMALL_QUEUE_BYTES;
   }
 
   private packOldest(): void {
@@ -175,6 +180,7 @@ export class Packer {
     const packed = writePacked(this.scratch, queue);
     largeValues.detach(entry);
     this.store(db, entry, packed);
+    this.workingSet.notePacked(queue.nonce);
     queue.isReplacedByPacked = true;
     reclaimer.disposeSmall(queue);
   }

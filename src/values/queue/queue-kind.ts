@@ -35,7 +35,7 @@ export const queueKind: Kind = {
   arrived(db, entry) {
     const queue = unpackedOf(db, entry);
     if (queue === undefined) queuesOf(db.engine).packer.tally(db, entry, 1);
-    else queue.placed(db, db.nameOf(entry));
+    else queue.setKey(db, db.nameOf(entry));
   },
   elements: {
     // Every change to a queue ends here, so `queueOf` also tells the packer of queues that change without a lookup.

@@ -144,7 +144,7 @@ export class Queue implements LargeValue {
   }
 
   /** Called when the queue becomes this key's value, by being unpacked, renamed or copied. */
-  placed(db: Keyspace, key: Slice): void {
+  setKey(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;
     this.key = key.unpooledClone();
