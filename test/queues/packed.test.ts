@@ -102,3 +102,12 @@ test('queues that are used in turn come to stay unpacked, until others are used'
   for (let index = 0; index < 10; index++) await use(`once${index}`);
   expect(await unpackedKeys(world)).toEqual(['once8', 'once9']);
 });
+
+test('a script that would unpack more queues than the heap holds is refused', async () => {
+  const world = await World.start({ tuning: { heapBudgetBytes: 50_000 } });
+  const each = (command) => world.call('EVAL', `for i = 1, 1100 do redis.call(${command}) end return 1`, '0');
+  expect(await each("'QPUSH', 'q' .. i, 'm'")).toBe(1);
+  expect(String(await each("'QINFO', 'q' .. i"))).toContain('OOM');
+  expect(await unpackedKeys(world)).toEqual([]);
+  expect(await bodies(world, 'q1100')).toEqual(['m']);
+});

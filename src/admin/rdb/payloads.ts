@@ -11,7 +11,7 @@ import { openPayload, sealPayload } from '../../storage/rdb/payload.ts';
 import type { RdbReader } from '../../storage/rdb/rdb-reader.ts';
 import { RdbWriter } from '../../storage/rdb/rdb-writer.ts';
 import { writeQueue } from '../../values/queue/payload.ts';
-import { queueOf } from '../../values/queue/queue.ts';
+import { admittedQueueIn, type Queue } from '../../values/queue/queue.ts';
 import { queueKind } from '../../values/queue/queue-kind.ts';
 import { hasKeptContents } from '../../values/stream/stream-effects.ts';
 import { isValueType } from './parts.ts';
@@ -51,7 +51,7 @@ function writeEncoded(out: RdbWriter, db: Keyspace, entry: Entry, grew: () => vo
   const kind = db.kindOf(entry);
   const type = kind.name;
   if (!isValueType(type)) {
-    if (kind === queueKind) writeQueue(out.byte(Encoding.queue).buffer, queueOf(db, entry), grew);
+    if (kind === queueKind) writeQueue(out.byte(Encoding.queue).buffer, admittedQueueIn(db, entry) as Queue, grew);
     else if (kind === machineKind) writeInstance(out.byte(Encoding.instance).buffer, db, entry, grew);
     else throw err(`a value of the type ${type} cannot be dumped`);
     return Version.redis812;

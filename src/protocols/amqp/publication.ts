@@ -5,7 +5,7 @@ import { DROPPED_MESSAGES, MESSAGE_COUNTERS } from '../../values/queue/counters.
 import type { FieldTable } from '../../values/queue/field-table.ts';
 import { isFull } from '../../values/queue/flow.ts';
 import { type Message, sizeOfMessage } from '../../values/queue/message.ts';
-import { Queue, queueIn } from '../../values/queue/queue.ts';
+import { admittedQueueIn, Queue } from '../../values/queue/queue.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import { streamOf } from '../../values/stream/stream-effects.ts';
 import { preconditionFailed } from './amqp-error.ts';
@@ -58,7 +58,7 @@ export function findQueues(session: Session, { delaying, keys }: Route): Target[
   for (const key of keys) {
     if (db.hasDue) engine.sweeper.settleKey(db, key);
     const entry = db.find(key);
-    const value = entry === MISSING ? undefined : (queueIn(db, entry) ?? db.large(entry));
+    const value = entry === MISSING ? undefined : (admittedQueueIn(db, entry) ?? db.large(entry));
     // The right is checked for a missing queue too, or `basic.return` would reveal which names exist.
     demand(session, value instanceof Stream ? Use.publishToStream : Use.publish, 'queue', key);
     if (value instanceof Queue) targets.push(value);

@@ -1,11 +1,10 @@
 import type { Context } from '../../engine/command.ts';
 import { type CommandGroup, firstKey } from '../../engine/command.ts';
 import type { Keyspace } from '../../engine/keyspace/keyspace.ts';
-import { MISSING } from '../../engine/keyspace/keyspace.ts';
 import { NEVER } from '../../engine/keyspace/lifetimes.ts';
 import type { Slice } from '../../memory/slice.ts';
 import { replyData } from '../../requests/reply.ts';
-import { queueOf } from './queue.ts';
+import { admittedQueueIn } from './queue.ts';
 import { queueKind } from './queue-kind.ts';
 import type { QueueRules } from './queue-rules.ts';
 
@@ -17,12 +16,12 @@ type DeclaredRules = (db: Keyspace, key: Slice) => QueueRules;
 
 function info({ args, db, reply }: Context, rulesFor: DeclaredRules): void {
   const key = args.at(1);
-  const entry = db.peek(key, queueKind);
-  if (entry === MISSING) {
+  const queue = admittedQueueIn(db, db.peek(key, queueKind));
+  if (queue === undefined) {
     reply.nil();
     return;
   }
-  const { consumers, droppedCount, labels, lastId, nextDeadlineMs, roster, settings } = queueOf(db, entry);
+  const { consumers, droppedCount, labels, lastId, nextDeadlineMs, roster, settings } = queue;
   replyData(reply, {
     ready: roster.readyCount,
     delayed: roster.delayedCount,

@@ -5,6 +5,7 @@ import { ByteWriter } from '../../memory/byte-writer.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
 import type { Lifetime } from '../../memory/lifetime.ts';
 import type { Slice } from '../../memory/slice.ts';
+import { errors } from '../../requests/errors.ts';
 import { State } from './message-page.ts';
 import { fitsPacked, hasIdleMs, MAX_PACKED_MESSAGES, packedSummary, readPacked, writePacked } from './packed.ts';
 import type { Queue } from './queue.ts';
@@ -16,6 +17,9 @@ const SMALL_QUEUE_BYTES = HEAP_BYTES.queue + HEAP_BYTES.queuePage + HEAP_BYTES.l
 
 /** The share of `maxmemory` that recently used queues may take by staying unpacked. */
 const RECENT_SHARE = 1 / 32;
+
+/** A turn may always unpack this many queues, so that consumers can go on while the heap is full. */
+const ADMITTED_QUEUES = 1024;
 
 /** Whether a connection holds a message of the queue, or a dead letter is waiting to leave. */
 const hasHeld = ({ roster }: Queue): boolean =>
@@ -100,6 +104,14 @@ export class Packer {
   rewrite(db: Keyspace, entry: Entry, packed: Slice): Entry {
     this.tally(db, entry, -1);
     return this.store(db, entry, packed);
+  }
+
+  /**
+   * Throws a `CommandError` if the heap cannot take another unpacked queue. Only work that uses very many queues before
+   * any can be packed again, such as a script, gets this far.
+   */
+  admitUnpacking(): void {
+    if (this.recent.size >= ADMITTED_QUEUES && this.engine.heap.wouldOverrun()) throw errors.heapFull();
   }
 
   /** The record keeps its length and so does not move, which makes this safe in the middle of any work on the key. */

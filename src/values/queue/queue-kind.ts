@@ -12,7 +12,7 @@ import { configurationOf, countsOf } from './glance.ts';
 import type { Message } from './message.ts';
 import { isWaiting, type Row } from './message-page.ts';
 import { packedSummary } from './packed.ts';
-import { type Queue, queueIn, queueOf, unpackedOf } from './queue.ts';
+import { admittedQueueIn, type Queue, queueIn, queueOf, unpackedOf } from './queue.ts';
 import {
   createPacked,
   createQueue,
@@ -75,7 +75,7 @@ function follow(db: Keyspace, entry: Entry, rules: Rules): void {
  * another kind.
  */
 export function findQueue(db: Keyspace, key: Slice): Queue | undefined {
-  return queueIn(db, findEntry(db, key));
+  return admittedQueueIn(db, findEntry(db, key));
 }
 
 function findEntry(db: Keyspace, key: Slice): Entry {

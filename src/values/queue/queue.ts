@@ -213,6 +213,13 @@ export function queueIn(db: Keyspace, entry: Entry): Queue | undefined {
   return entry !== MISSING && db.kindOf(entry).id === QUEUE_KIND_ID ? queueOf(db, entry) : undefined;
 }
 
+/** Like `queueIn`, for a client's lookup, before any change. Throws a `CommandError` if the heap has no room. */
+export function admittedQueueIn(db: Keyspace, entry: Entry): Queue | undefined {
+  if (entry === MISSING || db.kindOf(entry).id !== QUEUE_KIND_ID) return undefined;
+  if (unpackedOf(db, entry) === undefined) queuesOf(db.engine).packer.admitUnpacking();
+  return queueOf(db, entry);
+}
+
 /** For replay: a queue that an earlier effect made. */
 export function storedQueue(db: Keyspace, key: Slice): Queue {
   return queueOf(db, db.existing(key, db.engine.kinds[QUEUE_KIND_ID]));

@@ -15,7 +15,7 @@ import { decodeTable, fieldText } from './field-table.ts';
 import { countsOf } from './glance.ts';
 import type { Message } from './message.ts';
 import { deliveriesOf, type Row } from './message-page.ts';
-import { type Queue, queueOf } from './queue.ts';
+import { admittedQueueIn, type Queue } from './queue.ts';
 import { findQueue, queueKind } from './queue-kind.ts';
 
 const DEFAULT_VISIBILITY_MS = 30_000;
@@ -116,12 +116,11 @@ const parsePeekOptions = options({
 
 function peek({ args, db, reply }: Context): void {
   const { count = 1, state, after } = parsePeekOptions(args, 2);
-  const entry = db.read(args.at(1), queueKind);
-  if (entry === MISSING) {
+  const queue = admittedQueueIn(db, db.read(args.at(1), queueKind));
+  if (queue === undefined) {
     reply.array(0);
     return;
   }
-  const queue = queueOf(db, entry);
   const { labels, roster } = queue;
   const limit = Math.min(count, MAX_BATCH_MESSAGES);
   // A listing is in the order of the ids, so that AFTER still finds its place when that message has gone.
