@@ -17,3 +17,13 @@ test('eviction takes no queue or stream that is declared or bound, so dead lette
   await broker.clock.advance('1s');
   expect(await broker.counts('bound')).toEqual([2, 0, 0]);
 });
+
+test('a publisher to a packed queue is told when memory is full and nothing can be evicted', async () => {
+  const broker = await Broker.start({ inMemory: true });
+  const channel = await broker.channel();
+  await broker.call('QPUSH work a');
+  await broker.call('CONFIG SET maxmemory-policy allkeys-lru maxmemory 1');
+  const blocked = new Promise((resolve) => channel.connection.once('blocked', resolve));
+  channel.sendToQueue('work', Buffer.from('b'));
+  expect(await blocked).toBe('low on memory');
+});

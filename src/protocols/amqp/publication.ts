@@ -6,6 +6,7 @@ import type { FieldTable } from '../../values/queue/field-table.ts';
 import { isFull } from '../../values/queue/flow.ts';
 import { type Message, sizeOfMessage } from '../../values/queue/message.ts';
 import { admittedQueueIn, Queue } from '../../values/queue/queue.ts';
+import { queueKind } from '../../values/queue/queue-kind.ts';
 import { Stream } from '../../values/stream/stream.ts';
 import { streamOf } from '../../values/stream/stream-effects.ts';
 import { preconditionFailed } from './amqp-error.ts';
@@ -29,7 +30,7 @@ export interface Publication {
   readonly route: Route;
 }
 
-/** A queue, or the key of a stream. */
+/** A queue, or the key of a stream. Until `unpackQueues`, also the key of a packed queue. */
 export type Target = Queue | Slice;
 
 const NO_ROUTE = 312;
@@ -58,13 +59,23 @@ export function findQueues(session: Session, { delaying, keys }: Route): Target[
   for (const key of keys) {
     if (db.hasDue) engine.sweeper.settleKey(db, key);
     const entry = db.find(key);
-    const value = entry === MISSING ? undefined : (admittedQueueIn(db, entry) ?? db.large(entry));
+    const value = entry === MISSING ? undefined : db.large(entry);
     // The right is checked for a missing queue too, or `basic.return` would reveal which names exist.
     demand(session, value instanceof Stream ? Use.publishToStream : Use.publish, 'queue', key);
     if (value instanceof Queue) targets.push(value);
-    else if (value instanceof Stream) targets.push(key);
+    else if (value instanceof Stream || (entry !== MISSING && db.kindOf(entry) === queueKind)) targets.push(key);
   }
   return targets;
+}
+
+/**
+ * Replaces the keys of packed queues with the queues. This comes after the check for room: a blocked publisher tries again
+ * and again, and memory use that rose and fell each time would keep the search for room from ever giving up.
+ */
+export function unpackQueues({ topology: { db } }: Session, targets: readonly Target[]): Target[] {
+  return targets.map((target) =>
+    target instanceof Slice ? (admittedQueueIn(db, db.stored(target)) ?? target) : target,
+  );
 }
 
 /** Whether every target has room for all the publications together. `targets[i]` lists the targets of `all[i]`. */
@@ -84,7 +95,7 @@ export function haveRoom({ engine, topology }: Session, all: readonly Publicatio
 }
 
 /**
- * Adds the message to the targets that `findQueues` has just returned. It never parks. Returns false if any target was
+ * Adds the message to the targets that `unpackQueues` has just returned. It never parks. Returns false if any target was
  * full.
  */
 export function publish(channel: Channel, publication: Publication, targets: readonly Target[]): boolean {

@@ -13,7 +13,7 @@ import { MAX_LIFETIME_MS, type Route, route } from './exchanges/route.ts';
 import { FieldReader, readTable } from './field-reader.ts';
 import { type AmqpFrame, FrameType } from './frames.ts';
 import { BASIC_CLASS, Method } from './methods.ts';
-import { findQueues, type Publication, publish, weigh } from './publication.ts';
+import { findQueues, type Publication, publish, unpackQueues, weigh } from './publication.ts';
 
 /** RabbitMQ's limit. A message is copied several times on its way, and each copy blocks the event loop. */
 const MAX_BODY_BYTES = 128 * 1024 * 1024;
@@ -167,7 +167,7 @@ export class Publisher {
     }
     const targets = findQueues(session, publication.route);
     session.admit(channel, weigh(publication));
-    const isTaken = publish(channel, publication, targets);
+    const isTaken = publish(channel, publication, unpackQueues(session, targets));
     if (!this.confirms) return;
     if (!isTaken) this.confirm();
     this.publishedCount++;

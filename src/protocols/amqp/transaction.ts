@@ -1,6 +1,15 @@
 import { preconditionFailed } from './amqp-error.ts';
 import type { Channel } from './channel.ts';
-import { checkCommitSize, findQueues, haveRoom, type Publication, publish, sizeOf, weigh } from './publication.ts';
+import {
+  checkCommitSize,
+  findQueues,
+  haveRoom,
+  type Publication,
+  publish,
+  sizeOf,
+  unpackQueues,
+  weigh,
+} from './publication.ts';
 
 /**
  * The messages that a channel has published since its last commit. The transaction's acknowledgements are in
@@ -26,8 +35,9 @@ export class Transaction {
   commit(): void {
     const { channel, publications } = this;
     const { session } = channel;
-    const targets = publications.map(({ route }) => findQueues(session, route));
+    const found = publications.map(({ route }) => findQueues(session, route));
     if (publications.length > 0) session.admit(channel, this.weightBytes);
+    const targets = found.map((each) => unpackQueues(session, each));
     if (!haveRoom(session, publications, targets))
       throw preconditionFailed('partial tx completion: a queue is full, so nothing was committed');
     this.discard();

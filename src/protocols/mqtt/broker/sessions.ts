@@ -168,7 +168,7 @@ export class Sessions {
     const refusal = will && broker.publishing.refusalOf(client, will.topic);
     if (refusal !== undefined) throw refusal;
     broker.awaitJournal();
-    if (will !== undefined && !old?.queue?.roster.count) broker.admit(will.payload.length, true);
+    if (will !== undefined && !old?.queuedBytes) broker.admit(will.payload.length, true);
     else if (expirySeconds > 0 && !old?.record.expirySeconds) broker.admit(0, true);
   }
 
