@@ -29,7 +29,7 @@ const topologyOf = (world) => world.instance.services.exchanges.of(world.engine.
 
 /** Each makes one more of something. The sizes are `tinyTuning`'s, so a chunk or a page is full after 100 bytes. */
 const KINDS = {
-  'queues of one message': run((key) => [`QPUSH ${key} a DELAY 1d TTL 2d`, `QPUSH ${key} a`]),
+  'unpacked queues': run((key) => [`QPUSH ${key} a DELAY 1d TTL 2d`, `QPUSH ${key} a`, `QINFO ${key}`]),
   'queues with settings': async (world, key) => {
     await world.call(`QPUSH ${key} a`);
     const notes = { isDurable: true, arguments: { 'x-dead-letter-exchange': key, 'x-max-length': 9 } };
