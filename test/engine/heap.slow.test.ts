@@ -102,7 +102,8 @@ test.each(Object.keys(KINDS))('the count follows the real heap for %s', async (k
 });
 
 describe('at the limit', () => {
-  const start = (options) => World.start({ tuning: { heapBudgetBytes: 100_000 }, ...options });
+  // A packed queue takes none of the heap, so here no queue with a message is packed.
+  const start = (options) => World.start({ tuning: { heapBudgetBytes: 100_000, packedBytes: 0 }, ...options });
   const codeOf = (reply) => reply?.code ?? 'done';
 
   async function fill(world, request) {
@@ -194,7 +195,7 @@ describe('at the limit', () => {
 });
 
 test('the objects count toward maxmemory', async () => {
-  const world = await World.start({ settings: { maxmemory: '100kb' } });
+  const world = await World.start({ settings: { maxmemory: '100kb' }, tuning: { packedBytes: 0 } });
   const replies = await callAll(world, ...times(100, (index) => `QPUSH q${index} a`));
   expect(replies.at(-1).code).toBe('OOM');
   expect(await world.call('MEMORY USAGE q0')).toBeGreaterThan(1500);
