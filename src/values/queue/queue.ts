@@ -202,9 +202,8 @@ export const unpackedOf = (db: Keyspace, entry: Entry): Queue | undefined => db.
 
 /** Unpacks the queue if need be. The entry does not move. */
 export function queueOf(db: Keyspace, entry: Entry): Queue {
-  const { packer } = queuesOf(db.engine);
-  const queue = unpackedOf(db, entry) ?? packer.unpack(db, entry);
-  packer.noteUse(queue);
+  const queue = unpackedOf(db, entry) ?? queuesOf(db.engine).packer.unpack(db, entry);
+  if (!queue.isRecent) queuesOf(db.engine).packer.noteUse(queue);
   return queue;
 }
 
