@@ -73,6 +73,8 @@ test.each(['idleMs', 'a policy’s ttl'])(
   async (rule) => {
     const world = await start();
     await callAll(world, 'QPUSH q a', 'QPURGE q');
+    // With this many keys the queue is found in the background.
+    await world.call('MSET', ...times(1100, (index) => [`key${index}`, 'v']).flat());
     if (rule === 'idleMs') configureQueue(find(world, 'q'), { idleMs: 5000 });
     else await world.call('POLICY SET p q ttl 5s');
     await world.idle();

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { dumpValue } from '../../src/admin/rdb/payloads.ts';
 import { Slice } from '../../src/memory/slice.ts';
 import { offlineEngine } from '../../src/server/modules.ts';
+import { findQueue } from '../../src/values/queue/queue-kind.ts';
 import { Broker, publish } from '../amqp/broker.ts';
 import { interruptions } from '../machines/machine-world.ts';
 import { pairsOf } from '../policies/replies.ts';
@@ -132,7 +133,7 @@ test('blocked clients and consumers get the restored messages', async () => {
   const [popped, waited] = ['QPOP a BLOCK 0', 'QWAIT name 0 b'].map((line) => world.connect().call(line));
   await call('QPUSH c late DELAY 1h');
   const db = world.engine.database(0);
-  const consumer = subscribe(db.large(db.stored(Slice.of('c'))));
+  const consumer = subscribe(findQueue(db, Slice.of('c')));
   for (const key of ['a', 'b', 'c']) await restore(key, payload, 'MERGE');
   expect([pairsOf((await popped)[0]).body, await waited]).toEqual(['m', ['b']]);
   await until(() => consumer.got.length === 1);
