@@ -20,7 +20,7 @@ import { RelayReceiver, RelaySender } from './relay.ts';
 import { StoreEraser } from './store-eraser.ts';
 import { roomIn } from './waits.ts';
 
-/** The modules' `load` visits every hidden key and every queue in one go. Each item takes under a fifth of this. */
+/** The modules' `load` visits every hidden key and every unpacked queue in one go. Each item takes under a fifth of this. */
 const TAKEOVER_MS_PER_ITEM = 0.05;
 
 export interface ClusterServices extends Services {
@@ -191,7 +191,7 @@ export class Participant implements Membership {
       isReady: () => this.mayTakeOver,
       yields: () => this.candidacy?.yields === true,
       isFirst: () => isBeforeFirstOwner(reader.position),
-      takeoverMs: () => Math.ceil((engine.hidden.contents.keys.count + queues.all.size) * TAKEOVER_MS_PER_ITEM),
+      takeoverMs: () => Math.ceil((engine.hidden.contents.keys.count + queues.unpacked.size) * TAKEOVER_MS_PER_ITEM),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
     };
     const won = winLease(backend, candidate, signal);

@@ -29,7 +29,7 @@ const topologyOf = (world) => world.instance.services.exchanges.of(world.engine.
 
 /** Each makes one more of something. The sizes are `tinyTuning`'s, so a chunk or a page is full after 100 bytes. */
 const KINDS = {
-  'queues of one message': run((key) => [`QPUSH ${key} a DELAY 1d TTL 2d`, `QPUSH ${key} a`]),
+  'unpacked queues': run((key) => [`QPUSH ${key} a DELAY 1d TTL 2d`, `QPUSH ${key} a`, `QINFO ${key}`]),
   'queues with settings': async (world, key) => {
     await world.call(`QPUSH ${key} a`);
     const notes = { isDurable: true, arguments: { 'x-dead-letter-exchange': key, 'x-max-length': 9 } };
@@ -77,7 +77,7 @@ const KINDS = {
 
 test.each(Object.keys(KINDS))('the count follows the real heap for %s', async (kind) => {
   const sizes = { pageBytes: undefined, segmentBytes: 2 ** 24, blockCacheBytes: 0, unsealedBytes: 2 ** 28 };
-  const tuning = { ...tinyTuning, ...sizes, feedEntryBytes: 100, unpackedStreams: Infinity };
+  const tuning = { ...tinyTuning, ...sizes, feedEntryBytes: 100, unpackedStreams: Infinity, unpackedQueues: Infinity };
   const world = await World.start({ inMemory: true, machines, msPerLook: 0.01, tuning });
   world.call = world.connect().call;
   const grow = async (first, count) => {
@@ -109,7 +109,8 @@ test('a packed stream takes hardly any of the heap', async () => {
 });
 
 describe('at the limit', () => {
-  const start = (options) => World.start({ tuning: { heapBudgetBytes: 100_000 }, ...options });
+  // A packed queue takes none of the heap, so here no queue with a message is packed.
+  const start = (options) => World.start({ tuning: { heapBudgetBytes: 100_000, packedBytes: 0 }, ...options });
   const codeOf = (reply) => reply?.code ?? 'done';
 
   async function fill(world, request) {
@@ -201,7 +202,7 @@ describe('at the limit', () => {
 });
 
 test('the objects count toward maxmemory', async () => {
-  const world = await World.start({ settings: { maxmemory: '100kb' } });
+  const world = await World.start({ settings: { maxmemory: '100kb' }, tuning: { packedBytes: 0 } });
   const replies = await callAll(world, ...times(100, (index) => `QPUSH q${index} a`));
   expect(replies.at(-1).code).toBe('OOM');
   expect(await world.call('MEMORY USAGE q0')).toBeGreaterThan(1500);

@@ -19,11 +19,16 @@ import { NO_LIMITS, NO_SETTINGS } from './settings.ts';
 /** How many restored or merged payloads a queue remembers. */
 export const MAX_ORIGINS = 64;
 
+export type SaveQueue = (queue: Queue, image: KeyImage) => Steps;
+
 const NO_ORIGINS: readonly string[] = [];
 
 /**
- * The value of a queue key. A connection may keep a `Queue` between commands, since the object follows its key through
- * RENAME, MOVE and SWAPDB. Once the key is gone, `isLive` is false, even if another queue has taken the name.
+ * The value of a queue key, unless the queue is packed. The object follows its key through RENAME, MOVE and SWAPDB. Once
+ * the key is gone, `isLive` is false, even if another queue has taken the name.
+ *
+ * Packing ends the object's life too. So a `Queue` may be kept beyond a turn of the event loop only by something that
+ * prevents packing: a consumer, a held message, a link, or `QueueRegistry.staysUnpacked`.
  */
 export class Queue implements LargeValue {
   lastId = 0;
@@ -44,6 +49,10 @@ export class Queue implements LargeValue {
   links: Links | undefined = undefined;
   /** Set only while the queue has consumers. Consumers are not stored. */
   consumers: Consumers | undefined = undefined;
+  /** Whether the `Packer` has the queue in its list. */
+  isRecent = false;
+  /** Whether the queue has lived on in packed form, when this object stopped being live. */
+  isReplacedByPacked = false;
   key = Slice.EMPTY;
   private contents: Contents | undefined = undefined;
   private lastDb: Keyspace;
@@ -52,12 +61,12 @@ export class Queue implements LargeValue {
     readonly engine: EngineCore,
     /** A random number that tells this queue's receipts from those of an earlier queue with the same name. */
     readonly nonce: number,
-    private readonly saveQueue: (queue: Queue, image: KeyImage) => Steps,
+    private readonly saveQueue: SaveQueue,
   ) {
     this.log = new EntryLog(queuesOf(engine).sealer);
     this.roster = new Roster(engine);
     this.lastDb = engine.hidden;
-    queuesOf(engine).all.add(this);
+    queuesOf(engine).unpacked.add(this);
   }
 
   /** The database that the queue is in, or last was in. */
@@ -134,8 +143,8 @@ export class Queue implements LargeValue {
     return Math.min(expiresMs, Math.max(readyMs, this.limits.ttlSinceMs) + this.limits.messageTtlMs);
   }
 
-  /** Called when the queue becomes this key's value, by being created, renamed or copied. */
-  placed(db: Keyspace, key: Slice): void {
+  /** Called when the queue becomes this key's value, by being unpacked, renamed or copied. */
+  setKey(db: Keyspace, key: Slice): void {
     this.lastDb = db;
     this.contents = db.contents;
     this.key = key.unpooledClone();
@@ -153,8 +162,10 @@ export class Queue implements LargeValue {
   }
 
   *free(): Steps {
-    queuesOf(this.engine).all.delete(this);
-    queuesOf(this.engine).linked.delete(this);
+    const { linked, packer, unpacked } = queuesOf(this.engine);
+    unpacked.delete(this);
+    linked.delete(this);
+    packer.forget(this);
     yield* this.log.free();
     yield* this.roster.free();
     if (this.labels !== undefined) yield* this.labels.free();
@@ -186,8 +197,26 @@ export class Queue implements LargeValue {
   }
 }
 
+/** The value of a queue key, or `undefined` while the queue is packed. */
+export const unpackedOf = (db: Keyspace, entry: Entry): Queue | undefined => db.large(entry) as Queue | undefined;
+
+/** Unpacks the queue if need be. The entry does not move. */
 export function queueOf(db: Keyspace, entry: Entry): Queue {
-  return db.large(entry) as Queue;
+  const queue = unpackedOf(db, entry) ?? queuesOf(db.engine).packer.unpack(db, entry);
+  if (!queue.isRecent) queuesOf(db.engine).packer.noteUse(queue);
+  return queue;
+}
+
+/** Like `queueOf`, for an entry that may be missing or of another kind. */
+export function queueIn(db: Keyspace, entry: Entry): Queue | undefined {
+  return entry !== MISSING && db.kindOf(entry).id === QUEUE_KIND_ID ? queueOf(db, entry) : undefined;
+}
+
+/** Like `queueIn`, for a client's lookup, before any change. Throws a `CommandError` if the heap has no room. */
+export function admittedQueueIn(db: Keyspace, entry: Entry): Queue | undefined {
+  if (entry === MISSING || db.kindOf(entry).id !== QUEUE_KIND_ID) return undefined;
+  if (unpackedOf(db, entry) === undefined) queuesOf(db.engine).packer.admitUnpacking();
+  return queueOf(db, entry);
 }
 
 /** For replay: a queue that an earlier effect made. */
