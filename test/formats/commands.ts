@@ -95,6 +95,63 @@ const MACHINES = [
   ...['pending', 'failed', 'done'].map((name) => `MACHINE SEND machine:${name} {"type":"PAY"}`),
 ];
 
+/** A value that is too large for its feed's entry, and ends after this long. */
+export const keptAfter = (durationMs) => [
+  'POLICY SET watched large feed ended',
+  `HSET large ${numbered(12, (n) => `f${n} ${n}`).join(' ')}`,
+  `PEXPIRE large ${durationMs}`,
+];
+
+/** Written a second before everything else. These end after the checkpoint, so that the journal has their endings. */
+export const EARLIER = [
+  'QPUSH queue:once body UNIQUE name KEEP 1s',
+  'QPURGE queue:once',
+  'XADD stream:once 1-1 a 1',
+  'XCFGSET stream:once IDMP-DURATION 1',
+  'XADD stream:once IDMP shop 1 * a 2',
+  ...keptAfter(1000),
+];
+
+/** An object stands for DUMP and RESTORE. */
+const SINCE_VERSION_2 = [
+  'MSET owner 1 tie:owned 1 tie:tagged 1 tie:untied 1 owner:gone 1 tie:ended 1',
+  'PEXPIRE owner 1000',
+  'TIE tie:owned owner',
+  'TAG tie:tagged red',
+  'TIE tie:untied owner',
+  'UNTIE tie:untied owner',
+  'TIE tie:ended owner:gone',
+
+  'XADD stream:modes 1-1 a 1',
+  'XADD stream:modes 2-1 a 2',
+  'XADD stream:modes 3-1 a 3',
+  'XGROUP CREATE stream:modes readers 0',
+  'XREADGROUP GROUP readers ada COUNT 2 STREAMS stream:modes >',
+  'XACK stream:modes readers 2-1',
+  'XNACK stream:modes readers FAIL IDS 1 1-1',
+  'XTRIM stream:modes MAXLEN 0 ACKED',
+  'XCFGSET stream:modes IDMP-DURATION 30',
+  'XADD stream:modes IDMP shop order-1 * a 4',
+
+  'POLICY SET short queue:short max-length 1',
+  'QPUSH queue:short dropped',
+  'QPUSH queue:short kept',
+  'QPUSH queue:packed body TTL 1s',
+  'QPUSH queue:named purged UNIQUE first',
+  'QPUSH queue:named body UNIQUE second KEEP 30s',
+  'QPURGE queue:named COUNT 1',
+  'QPUSH queue:named deleted',
+  'QDEL queue:named 3',
+  { from: 'queue:named', to: 'queue:restored' },
+
+  'MACHINE START parcel:sent parcel 7',
+  'MACHINE START parcel:lost parcel 8',
+  'MACHINE MIGRATE parcel 2 1',
+  'MACHINE SEND parcel:sent {"type":"SEND"}',
+  'MACHINE SEND parcel:lost {"type":"LOSE"}',
+  'QPURGE parcels:purged',
+];
+
 const hiddenState = (index) => [
   'POLICY SET sessions session:* ttl 1s element-ttl 500ms feed ended priority 2',
   'HSET session:ruled a 1',
@@ -118,5 +175,6 @@ export const commandsFor = (index) => [
   ...STREAMS,
   ...QUEUES,
   ...MACHINES,
+  ...SINCE_VERSION_2,
   ...hiddenState(index),
 ];

@@ -1,4 +1,5 @@
-import { assign, fromPromise, setup } from 'xstate';
+import { assign, createMachine, fromPromise, setup } from 'xstate';
+import { fromQueue } from '../../src/index.ts';
 
 /** The directory's instances were made by this one, so its states and transitions must stay as they are. */
 export const orderWith = (charge) =>
@@ -22,3 +23,19 @@ export const orderWith = (charge) =>
       cancelled: { type: 'final' },
     },
   });
+
+/** As `orderWith`, for the instances that version 2 adds. */
+export const parcel = ['1', '2'].map((version) =>
+  createMachine({
+    version,
+    context: ({ input }) => ({ input }),
+    initial: 'packing',
+    states: {
+      packing: { on: { SEND: 'sending', LOSE: 'losing' } },
+      sending: { invoke: { src: fromQueue('parcels'), input: ({ context }) => context.input, onDone: 'sent' } },
+      losing: { invoke: { src: fromQueue('parcels:purged'), onError: 'lost' } },
+      sent: {},
+      lost: {},
+    },
+  }),
+);

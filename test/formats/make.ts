@@ -1,6 +1,6 @@
 // Writes a data directory for formats.test.ts:
 //
-//   DIR=test/formats/version-1 npx vitest run --config test/formats/make.config.ts
+//   DIR=test/formats/version-2 npx vitest run --config test/formats/make.config.ts
 //
 // A directory that a release has written is never made again: a later format gets a new one beside it.
 // Databases 0 and 1 get the same contents, the first before the checkpoint and the second in the journal after it.
@@ -8,14 +8,23 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import amqplib from 'amqplib';
 import { expect, test, vi } from 'vitest';
+import { toArgs } from '../../src/client/request.ts';
 import { publish } from '../amqp/broker.ts';
 import { lasting, MqttWorld } from '../mqtt/raw-client.ts';
 import { spillAll } from '../support/spill.ts';
-import { commandsFor, SPILLED } from './commands.ts';
-import { orderWith } from './machine.ts';
+import { commandsFor, EARLIER, keptAfter, SPILLED } from './commands.ts';
+import { orderWith, parcel } from './machine.ts';
 
 /** The large forms are the same as with the default sizes, and take far less room. */
-const tuning = { inlineStringBytes: 128, packedCount: 4, packedBytes: 100, blockBytes: 300, journalFileBytes: 2 ** 17 };
+const tuning = {
+  inlineStringBytes: 128,
+  packedCount: 4,
+  packedBytes: 100,
+  blockBytes: 300,
+  journalFileBytes: 2 ** 17,
+  feedEntryItems: 10,
+  unpackedQueues: 0,
+};
 
 function charge({ input: total }) {
   if (total === 2) return new Promise(() => {});
@@ -23,9 +32,11 @@ function charge({ input: total }) {
 }
 
 async function run(world, index, commands) {
-  const { call } = world.connect();
+  const { call, connection } = world.connect();
+  const restore = async ({ from, to }) => call('RESTORE', to, 0, await connection.call(toArgs(['DUMP', from]), true));
   for (const command of [`SELECT ${index}`, ...commands]) {
-    expect(await call(...[command].flat()), String(command)).not.toBeInstanceOf(Error);
+    const reply = await (command.from ? restore(command) : call(...[command].flat()));
+    expect(reply, String(command)).not.toBeInstanceOf(Error);
     await world.idle();
   }
 }
@@ -71,15 +82,26 @@ async function unusedEffects(world) {
 
 test('makes the directory', async () => {
   const settings = { 'amqp-vhosts': 'second=1' };
-  const world = await MqttWorld.start({ tuning, settings, msPerLook: 0.001, machines: { order: orderWith(charge) } });
+  const world = new MqttWorld({ tuning, settings, msPerLook: 0.001, machines: { order: orderWith(charge), parcel } });
+  world.clock.jump(-1500);
+  await world.boot();
   const { port } = await world.db.listen({ protocol: 'amqp', port: 0 });
+  await run(world, 6, keptAfter(500));
+  await world.clock.advance(500);
+  await run(world, 5, EARLIER);
+  // The sweep rests until the checkpoint is written, so that the checkpoint has work that is half done.
+  const resting = vi.spyOn(world.engine.sweeper, 'wake').mockResolvedValue();
+  world.clock.jump(1000);
   for (const index of [0, 1]) {
     await run(world, index, SPILLED);
     if (index === 0) await spillAll(world.engine);
     await run(world, index, commandsFor(index));
     await useAmqp(port, index);
     await useMqtt(world, index);
+    await run(world, index, ['DEL owner:gone']);
     if (index === 0) await run(world, 0, ['SET string:appended start', 'SAVE', 'APPEND string:appended -end']);
+    resting.mockRestore();
+    await world.engine.sweeper.wake();
   }
   await run(world, 2, ['SET flushed 1', 'FLUSHDB', 'SET swapped 1', 'SET moved 1', 'MOVE moved 4', 'SWAPDB 2 3']);
   expect(world.engine.spills.count).toBe(SPILLED.length - 1);
