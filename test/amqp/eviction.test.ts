@@ -27,3 +27,11 @@ test('a publisher to a packed queue is told when memory is full and nothing can 
   channel.sendToQueue('work', Buffer.from('b'));
   expect(await blocked).toBe('low on memory');
 });
+
+test('a binding of a packed queue is refused when memory is full and nothing can be evicted', async () => {
+  const broker = await Broker.start({ inMemory: true });
+  const channel = await broker.channel();
+  await broker.call('QPUSH work a');
+  await broker.call('CONFIG SET maxmemory-policy allkeys-lru maxmemory 1');
+  await expect(channel.bindQueue('work', 'amq.fanout', '')).rejects.toThrow();
+});

@@ -119,7 +119,8 @@ export class MemoryLimit {
     }
     if (this.isWithinLimit) return;
     if (this.futile !== undefined && this.engine.host.loop.elapsedMs() >= this.futile.untilMs) this.futile = undefined;
-    this.consider();
+    // What a command has unpacked is packed again while the command waits. That is no reason for another search.
+    this.consider(runner.mayPark ? this.usedBytesBeforeCommand : this.usedBytes);
     // Spilling gives back none of the heap.
     const isMakingRoom = this.running !== undefined && !(heap.isFull && this.policy === 'noeviction');
     const freeing = isMakingRoom ? undefined : reclaimer.running;
@@ -134,9 +135,9 @@ export class MemoryLimit {
     });
   }
 
-  consider(): void {
+  consider(usedBytes = this.usedBytes): void {
     this.earlierPeakBytes = this.peakBytes;
-    if (!this.isFutile() && this.running === undefined && (this.wantsEviction || this.wantsSpill)) {
+    if (!this.isFutile(usedBytes) && this.running === undefined && (this.wantsEviction || this.wantsSpill)) {
       this.running = this.engine.scheduler.run(this.makeRoom());
     }
   }
@@ -148,8 +149,8 @@ export class MemoryLimit {
     return this.engine.scheduler.run(this.makeRoom(false));
   }
 
-  private isFutile(): boolean {
-    if (this.futile !== undefined && Math.abs(this.usedBytes - this.futile.usedBytes) > this.limitBytes * RETRY_SHARE) {
+  private isFutile(usedBytes = this.usedBytes): boolean {
+    if (this.futile !== undefined && Math.abs(usedBytes - this.futile.usedBytes) > this.limitBytes * RETRY_SHARE) {
       this.futile = undefined;
     }
     return this.futile !== undefined;
