@@ -104,6 +104,7 @@ function forget(client: Client, server: Server): void {
   namedCluster(client, server);
   const { cluster } = server;
   const name = client.args.text(3);
+  if (server.sharding !== undefined) throw err('this cluster has shards: use SHARDS FORGET');
   if (cluster === undefined || server.role === 'follower') throw err('only the owner remembers the nodes');
   if (!cluster.absentNodes.includes(name))
     throw err(`no absent node has that address. The absent nodes are: ${cluster.absentNodes.join(', ') || 'none'}`);

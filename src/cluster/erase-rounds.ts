@@ -3,6 +3,7 @@ import { DeposedError } from './failures.ts';
 import type { MemberList } from './member-list.ts';
 import type { NodeEraser } from './node-eraser.ts';
 import type { NodeJournal } from './node-journal.ts';
+import { nodeNameOf } from './shards/supervision.ts';
 import { randomId } from './shared-journal.ts';
 import type { StoreEraser } from './store-eraser.ts';
 import { poll } from './waits.ts';
@@ -26,6 +27,9 @@ interface Parts {
   /** Aborted when the node leaves. */
   readonly signal: AbortSignal;
 }
+
+/** With shards, a member of the cluster is one shard's copy, and the operator knows its node by the node's first port. */
+const describeNode = ({ shard }: Engine, name: string): string => `node ${nodeNameOf(name, shard?.index ?? 0)}`;
 
 /** Runs ERASE on the owner: asks every node to erase, erases the backend, and gathers the outcomes. */
 export class EraseRounds {
@@ -70,7 +74,7 @@ export class EraseRounds {
     await poll(loop, () => others.look() && storeFault !== STILL_ERASING, PATIENCE_MS, signal);
     const ownFaults = node.report?.eraseId === eraseId ? node.report.faults : [STILL_ERASING];
     const faults = [
-      ...ownFaults.map((fault) => `node ${name} ${fault}`),
+      ...ownFaults.map((fault) => `${describeNode(engine, name)} ${fault}`),
       ...others.faults(),
       ...(storeFault === undefined ? [] : [`the erasure on NATS ${storeFault}`]),
     ];
@@ -107,12 +111,14 @@ class OtherNodes {
   }
 
   faults(): string[] {
-    const { absentNames } = this.parts.roster;
+    const { engine, roster } = this.parts;
+    const { absentNames } = roster;
+    const command = engine.shard === undefined ? 'SENTINEL FORGET' : 'ebbdb shards forget';
     return this.names.flatMap((name) => {
       const silence = absentNames.includes(name)
-        ? 'cannot be reached, and erases when it returns (if it never will, destroy its data and use SENTINEL FORGET)'
+        ? `cannot be reached, and erases when it returns (if it never will, destroy its data and use ${command})`
         : STILL_ERASING;
-      return (this.reported.get(name) ?? [silence]).map((fault) => `node ${name} ${fault}`);
+      return (this.reported.get(name) ?? [silence]).map((fault) => `${describeNode(engine, name)} ${fault}`);
     });
   }
 

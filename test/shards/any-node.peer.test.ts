@@ -31,18 +31,11 @@ async function startNode(nats) {
   return Object.assign(node, { port, http, put }).start();
 }
 
-/** Counts up until the returned function is called. A write whose owner has gone may or may not have counted. */
+/** Counts up until the returned function is called. Neither a split nor a handover may fail or repeat a write. */
 function keepCounting(db, key) {
-  let [count, unknownCount, isStopped] = [0, 0, false];
+  let isStopped = false;
   const done = (async () => {
-    while (!isStopped) {
-      const reply = await db.incr(key).catch((error) => void expect(error.name).toBe('UnknownOutcomeError'));
-      if (reply === undefined) unknownCount++;
-      else {
-        expect(reply - count).toBeOneOf(Array.from({ length: unknownCount + 1 }, (_, index) => index + 1));
-        [count, unknownCount] = [reply, 0];
-      }
-    }
+    for (let count = 1; !isStopped; count++) expect(await db.incr(key)).toBe(count);
   })();
   return async () => {
     isStopped = true;
@@ -55,10 +48,11 @@ describe.skipIf(!hasNats)('a cluster that is split', () => {
   test('serves connect, the commands, HTTP and metrics from any node, also after a failover', async () => {
     const nats = await startOneNats();
     const first = await ownerOf([await startNode(nats)]);
+    // The client is told only of the node that will be killed.
+    const db = await connected(urlOf(first), { log: { info() {}, warn() {} } });
     const second = await startNode(nats);
     const url = urlOf(second);
     const ebbdb = (...words) => runEbbdb([...words, '--url', url]).exited;
-    const db = await connected(url, { log: { info() {}, warn() {} } });
     for (const key of KEYS) await db.set(key, 1);
     const stops = KEYS.map((key) => keepCounting(db, `{${key}}count`));
     expect(await ebbdb('shards', 'split', '--yes')).toMatchObject({ code: 0 });

@@ -19,6 +19,9 @@ const TAGS = ['{a}', '{b}', '{c}', '{d}'];
 /** Longer than any command of the workload blocks, and than a shard waits before it sends a message again. */
 const QUIET_MS = 1500;
 
+/** No node's clock is further ahead, so holding all clocks at such a time sets none back. */
+const CLOCK_ERROR_MS = 1000;
+
 /**
  * One seed's run of the free workload on shards, through splits and faults. In every other round, the split and the fault
  * come while the clients rest and the wall clocks stand still, and must then leave all data exactly as it was.
@@ -54,7 +57,7 @@ export class ShardSoak {
       if (at === disturbAt) await this.disturb();
       await world.time.pass(step.advanceMs ?? step.jumpMs ?? random.pick([0, 0, 3]));
     }
-    world.time.heldMs = world.time.nowMs;
+    world.time.heldMs = world.time.nowMs + CLOCK_ERROR_MS;
     const before = await this.rest();
     if (isStill) {
       await this.disturb();

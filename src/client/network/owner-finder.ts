@@ -17,8 +17,6 @@ const NODE_LIST_MS = 60_000;
 
 /** Bounds the list of nodes in a cluster whose nodes come and go. */
 const MAX_LEARNT_NODES = 16;
-/** A search for one shard's owner also asks the owners of this many other shards. */
-const MAX_INFORMANTS = 3;
 
 /** The refusals that trying again would not change. */
 const FINAL_CODES = ['WRONGPASS', 'NOAUTH', 'NOPERM', 'DENIED'];
@@ -45,6 +43,8 @@ export interface Quest {
   readonly shards: readonly Shard[];
   /** Whether the client has reached the server before. If not, a search gives up once every address has failed. */
   readonly isKnownToRun: boolean;
+  /** Where the other shards' owners were last found. Those nodes may have joined since this shard was last reached. */
+  neighbours(): readonly Address[];
   /** Called with the new list when a greeting shows that the shard has been split. It must call `outdate`. */
   onSplit(shards: readonly Shard[]): void;
 }
@@ -57,7 +57,7 @@ export class OwnerFinder {
   /** Whether any link has ever opened. */
   private hasConnected = false;
   /** Where the owner was last. A single server is its own owner. */
-  private owner: Address | undefined;
+  owner: Address | undefined;
   /** The addresses that the cluster has announced, the most recent first. */
   private learnt: readonly Address[] = [];
   private listNodesAtMs = 0;
@@ -71,7 +71,7 @@ export class OwnerFinder {
     this.shard = quest.shard;
     this.owner = quest.shard?.owner;
     setMaxListeners(0, this.outdated);
-    if (quest.shard !== undefined) this.learnShards(quest.shard, quest.shards);
+    if (quest.shard !== undefined) this.learn(copiesOf(quest.shard));
   }
 
   /** Aborts once the shard has been split. Every search then rejects with an `OutdatedError`. */
@@ -81,6 +81,13 @@ export class OwnerFinder {
 
   get isKnownToRun(): boolean {
     return this.hasConnected || this.quest.isKnownToRun;
+  }
+
+  /** Another shard's owner, at random, which can say where this shard has gone. */
+  pickInformant(): readonly Address[] {
+    const { random } = this.configuration.host;
+    const all = this.quest.neighbours();
+    return all.length === 0 ? [] : [all[random.below(all.length)]];
   }
 
   outdate(): void {
@@ -123,7 +130,7 @@ export class OwnerFinder {
     const known = shards.find(({ id }) => id === wanted.id);
     if (known === undefined || known.slots[1] > wanted.slots[1]) throw new NotOwnerError('it has not heard of a split');
     if (known.slots[1] < wanted.slots[1]) this.noteSplit(shardList);
-    this.learnShards(known, shards);
+    this.learn(copiesOf(known));
     if (isOwner && shards[index] === known) return;
     tryToo(copiesOf(known));
     const reason = shards[index] === known ? 'not the owner of its shard' : `it is shard ${index}`;
@@ -133,12 +140,6 @@ export class OwnerFinder {
   private noteSplit({ shards }: ShardList): never {
     if (!this.outdated.aborted) this.quest.onSplit(shards);
     throw this.outdated.reason;
-  }
-
-  /** Any other shard can say where this shard has gone. */
-  private learnShards(own: Shard, shards: readonly Shard[]): void {
-    const informants = shards.flatMap((shard) => (shard === own ? [] : (shard.owner ?? [])));
-    this.learn([...copiesOf(own), ...informants.slice(0, MAX_INFORMANTS)]);
   }
 
   /** Learns from an owner of the nodes that could replace it. */
@@ -250,7 +251,7 @@ export class Search {
 
   private noteFailure(address: Address, error: Error): void {
     this.failures.set(describeAddress(address), error);
-    this.include(this.others);
+    this.include([...this.others, ...this.finder.pickInformant()]);
     const errors = [...this.failures.values()];
     if (!errors.every((each) => each !== undefined)) return;
     const isStarting = (each: Error): boolean =>

@@ -7,7 +7,7 @@ import type { ConnectOptions } from '../connect-options.ts';
 import { remoteConsumerNames } from '../consumer-names.ts';
 import { ConnectionError, OutdatedError } from '../errors.ts';
 import { findCommand } from '../network/commands.ts';
-import { type Configuration, configure } from '../network/configuration.ts';
+import { type Address, type Configuration, configure } from '../network/configuration.ts';
 import type { Shard } from '../network/greeting.ts';
 import { OwnerFinder } from '../network/owner-finder.ts';
 import { Part } from '../network/part.ts';
@@ -139,8 +139,10 @@ export class ServerTransport implements Transport {
 
   private newPart(shards: readonly Shard[], shard: Shard | undefined): Part {
     const onSplit = (newer: readonly Shard[]): void => this.divide(newer);
-    const finder = new OwnerFinder(this.configuration, { shard, shards, isKnownToRun: this.hasStarted, onSplit });
-    const part = new Part(this, finder);
+    const neighbours = (): Address[] =>
+      this.layout.parts.flatMap((other) => (other !== part && other.finder.owner) || []);
+    const quest = { shard, shards, isKnownToRun: this.hasStarted, neighbours, onSplit };
+    const part: Part = new Part(this, new OwnerFinder(this.configuration, quest));
     this.allParts.push(part);
     return part;
   }

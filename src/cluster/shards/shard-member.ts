@@ -1,9 +1,11 @@
 import type { Client } from '../../commands/clients/client.ts';
+import type { Membership } from '../../commands/clients/membership.ts';
 import { FIRST_SHARD, type ShardTraffic, type Topic } from '../../commands/clients/sharding.ts';
 import type { Shard, ShardMessage } from '../../engine/keyspace/shard.ts';
 import { Shedding } from '../../engine/keyspace/shedding.ts';
 import type { Module } from '../../engine/module.ts';
 import { SLOT_COUNT, type SlotRange, shardOfSlot, sizeOfRange } from '../../requests/slots.ts';
+import { nameOf } from '../member-list.ts';
 import { CommonMoment } from './common-moment.ts';
 import { type Identity, identitiesOf } from './identity.ts';
 import { DELIVER, Inbox, STAGE } from './inbox.ts';
@@ -11,10 +13,11 @@ import { EVERY_SLOT, Outbox } from './outbox.ts';
 import { PublishRelay } from './publish-relay.ts';
 import { Router } from './router.ts';
 import { type SharedParts, SharedState } from './shared-state.ts';
-import { type CopyView, copyNameOf, type View } from './supervision.ts';
+import { type CopyView, copyNameOf, nodeNameOf, type View } from './supervision.ts';
 import { type Outlook, Topology } from './topology.ts';
 
-const FORGET: Topic<string, void> = { name: 'forget' };
+/** Answers with the absent nodes that the shard's owner has remembered until now. */
+const FORGET: Topic<string, readonly string[]> = { name: 'forget' };
 
 /** One instance's part among several shards. */
 export class ShardMember extends Topology implements Shard {
@@ -51,7 +54,7 @@ export class ShardMember extends Topology implements Shard {
     new PublishRelay(engine, this, parts.pubsub);
     this.answer(DELIVER, (delivery) => this.inbox.deliver(delivery, () => this.ranges[index][1]));
     this.answer(STAGE, (page) => this.inbox.stage(page));
-    this.answer(FORGET, async (node) => parts.server.cluster?.forget(copyNameOf(node, index)));
+    this.answer(FORGET, async (node) => this.forgetHere(node));
     this.setRanges(ranges);
   }
 
@@ -135,13 +138,22 @@ export class ShardMember extends Topology implements Shard {
     for (const to of this.ranges.keys()) if (to !== this.index) this.outboxes[to].add(EVERY_SLOT, message);
   }
 
-  /** Has every shard's owner forget a node of the cluster. */
-  async forget(node: string): Promise<void> {
-    await this.askAll(FORGET, node);
+  /** Has every shard's owner forget a node of the cluster. Returns the absent nodes that they remembered. */
+  async forget(node: string): Promise<string[]> {
+    return (await this.askAll(FORGET, node)).flat();
   }
 
   spreadShared(): Promise<void> {
     return this.shared.spreadChanges();
+  }
+
+  private forgetHere(node: string): string[] {
+    const cluster = this.parts.server.cluster as Membership;
+    const copy = copyNameOf(node, this.index);
+    // A node that has just stopped is still listed as a follower.
+    const absent = [...cluster.absentNodes, ...cluster.followers.map(nameOf).filter((name) => name === copy)];
+    cluster.forget(copy);
+    return absent.map((name) => nodeNameOf(name, this.index));
   }
 
   private setRanges(ranges: readonly SlotRange[]): void {

@@ -66,8 +66,13 @@ function forget(client: Client, parts: ShardsParts): void {
   const sharding = parts.agent?.member;
   if (sharding === undefined || parts.server.cluster === undefined) throw err('this is no cluster with shards');
   const node = client.args.text(2);
-  const forgotten = ask(parts, FORGET_NODE, node).then(() => sharding.forget(node));
-  throw Park.until(forgotten, () => {
+  let absent: string[];
+  const forgetEverywhere = async (): Promise<void> => {
+    absent = [...new Set([...(await ask(parts, FORGET_NODE, node)), ...(await sharding.forget(node))])];
+  };
+  throw Park.until(forgetEverywhere(), () => {
+    if (!absent.includes(node))
+      throw err(`no absent node has that name. The absent nodes are: ${absent.sort().join(', ') || 'none'}`);
     audit(client);
     client.reply.ok();
   });

@@ -65,7 +65,7 @@ export class SharedState {
       Object.entries({
         settings: part(
           () => liveSettingsOf(settings),
-          (all) => settings.set(all.filter(([name, text]) => settings.text(name) !== text)),
+          (all) => this.adoptSettings(all),
         ),
         users: part(
           () => access.users.allStored,
@@ -127,6 +127,15 @@ export class SharedState {
 
   private get version(): number {
     return this.storedVersion.get('') ?? 0;
+  }
+
+  private adoptSettings(all: ReturnType<typeof liveSettingsOf>): void {
+    const { engine, server, settings } = this.services;
+    const changed = all.filter(([name, text]) => settings.text(name) !== text);
+    settings.set(changed);
+    if (changed.length === 0 || server.cluster === undefined) return;
+    const names = changed.map(([name]) => name).join(', ');
+    engine.host.log.info(`this shard takes the settings of shard 0's owner, in place of its own: ${names}`);
   }
 
   private async adopt({ version, states }: Adoption): Promise<number> {

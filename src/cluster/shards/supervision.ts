@@ -36,6 +36,8 @@ export interface Endpoint {
 export const copyNameOf = (node: string, index: number): string =>
   node.replace(/\d+$/, (port) => String(Number(port) + index));
 
+export const nodeNameOf = (copy: string, index: number): string => copyNameOf(copy, -index);
+
 export interface CopyStatus extends Endpoint {
   readonly index: number;
   /** New with each instance. An instance is its shard's owner for at most one stretch of time. */
@@ -90,7 +92,8 @@ export const NOTE_STATUS: Topic<{ index: number; status: CopyStatus | undefined 
 export const REPORT: Topic<null, Report> = { name: 'report' };
 /** Answers once the split is recorded in the map. With `true`, it only checks the settings. */
 export const BEGIN_SPLIT: Topic<boolean, void> = { name: 'begin-split' };
-export const FORGET_NODE: Topic<string, void> = { name: 'forget-node' };
+/** Answers with the absent nodes that the map had. */
+export const FORGET_NODE: Topic<string, readonly string[]> = { name: 'forget-node' };
 
 // What a supervisor asks a copy.
 

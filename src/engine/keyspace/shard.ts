@@ -11,6 +11,7 @@ export interface ShardMessage {
 
 /** What features know of sharding. An engine has a `Shard` only if it is one of several. */
 export interface Shard {
+  readonly index: number;
   readonly count: number;
   /** When this shard's last split ended, where undo must stop. It is `Infinity` during a split, and 0 if the past has none. */
   readonly splitMs: number;

@@ -306,6 +306,7 @@ export class EntryLog {
       }
       invariant(chunk.count > 0 && chunk.count === length - lengthBefore, "a chunk's count is right");
       invariant(chunk.liveBytes === sizeBytes - bytesBefore && !chunk.isFreed, "a chunk's size is right");
+      invariant(!chunk.isOpen || chunk === this.lastChunk, 'only the last chunk is open');
     }
     invariant(length === this.length && sizeBytes === this.sizeBytes, "a stream's totals are its chunks'");
     return this.chunks.reduce((sum, chunk) => sum + chunk.arenaBytes, 0);

@@ -70,12 +70,13 @@ export class Sealer {
   /** Starts to track a chunk that has just been put into its log. */
   adopt(chunk: Chunk, mayOpen: boolean): void {
     this.thinned(chunk);
-    if (!(chunk.body instanceof ArenaBytes)) return;
     const { chunks } = chunk.log;
+    // Only a log's last chunk may be open, since packing takes only that chunk out of `opened`.
     const before = chunks.at(-2);
+    if (before?.isOpen) this.close(before);
+    if (!(chunk.body instanceof ArenaBytes)) return;
     if (mayOpen && chunk === chunks.at(-1) && chunk.bodyBytes < this.engine.tuning.blockBytes) this.open(chunk);
     else this.enqueue(chunk);
-    if (before?.isOpen) this.close(before);
   }
 
   /** Lets go of the chunks of a log that is being packed. Returns whether any was waiting to be considered for repacking. */

@@ -5,7 +5,7 @@ import { nextTurn, START_MS } from '../../support/world.ts';
 /** The true time of a simulation. It jumps from one event to the next, so a minute takes a fraction of a second. */
 export class Time {
   nowMs = 0;
-  /** While this is set, the wall clocks stand still at this time, so that nothing ends. That counts as no step. */
+  /** While this is set, all wall clocks show this time and stand still, so that nothing ends. That counts as no step. */
   heldMs = undefined;
   /** Tasks that wait for the event loop's next turn. Time stands still until there are none. */
   busyCount = 0;
@@ -61,7 +61,7 @@ export class Process {
   constructor(time, { rate, offsetMs }) {
     Object.assign(this, { time, rate, offsetMs });
     const at = (trueMs) => Math.floor(START_MS + trueMs + this.offsetMs);
-    const now = () => at(time.heldMs ?? time.nowMs);
+    const now = () => (time.heldMs === undefined ? at(time.nowMs) : Math.floor(START_MS + time.heldMs));
     this.clock = { now, alarm: this.alarm, offsetMs: () => at(time.nowMs) - this.loop.elapsedMs(), watch: this.watch };
   }
 

@@ -55,6 +55,9 @@ test('a minority of the nodes takes no more shards, until the missing nodes are 
   expect((await world.call('SHARDS FORGET n2:7000')).message).toContain('is running');
   expect(await world.call('SHARDS FORGET n0:7000')).toBe('OK');
   await world.balanced();
+  // A shard's port is not a node's name, and ERASE gives the name.
+  expect((await world.call('SHARDS FORGET n1:7001')).message).toMatch(/The absent nodes are: n1:7000$/);
+  expect((await world.call('ERASE')).message).toMatch(/node n1:7000 cannot be reached.*ebbdb shards forget/);
   await expectAllKeys(world);
 });
 

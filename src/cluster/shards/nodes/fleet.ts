@@ -169,13 +169,16 @@ export class Fleet {
     return this.all.flatMap(({ folders, name }) => (folders.includes(index) ? [] : name)).sort();
   }
 
-  async forget(node: string): Promise<void> {
+  /** Returns the absent nodes that the map had. */
+  async forget(node: string): Promise<string[]> {
     if (!/^\S+:\d+$/.test(node)) throw new Error("a node's name is its host and its first port, as in 10.0.0.3:6379");
     if (this.all.some(({ name }) => name === node)) throw new Error(`the node ${node} is running: stop it first`);
+    const absent = (this.map?.holders ?? []).flat().filter((holder) => this.all.every(({ name }) => name !== holder));
     await this.update((map) => ({
       ...map,
       holders: map.holders?.map((names) => names.filter((name) => name !== node)),
     }));
+    return absent;
   }
 
   removeJournal(suffix: string): Promise<void> {

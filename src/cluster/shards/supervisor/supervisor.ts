@@ -108,7 +108,7 @@ export class Supervisor {
     exchange.answer(NOTE_STATUS, ({ index, status }) => this.noteStatus(index, status));
     exchange.answer(REPORT, () => this.report());
     exchange.answer(BEGIN_SPLIT, (isTrial) => this.driver.begin(isTrial));
-    exchange.answer(FORGET_NODE, (node) => fleet?.forget(node));
+    exchange.answer(FORGET_NODE, (node) => fleet?.forget(node) ?? []);
     fleet?.attach({
       statuses: () => this.statuses,
       changed: () => void this.reconcile(),
