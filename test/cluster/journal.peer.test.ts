@@ -194,7 +194,7 @@ describe.skipIf(!hasNats)('the journal on NATS', () => {
 });
 
 describe.skipIf(!hasNats)('the lease', () => {
-  const candidate = { isReady: () => true, isFirst: () => true, takeoverMs: () => 0, saw() {} };
+  const candidate = { isReady: () => true, isFirst: () => true, yields: () => false, takeoverMs: () => 0, saw() {} };
 
   test('is no longer sure by the time another node has it', async () => {
     const { proxy, near, far } = await twoNodes({ 'journal-lease': '500ms' });

@@ -128,6 +128,8 @@ export class ShardSoak {
       assert.ok(!instance.sharding?.outboxes.some(({ length }) => length > 0), `messages wait in shard ${index}`);
       for (const [key, entry] of keys) {
         assert.equal(world.ownerOf(Buffer.from(key, 'latin1')).index, index, `the shard of ${key}`);
+        // The first split adds the instance's slot to each link.
+        for (const message of entry.value.messages ?? []) message.link &&= message.link.replace(/^(\d+)@\d+/, '$1');
         all.set(key, entry);
       }
     }
