@@ -12,6 +12,9 @@ const ROUND_COUNT = 5;
 const STEPS_PER_ROUND = 120;
 const MAX_SHARDS = 8;
 
+/** The flag of an instance whose own process is running a service. */
+const HAS_SERVICES = 4;
+
 /** The names of the free workload's keys. Each step gives all of its keys one hash tag. */
 const KEY_NAME = /^[a-z]\d$/;
 const TAGS = ['{a}', '{b}', '{c}', '{d}'];
@@ -62,7 +65,9 @@ export class ShardSoak {
     if (isStill) {
       await this.disturb();
       const after = await this.rest();
-      for (const key of new Set([...before.keys(), ...after.keys()]))
+      // A restart runs a machine's unfinished service again, which may then finish.
+      const isBusy = (key) => before.get(key)?.type === 'machine' && (before.get(key).value.flags & HAS_SERVICES) !== 0;
+      for (const key of new Set([...before.keys(), ...after.keys()].filter((key) => !isBusy(key))))
         assert.deepEqual({ [key]: after.get(key) }, { [key]: before.get(key) });
       this.counts.shardKeysKept += after.size;
     }

@@ -26,12 +26,12 @@ function info({ args, db, reply }: Context, rulesFor: DeclaredRules): void {
     ready: roster.readyCount,
     delayed: roster.delayedCount,
     inflight: roster.count - roster.waitingCount,
-    dropped: droppedCount,
     bytes: roster.bodyBytes,
     consumers: consumers?.all.length ?? 0,
     'last-id': lastId,
     'next-deadline': nextDeadlineMs === NEVER ? null : nextDeadlineMs,
     'dead-letter': (settings.router === undefined && rulesFor(db, key).deadLetter) || null,
+    dropped: droppedCount,
     names: labels?.claimCount ?? 0,
   });
 }

@@ -107,6 +107,8 @@ export class Parent {
       });
       if (held.files.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0) > space.room())
         throw new Error('the disk has no room for a copy of the shard');
+      // Once this instance has stopped, the supervisor removes the folder, which must not be made again.
+      engine.assertRunning();
       const disk = await this.link.place.openFolder(next.index);
       try {
         for (const [index, { name }] of held.files.entries()) await writeFile(disk, name, held.piecesOf(index));
