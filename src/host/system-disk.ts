@@ -19,8 +19,14 @@ const INLINE_WRITE_BYTES = 256 * 1024;
 const QUICK_SYNC_MS = 0.25;
 
 /**
- * After a slow sync, the thread pool is used for this many times that sync's duration. So a slow disk blocks the main
- * thread for at most a twentieth of the time.
+ * The disk counts as slow once this many syncs in a row were slow. On a busy machine many syncs only seem slow, because the
+ * process has waited for a core. The thread pool would then make each commit wait for a core three times.
+ */
+const SLOW_SYNC_COUNT = 8;
+
+/**
+ * On a slow disk, the thread pool is used for this many times a sync's duration, and the main thread then tries again. So
+ * such a disk blocks the main thread for a twentieth of the time.
  */
 const SLOW_SYNC_PENALTY = 20;
 
@@ -223,6 +229,7 @@ class SystemDisk implements Disk {
 /** An open file on the real file system. Small writes and quick syncs skip the thread pool, to save latency. */
 class SystemFile implements DiskFile {
   private unsyncedBytes = 0;
+  private slowCount = 0;
   private slowUntilMs = 0;
 
   constructor(
@@ -272,7 +279,8 @@ class SystemFile implements DiskFile {
     if (!isAwaited || !isSmall || startMs < this.slowUntilMs) return this.handle.datasync();
     fdatasyncSync(this.handle.fd);
     const tookMs = systemLoop.elapsedMs() - startMs;
-    if (tookMs > QUICK_SYNC_MS) this.slowUntilMs = startMs + tookMs * SLOW_SYNC_PENALTY;
+    this.slowCount = tookMs > QUICK_SYNC_MS ? this.slowCount + 1 : 0;
+    if (this.slowCount >= SLOW_SYNC_COUNT) this.slowUntilMs = startMs + tookMs * SLOW_SYNC_PENALTY;
   }
 
   close(): Promise<void> {
