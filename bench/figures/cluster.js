@@ -1,3 +1,18 @@
+// Three NATS servers share the machine with three nodes. The NATS servers use the supplied configuration, which syncs
+// each write.
+//
+// **Throughput.** SET is measured in turn on the owner and on a single server that syncs each write.
+//
+// **Follower lag** runs from sending an XADD to the owner until a blocked XREAD on a follower has the entry. Meanwhile
+// the owner takes 20,000 SETs a second.
+//
+// **Failover** runs from a SIGKILL of the owner until a follower acknowledges an INCR. A node with an empty directory
+// then joins in place of the killed node.
+//
+// **Pauses of NATS.** Four kinds of pause are tried: the leader of the journal's stream, the leader of the lease's
+// stream, two servers for 5 s, and all three servers for 16 s. Each figure runs from when both streams have their final
+// leaders until a write is acknowledged, with a resolution of 100 ms.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../client.js';
 import { KEY, VALUE } from '../dataset.js';
