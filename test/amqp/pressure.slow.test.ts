@@ -80,6 +80,8 @@ test.each([
   expect((await client.call('BasicAck', { deliveryTag: 2 })).body).toBe('c');
   expect((await client.call('ChannelOpen', {}, 2)).name).toBe('ChannelOpenOk');
   expect(await broker.counts('q')).toEqual([0, 0, 1]);
+  // A measurement that is taken while a checkpoint removes files never rises, and this clock would keep it for good.
+  await broker.idle();
   await set(broker, false);
   broker.skip(100);
   expect((await client.next()).name).toBe('ConnectionUnblocked');
