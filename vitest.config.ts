@@ -50,5 +50,7 @@ export default defineConfig(({ mode }) => {
     setupFiles: [nodeOnly, 'test/support/undo-spies.ts'],
   };
   const projects = isQuick ? [isolated, shared] : [peer, isolated, shared];
-  return { test: { maxWorkers: 2, projects: projects.map((project) => ({ test: { ...common, ...project } })) } };
+  // Many slow tests wait for leases, timeouts or other programs, so a third worker keeps two cores busy.
+  const maxWorkers = isQuick ? 2 : 3;
+  return { test: { maxWorkers, projects: projects.map((project) => ({ test: { ...common, ...project } })) } };
 });

@@ -11,6 +11,15 @@ export const chromiumPath = () => spawnSync('sh', ['-c', 'command -v chromium'],
 /** Only a hang should reach it. */
 export const PATIENCE_MS = 100_000;
 
+/** `CONSOLE_LATENCY_MS=200` delays each request of the page, which shows a test that acts before an answer is in. */
+const LATENCY_MS = Number(process.env.CONSOLE_LATENCY_MS ?? 0);
+
+/** Runs in the page. */
+function delayRequests(delayMs) {
+  const { fetch } = window;
+  window.fetch = (...args) => new Promise((resolve) => setTimeout(resolve, delayMs)).then(() => fetch(...args));
+}
+
 export const LAPTOP = { viewport: { width: 1024, height: 700 } };
 export const PHONE = { viewport: { width: 360, height: 740 } };
 
@@ -36,6 +45,7 @@ export function useChromium() {
     const context = await browser.newContext({ timezoneId: 'UTC', ...options });
     context.setDefaultTimeout(PATIENCE_MS);
     if (hasClock) await context.clock.install();
+    else if (LATENCY_MS > 0) await context.addInitScript(delayRequests, LATENCY_MS);
     return context;
   };
   beforeAll(async () => {

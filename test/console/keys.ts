@@ -126,6 +126,8 @@ export function keyTests(visit) {
       await closed;
     });
     await shows(focused(page), 'Cancel');
+    // The button does nothing until the tied keys are counted, and a key press does not wait for that as a click does.
+    await shows(page.getByRole('dialog'), 'No other key goes with it');
     await tabTo('Delete');
     await keyboard.press('Enter');
     await shows(page.getByRole('main'), 'a:2 is gone');

@@ -52,6 +52,8 @@ export function workTests(visit) {
     await field(page, 'schedule').fill('@daily');
     await answer(page, 'Save');
     expect(await db.jobs.get('thin')).toMatchObject({ match: 'price:*', olderThan: 3_600_000, schedule: '@daily' });
+    // The server deletes only the version of the job that the page shows.
+    await shows(job, '@daily');
     await press(job, 'Delete');
     await answer(page, 'Delete');
     expect(await db.jobs.list()).toEqual([]);
