@@ -1,7 +1,10 @@
 // What shards cost: on one machine, and on three NATS servers. All processes share this machine's cores and disk.
 //
 // **One machine.** A server with four shards is compared with a server with one. Both are empty and have run for 30 s
-// when their idle cost is measured for 10 s. Then redis-benchmark sends SETs, in its cluster mode to the four shards.
+// when their idle cost is measured for 10 s. Each server is then loaded with 1,000,000 keys. Four redis-benchmarks
+// with 50 connections each overwrite those keys, each within its own quarter of the slots. redis-benchmark's cluster
+// mode is not used, because Redis 8's picks a new hash tag for each request, so the shards would be adding keys while
+// the single server overwrote them.
 //
 // **Held writes.** Two clients each send one SET after another, to a key in the lower and in the upper half of the
 // slots. They follow MOVED. After any other failure they wait 10 ms and ask the first node's shards in turn, as a
@@ -37,17 +40,15 @@ const IDLE_MS = 10_000;
 /** V8 collects the garbage of the start in the first 20 s. */
 const CALM_MS = 30_000;
 
-/** For each shard, as many as the other benchmarks give a whole server. */
-const CLIENT_COUNT = 50 * SHARD_COUNT;
-
-/** In its cluster mode, redis-benchmark replaces `{tag}` with a tag of the shard that a connection goes to. */
-const KEY = `key:{tag}:${NUMBER}`;
+/** A hash tag in each quarter of the slots. */
+const QUARTERS = ['{b}', '{c}', '{d}', '{a}'];
 
 /** A hash tag in the lower half of the slots, and one in the upper half. */
 const HALVES = ['{b}', '{a}'];
 const RECONNECT_MS = 10;
 const LOADED_SET_COUNT = 400_000;
 
+const setsOf = (prefix) => ({ words: ['SET', `${prefix}${NUMBER}`, VALUE], reply: '+OK\r\n' });
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const digits = (value) => (value < 100 ? value.toPrecision(3) : whole(value));
 const percentage = (value) => `${value.toFixed(2)}%`;
@@ -80,40 +81,51 @@ async function setCount(clients) {
   return sum(stats.map((text) => Number(text.match(/^cmdstat_set:calls=(\d+)/m)?.[1] ?? 0)));
 }
 
+/** The server as seen by the clients of one quarter of the slots. */
+const quarterOf = (server, clients, at) => ({
+  name: server.name,
+  port: clients[at % clients.length].options.port,
+  expectNoErrors: () => server.expectNoErrors(),
+});
+
+async function cpuForOneSet(server, clients, scratch, size, keyCount) {
+  const [count, { cpuMs }] = [await setCount(clients), usageOf(server.pid)];
+  await Promise.all(
+    QUARTERS.map((tag, at) =>
+      redisBenchmark(quarterOf(server, clients, at), scratch, size, ['-r', keyCount, ...setsOf(tag).words]),
+    ),
+  );
+  const cpuUs = (1000 * (usageOf(server.pid).cpuMs - cpuMs)) / ((await setCount(clients)) - count);
+  const storedCount = sum(await Promise.all(clients.map((client) => client.dbsize())));
+  server.expect('the count of keys', storedCount, keyCount * SHARD_COUNT);
+  return cpuUs;
+}
+
 async function oneMachineRows({ servers: [single], scratch, scaled, rounds }) {
   const sharded = await startEbbdb(scratch, '--shards', SHARD_COUNT);
   const rows = await idleRows([sharded, single]);
-  const shardClients = await shardsOf(sharded, scratch);
+  const clientsOf = new Map([
+    [sharded, await shardsOf(sharded, scratch)],
+    [single, [single.client]],
+  ]);
+  const keyCount = scaled(KEY_COUNT / SHARD_COUNT);
+  for (const [server, clients] of clientsOf)
+    for (const [at, tag] of QUARTERS.entries()) await load(quarterOf(server, clients, at), keyCount, setsOf(tag));
   for (const [pipeline, requests] of [
     [16, 4_000_000],
     [1, 300_000],
   ]) {
-    const cpuForOneSet = async (server, share) => {
-      const [clients, mode] = server === sharded ? [shardClients, ['--cluster']] : [[server.client], []];
-      const [count, { cpuMs }] = [await setCount(clients), usageOf(server.pid)];
-      const size = { pipeline, requests: scaled(share * requests) };
-      await redisBenchmark(server, scratch, size, [
-        ...mode,
-        '-c',
-        CLIENT_COUNT,
-        '-r',
-        scaled(KEY_COUNT / clients.length),
-        'SET',
-        KEY,
-        VALUE,
-      ]);
-      return (1000 * (usageOf(server.pid).cpuMs - cpuMs)) / ((await setCount(clients)) - count);
-    };
-    const times = await mediansOfRounds(rounds, (share) =>
-      inTurn([sharded, single], (server) => cpuForOneSet(server, share)),
-    );
+    const times = await mediansOfRounds(rounds, (share) => {
+      const size = { pipeline, requests: scaled((share * requests) / SHARD_COUNT) };
+      return inTurn([sharded, single], (server) =>
+        cpuForOneSet(server, clientsOf.get(server), scratch, size, keyCount),
+      );
+    });
     const what = `CPU time for a SET, pipeline ${pipeline}: ${SHARD_COUNT} shards, beside one`;
     rows.push(row(what, times, microseconds, atMostTimesPeer(1.15)));
   }
   return rows;
 }
-
-const setsOf = (prefix) => ({ words: ['SET', `${prefix}${NUMBER}`, VALUE], reply: '+OK\r\n' });
 
 /** Writes to one key until `isOver`, and once more after that. Gives the longest gap between two acknowledgements. */
 async function longestGapMs(firstPort, key, isOver) {

@@ -10,7 +10,7 @@ const SPARSE = 4;
 /** Longer chains are so rare that a random pick may treat them as this long. */
 const FAIR_CHAIN_LENGTH = 6;
 
-/** Records are prefetched for this many buckets at a time, before the buckets are split or merged one by one. */
+/** Records are prefetched for this many buckets at a time, before the buckets are split one by one. */
 const AHEAD_BUCKETS = 32;
 
 /** A scan should call `prefetchScan` once for this many buckets. */
@@ -181,31 +181,32 @@ export class HashTable {
     this.buckets.reserve(twin + 1);
     this.buckets.set(bucket, NO_RECORD);
     this.buckets.set(twin, NO_RECORD);
-    this.spread(first, this.mask * 2 + 1);
+    for (let id = first; id !== NO_RECORD; ) {
+      const next = this.records.next(id);
+      this.prepend(this.records.hash(id) & (this.mask * 2 + 1), id);
+      id = next;
+    }
     if (++this.split > this.mask) {
       this.mask = this.mask * 2 + 1;
       this.split = 0;
     }
   }
 
+  /** Moves the last bucket's chain into its twin. The table is sparse by now, so this seldom has to read a record. */
   private mergeBucket(): void {
-    const { bucketCount } = this;
-    if (bucketCount % AHEAD_BUCKETS === 0) this.prefetchChains(bucketCount - AHEAD_BUCKETS, bucketCount);
     if (this.split === 0) {
       this.mask >>= 1;
       this.split = this.mask + 1;
     }
-    this.split--;
-    this.spread(this.buckets.get(this.bucketCount), this.mask);
+    const twin = --this.split;
+    const first = this.buckets.get(this.bucketCount);
     this.buckets.trim(this.bucketCount);
-  }
-
-  /** Puts each record of a detached chain into its bucket under `mask`. */
-  private spread(first: RecordId, mask: number): void {
-    for (let id = first; id !== NO_RECORD; ) {
-      const next = this.records.next(id);
-      this.prepend(this.records.hash(id) & mask, id);
-      id = next;
-    }
+    if (first === NO_RECORD) return;
+    const rest = this.buckets.get(twin);
+    this.buckets.set(twin, first);
+    if (rest === NO_RECORD) return;
+    let last = first;
+    while (this.records.next(last) !== NO_RECORD) last = this.records.next(last);
+    this.records.setNext(last, rest);
   }
 }
