@@ -36,6 +36,8 @@ export class FileJournal implements Journal {
   private newFileAt = 0;
   /** Where the current file's zeros end. */
   private paddedBytes = 0;
+  /** One buffer serves every padding, because V8 collects its whole heap after every few dozen megabytes of new buffers. */
+  private zeros: Buffer | undefined = undefined;
   /** Appends and switches to a new file run one at a time. Once one has failed, all later ones fail too. */
   private turn: Promise<void> = Promise.resolve();
   /** The same holds for syncs: the kernel reports a lost write once, and another sync that succeeds proves nothing. */
@@ -164,7 +166,9 @@ export class FileJournal implements Journal {
     const share = neededBytes > this.fileBytes * MIN_PADDING_SHARE ? MAX_PADDING_SHARE : MIN_PADDING_SHARE;
     const paddingBytes = Math.floor(this.fileBytes * share);
     this.paddedBytes = sizeBytes + paddingBytes;
-    return this.disk.freeBytes() > this.fileBytes ? file.write(sizeBytes, [Buffer.alloc(paddingBytes)]) : undefined;
+    if (this.disk.freeBytes() <= this.fileBytes) return undefined;
+    this.zeros ??= Buffer.alloc(Math.floor(this.fileBytes * MAX_PADDING_SHARE));
+    return file.write(sizeBytes, [this.zeros.subarray(0, paddingBytes)]);
   }
 
   private inTurn(work: () => Promise<void>): Promise<void> {
