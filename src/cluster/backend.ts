@@ -73,8 +73,8 @@ export interface ObjectStore {
   remove(garbage: string): Promise<void>;
 }
 
-/** Followers say `hello` and report `reads`, and the owner sends them pub/sub `messages`. */
-export type Channel = 'hello' | 'reads' | 'messages';
+/** Followers say `hello` and report `reads`. The owner says that it has `renewed` its lease, and sends pub/sub `messages`. */
+export type Channel = 'hello' | 'reads' | 'renewed' | 'messages';
 
 /** A connection to the store, which also carries messages between the nodes. */
 export interface Messenger<Name extends string> {
@@ -86,6 +86,8 @@ export interface Messenger<Name extends string> {
    * resolves when the bytes have been sent or dropped, and never rejects.
    */
   broadcast(channel: Name, bytes: Buffer): Promise<void>;
+  /** As `broadcast`, for a small message. It saves the round trip that shows that the bytes have been sent. */
+  post(channel: Name, bytes: Buffer): void;
   onBroadcast(channel: Name, listener: (bytes: Buffer) => void): Cancel;
   close(): Promise<void>;
 }

@@ -1,11 +1,23 @@
 import type { Member } from '../commands/clients/membership.ts';
 import { randomHex } from '../host/random.ts';
-import type { Backend } from './backend.ts';
+import type { Backend, ReplicatedLog } from './backend.ts';
 import { UnavailableError } from './failures.ts';
-import { LEASE_TOPIC, Lease, type LeaseRecord, leaseMessage, parseLease } from './lease.ts';
+import {
+  LEASE_TOPIC,
+  Lease,
+  type LeaseNotice,
+  type LeaseRecord,
+  leaseMessage,
+  parseLease,
+  RENEWALS_PER_LEASE,
+} from './lease.ts';
+import { LeaseNotices } from './lease-notices.ts';
 import { pause, tolerate } from './waits.ts';
 
-/** How often a follower reads the lease. A failover can start this much later than the lease ended. */
+/**
+ * How often a follower reads the lease, from when a notice of a renewal is this much overdue. A failover can start this much
+ * later than the lease ended.
+ */
 const WATCH_MS = 100;
 
 /** Two machines' monotonic clocks may run at rates that differ by this much. */
@@ -32,13 +44,30 @@ export interface Candidate {
   takeoverMs(): number;
   /** Called when the lease has been renewed or given up. The lease lasts for at most `durationMs` from now. */
   saw(owner: Member | undefined, durationMs: number): void;
+  /** Called with each notice from the owner, which says where the journal ends. */
+  heard?(journalIndex: number): void;
 }
 
 /**
  * Watches the lease until it has not changed for its whole duration, and then bids for it by appending a record right
  * after the expired record. The node has won when it reads its own record back, so a lost reply to a bid costs nothing.
+ *
+ * The owner's notices stand in for reads. Safety does not depend on them: a notice is sent after its record was, so the wait
+ * never starts early, and a bid fails if the node has missed a record.
  */
-export async function winLease(backend: Backend, candidate: Candidate, signal: AbortSignal): Promise<Lease> {
+export function winLease(backend: Backend, candidate: Candidate, signal: AbortSignal): Promise<Lease> {
+  const notices = new LeaseNotices(backend, signal, ({ journalIndex }) => {
+    if (journalIndex !== undefined) candidate.heard?.(journalIndex);
+  });
+  return watchAndBid(backend, candidate, notices, signal).finally(() => notices.close());
+}
+
+async function watchAndBid(
+  backend: Backend,
+  candidate: Candidate,
+  notices: LeaseNotices,
+  signal: AbortSignal,
+): Promise<Lease> {
   const { link, lease: log } = backend;
   const { loop, random } = link.host;
   const leaseMs = link.values['journal-lease'];
@@ -46,12 +75,14 @@ export async function winLease(backend: Backend, candidate: Candidate, signal: A
   let seenIndex: number | undefined;
   let waitingSinceMs: number | undefined;
   let bidCount = 0;
+  let notice: LeaseNotice | undefined;
   for (;;) {
-    let isBidStored = false;
+    let [isBidStored, restMs] = [false, WATCH_MS];
     try {
-      const last = await log.readLast(LEASE_TOPIC);
-      const index = last?.index ?? 0;
-      const record = last && parseLease(last.bytes);
+      // Any other notice means that the lease is changing hands, or is out of order. It only prompts a read.
+      const renewal =
+        notice?.record.owner !== undefined && notice.index >= (seenIndex ?? Infinity) ? notice : undefined;
+      const { index, record } = renewal ?? (await readLease(log));
       if (record?.holder === holder) return new Lease(backend, index, record);
       signal.throwIfAborted();
       // If the backend has lost the record, an owner may still believe that it holds the lease, so wait a full lease.
@@ -61,6 +92,8 @@ export async function winLease(backend: Backend, candidate: Candidate, signal: A
         [seenIndex, waitingSinceMs, bidCount] = [index, undefined, 0];
       }
       waitingSinceMs ??= loop.elapsedMs();
+      if (renewal !== undefined)
+        restMs += Math.max(waitingSinceMs + durationMs / RENEWALS_PER_LEASE - loop.elapsedMs(), 0);
       const waitMs = durationMs * CLOCK_RATE_MARGIN + (candidate.yields() ? leaseMs : 0);
       if (loop.elapsedMs() >= waitingSinceMs + waitMs && candidate.isReady()) {
         if (++bidCount > QUIET_BID_COUNT)
@@ -76,8 +109,13 @@ export async function winLease(backend: Backend, candidate: Candidate, signal: A
       // is cheaper than a failover.
       waitingSinceMs = undefined;
     }
-    if (!isBidStored) await pause(loop, WATCH_MS, signal);
+    notice = isBidStored ? undefined : await notices.next(restMs);
   }
+}
+
+async function readLease(log: ReplicatedLog): Promise<{ index: number; record: LeaseRecord | undefined }> {
+  const last = await log.readLast(LEASE_TOPIC);
+  return { index: last?.index ?? 0, record: last && parseLease(last.bytes) };
 }
 
 /**

@@ -6,7 +6,7 @@ import { DeposedError } from './failures.ts';
 import { pause } from './waits.ts';
 
 /** Renewing this often lets three renewals in a row be lost or late before replies are held back. */
-const RENEWALS_PER_LEASE = 4;
+export const RENEWALS_PER_LEASE = 4;
 
 /** How long a node that is stopping waits for the backend to learn that the lease is free. */
 const RELEASE_MS = 2000;
@@ -23,6 +23,14 @@ export interface LeaseRecord {
   readonly owner?: Member;
   /** The address of every node that may have the cluster's data. Each holder passes the list on to the next. */
   readonly nodes?: readonly string[];
+}
+
+/** What the holder tells the other nodes once a record is committed. A notice may be lost, late or repeated. */
+export interface LeaseNotice {
+  readonly index: number;
+  readonly record: LeaseRecord;
+  /** From an owner: the index of its last message in the journal. */
+  readonly journalIndex?: number;
 }
 
 export const parseLease = (bytes: Buffer): LeaseRecord => JSON.parse(bytes.toString());
@@ -44,6 +52,8 @@ export class Lease {
   readonly signal: AbortSignal;
   /** Gives the `owner` field of each renewal, or `undefined` while the node is still taking over. */
   describeOwner: () => Member | undefined = () => undefined;
+  /** Gives the `journalIndex` of each notice. */
+  describeJournal: () => number | undefined = () => undefined;
   /** Gives the `nodes` field of each record. At first it is the list of the previous holder. */
   listNodes = (): readonly string[] | undefined => this.taken.nodes;
   onRenewed: () => void = () => {};
@@ -135,16 +145,18 @@ export class Lease {
     this.onRenewed();
   }
 
-  private async store(record: LeaseRecord): Promise<void> {
+  private async store(fields: LeaseRecord): Promise<void> {
+    const record = { ...fields, nodes: this.listNodes() };
     const isStored = await append(this.backend.link, {
       log: this.backend.lease,
       index: this.index + 1,
-      message: leaseMessage({ ...record, nodes: this.listNodes() }),
+      message: leaseMessage(record),
       signal: this.silencing.signal,
       patienceMs: this.durationMs / RENEWALS_PER_LEASE,
     });
     if (!isStored) throw new DeposedError('another node has taken the lease');
-    this.index++;
+    const notice: LeaseNotice = { index: ++this.index, record, journalIndex: this.describeJournal() };
+    this.backend.post('renewed', Buffer.from(JSON.stringify(notice)));
   }
 
   private restartTimeout({ durationMs }: LeaseRecord): void {

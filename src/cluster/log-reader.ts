@@ -4,8 +4,11 @@ import { DivergedError, OutdatedError, UnavailableError } from './failures.ts';
 import { findBatch, type Position, positionAfter, readEntry, START, withoutHoles } from './log-search.ts';
 import { LogTail } from './log-tail.ts';
 
-/** After this long without a message, the reader asks the backend whether it has missed any. */
-const QUIET_MS = 250;
+/** After this long without a message or a word from the owner, the reader asks the backend whether it has missed any. */
+const QUIET_MS = 750;
+
+/** An idle owner would not notice that the backend has lost the journal's end, so its word holds only this long. */
+const TRUST_MS = 5000;
 
 /** Around a change of leader, a server may report too short a log for this long. */
 const PATIENCE_MS = 5000;
@@ -24,6 +27,9 @@ export class LogReader {
   private checkedStamp = '';
   private doubt: { readonly sinceMs: number; lastMs: number } | undefined = undefined;
   private caughtUpAtMs = -Infinity;
+  private askedAtMs = -Infinity;
+  /** Whether the owner has said, during the current wait for news, that the journal ends at this reader's position. */
+  private isAtEnd = false;
 
   constructor(private readonly backend: Backend) {}
 
@@ -82,20 +88,27 @@ export class LogReader {
   }
 
   /**
-   * Waits for messages. Resolves to true, in a later turn of the event loop, if there is something to apply. Resolves
-   * to false after `QUIET_MS`, or after a `nudge` with nothing to apply.
+   * Waits for messages. Resolves to true, in a later turn of the event loop, if the reader knows where the log ends.
+   * Resolves to false, which means that the backend must be asked, after `QUIET_MS` or after a `nudge` with nothing to apply.
    */
   news(): Promise<boolean> {
     const { loop } = this.backend.link.host;
     const tail = this.tail as LogTail;
+    this.isAtEnd = false;
     return new Promise((resolve) => {
       const cancel = loop.after(QUIET_MS, () => resolve(false));
       tail.onMessage = () => {
         cancel();
-        resolve(tail.knownIndex > this.position.index);
+        resolve(this.isAtEnd || tail.knownIndex > this.position.index);
       };
       if (tail.knownIndex > this.position.index) loop.soon(tail.onMessage);
     });
+  }
+
+  /** Takes the owner's word for where the journal ends, if the reader has got exactly that far. */
+  noteEnd(index: number): void {
+    this.isAtEnd = index === this.position.index && this.nowMs < this.askedAtMs + TRUST_MS;
+    this.nudge();
   }
 
   nudge(): void {
@@ -139,6 +152,7 @@ export class LogReader {
       if (!isSameMark(markAfter(await readEntry(journal, index)), mark)) throw differs(mark);
       this.checkedStamp = extent.lastStamp;
     }
+    this.askedAtMs = this.nowMs;
     tail.knownIndex = Math.max(tail.knownIndex, extent.lastIndex);
     return extent;
   }

@@ -4,8 +4,12 @@ import type { Cancel } from '../host/loop.ts';
 import type { Backend } from './backend.ts';
 import { broadcastsOn } from './broadcasts.ts';
 
-/** How often a follower announces itself, and so how late WAIT may learn of a follower's progress. */
-const HELLO_EVERY_MS = 100;
+/** How often a follower with news announces itself, and so how late WAIT may learn of a follower's progress. */
+const NEWS_EVERY_MS = 100;
+
+/** A follower without news announces itself at its first `refresh` after this long, and at the latest after `LATEST_MS`. */
+const REPEAT_MS = 700;
+const LATEST_MS = 1200;
 
 /** A follower that has been silent for this long is no longer offered to clients. */
 const SILENT_MS = 3000;
@@ -64,7 +68,13 @@ export class MemberList {
   /** The followers by address, so that a restarted node replaces its own earlier entry. */
   private readonly heard = new Map<string, Heard>();
   private readonly stopListening: Cancel;
-  private cancelBeat: Cancel | undefined = undefined;
+  /** This node's last `hello`. */
+  private said = { text: '', atMs: -Infinity };
+  /** Set while news must wait, because the last news has only just been sent. */
+  private isHushed = false;
+  private isClosed = false;
+  private cancelHello: Cancel | undefined = undefined;
+  private cancelExpiry: Cancel | undefined = undefined;
 
   /** `follower` describes this node while it is a follower that clients can use, and gives `undefined` otherwise. */
   constructor(
@@ -74,7 +84,7 @@ export class MemberList {
   ) {
     const parse = (bytes: Buffer): Hello => helloSchema.parse(JSON.parse(bytes.toString()));
     this.stopListening = broadcastsOn(backend, 'hello', parse, (hello) => this.hear(hello));
-    this.beat();
+    this.refresh();
   }
 
   get followers(): Member[] {
@@ -110,19 +120,44 @@ export class MemberList {
     const { name } = this.backend.link;
     this.owner = owner;
     this.ownerUntilMs = this.nowMs + durationMs;
+    if (owner !== undefined) this.heard.delete(addressOf(owner));
+    this.planExpiry();
     if (owner === undefined) {
       if (before !== undefined) this.announce('+sdown', (view) => `master ${name} ${addressOf(view(before))}`);
       return;
     }
     this.lastOwner = owner;
-    this.heard.delete(addressOf(owner));
     if (lastOwner !== undefined && addressOf(lastOwner) !== addressOf(owner))
       this.announce('+switch-master', (view) => `${name} ${addressOf(view(lastOwner))} ${addressOf(view(owner))}`);
-    if (before?.id !== owner.id) this.announce('-sdown', (view) => `master ${name} ${addressOf(view(owner))}`);
+    if (before?.id === owner.id) return;
+    this.announce('-sdown', (view) => `master ${name} ${addressOf(view(owner))}`);
+    this.introduce();
+  }
+
+  /** Call this when the node's description may have changed, and whenever the node is awake anyway. */
+  refresh(): void {
+    if (this.isHushed || this.isClosed) return;
+    const { backend, nowMs } = this;
+    const self = this.follower();
+    this.cancelHello?.();
+    if (self === undefined) return;
+    const text = JSON.stringify(self);
+    this.isHushed = text !== this.said.text;
+    if (this.isHushed || nowMs >= this.said.atMs + REPEAT_MS) {
+      this.said = { text, atMs: nowMs };
+      backend.post('hello', Buffer.from(text));
+    }
+    const delayMs = this.isHushed ? NEWS_EVERY_MS : this.said.atMs + LATEST_MS - nowMs;
+    this.cancelHello = backend.link.host.loop.after(delayMs, () => {
+      this.isHushed = false;
+      this.refresh();
+    });
   }
 
   close(): void {
-    this.cancelBeat?.();
+    this.isClosed = true;
+    this.cancelHello?.();
+    this.cancelExpiry?.();
     this.stopListening();
   }
 
@@ -134,8 +169,16 @@ export class MemberList {
     const isNew = !this.heard.has(addressOf(member));
     this.heard.set(addressOf(member), { member, hasSubscribers, erased, untilMs: this.nowMs + SILENT_MS });
     this.known?.add(nameOf(member));
-    this.hasSubscribers ||= hasSubscribers;
-    if (isNew) this.announceFollower('+slave', member);
+    this.planExpiry();
+    if (!isNew) return;
+    this.announceFollower('+slave', member);
+    this.introduce();
+  }
+
+  /** A node that has just appeared has not heard this node yet. */
+  private introduce(): void {
+    this.said = { ...this.said, text: '' };
+    this.refresh();
   }
 
   private announceFollower(channel: string, member: Member): void {
@@ -147,15 +190,22 @@ export class MemberList {
     });
   }
 
-  private beat(): void {
-    const { backend } = this;
-    const self = this.follower();
-    if (self !== undefined) void backend.broadcast('hello', Buffer.from(JSON.stringify(self)));
+  /** Call this after each change to the members. While all members are heard in time, the timer never fires. */
+  private planExpiry(): void {
+    const heard = [...this.heard.values()];
+    const ownerUntilMs = this.owner === undefined ? Infinity : this.ownerUntilMs;
+    const delayMs = Math.min(ownerUntilMs, ...heard.map(({ untilMs }) => untilMs)) - this.nowMs;
+    this.hasSubscribers = heard.some(({ hasSubscribers }) => hasSubscribers);
+    this.cancelExpiry?.();
+    if (delayMs < Infinity && !this.isClosed)
+      this.cancelExpiry = this.backend.link.host.loop.after(Math.max(delayMs, 1), () => this.expire());
+  }
+
+  private expire(): void {
     if (this.nowMs >= this.ownerUntilMs) this.noteOwner(undefined, 0);
     for (const [address, { member, untilMs }] of this.heard) {
       if (this.nowMs >= untilMs && this.heard.delete(address)) this.announceFollower('+sdown', member);
     }
-    this.hasSubscribers = [...this.heard.values()].some(({ hasSubscribers }) => hasSubscribers);
-    this.cancelBeat = backend.link.host.loop.after(HELLO_EVERY_MS, () => this.beat());
+    this.planExpiry();
   }
 }

@@ -11,7 +11,7 @@ import { rejoin } from './rejoin.ts';
 import { type NamedImage, SharedJournal } from './shared-journal.ts';
 import { type HeldCheckpoint, Uploads } from './uploads.ts';
 
-/** How often the checkpointer learns how many messages the journal has grown by. */
+/** How soon after a batch the checkpointer learns how many messages the journal has grown by. */
 const COUNT_EVERY_MS = 1000;
 
 /** Reading a message costs about as much as replaying this many bytes, so many small batches call for a checkpoint too. */
@@ -64,6 +64,8 @@ export class NodeJournal extends SharedJournal {
 
   /** Adds the batch that has just been read or appended to the directory's copy. */
   keep(payload: Buffer): Promise<void> {
+    if (this.engine !== undefined)
+      this.cancelCount ??= this.backend.link.host.loop.after(COUNT_EVERY_MS, () => this.countMessages());
     return this.copy.add(this.reader.position.mark, payload);
   }
 
@@ -153,6 +155,6 @@ export class NodeJournal extends SharedJournal {
     const { index } = this.reader.position;
     this.engine?.checkpointer?.noteJournalled((index - this.countedIndex) * MESSAGE_COST_BYTES);
     this.countedIndex = index;
-    this.cancelCount = this.backend.link.host.loop.after(COUNT_EVERY_MS, () => this.countMessages());
+    this.cancelCount = undefined;
   }
 }

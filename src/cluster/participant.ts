@@ -34,6 +34,8 @@ export interface Candidacy {
   readonly yields: boolean;
   /** Runs once the node has claimed the journal. The node takes over when the promise resolves. */
   beforeTakeOver(): Promise<void> | undefined;
+  /** Runs with each renewal of the lease, on the owner and on the followers. Regular work done here costs no wake-up. */
+  onRenewed(): void;
 }
 
 /** One instance's part in its cluster: it follows, may win the lease, and is then the owner until it stops. */
@@ -132,6 +134,8 @@ export class Participant implements Membership {
         tlsSentinelEvents.publishHere(Slice.of(channel), Slice.of(message(overTls)));
       },
     );
+    for (const topics of [pubsub.channels, pubsub.patterns, pubsub.shardChannels])
+      topics.onNew = () => this.roster?.refresh();
     this.receiver = new RelayReceiver(this.backend, engine, pubsub);
     if (engine.following !== undefined)
       engine.following.onRead = new ReadReporter(this.backend, services.policies).note;
@@ -162,6 +166,7 @@ export class Participant implements Membership {
     const apply = async (payload: Buffer, sequence: number): Promise<void> => {
       engine.following?.apply(sequence, payload);
       this.receiver?.deliver();
+      this.roster?.refresh();
       await this.journal.keep(payload);
       await (engine.memory.isWithinLimit ? this.journal.held : roomIn(engine));
     };
@@ -193,6 +198,10 @@ export class Participant implements Membership {
       isFirst: () => isBeforeFirstOwner(reader.position),
       takeoverMs: () => Math.ceil((engine.hidden.contents.keys.count + queues.unpacked.size) * TAKEOVER_MS_PER_ITEM),
       saw: (owner, durationMs) => this.roster?.noteOwner(owner, durationMs),
+      heard: (journalIndex) => {
+        reader.noteEnd(journalIndex);
+        this.candidacy?.onRenewed();
+      },
     };
     const won = winLease(backend, candidate, signal);
     won.then(
@@ -205,10 +214,12 @@ export class Participant implements Membership {
       (error) => following.abort(error),
     );
     try {
-      for (;;) {
-        const hasNews = await reader.news();
-        await backend.link.persist(() => reader.catchUp(apply, !hasNews, signal), signal);
+      for (let knowsEnd = false; ; knowsEnd = await reader.news()) {
+        await backend.link.persist(() => reader.catchUp(apply, !knowsEnd, signal), signal);
+        this.roster?.refresh();
         void this.eraser?.obey();
+        // The lease may have been won during the catch-up, when a nudge wakes nobody.
+        signal.throwIfAborted();
       }
     } catch (error) {
       following.abort(error);
@@ -236,7 +247,11 @@ export class Participant implements Membership {
     const { engine } = services;
     engine.assertRunning();
     engine.gate.isLeased = () => lease.isSure();
-    lease.onRenewed = () => engine.gate.renewed();
+    lease.onRenewed = () => {
+      engine.gate.renewed();
+      this.candidacy?.onRenewed();
+    };
+    lease.describeJournal = () => this.journal.reader.position.index;
     lease.describeOwner = () => this.self;
     lease.signal.onabort = () => {
       if (!this.leaving.signal.aborted) engine.fail(lease.signal.reason);

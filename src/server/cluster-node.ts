@@ -64,7 +64,8 @@ export class ClusterNode {
       throw new Error("a cluster's node keeps its checkpoints in dir, so it cannot be in-memory");
     if (values.clock !== undefined)
       throw new Error("a cluster's nodes must agree on the time, so clock cannot be manual");
-    this.backend = parts.backend ?? new NatsBackend(parts.host, address, values);
+    const isShard = Number(parts.place?.map.ranges.length) > 1;
+    this.backend = parts.backend ?? new NatsBackend(parts.host, address, values, isShard);
     this.link = this.backend.link;
     this.id = randomHex(parts.host.random, 40);
   }

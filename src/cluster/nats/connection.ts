@@ -4,6 +4,7 @@ import type { JournalAddress } from '../../settings/journal-address.ts';
 import { UnavailableError } from '../failures.ts';
 import type { Link } from '../link.ts';
 import { logIn, REQUEST_MS } from './log-in.ts';
+import { SilenceWatch } from './silence-watch.ts';
 
 /** After requests through one server have failed for this long, the connection moves to another server. */
 const STAY_MS = 3000;
@@ -19,6 +20,7 @@ export class Connection {
   /** While this is set, nothing is published to a stream, and the text says why. */
   writeBan: string | undefined = undefined;
   private connected: Connected | undefined = undefined;
+  private silence: SilenceWatch | undefined = undefined;
   private readonly failing = { sinceMs: 0, lastMs: -Infinity };
 
   constructor(
@@ -40,13 +42,21 @@ export class Connection {
     const nats = await logIn(address, values, { ...address, credentialsFile: values['journal-credentials-file'] });
     const manager = await jetstreamManager(nats, { checkAPI: false, timeout: REQUEST_MS });
     this.connected = { nats, streams: manager.streams, client: manager.jetstream() };
+    this.silence = new SilenceWatch(this.link.host.loop, nats);
+  }
+
+  /** Notes that the server is alive. */
+  heard(): void {
+    this.silence?.heard();
   }
 
   /** Makes a request, and turns any failure into an `UnavailableError`. */
   async ask<Result>(request: (connected: Connected) => Promise<Result>): Promise<Result> {
     if (this.connected === undefined) throw new UnavailableError('not connected');
     try {
-      return await request(this.connected);
+      const result = await request(this.connected);
+      this.heard();
+      return result;
     } catch (cause) {
       // The NATS client says "not enabled" for any request that has no responder, such as to a stream without a leader.
       const reason = (cause as Error).message.replace('jetstream is not enabled', 'no JetStream leader answers');

@@ -8,8 +8,8 @@ import { RETRY_MS } from '../waits.ts';
 /** A request to a server that has just died is never answered, and only this timeout ends the wait. */
 export const REQUEST_MS = 2000;
 
-/** The interval between pings. The client leaves a paused or unreachable server after two unanswered pings. */
-const PING_MS = 700;
+/** The NATS client's own pings are a last resort: `SilenceWatch` and `ServerWatch` leave a silent server much sooner. */
+const PING_MS = 30_000;
 
 export interface Login extends Pick<JournalAddress, 'user' | 'password'> {
   /** The path of a `.creds` file, or empty. */

@@ -24,7 +24,8 @@ export class NatsBackend extends NatsMessenger<Channel> implements Backend {
   /** The subjects on which NATS republishes each journal message once it is committed. */
   private readonly liveSubjects: string;
 
-  constructor(host: Host, address: JournalAddress, values: SettingValues) {
+  /** `isShard` says that the journal is one of several, whose copies each have a backend. */
+  constructor(host: Host, address: JournalAddress, values: SettingValues, isShard = false) {
     super(host, address, values);
     const names = streamNamesOf(address.name);
     const bucketName = `ebbdb_${address.name}`;
@@ -33,9 +34,11 @@ export class NatsBackend extends NatsMessenger<Channel> implements Backend {
     this.chunks = new NatsStream(this.connection, names.chunks, `$O.${bucketName}.`);
     this.objects = new Bucket(this, bucketName, this.chunks);
     this.liveSubjects = `${this.prefix}live.>`;
+    const streams = [this.journal, this.lease, this.chunks];
+    const countWrites = isShard ? () => this.journal.publishCount + this.chunks.publishCount : undefined;
     this.watch = values['journal-allow-unsynced']
       ? undefined
-      : new ServerWatch(this.link, address, this.connection, [this.journal, this.lease, this.chunks]);
+      : new ServerWatch(this.link, address, this.connection, streams, countWrites);
   }
 
   get clockErrorMs(): number {

@@ -41,6 +41,14 @@ export class NatsMessenger<Name extends string> implements Messenger<Name> {
     }
   }
 
+  post(channel: Name, bytes: Buffer): void {
+    try {
+      this.connection.nats.publish(this.prefix + channel, bytes);
+    } catch {
+      // As in `broadcast`.
+    }
+  }
+
   onBroadcast(channel: Name, listener: (bytes: Buffer) => void): Cancel {
     return this.subscribe(this.prefix + channel, ({ data }) => listener(asBuffer(data)));
   }
@@ -52,7 +60,9 @@ export class NatsMessenger<Name extends string> implements Messenger<Name> {
   protected subscribe(subject: string, hear: (message: Msg) => void): Cancel {
     const subscription = this.connection.nats.subscribe(subject, {
       callback: (error, message) => {
-        if (error === null) hear(message);
+        if (error !== null) return;
+        this.connection.heard();
+        hear(message);
       },
     });
     return () => subscription.unsubscribe();

@@ -17,6 +17,12 @@ const INBOX_PREFIX = '_EBBDB';
 /** The pause between two surveys. A server that restarts with other settings goes unnoticed for about this long. */
 const SURVEY_EVERY_MS = 1000;
 
+/** The pause for a shard's copy that writes nothing, and so has nothing to lose. Each copy makes its own surveys. */
+const IDLE_SURVEY_EVERY_MS = 20_000;
+
+/** A step of this node's clock by more than this calls for a survey. */
+const STEP_MS = 100;
+
 /** A server that does not sync is taken to have stopped once it has been silent for this long. */
 const SILENT_MS = 10_000;
 
@@ -39,13 +45,17 @@ export class ServerWatch {
   private holders: readonly string[] = [];
   /** For each server that does not sync, by name: when the server last said so. */
   private readonly unsynced = new Map<string, number>();
+  /** How things stood at the start of the last survey. */
+  private surveyed = { atMs: -Infinity, writeCount: 0, offsetMs: 0 };
   private readonly closing = new AbortController();
 
+  /** With `countWrites`, surveys are rare for as long as that count stays the same and nothing is amiss. */
   constructor(
     private readonly link: Link,
     private readonly address: JournalAddress,
     private readonly connection: Connection,
     private readonly streams: readonly NatsStream[],
+    private readonly countWrites: (() => number) | undefined,
   ) {}
 
   /** Throws unless most of the servers say that they sync each write, and none says otherwise. */
@@ -78,6 +88,7 @@ export class ServerWatch {
     const { log, loop } = this.link.host;
     for (;;) {
       await pause(loop, SURVEY_EVERY_MS, this.closing.signal);
+      if (!this.needsSurvey) continue;
       try {
         await this.survey();
         // The operator may have moved a stream to a server that did not hold it before.
@@ -89,6 +100,18 @@ export class ServerWatch {
         // The last finding stands until a server answers again.
       }
     }
+  }
+
+  private get needsSurvey(): boolean {
+    const { clock, loop } = this.link.host;
+    const { atMs, offsetMs, writeCount } = this.surveyed;
+    return (
+      this.countWrites?.() !== writeCount ||
+      this.connection.writeBan !== undefined ||
+      Math.abs(this.clockErrorMs) > this.link.values['journal-clock-tolerance'] ||
+      Math.abs(clock.offsetMs() - offsetMs) > STEP_MS ||
+      loop.elapsedMs() >= atMs + IDLE_SURVEY_EVERY_MS
+    );
   }
 
   private get fault(): string | undefined {
@@ -114,6 +137,7 @@ export class ServerWatch {
     this.system ??= await this.logInToSystem();
     const errorsMs = new Map<string, number>();
     const askedAtMs = clock.now();
+    const start = { atMs: loop.elapsedMs(), writeCount: this.countWrites?.() ?? 0, offsetMs: clock.offsetMs() };
     for await (const message of await this.system.requestMany(REPORT_SUBJECT, '', { maxWait: REQUEST_MS })) {
       const { server, data } = reportSchema.parse(message.json());
       if (data.config?.sync_always) this.unsynced.delete(server.name);
@@ -123,6 +147,10 @@ export class ServerWatch {
       errorsMs.set(server.name, Math.max(askedAtMs - serverMs, 0) + Math.min(clock.now() - serverMs, 0));
       if (this.holders.every((name) => errorsMs.has(name))) break;
     }
+    // While a server is missing, the surveys stay frequent, since that server may come back with other settings.
+    this.surveyed = this.holders.every((name) => errorsMs.has(name)) ? start : { ...start, atMs: -Infinity };
+    // Not even the server that this connection goes to has answered.
+    if (errorsMs.size === 0) this.system.reconnect().catch(() => {});
     // A silent server counts as agreeing with this node, so the median shows an error only if a majority has seen it.
     const sorted = this.holders.map((name) => errorsMs.get(name) ?? 0).sort((a, b) => a - b);
     if (2 * errorsMs.size > sorted.length) this.clockErrorMs = sorted[Math.floor(sorted.length / 2)];

@@ -28,6 +28,9 @@ function unlessMissing(error: unknown): undefined {
  * This class never purges a stream: up to NATS 2.9.17, a server that restarts repeats a partial purge as a full purge.
  */
 export class NatsStream implements ReplicatedLog {
+  /** How many messages this node has tried to store. */
+  publishCount = 0;
+
   constructor(
     private readonly connection: Connection,
     readonly name: string,
@@ -86,6 +89,7 @@ export class NatsStream implements ReplicatedLog {
   /** Returns the message's number. */
   private async publish(message: Message, expect?: { readonly lastSequence: number }): Promise<number> {
     const { connection } = this;
+    this.publishCount++;
     if (connection.writeBan !== undefined) throw new UnavailableError(connection.writeBan);
     const options = { expect, headers: headers() };
     if (message.replacesTopic) options.headers.set(JsHeaders.RollupHdr, JsHeaders.RollupValueSubject);

@@ -34,8 +34,10 @@ export const BELONGING: Topic<null, Belonging> = { name: 'belonging' };
 /** On the first shard: answers when every shard has the users, policies, jobs, functions and settings. */
 export const SPREAD: Topic<null, void> = { name: 'spread' };
 
-/** In a cluster, a copy tells its supervisor its status this often in each `journal-lease`. */
-const REPORTS_PER_LEASE = 8;
+/** In a cluster, a copy looks this often for a change of its status to tell its supervisor, in periods of `journal-lease`. */
+const LOOK_LEASES = 1 / 8;
+/** An idle copy looks with each renewal of the lease instead, so its timer is set for after the next renewal. */
+const IDLE_LOOK_LEASES = 3 / 8;
 
 /**
  * An instance's link with the supervisor of its process. Every instance of `ebbdb serve` has an agent, also without shards,
@@ -55,6 +57,8 @@ export class ShardAgent implements Outlook, Candidacy {
   private belonging: Belonging | undefined = undefined;
   /** On the loop's clock: when this copy's first commit as the owner ended. */
   private ownerSinceMs: number | undefined = undefined;
+  /** The status that the supervisor has, as JSON, or empty if that is unknown. */
+  private reported: string | undefined = '';
   private cancelReport: Cancel | undefined = undefined;
   /** Rejects each request that is being answered. Work in a stopped engine never ends by itself. */
   private readonly interrupters = new Set<(reason: unknown) => void>();
@@ -87,7 +91,10 @@ export class ShardAgent implements Outlook, Candidacy {
     };
     this.parent = new Parent(parts, this, () => this.makeMember(this.member?.ranges ?? evenRanges(1)));
     exchange.answer(SET_VIEW, (view) => this.see(view));
-    exchange.answer(STATUS, () => this.status);
+    exchange.answer(STATUS, () => {
+      this.reported = '';
+      return this.status;
+    });
     exchange.answer(SETTLED, async () => {
       await this.member?.settled;
       await engine.gate.synced();
@@ -126,6 +133,11 @@ export class ShardAgent implements Outlook, Candidacy {
   /** A new shard takes the changes of its parent until the map has the shard. */
   beforeTakeOver(): Promise<void> | undefined {
     return this.newShard?.followParent();
+  }
+
+  onRenewed(): void {
+    this.obey();
+    void this.report(IDLE_LOOK_LEASES);
   }
 
   private get status(): CopyStatus | undefined {
@@ -196,16 +208,24 @@ export class ShardAgent implements Outlook, Candidacy {
     if (view.yields && hasServed && !this.isSplitting) cluster.stepDown();
   }
 
-  private report(): Promise<void> {
-    const { engine, parts, place } = this;
+  /** Tells the supervisor the status, if it has changed. If not, the next look comes after `idleLeases`. */
+  private async report(idleLeases = LOOK_LEASES): Promise<void> {
+    const { engine, parts, place, status } = this;
+    const text = JSON.stringify(status);
+    const isNews = text !== this.reported;
+    this.reported = text;
     this.cancelReport?.();
-    if (parts.server.cluster !== undefined && engine.stopped === undefined) {
-      this.cancelReport = engine.host.loop.after(parts.settings.values['journal-lease'] / REPORTS_PER_LEASE, () => {
+    if (parts.server.cluster !== undefined && status !== undefined) {
+      const leaseCount = isNews || !status.isReady ? LOOK_LEASES : idleLeases;
+      this.cancelReport = engine.host.loop.after(parts.settings.values['journal-lease'] * leaseCount, () => {
         this.obey();
         void this.report();
       });
     }
-    return this.exchange.ask(SUPERVISOR, NOTE_STATUS, { index: place.index, status: this.status }).catch(() => {});
+    if (isNews)
+      await this.exchange
+        .ask(SUPERVISOR, NOTE_STATUS, { index: place.index, status })
+        .catch(() => (this.reported = ''));
   }
 
   private stop(): void {

@@ -10,6 +10,8 @@ export interface Topic {
 
 /** The subscriptions of one sort: to channels, to patterns or to shard channels. */
 export class Topics {
+  /** Runs when a topic gets its first subscriber. */
+  onNew: () => void = () => {};
   private readonly byId = new Map<string, Topic>();
 
   constructor(
@@ -39,6 +41,7 @@ export class Topics {
     client.subscriptions[this.sort].set(id, topic.name);
     client.subscriptionCount++;
     this.names.add(name);
+    if (topic.clients.size === 1) this.onNew();
   }
 
   remove(client: Client, name: Slice): void {

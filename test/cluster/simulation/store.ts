@@ -135,8 +135,12 @@ export class SimulatedBackend {
     return this.listen(channel, listener);
   }
 
-  broadcast(channel, bytes) {
+  post(channel, bytes) {
     if (!this.isCut) this.store.broadcast(channel, bytes);
+  }
+
+  broadcast(channel, bytes) {
+    this.post(channel, bytes);
     return new Promise((resolve) => this.process.loop.after(4, resolve));
   }
 

@@ -40,6 +40,8 @@ export class Fleet {
   private requests: NodeRequests | undefined = undefined;
   private check = async (_map: ShardMap): Promise<void> => {};
   private isLeaving = false;
+  /** As of the last heartbeat, since asking the system takes several calls. */
+  private roomBytes = 0;
   private warnedAtMs = -Infinity;
   private readonly closing = new AbortController();
 
@@ -116,7 +118,11 @@ export class Fleet {
     );
     this.nodes = new NodeList(
       this.backend,
-      () => this.self,
+      { id: this.id, name: this.name },
+      () => {
+        this.roomBytes = this.process.roomBytes;
+        return this.self;
+      },
       () => this.look(),
     );
     this.listener?.changed();
@@ -143,7 +149,7 @@ export class Fleet {
 
   /** Tells the other nodes of a change at once. */
   announce(): void {
-    void this.nodes?.announce();
+    this.nodes?.announce();
   }
 
   leave(): void {
@@ -193,8 +199,8 @@ export class Fleet {
   }
 
   private get self(): Omit<Beat, 'number'> {
-    const { id, isLeaving, name } = this;
-    const { anchor, folders, roomBytes } = this.process;
+    const { id, isLeaving, name, roomBytes } = this;
+    const { anchor, folders } = this.process;
     const copies = this.listener?.statuses() ?? [];
     return { name, id, mapIndex: this.record.index, isLeaving, anchor, roomBytes, folders: [...folders], copies };
   }

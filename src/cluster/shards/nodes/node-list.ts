@@ -5,7 +5,8 @@ import { broadcastsOn } from '../../broadcasts.ts';
 import { shapeOf } from '../copy-status.ts';
 
 // All times are in periods of `journal-lease`.
-const BEAT_LEASES = 1 / 8;
+/** A node may lose two beats in a row before it counts as silent. */
+const BEAT_LEASES = 1 / 5;
 /** Less than a lease, so that a dead owner is silent before another node may replace it. */
 const SILENT_LEASES = 3 / 4;
 /** Long enough for a restart, which would otherwise make the other nodes copy everything. */
@@ -49,9 +50,10 @@ export class NodeList {
   private readonly stopListening: Cancel;
   private cancelBeat: Cancel | undefined = undefined;
 
-  /** `changed` runs after each beat of this node, and after each beat of another node that has news. */
+  /** `self` names this node. `changed` runs after each beat of this node, and after each beat of another node that has news. */
   constructor(
     private readonly backend: FleetBackend,
+    private readonly self: Pick<Beat, 'id' | 'name'>,
     private readonly describe: () => Omit<Beat, 'number'>,
     private readonly changed: () => void,
   ) {
@@ -75,9 +77,9 @@ export class NodeList {
     return this.hasListened(LOST_LEASES) && this.isOlder(this.heard.get(name)?.atMs ?? -Infinity, LOST_LEASES);
   }
 
-  announce(): Promise<void> {
+  announce(): void {
     const beat: Beat = { ...this.describe(), number: ++this.beatCount };
-    return this.backend.broadcast('nodes', Buffer.from(JSON.stringify(beat)));
+    this.backend.post('nodes', Buffer.from(JSON.stringify(beat)));
   }
 
   close(): void {
@@ -96,7 +98,7 @@ export class NodeList {
 
   private hear(beat: Beat): void {
     const nowMs = this.backend.link.host.loop.elapsedMs();
-    const { id, name } = this.describe();
+    const { id, name } = this.self;
     if (beat.id === id)
       this.echo = { lastMs: nowMs, sinceMs: this.isOlder(this.echo.lastMs, SILENT_LEASES) ? nowMs : this.echo.sinceMs };
     const before = this.heard.get(beat.name)?.beat;
@@ -107,7 +109,7 @@ export class NodeList {
 
   private keepBeating(): void {
     const { host, values } = this.backend.link;
-    void this.announce();
+    this.announce();
     for (const [name, { atMs }] of this.heard) if (this.isOlder(atMs, LOST_LEASES)) this.heard.delete(name);
     this.cancelBeat = host.loop.after(values['journal-lease'] * BEAT_LEASES, () => {
       this.keepBeating();
