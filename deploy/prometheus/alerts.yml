@@ -171,7 +171,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "Shard {{ $labels.shard }} lacks a copy. ebbdb shards names the node."
+          summary: "Shard {{ $labels.shard }} lacks a copy. ebbdb shards shows whether a node is to hold it."
       - alert: EbbdbShardFollowerBehind
         expr: max by (job, shard) (ebbdb_shard_follower_lag_batches) > 10000
         for: 10m

@@ -17,7 +17,7 @@ import {
   readWholeMap,
   shardPath,
 } from './shards/shard-directory.ts';
-import { commonTimeOf, parseJointMoment } from './shards/shard-events.ts';
+import { assertAllReach, commonTimeOf, parseJointMoment } from './shards/shard-events.ts';
 
 async function verify(disk: Disk): Promise<void> {
   report(disk.pathOf(''), await checkDirectory(disk));
@@ -124,6 +124,7 @@ async function backUpAt(directory: string, shards: ShardLinks, moment: Moment): 
   const { backUpPast } = await import('./undo/backup-at.ts');
   if (shards.ranges === undefined) return create(directory, 'backup', (open) => backUpPast(shards.first, moment, open));
   const timeMs = await commonTimeOf(moment, shards);
+  await assertAllReach(timeMs, shards);
   await createWithShards(directory, 'backup', mapOf(shards.ranges), (open) =>
     shards.inTurn((server, index) => backUpPast(server, timeMs, () => open(index))),
   );

@@ -1,5 +1,6 @@
 import path from 'node:path';
 import type { Command } from 'commander';
+import { shardsToRestore } from '../cluster/shards/shard-map.ts';
 import { systemClock } from '../host/clock.ts';
 import { systemLoop } from '../host/loop.ts';
 import { systemRandom } from '../host/random.ts';
@@ -61,10 +62,7 @@ async function restoreShards(parts: RestoreParts): Promise<void> {
           throw new Error(`the cluster ${values.journal?.name} has other data: give journal a name that is not in use`);
       },
     );
-    const indexes = [...map.ranges.keys()].filter((index) => folders.indexes.has(index));
-    // If a split has been cut and the map does not say so yet, only the new shard has half of its parent's keys.
-    if (map.split?.attempt !== undefined && folders.isOfNode(map.ranges.length)) indexes.push(map.ranges.length);
-    for (const index of indexes) {
+    for (const index of shardsToRestore(map, folders.indexes, (each) => folders.isOfNode(each))) {
       const folder = folders.use(index);
       report(`shard ${index}`, folder, await seedShard(parts, map, index, folder));
     }

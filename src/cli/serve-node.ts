@@ -17,6 +17,7 @@ import type { JournalAddress } from '../settings/journal-address.ts';
 import { isSettingName } from '../settings/setting-table.ts';
 import type { Settings } from '../settings/settings.ts';
 import { announced } from './announced.ts';
+import { Redirector } from './redirector.ts';
 
 /** What a copy of a shard provides to its node. */
 export interface Server extends Pick<NodeParts, 'machines'> {
@@ -48,7 +49,7 @@ export async function serveNode(
   address: JournalAddress,
   server: Server,
 ): Promise<Error | undefined> {
-  const { open, stopping, tls } = server;
+  const { open, stopping } = server;
   const { dir, port, 'tls-port': tlsPort } = settings.values;
   if (port === 0 && tlsPort === 0) throw new Error("a cluster's node needs port or tls-port, where clients are sent");
   await refuseRedisDirectory(dir);
@@ -58,7 +59,7 @@ export async function serveNode(
   try {
     let failure: Error | undefined;
     while (!stopping.aborted) {
-      const life = await loadWhileListening(node, tls).catch((error) => {
+      const life = await loadWhileListening(node, server).catch((error) => {
         if (!stopping.aborted) throw error;
       });
       if (life === undefined) return undefined;
@@ -76,11 +77,14 @@ export async function serveNode(
   }
 }
 
-/** Loads the node's data. Meanwhile the RESP ports tell clients why the node cannot serve them yet. */
-async function loadWhileListening(node: ClusterNode, tls: TlsOptions | undefined): Promise<Life> {
+/** Loads the node's data. Meanwhile the RESP ports tell clients why the node cannot serve them yet, or which node can. */
+async function loadWhileListening(node: ClusterNode, { place, tls }: Server): Promise<Life> {
   const { port, 'tls-port': tlsPort } = node.settings.values;
-  const listener = new LoadingListener(node.settings, node.link.host.log, () =>
-    node.link.trouble === undefined ? 'this node is loading its data' : 'this node cannot reach its journal on NATS',
+  const reason = (): string =>
+    node.link.trouble === undefined ? 'this node is loading its data' : 'this node cannot reach its journal on NATS';
+  const redirector = new Redirector(place);
+  const listener = new LoadingListener(node.settings, node.link.host.log, reason, (...given) =>
+    redirector.serve(...given),
   );
   try {
     if (port !== 'auto' && port !== 0) await listener.open(port);

@@ -108,6 +108,8 @@ export class Participant implements Membership {
   }
 
   stepDown(): void {
+    if (!this.hasSteppedDown)
+      this.backend.link.host.log.info(`this node hands the cluster ${this.name} over, and loads again as a follower`);
     this.hasSteppedDown = true;
     this.services?.server.shutDown();
   }

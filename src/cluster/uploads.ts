@@ -39,6 +39,8 @@ export class Uploads implements UploadState {
   private readonly requests: Request[] = [];
   private running: Promise<void> | undefined = undefined;
   private pendingSinceMs: number | undefined = undefined;
+  /** The checkpoints whose files an erasure has taken away. */
+  private readonly erased = new WeakSet<HeldFiles>();
   private cancelRetry: Cancel | undefined = undefined;
 
   constructor(
@@ -85,7 +87,7 @@ export class Uploads implements UploadState {
       for (const { reject } of requests) reject(engine.stopped);
       return;
     }
-    const held = new HeldFiles(engine);
+    const held: HeldFiles = new HeldFiles(engine, () => this.erased.add(held));
     await held.takeLast(this.checkpointer, liveMap);
     const replaced = this.waiting;
     requests.push(...(replaced?.requests ?? []));
@@ -116,14 +118,20 @@ export class Uploads implements UploadState {
     for (const { resolve } of requests) resolve();
   }
 
-  private fail({ requests }: Waiting, error: Error): void {
+  private fail({ held, requests }: Waiting, error: Error): void {
     const { engine } = this;
     if (error instanceof DeposedError) engine.fail(error);
     if (this.waiting !== undefined) this.waiting.requests.push(...requests);
     else for (const { reject } of requests) reject(error);
     if (engine.stopped !== undefined) return;
-    this.hasFailed = true;
-    engine.host.log.warn(`a checkpoint is not on NATS, so the journal is not trimmed: ${error.message}`);
+    if (this.erased.has(held))
+      engine.host.log.info(
+        `an erasure has replaced the checkpoint of batch ${held.sequence}, so a newer one goes to NATS`,
+      );
+    else {
+      this.hasFailed = true;
+      engine.host.log.warn(`a checkpoint is not on NATS, so the journal is not trimmed: ${error.message}`);
+    }
     if (this.waiting === undefined)
       this.cancelRetry = engine.host.loop.after(RETRY_MS, () => this.checkpointer.start());
   }

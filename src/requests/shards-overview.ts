@@ -10,6 +10,8 @@ export type ShardOverview = {
   readonly followers: { readonly address: string; readonly lag: number }[];
   /** The nodes that should hold a copy, and do not yet. */
   readonly missing: string[];
+  /** How many more copies `shard-copies` asks for, which no node has been given. */
+  readonly unplaced: number;
   /** These are `null` while no copy of the shard is running. */
   readonly keys: number | null;
   readonly 'used-memory': number | null;

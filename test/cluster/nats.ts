@@ -113,13 +113,13 @@ export async function startThreeNats(login = byPassword()) {
 }
 
 /** The cluster's streams as a node in this process sees them. */
-export async function openBackend(nats, { ports, settings: more = {} } = {}) {
+export async function openBackend(nats, { ports, settings: more = {}, isShard } = {}) {
   const { EBBDB_JOURNAL, EBBDB_JOURNAL_REPLICAS } = nats.environment(ports);
   const settings = new Settings();
   const usual = { journal: EBBDB_JOURNAL, 'journal-replicas': EBBDB_JOURNAL_REPLICAS, 'journal-allow-unsynced': 'yes' };
   settings.set(Object.entries({ ...usual, 'journal-timeout': '100s', ...more }));
   const host = { clock: systemClock, loop: systemLoop, random: systemRandom, log: { info() {}, warn() {} } };
-  const backend = new NatsBackend(host, settings.values.journal, settings.values);
+  const backend = new NatsBackend(host, settings.values.journal, settings.values, isShard);
   const closing = new AbortController();
   onTestFinished(async () => {
     closing.abort();

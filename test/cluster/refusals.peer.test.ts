@@ -3,11 +3,13 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 import { connect } from '@nats-io/transport-node';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { systemClock } from '../../src/host/clock.ts';
+import { systemLoop } from '../../src/host/loop.ts';
 import { eventually, readAll } from '../server/wire.ts';
 import { canRun, freePort, scratchDir } from '../support/programs.ts';
 import { byCredentials, byPassword, byTls, PASSWORD } from './logins.ts';
-import { hasCurrentNats, hasNats, NAME, startOneNats, startThreeNats } from './nats.ts';
+import { hasCurrentNats, hasNats, NAME, openBackend, startOneNats, startThreeNats } from './nats.ts';
 import { expectRefusal, Node, startNodes, told } from './nodes.ts';
 
 const run = async (nats, env, flags) => (await Node.create(nats, { env, flags })).run();
@@ -112,6 +114,19 @@ describe.skipIf(!hasCurrentNats)('whether NATS syncs each write', () => {
     expect(await Promise.race([write, sleep(500, 'waiting')])).toBe('waiting');
     await restartWith(shipped);
     expect(await write).toBe(1);
+  });
+
+  test("is asked again by an idle shard's copy as soon as that copy writes", async () => {
+    const nats = await startOneNats();
+    // Time stands still, or the copy would ask after a while in any case.
+    const frozen = [vi.spyOn(systemLoop, 'elapsedMs'), vi.spyOn(systemClock, 'offsetMs')];
+    for (const spy of frozen) spy.mockReturnValue(0);
+    onTestFinished(() => void vi.restoreAllMocks());
+    const { journal } = await openBackend(nats, { isShard: true, settings: { 'journal-allow-unsynced': 'no' } });
+    await nats.server.kill();
+    fs.writeFileSync(nats.file, fs.readFileSync(nats.file, 'utf8').replace('sync_interval: always', ''));
+    await nats.server.start();
+    await eventually(() => expect(journal.tryAppend(9, { topic: '0', bytes: Buffer.of(0) })).rejects.toThrow(UNSYNCED));
   });
 
   test('the shipped configuration lets nobody in without the password, and its system user only ask', async () => {

@@ -71,7 +71,11 @@ export class Shards {
   /** Answers as a supervisor would. */
   report() {
     const statuses = this.shards.flatMap(({ instance }) => instance?.agent.status ?? []);
-    return { map: this.map, copies: statuses.map((status) => ({ ...status, node: '', port: 7000 + status.index })) };
+    return {
+      map: this.map,
+      copyCount: 2,
+      copies: statuses.map((status) => ({ ...status, node: '', port: 7000 + status.index })),
+    };
   }
 
   async bootAll() {

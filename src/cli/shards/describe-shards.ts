@@ -43,7 +43,11 @@ const COLUMNS: readonly {
     cell: ({ followers }) => listed(followers.map(({ address, lag }) => `${address} (lag ${lag})`)),
     isUsed: ({ followers }) => followers.length > 0,
   },
-  { title: 'missing copies', cell: ({ missing }) => listed(missing), isUsed: ({ missing }) => missing.length > 0 },
+  {
+    title: 'missing copies',
+    cell: ({ missing, unplaced }) => listed(unplaced === 0 ? missing : [...missing, `${unplaced} without a node`]),
+    isUsed: ({ missing, unplaced }) => missing.length + unplaced > 0,
+  },
 ];
 
 /** The lines of `ebbdb shards`. */

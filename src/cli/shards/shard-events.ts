@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { type Moment, parseMoment } from '../../admin/backup/moment.ts';
+import { type Moment, parseMoment, showTime } from '../../admin/backup/moment.ts';
 import { type History, toHistory } from '../../requests/history-data.ts';
 import { joinEvents } from '../../requests/joint-events.ts';
 import type { AnyValue } from '../../requests/reply-values.ts';
@@ -17,6 +17,16 @@ export async function fetchHistory(shards: ShardLinks): Promise<History> {
   const shortest = histories.reduce((a, b) => ((b.from ?? Infinity) > (a.from ?? Infinity) ? b : a));
   const bytes = histories.reduce((sum, each) => sum + each.bytes, 0);
   return { ...shortest, bytes, events: joinEvents(histories.map(({ events }) => events)) };
+}
+
+/**
+ * Throws if the past of any shard begins after the time. A shard's own refusal would give only that shard's limit, and would
+ * come after the shards before it had been worked on. A user who may not run HISTORY gets that refusal all the same.
+ */
+export async function assertAllReach(timeMs: number, shards: ShardLinks): Promise<void> {
+  const from = shards.isSharded ? (await fetchHistory(shards).catch(() => undefined))?.from : undefined;
+  if (timeMs < (from ?? -Infinity))
+    throw new Error(`that moment is too early: the past of all shards reaches back to ${showTime(from as number)}`);
 }
 
 /** As `parseMoment`, but also accepts the id of an event of several shards. */

@@ -7,7 +7,7 @@ import { globProblem } from '../../memory/glob.ts';
 import { Slice } from '../../memory/slice.ts';
 import { serverTimeMs } from '../requests.ts';
 import type { ShardLinks } from '../shard-links.ts';
-import { momentsByShard } from '../shards/shard-events.ts';
+import { assertAllReach, momentsByShard } from '../shards/shard-events.ts';
 import { Listing, showName } from '../transfer/wording.ts';
 import { checkPolicies } from './check-policies.ts';
 import { type FetchedPast, type Workplace, withPast } from './fetch-past.ts';
@@ -60,6 +60,7 @@ export async function undoOnShards(shards: ShardLinks, choices: UndoChoices, wor
     whyEmpty = whyNothingWasFound(losses, choices);
     for (const remark of remarksOn(losses, keys)) remarks.add(remark);
   };
+  if (typeof to === 'number') await assertAllReach(to, shards);
   const moments = momentsByShard(to, shards);
   await shards.inTurn(async (server, index) => {
     const moment = moments[index];

@@ -152,6 +152,7 @@ export class ShardAgent implements Outlook, Candidacy {
       role: isOwner ? 'owner' : 'follower',
       isReady: isOwner ? cluster?.isLinked !== false : cluster?.mayTakeOver === true,
       needsMap: member !== undefined || identitiesOf(engine).get('next') !== undefined,
+      isShard: member !== undefined,
       sequence: engine.gate.sequence,
       keyCount: engine.databases[0].contents.keys.count,
       usedBytes: engine.memory.usedBytes,

@@ -26,6 +26,9 @@ const PAGE_BYTES = 1024 * 1024;
 
 const RETRY_MS = 250;
 
+/** Deliveries fail for a moment in any handover or split, so only a failure that lasts this long is logged. */
+const QUIET_FAILURE_MS = 3000;
+
 /** In place of a slot, for a message to every shard. */
 export const EVERY_SLOT = -1;
 
@@ -53,6 +56,8 @@ export class Outbox {
   private held: Promise<unknown> | undefined = undefined;
   /** The batch that is on its way. */
   private attempt: Promise<unknown> = Promise.resolve();
+  /** When the first of the attempts began that have failed in a row. */
+  private failingSinceMs: number | undefined = undefined;
   private lastFailure: string | undefined = undefined;
 
   constructor(
@@ -132,14 +137,17 @@ export class Outbox {
     const { engine } = this;
     while (engine.stopped === undefined && this.length > 0) {
       while (this.held !== undefined) await this.held;
-      const attempt = this.sendBatch().catch((error: Error) => this.noteFailure(error));
+      const startMs = engine.host.loop.elapsedMs();
+      const attempt = this.sendBatch().catch((error: Error) => this.noteFailure(error, startMs));
       this.attempt = attempt;
       if (!(await attempt)) await new Promise<void>((resolve) => engine.host.loop.after(RETRY_MS, resolve));
     }
     this.isSending = false;
   }
 
-  private noteFailure({ message }: Error): false {
+  private noteFailure({ message }: Error, startMs: number): false {
+    this.failingSinceMs ??= startMs;
+    if (this.engine.host.loop.elapsedMs() < this.failingSinceMs + QUIET_FAILURE_MS) return false;
     if (message !== this.lastFailure && this.engine.stopped === undefined)
       this.engine.host.log.warn(`messages for shard ${this.to} must wait: ${message}`);
     this.lastFailure = message;
@@ -172,7 +180,7 @@ export class Outbox {
       trimStream(hidden, hidden.stored(this.key), { minId: idOf(applied + 1) });
       if (applied > 0) this.precedents.set(String(to), undefined);
     });
-    this.lastFailure = undefined;
+    this.lastFailure = this.failingSinceMs = undefined;
     return applied >= (messages.at(-1) as Numbered).sequence || range[1] !== sharding.ranges[to][1];
   }
 

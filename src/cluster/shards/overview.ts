@@ -4,13 +4,15 @@ import type { Report } from './supervision.ts';
 
 /** What an operator is shown of a supervisor's report. */
 export function overviewOf(
-  { copies, map }: Report,
+  { copies, copyCount, map }: Report,
   addressOf: (copy: Report['copies'][number]) => string,
 ): ShardsOverview {
   const shards = map.ranges.map((slots, index) => {
     const own = copies.filter((copy) => copy.index === index);
     const owner = own.find(({ role }) => role === 'owner');
     const latest = Math.max(...own.map(({ sequence }) => sequence));
+    // Without shards, every node has a copy, whatever the map and the setting say.
+    const holders = map.ranges.length > 1 ? map.holders?.[index] : undefined;
     const known = owner ?? own.at(0);
     return {
       shard: index,
@@ -19,7 +21,8 @@ export function overviewOf(
       followers: own
         .filter((copy) => copy !== owner)
         .map((copy) => ({ address: addressOf(copy), lag: latest - copy.sequence })),
-      missing: (map.holders?.[index] ?? []).filter((node) => own.every((copy) => copy.node !== node)),
+      missing: (holders ?? []).filter((node) => own.every((copy) => copy.node !== node)),
+      unplaced: Math.max(copyCount - (holders?.length ?? copyCount), 0),
       keys: known?.keyCount ?? null,
       'used-memory': known?.usedBytes ?? null,
       'waiting-messages': known?.waitingCount ?? null,

@@ -15,6 +15,8 @@ export interface ShardMap {
   readonly journals?: readonly string[];
   /** In a cluster: the names of the nodes that should hold each shard. The first of them should be its owner. */
   readonly holders?: Holders;
+  /** In a cluster: counts the changes to the map, so that a restore can tell which node's copy is the newest. */
+  readonly version?: number;
   readonly split?: Split;
 }
 
@@ -32,6 +34,23 @@ export interface Split {
 
 export const isSplitting = ({ split }: ShardMap): boolean =>
   split !== undefined && (split.fault === undefined || split.attempt !== undefined);
+
+export const isNewer = (map: ShardMap, other: ShardMap): boolean =>
+  (map.ranges.length - other.ranges.length || (map.version ?? 0) - (other.version ?? 0)) > 0;
+
+/**
+ * The shards that a restore takes from a node's folders. If a split has been cut and the map does not say so yet, only the new
+ * shard has half of its parent's keys. `hasJoined` says whether a folder has been part of a cluster.
+ */
+export function shardsToRestore(
+  map: ShardMap,
+  folders: ReadonlySet<number>,
+  hasJoined: (index: number) => boolean,
+): number[] {
+  const indexes = [...map.ranges.keys()].filter((index) => folders.has(index));
+  const unborn = map.ranges.length;
+  return map.split?.attempt !== undefined && hasJoined(unborn) ? [...indexes, unborn] : indexes;
+}
 
 /** The first shard has no suffix, so that a cluster without shards keeps its journal when it is split. */
 export const journalNameOf = (clusterName: string, suffix = ''): string =>

@@ -19,23 +19,27 @@ const UNSHARDED: Partial<Record<SettingName, string>> = {
   clock: 'the shards would each have their own time',
 };
 
-const LISTENS = /^(tls-)?(http-)?port$/;
+const PORTS = settingNames.filter((name) => /^(tls-)?(http-)?port$/.test(name));
 
 /** Throws if a server with these settings cannot have this many shards. */
 export function checkSettings(values: SettingValues, count: number): void {
+  const faults = [...faultsOfSettings(values, count)];
+  if (faults.length > 0) throw new Error(faults.join('; '));
+}
+
+/** Every reason why a server with these settings cannot have this many shards. */
+export function* faultsOfSettings(values: SettingValues, count: number): Generator<string> {
   for (const [name, why] of Object.entries(UNSHARDED))
-    if (values[name as SettingName]) throw new Error(`${name} cannot be set with ${count} shards: ${why}`);
-  if (values.port === 0 && values['tls-port'] === 0)
-    throw new Error('shards need port or tls-port, where clients are sent');
+    if (values[name as SettingName]) yield `${name} cannot be set with ${count} shards: ${why}`;
+  if (values.port === 0 && values['tls-port'] === 0) yield 'shards need port or tls-port, where clients are sent';
   for (const name of ['port', 'tls-port'] as const) {
     if (values[name] === 'auto' && values.journal !== undefined)
-      throw new Error(`${name} cannot be auto in a cluster with shards, since a node is known by its address`);
+      yield `${name} cannot be auto in a cluster with shards, since a node is known by its address`;
     const first = Number(values[name]) || Number.NaN;
     const last = first + count - 1;
-    if (last > 65_535) throw new Error(`${name} is too high for ${count} shards`);
-    const other = settingNames.find(
-      (each) => each !== name && LISTENS.test(each) && Number(values[each]) >= first && Number(values[each]) <= last,
-    );
-    if (other !== undefined) throw new Error(`${other} is among the shards' ports, which are ${first} to ${last}`);
+    if (last > 65_535) yield `${name} is too high for ${count} shards`;
+    for (const other of PORTS)
+      if (other !== name && Number(values[other]) >= first && Number(values[other]) <= last)
+        yield `${other} is among the shards' ports, which are ${first} to ${last}`;
   }
 }

@@ -8,8 +8,8 @@ import { flag, options } from '../../requests/options.ts';
 import { type Data, replyData } from '../../requests/reply.ts';
 import type { ShardAgent } from './agent.ts';
 import { overviewOf } from './overview.ts';
-import { findObstacle, type SplitParts } from './split/obstacles.ts';
-import { BEGIN_SPLIT, FORGET_NODE, REPORT, type Report, SUPERVISOR } from './supervision.ts';
+import { findObstacles, Obstacles, type SplitParts } from './split/obstacles.ts';
+import { BEGIN_SPLIT, CHECK_SPLIT, FORGET_NODE, REPORT, type Report, SUPERVISOR } from './supervision.ts';
 
 // SHARDS, which is how an operator looks after the shards. The supervisor of the process does the work.
 
@@ -38,10 +38,10 @@ const MUST_CONFIRM =
 
 /** Resolves with the error that refuses the first split, if any. */
 async function checkFirstSplit(parts: ShardsParts, isConfirmed: boolean): Promise<CommandError | undefined> {
-  let obstacle: string | undefined;
-  await ask(parts, BEGIN_SPLIT, true);
-  await parts.engine.scheduler.run(findObstacle(parts, (found) => (obstacle = found)));
-  if (obstacle !== undefined) return err(`the server cannot be split: ${obstacle}`);
+  const found = new Obstacles();
+  for (const fault of await ask(parts, CHECK_SPLIT, null)) found.add(fault);
+  await parts.engine.scheduler.run(findObstacles(parts, found));
+  if (found.all.length > 0) return err(`the server cannot be split: ${found.all.join('; ')}`);
   return isConfirmed ? undefined : new CommandError(MUST_CONFIRM);
 }
 
@@ -52,7 +52,7 @@ function split(client: Client, parts: ShardsParts): void {
   let refusal: CommandError | undefined;
   const begin = async (): Promise<void> => {
     refusal = isFirst ? await checkFirstSplit(parts, confirm) : undefined;
-    if (refusal === undefined) await ask(parts, BEGIN_SPLIT, false);
+    if (refusal === undefined) await ask(parts, BEGIN_SPLIT, null);
   };
   throw Park.until(begin(), () => {
     if (refusal !== undefined) throw refusal;

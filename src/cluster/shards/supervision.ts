@@ -47,6 +47,8 @@ export interface CopyStatus extends Endpoint {
   readonly isReady: boolean;
   /** Whether the data has taken part in a split, so that the cluster has a map. */
   readonly needsMap: boolean;
+  /** Whether the data is one of several shards. If not, a first split has at most been announced. */
+  readonly isShard: boolean;
   readonly sequence: number;
   readonly keyCount: number;
   readonly usedBytes: number;
@@ -79,8 +81,13 @@ export interface View {
   readonly cleanNodes: readonly string[];
 }
 
+/** Where each slot is served, for a copy that is loading and so has no view. */
+export interface Directions extends Pick<View, 'node' | 'shards'>, Pick<ShardMap, 'ranges'> {}
+
 export interface Report {
   readonly map: ShardMap;
+  /** How many nodes should hold each shard. */
+  readonly copyCount: number;
   /** Every copy that is running, on any node. */
   readonly copies: readonly (CopyStatus & { readonly node: string })[];
 }
@@ -90,8 +97,11 @@ export interface Report {
 /** `undefined` says that the copy's instance has stopped. */
 export const NOTE_STATUS: Topic<{ index: number; status: CopyStatus | undefined }, void> = { name: 'note-status' };
 export const REPORT: Topic<null, Report> = { name: 'report' };
-/** Answers once the split is recorded in the map. With `true`, it only checks the settings. */
-export const BEGIN_SPLIT: Topic<boolean, void> = { name: 'begin-split' };
+export const DIRECTIONS: Topic<null, Directions> = { name: 'directions' };
+/** Answers with every reason why the settings allow no split. */
+export const CHECK_SPLIT: Topic<null, readonly string[]> = { name: 'check-split' };
+/** Answers once the split is recorded in the map. */
+export const BEGIN_SPLIT: Topic<null, void> = { name: 'begin-split' };
 /** Answers with the absent nodes that the map had. */
 export const FORGET_NODE: Topic<string, readonly string[]> = { name: 'forget-node' };
 

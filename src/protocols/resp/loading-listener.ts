@@ -7,6 +7,11 @@ import { Ports } from '../sockets/ports.ts';
 /** How long a connection has to send a request and read the answer. */
 const LINGER_MS = 1000;
 
+/** Takes a connection over. `refusal` gives the `LOADING` reply. */
+export type Serve = (socket: Socket, isTls: boolean, refusal: () => string) => unknown;
+
+const refuse: Serve = (socket, _, refusal) => socket.once('data', () => socket.end(refusal())).resume();
+
 /**
  * Answers `LOADING` on the Redis protocol's ports while a cluster node has no database, so that clients learn the
  * reason.
@@ -20,6 +25,7 @@ export class LoadingListener {
     private readonly settings: Settings,
     private readonly log: Log,
     private readonly reason: () => string,
+    private readonly serve = refuse,
   ) {}
 
   /** Opens a port. The answer reveals no data, so protected mode is left to the real listener. */
@@ -43,6 +49,6 @@ export class LoadingListener {
 
   private answer(socket: Socket): void {
     socket.on('error', () => {});
-    socket.once('data', () => socket.end(`-LOADING ${this.reason()}\r\n`)).resume();
+    this.serve(socket, socket instanceof tls.TLSSocket, () => `-LOADING ${this.reason()}\r\n`);
   }
 }

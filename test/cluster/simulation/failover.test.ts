@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { SimulatedCluster } from './cluster.ts';
 
 // The times here are simulated, so they are the same on any machine.
@@ -17,6 +17,30 @@ test.for([0, 4, Infinity])('a failover takes under 3 s with %d replies of the le
   const cluster = await SimulatedCluster.start();
   cluster.nodes[0].kill();
   cluster.store.lease.losesReplyTo = firstTimes(count);
+  expect(await resumptionMs(cluster)).toBeLessThan(3000);
+});
+
+test('an idle follower hardly asks the store, and still takes a lease that is given up at once', async () => {
+  const cluster = await SimulatedCluster.start();
+  const [owner, { backend }] = cluster.nodes;
+  await cluster.time.pass(1000);
+  const [requests, hellos] = [vi.spyOn(backend, 'request'), vi.spyOn(backend, 'post')];
+  await cluster.time.pass(10_000);
+  expect(requests.mock.calls.length).toBeLessThanOrEqual(3);
+  expect(hellos.mock.calls.length).toBeLessThanOrEqual(11);
+  expect(await owner.call('SET k v')).toBe('OK');
+  expect(await owner.call('WAIT 2 150')).toBe(2);
+  await owner.stop();
+  expect(await resumptionMs(cluster)).toBeLessThan(100);
+});
+
+test('followers that get no notices, as from an older release, keep the owner until it dies', async () => {
+  const cluster = await SimulatedCluster.start();
+  const [owner] = cluster.nodes;
+  owner.backend.post = () => {};
+  await cluster.time.pass(5000);
+  expect([owner.isOwner, ...cluster.nodes.map(({ instance }) => instance.cluster.isLinked)]).not.toContain(false);
+  owner.kill();
   expect(await resumptionMs(cluster)).toBeLessThan(3000);
 });
 

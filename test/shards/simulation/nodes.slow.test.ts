@@ -55,6 +55,9 @@ test('a minority of the nodes takes no more shards, until the missing nodes are 
   expect((await world.call('SHARDS FORGET n2:7000')).message).toContain('is running');
   expect(await world.call('SHARDS FORGET n0:7000')).toBe('OK');
   await world.balanced();
+  await world.time.pass(1000);
+  const [, shards] = await world.call('SHARDS LIST');
+  expect(shards.map((fields) => fields[fields.indexOf('unplaced') + 1])).toEqual([1, 1, 1, 1]);
   // A shard's port is not a node's name, and ERASE gives the name.
   expect((await world.call('SHARDS FORGET n1:7001')).message).toMatch(/The absent nodes are: n1:7000$/);
   expect((await world.call('ERASE')).message).toMatch(/node n1:7000 cannot be reached.*ebbdb shards forget/);
@@ -74,13 +77,18 @@ test('a follower redirects, serves reads after READONLY, and passes on what conc
   expect((await ask('CLUSTER SLOTS')).map(({ length }) => length)).toEqual([4, 4]);
 });
 
-test('ERASE does not wait for a node that has given its copy up', async () => {
+test('ERASE does not wait for a node that has given its copy up, and neither it nor a handover warns', async () => {
   const world = await start({ shards: '2' }, 2);
   world.add();
   world.add();
   await world.balanced();
   await world.time.pass(4000);
+  // The erasure overtakes the upload of this checkpoint.
+  await world.call('SET', 'large', 'x'.repeat(100_000));
+  await world.time.settle(world.sendTo(world.ownerOf('large'), 'SAVE'));
   expect(await world.call('ERASE')).toBe('OK');
+  expect(world.servers.flatMap(({ logged }) => logged).join()).toMatch('an erasure has replaced the checkpoint');
+  expect(world.servers.flatMap(({ warnings }) => warnings)).toEqual([]);
 });
 
 test('a node that needs a copy for its main thread restarts one follower, however often it asks', async () => {

@@ -1,5 +1,7 @@
 import { toArgs } from '../../../src/client/request.ts';
+import { MARK_NAME } from '../../../src/cluster/node-directory.ts';
 import { Fleet } from '../../../src/cluster/shards/nodes/fleet.ts';
+import { shardsToRestore } from '../../../src/cluster/shards/shard-map.ts';
 import { Supervisor } from '../../../src/cluster/shards/supervisor/supervisor.ts';
 import { loadDefinitions } from '../../../src/machines/load-definitions.ts';
 import { Slice } from '../../../src/memory/slice.ts';
@@ -86,6 +88,7 @@ class SimulatedServer {
   /** What ended its process, unless that was a kill. */
   exit = undefined;
   logged = [];
+  warnings = [];
   anchor = undefined;
   roomBytes = 2 ** 30;
   /** For the disks that are made from now on. */
@@ -120,11 +123,13 @@ class SimulatedServer {
     return Object.assign(backend, { pieceBytes: 2000 });
   }
 
-  start() {
+  /** A new process. */
+  launch() {
     const { world } = this;
     const process = new Process(world.time, this.clocks);
     const note = (message) => this.logged.push(message);
-    const host = { clock: process.clock, loop: process.loop, random: world.random, log: { info: note, warn: note } };
+    const log = { info: note, warn: (message) => this.warnings.push(message) && note(message) };
+    const host = { clock: process.clock, loop: process.loop, random: world.random, log };
     const settings = new Settings();
     settings.set(Object.entries(world.settings));
     Object.assign(this, {
@@ -136,6 +141,11 @@ class SimulatedServer {
       copies: new Map(),
       run: { isCut: false, backends: [] },
     });
+    return process;
+  }
+
+  start() {
+    const process = this.launch();
     this.serve().then(
       (failure) => this.noteExit(process, failure ?? 'stopped'),
       (error) => this.noteExit(process, error),
@@ -172,6 +182,24 @@ class SimulatedServer {
     this.supervisor = new Supervisor({ host, values: settings.values, launcher, fleet }, this.savedMap ?? first);
     this.supervisor.start();
     return this.supervisor.ended;
+  }
+
+  /** As `ebbdb cluster restore` does. */
+  async restore() {
+    this.launch();
+    const { disks, host, settings, world } = this;
+    // A directory has no map until a first split has begun to make its new shard.
+    if (this.savedMap?.ranges.length === 1 && this.savedMap.split?.attempt === undefined) this.savedMap = undefined;
+    const map = this.savedMap;
+    const hasJoined = (index) => disks.get(index)?.names.has(MARK_NAME);
+    for (const index of map ? shardsToRestore(map, this.folders, hasJoined) : [0]) {
+      const backend = this.connect(world.storeOf(map ? (map.journals[index] ?? map.split.attempt) : ''));
+      const parts = { host, tuning, machines: world.machines, backend, openDisk: async () => this.folder(index) };
+      await world.time.settle(new ClusterNode(parts, settings, undefined).restore());
+    }
+    const fleet = new Fleet(this.fleetBackend(), '', { saveMap: async () => {} });
+    if (map) await world.time.settle(fleet.find(async () => undefined).then(() => fleet.restore(map)));
+    this.kill();
   }
 
   fleetBackend() {

@@ -85,15 +85,15 @@ test('a write that waits through the cut is redirected, and not lost', async () 
   expect([(await world.time.settle(moved)).code, await world.time.settle(kept)]).toEqual(['MOVED', 'OK']);
 });
 
-test.each([
-  [['SELECT 1', 'SET k v'], 'database 1 has keys'],
-  [['SET foo v', 'TIE foo bar'], '"foo" is tied to "bar"'],
-  [['POLICY SET p cart:* owner user:$1'], 'the policy "p" ties keys'],
-])('after %j, the first split is refused', async (requests, reason) => {
-  const world = await start();
-  await world.call('SET bar v');
-  expect(await world.time.settle(world.sendTo(world.owners[0], ...requests))).not.toBeInstanceOf(Error);
-  expect((await world.call('SHARDS SPLIT CONFIRM')).message).toContain(reason);
+test('a first split that is refused names every cause, and a few of each kind', async () => {
+  const world = await start({ settings: { 'amqp-port': '5672', 'mqtt-port': '1883' } });
+  const ties = [1, 2, 3, 4, 5].flatMap((number) => [`SET {foo}${number} v`, `TIE {foo}${number} bar`]);
+  const requests = ['SET bar v', ...ties, 'POLICY SET p cart:* owner user:$1', 'SELECT 1', 'SET k v'];
+  expect(await world.time.settle(world.sendTo(world.owners[0], ...requests))).toBe('OK');
+  const { message } = await world.call('SHARDS SPLIT CONFIRM');
+  for (const cause of ['amqp-port', 'mqtt-port', 'database 1 has keys', 'the policy "p" ties keys', 'more such ties'])
+    expect(message).toContain(cause);
+  expect(message.match(/is tied to "bar"/g)).toHaveLength(3);
   expect(await splitOf(world)).toBeNull();
 });
 
@@ -120,6 +120,27 @@ test('a split that runs out of disk stops with nothing lost, and goes on when it
   server.capacityBytes = Infinity;
   await world.split();
   expect([world.map.ranges.length, (await onEach(world, 'DBSIZE')).reduce((a, b) => a + b)]).toEqual([4, 100]);
+});
+
+test('a new shard that fails at the last step stops the server, whose next start has lost nothing', async () => {
+  const world = await start();
+  const [[server], [parent]] = [world.servers, world.owners];
+  await beginSplit(world);
+  const { exchange } = parent.instance.agent;
+  const ask = exchange.ask.bind(exchange);
+  let count = 0;
+  // A write during each feed leaves something to feed in the last step, in which the new shard is gone.
+  exchange.ask = async (target, topic, request) => {
+    if (topic.name !== 'feed') return ask(target, topic, request);
+    if (parent.engine.shard !== undefined) throw new Error('EIO');
+    count = await world.sendTo(parent, 'INCR foo');
+    return ask(target, topic, request);
+  };
+  await world.time.until(() => server.exit !== undefined);
+  expect(server.exit.message).toMatch(/failed at the last step: EIO.*start the server again/);
+  server.start();
+  await world.balanced();
+  expect([await world.call('INCR foo'), world.map.ranges.length, count > 0]).toEqual([count + 1, 1, true]);
 });
 
 test('a backup and ERASE are refused during a split, and undo does not reach back before the split', async () => {

@@ -8,7 +8,7 @@ import { formatCount, formatSize } from '../../text/quantities.ts';
 
 type Row = ShardStatus & { readonly index: number };
 
-function Followers({ followers, missing }: Row): VNode {
+function Followers({ followers, missing, unplaced }: Row): VNode {
   return (
     <>
       {followers.map(({ address, lag }) => (
@@ -21,6 +21,7 @@ function Followers({ followers, missing }: Row): VNode {
           <Tag tone="danger">no copy on {node}</Tag>
         </div>
       ))}
+      {unplaced > 0 && <Tag tone="danger">no node for {unplaced === 1 ? '1 copy' : `${unplaced} copies`}</Tag>}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import { randomHex } from '../../../host/random.ts';
 import type { FleetBackend } from '../../backend.ts';
-import { isSplitting, placedOn, type ShardMap } from '../shard-map.ts';
+import { type Holders, isNewer, isSplitting, placedOn, type ShardMap } from '../shard-map.ts';
 import type { CopyStatus, Report } from '../supervision.ts';
 import { type NodeState, rebalance } from './balance.ts';
 import { MapRecord } from './map-record.ts';
@@ -129,15 +129,21 @@ export class Fleet {
   }
 
   update(change: (map: ShardMap) => ShardMap | undefined): Promise<boolean> {
-    return this.record.update((map) => change(map as ShardMap));
+    return this.record.update((map) => {
+      const changed = change(map as ShardMap);
+      return changed && { ...changed, version: (map?.version ?? 0) + 1 };
+    });
   }
 
-  /** For a restore, after `find`: stores this node's copy of the map, unless another node's had at least as many shards. */
+  /** For a restore, after `find`: stores this node's copy of the map, unless another node's copy was as new. */
   async restore(own: ShardMap): Promise<void> {
     const map = { ...(own.holders === undefined ? placedOn(own, this.name) : own), isNew: undefined };
-    await this.record.update((other) =>
-      other !== undefined && other.ranges.length >= map.ranges.length ? undefined : map,
-    );
+    await this.record.update((other) => (other === undefined || isNewer(map, other) ? map : undefined));
+  }
+
+  /** Resolves once the store has shown that it still has the map, and so has not lost its data. */
+  confirmMap(): Promise<void> {
+    return this.record.confirm();
   }
 
   request(node: string, shard: number, bytes: Uint8Array): Promise<Uint8Array> {
@@ -179,7 +185,7 @@ export class Fleet {
   async forget(node: string): Promise<string[]> {
     if (!/^\S+:\d+$/.test(node)) throw new Error("a node's name is its host and its first port, as in 10.0.0.3:6379");
     if (this.all.some(({ name }) => name === node)) throw new Error(`the node ${node} is running: stop it first`);
-    const absent = (this.map?.holders ?? []).flat().filter((holder) => this.all.every(({ name }) => name !== holder));
+    const absent = this.absentOf(this.map?.holders ?? []);
     await this.update((map) => ({
       ...map,
       holders: map.holders?.map((names) => names.filter((name) => name !== node)),
@@ -211,6 +217,12 @@ export class Fleet {
 
   private get all(): Omit<Beat, 'number'>[] {
     return this.nodes === undefined ? [] : [this.self, ...this.others];
+  }
+
+  /** The holders that are not running, each once. */
+  private absentOf(holders: Holders): string[] {
+    const running = new Set(this.all.map(({ name }) => name));
+    return [...new Set(holders.flat())].filter((name) => !running.has(name));
   }
 
   /** In the order in which they should own the shard. */
@@ -267,15 +279,13 @@ export class Fleet {
    * The data may be larger than any node. So the first nodes that start after a power cut must not take all shards, and
    * nothing is copied while fewer nodes are running than half of those that hold shards.
    */
-  private mayReplace(holders: NonNullable<ShardMap['holders']>): boolean {
+  private mayReplace(holders: Holders): boolean {
     const { log, loop } = this.backend.link.host;
-    const names = new Set(holders.flat());
-    if (2 * this.all.length >= names.size) return true;
+    if (2 * this.all.length >= new Set(holders.flat()).size) return true;
     if (loop.elapsedMs() < this.warnedAtMs + WARN_EVERY_MS) return false;
     this.warnedAtMs = loop.elapsedMs();
-    for (const { name } of this.all) names.delete(name);
     log.warn(
-      `no shard is copied while most nodes are missing. Start them, or use ebbdb shards forget: ${[...names].join(', ')}`,
+      `no shard is copied while most nodes are missing. Start them, or use ebbdb shards forget: ${this.absentOf(holders).join(', ')}`,
     );
     return false;
   }

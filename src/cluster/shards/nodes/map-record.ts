@@ -28,7 +28,14 @@ export class MapRecord {
 
   /** Reads the store, until the record is at least at this index. */
   refresh(leastIndex = 0): Promise<void> {
-    return this.turns.run(() => this.read(leastIndex));
+    return this.turns.run(async () => {
+      if (leastIndex === 0 || this.index < leastIndex) await this.read(leastIndex);
+    });
+  }
+
+  /** Reads the store, until the record is at least as new as this node's. */
+  confirm(): Promise<void> {
+    return this.turns.run(() => this.read(this.index));
   }
 
   /** Stores `change` of the newest map, or of `undefined` if there is none. Returns false if `change` gives `undefined`. */
@@ -50,7 +57,6 @@ export class MapRecord {
   }
 
   private async read(leastIndex: number): Promise<void> {
-    if (leastIndex > 0 && this.index >= leastIndex) return;
     const { link, maps } = this.backend;
     const last = await link.persist(async () => {
       const found = await maps.readLast(MAP_TOPIC);

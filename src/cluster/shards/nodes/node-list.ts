@@ -17,7 +17,7 @@ const host = z.string().regex(/^[\w.:%-]*$/);
 
 const statusSchema = z.object({
   ...{ host, port: z.int(), tlsPort: z.int(), index: z.int(), runId: z.string(), role: z.enum(['owner', 'follower']) },
-  ...{ isReady: z.boolean(), needsMap: z.boolean(), sequence: z.int() },
+  ...{ isReady: z.boolean(), needsMap: z.boolean(), isShard: z.boolean(), sequence: z.int() },
   ...{ keyCount: z.int(), usedBytes: z.number(), waitingCount: z.int() },
 });
 

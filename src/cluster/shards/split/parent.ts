@@ -20,7 +20,7 @@ import {
   type View,
 } from '../supervision.ts';
 import { FEED } from './new-shard.ts';
-import { findObstacleNow, type SplitParts } from './obstacles.ts';
+import { findObstaclesNow, type SplitParts } from './obstacles.ts';
 import { Spool } from './spool.ts';
 
 /** The parent cuts once the new shard lacks no more than this, which that shard applies in some milliseconds. */
@@ -134,8 +134,8 @@ export class Parent {
     }
     await new Promise<void>((resolve, reject) => {
       const cutNow = (): void => {
-        const obstacle = engine.shard === undefined ? findObstacleNow(parts) : undefined;
-        const failure = engine.stopped ?? attempt.failure ?? (obstacle === undefined ? undefined : new Error(obstacle));
+        const obstacles = engine.shard === undefined ? findObstaclesNow(parts).join('; ') : '';
+        const failure = engine.stopped ?? attempt.failure ?? (obstacles === '' ? undefined : new Error(obstacles));
         if (failure !== undefined) {
           reject(failure);
           return;
@@ -172,7 +172,8 @@ export class Parent {
     } catch (error) {
       // The memory has already given up half of the slots, and the journal must not. Only loading again undoes that.
       const reason = `its split has failed at the last step: ${(error as Error).message}`;
-      throw this.parts.server.cluster === undefined ? new Error(reason) : new DeposedError(reason);
+      if (this.parts.server.cluster !== undefined) throw new DeposedError(reason);
+      throw new Error(`${reason}. No acknowledged write is lost: start the server again`);
     }
     await journal.append(sequence, payload);
     await journal.sync(sequence, true);

@@ -4,7 +4,7 @@ import { MAX_SHARDS } from '../../../requests/limits.ts';
 import { type SlotRange, splitRange } from '../../../requests/slots.ts';
 import { pause } from '../../waits.ts';
 import { isSplitting, type ShardMap, type Split } from '../shard-map.ts';
-import { checkSettings } from '../shard-settings.ts';
+import { faultsOfSettings } from '../shard-settings.ts';
 import { ABANDON_SPLIT, COPY_DATA, CUT, EXPECT_SPLIT, SETTLED, STORED_RANGES } from '../supervision.ts';
 import type { Supervisor } from './supervisor.ts';
 
@@ -14,6 +14,8 @@ type Driven = Pick<
   Supervisor,
   'ask' | 'askCopy' | 'launchUnborn' | 'map' | 'parts' | 'signal' | 'statusOf' | 'stopUnborn' | 'update'
 >;
+
+const goalOf = ({ ranges, split }: ShardMap): number => split?.goal ?? 2 * ranges.length;
 
 /** The shards are split in the order of their indexes. The first shard then ends the split. */
 const parentOf = ({ ranges }: ShardMap, { goal }: Split): number =>
@@ -40,15 +42,23 @@ export class SplitDriver {
     return index === this.making;
   }
 
+  /** Every reason why the settings allow no split. */
+  get obstacles(): string[] {
+    const { map, parts } = this.supervisor;
+    return [
+      ...(parts.values['in-memory']
+        ? ['a server in memory gets shards only from the setting shards, at its start']
+        : []),
+      ...(goalOf(map) > MAX_SHARDS ? [`there are at most ${MAX_SHARDS} shards`] : []),
+      ...faultsOfSettings(parts.values, goalOf(map)),
+    ];
+  }
+
   /** Records that the shards are to be doubled, or that a split which has stopped is to go on. */
-  async begin(isTrial: boolean): Promise<void> {
-    const { supervisor } = this;
-    const { fleet, values } = supervisor.parts;
-    const goalOf = ({ ranges, split }: ShardMap): number => split?.goal ?? 2 * ranges.length;
-    if (values['in-memory']) throw new Error('a server in memory cannot be split: start it with the setting shards');
-    if (goalOf(supervisor.map) > MAX_SHARDS) throw new Error(`there are at most ${MAX_SHARDS} shards`);
-    checkSettings(values, goalOf(supervisor.map));
-    if (isTrial) return;
+  async begin(): Promise<void> {
+    const { obstacles, supervisor } = this;
+    const { fleet } = supervisor.parts;
+    if (obstacles.length > 0) throw new Error(obstacles.join('; '));
     await fleet?.open(supervisor.map);
     const count = supervisor.map.ranges.length;
     if (fleet !== undefined && count === 1)
@@ -115,8 +125,12 @@ export class SplitDriver {
       await this.finish(attempt, ranges);
     } catch (error) {
       await supervisor.stopUnborn(index);
-      // In a cluster, the journal has all that the folder has, and another node may make the shard anew.
-      if (fleet !== undefined && supervisor.statusOf(index) === undefined) await launcher.removeFolder(index);
+      // In a cluster, the journal has all that the folder has, and another node may make the shard anew. But if the store has
+      // lost its data after the cut, a restore needs the folder.
+      if (fleet !== undefined && supervisor.statusOf(index) === undefined) {
+        await fleet.confirmMap();
+        if (supervisor.statusOf(index) === undefined) await launcher.removeFolder(index);
+      }
       // After a failover or a stop the split goes on by itself. Any other failure would only come again.
       if (supervisor.signal.aborted || supervisor.statusOf(parent)?.runId !== runId) throw error;
       const fault = (error as Error).message;

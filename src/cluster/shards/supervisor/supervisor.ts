@@ -12,8 +12,10 @@ import { isSplitting, type ShardMap } from '../shard-map.ts';
 import { checkSettings } from '../shard-settings.ts';
 import {
   BEGIN_SPLIT,
+  CHECK_SPLIT,
   type CopyStatus,
   type CopyView,
+  DIRECTIONS,
   FORGET_NODE,
   LOCAL_COPY,
   NEW_SHARD,
@@ -107,7 +109,9 @@ export class Supervisor {
     this.ended = new Promise((resolve) => (this.end = resolve));
     exchange.answer(NOTE_STATUS, ({ index, status }) => this.noteStatus(index, status));
     exchange.answer(REPORT, () => this.report());
-    exchange.answer(BEGIN_SPLIT, (isTrial) => this.driver.begin(isTrial));
+    exchange.answer(DIRECTIONS, () => ({ node: this.node, ranges: this.map.ranges, shards: this.shards }));
+    exchange.answer(CHECK_SPLIT, () => this.driver.obstacles);
+    exchange.answer(BEGIN_SPLIT, () => this.driver.begin());
     exchange.answer(FORGET_NODE, (node) => fleet?.forget(node) ?? []);
     fleet?.attach({
       statuses: () => this.statuses,
@@ -256,7 +260,7 @@ export class Supervisor {
         if (status && running.status?.runId === status.runId) running.status = status;
       }),
     );
-    return { map: this.map, copies: this.copies };
+    return { map: this.map, copyCount: this.parts.values['shard-copies'], copies: this.copies };
   }
 
   private async noteStatus(index: number, status: CopyStatus | undefined): Promise<void> {
@@ -266,7 +270,9 @@ export class Supervisor {
     if (running.status?.runId !== status?.runId) running.view = undefined;
     running.status = status;
     if (!isNews) return;
-    if (status?.needsMap) this.parts.fleet?.open().catch((error) => this.fail(error));
+    // A restore stores no map if the first split had not begun to make its new shard, so the node then stores its own.
+    if (status?.needsMap)
+      this.parts.fleet?.open(status.isShard ? undefined : this.map).catch((error) => this.fail(error));
     this.parts.fleet?.announce();
     await this.reconcile();
   }

@@ -20,6 +20,7 @@ export const ShardStatus = z.object({
   owner: z.string().nullable().describe('As host:port. While it is null, the totals leave the shard out.'),
   followers: z.array(z.object({ address: z.string(), lag: Count.describe('The batches that it has yet to apply.') })),
   missing: z.array(z.string()).describe('The nodes that should hold a copy, and do not yet.'),
+  unplaced: Count.describe('How many more copies shard-copies asks for, which no node has been given.'),
   keys: Count.nullable(),
   usedBytes: Count.nullable(),
 });

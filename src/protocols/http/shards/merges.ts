@@ -68,12 +68,13 @@ export function mergeStatuses(own: Status, all: readonly Status[], { shards, spl
     },
     databaseCount: 1,
     databases: used.length === 0 ? [] : [addUp(used)],
-    shards: shards.map(({ followers, keys, missing, owner, slots, 'used-memory': usedBytes }) => ({
+    shards: shards.map(({ followers, keys, missing, owner, slots, unplaced, 'used-memory': usedBytes }) => ({
       firstSlot: slots[0],
       lastSlot: slots[1],
       owner,
       followers,
       missing,
+      unplaced,
       keys,
       usedBytes,
     })),

@@ -24,8 +24,8 @@ function ofAllShards({ shards, split }: ShardsOverview): Family[] {
     ),
     gauge(
       'shard_missing_copies',
-      'Nodes that should hold a copy of the shard, and do not.',
-      each(({ missing }) => missing.length),
+      'Copies that the shard should have and lacks, also those that no node has been given.',
+      each(({ missing, unplaced }) => missing.length + unplaced),
     ),
     gauge(
       'shard_follower_lag_batches',
