@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import type { HeldFiles } from '../admin/backup/held-files.ts';
 import { CHECKPOINT_NAME } from '../storage/checkpoint.ts';
 import { SYNC_EVERY_BYTES, UNPUBLISHED } from '../storage/frame-writer.ts';
-import type { LiveMap, LiveSegment } from '../storage/live-map.ts';
+import type { LiveMap } from '../storage/live-map.ts';
 import { segmentNumber } from '../storage/segment.ts';
 import type { Backend, ObjectStore, Pieces, StoredObject } from './backend.ts';
+import { type Coverage, coverageOf, covers } from './coverage.ts';
 import { UnavailableError } from './failures.ts';
 import type { Lineage } from './lineage.ts';
 import { readEntry } from './log-search.ts';
@@ -42,8 +43,8 @@ interface UploadedSegment {
   readonly object: StoredObject;
   /** The digest of the object's bytes. */
   readonly digest: string;
-  /** The digest of a map by which all of those bytes are live. */
-  mapDigest: string | undefined;
+  /** The bytes of the segment that the object has, or `undefined` if it was uploaded without a map. */
+  coverage: Coverage | undefined;
 }
 
 /** Moves checkpoints and their segments between one instance's directory and the object store. */
@@ -136,15 +137,16 @@ export class Images {
     { liveMap, erases }: UploadOptions,
   ): Promise<StoredObject> {
     const known = this.segments.get(name);
-    if (known !== undefined && !erases) return known.object;
     const live = liveMap?.segments.get(segmentNumber(name) as number);
-    const mapDigest = live && digestOfMap(live);
-    if (known !== undefined) {
-      // Two maps may describe the same bytes in different ways, so the bytes decide when the maps differ.
-      if ((live !== undefined && known.mapDigest === mapDigest) || known.digest === (await digestOf(pieces()))) {
-        known.mapDigest = mapDigest;
-        return known.object;
-      }
+    const coverage = live && coverageOf(live);
+    if (known?.coverage !== undefined && coverage !== undefined) {
+      // A block that was written while an earlier checkpoint ran was not in that checkpoint's map, so the object lacks it.
+      if (covers(known.coverage, coverage) && (!erases || covers(coverage, known.coverage))) return known.object;
+    }
+    // Two maps may describe the same bytes in different ways, so the bytes decide when the maps differ.
+    if (known !== undefined && known.digest === (await digestOf(pieces()))) {
+      known.coverage = coverage;
+      return known.object;
     }
     let digest = '';
     const object = await this.put(name, async function* () {
@@ -155,7 +157,7 @@ export class Images {
       }
       digest = hash.digest('hex');
     });
-    this.segments.set(name, { object, digest, mapDigest });
+    this.segments.set(name, { object, digest, coverage });
     return object;
   }
 
@@ -172,11 +174,6 @@ export class Images {
     yield* pieces();
   }
 }
-
-const digestOfMap = ({ blocks }: LiveSegment): string =>
-  createHash('sha256')
-    .update(JSON.stringify([...blocks.values()]))
-    .digest('hex');
 
 async function digestOf(pieces: AsyncIterable<Buffer>): Promise<string> {
   const hash = createHash('sha256');

@@ -20,7 +20,8 @@ export interface LiveSegment {
 
 /**
  * Which bytes of the segments one checkpoint refers to. A sealed block never gains content, so whatever is dead for that
- * checkpoint is dead for every later state too, and can be erased.
+ * checkpoint is dead for every later state too, and can be erased. That holds only for blocks whose writers had finished when the
+ * checkpoint began: a later block is in no map yet, but may share a segment with blocks that are.
  */
 export class LiveMap {
   readonly segments = new Map<number, LiveSegment>();
