@@ -4,16 +4,17 @@ import { expect, onTestFinished, test } from 'vitest';
 import { readAll } from '../../test/server/wire.ts';
 import { Exchange } from '../cluster/shards/exchange.ts';
 import { DIRECTIONS } from '../cluster/shards/supervision.ts';
+import { needsNoLogin } from '../commands/access/access.ts';
 import { evenRanges } from '../requests/slots.ts';
 import { Redirector } from './redirector.ts';
 
 const ownedBy = (node, port) => ({ isUp: true, owner: { node, host: node, port, tlsPort: port + 1000 } });
 
 /** Sends the input to the first shard's copy on the node `here`, and returns the lines that come until the connection ends. */
-async function ask(shards, input, isTls = false) {
+async function ask(shards, input, { isTls = false, openTo = 'loopback' } = {}) {
   const supervisor = new Exchange(undefined);
   supervisor.answer(DIRECTIONS, () => ({ node: 'here', ranges: evenRanges(shards.length), shards }));
-  const redirector = new Redirector({ index: 0, carry: (_, bytes) => supervisor.receive(bytes) });
+  const redirector = new Redirector({ index: 0, carry: (_, bytes) => supervisor.receive(bytes) }, openTo);
   const server = net.createServer((socket) => redirector.serve(socket, isTls, () => '-LOADING\r\n'));
   onTestFinished(() => void server.close());
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -33,7 +34,7 @@ test("a loading copy sends each request with a key to that key's owner", async (
     '-MOVED 12182 here:7001',
     '-LOADING',
   ]);
-  expect((await ask(shards, `GET bar\r\n${END}`, true))[0]).toBe('-MOVED 5061 there:8000');
+  expect((await ask(shards, `GET bar\r\n${END}`, { isTls: true }))[0]).toBe('-MOVED 5061 there:8000');
 });
 
 test('a loading copy sends no client to itself, or to an owner that is down', async () => {
@@ -43,6 +44,13 @@ test('a loading copy sends no client to itself, or to an owner that is down', as
     '-CLUSTERDOWN shard 1 has no owner now',
     '-LOADING',
   ]);
+});
+
+test('a client that would have to log in is told no address', async () => {
+  const shards = [ownedBy('there', 7000), ownedBy('there', 7001)];
+  expect(await ask(shards, 'GET bar\r\n', { openTo: 'nobody' })).toEqual(['-LOADING']);
+  const isToldFromAfar = (openTo) => needsNoLogin(openTo, '192.0.2.7');
+  expect(['nobody', 'loopback', 'everybody'].map(isToldFromAfar)).toEqual([false, false, true]);
 });
 
 test('without shards, and for a request that is too large to hold, the answer is LOADING', async () => {

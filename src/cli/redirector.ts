@@ -3,6 +3,7 @@ import { findCommand } from '../client/network/commands.ts';
 import { slotOfRequest } from '../client/shards/first-key.ts';
 import { Exchange } from '../cluster/shards/exchange.ts';
 import { DIRECTIONS, type Directions, type ShardPlace, SUPERVISOR } from '../cluster/shards/supervision.ts';
+import { needsNoLogin, type OpenTo } from '../commands/access/access.ts';
 import { RequestParser } from '../protocols/resp/request-parser.ts';
 import { shardOfSlot } from '../requests/slots.ts';
 
@@ -11,12 +12,17 @@ const MAX_REQUEST_BYTES = 128 * 1024;
 
 /**
  * Answers on the ports of a shard's copy while that copy loads, as an owner does after a handover. A request with a key is
- * sent to the key's owner, so its client need not wait for the loading. No request runs here.
+ * sent to the key's owner, so its client need not wait for the loading. No request runs here, and a client that
+ * would have to log in is told no address.
  */
 export class Redirector {
   private readonly exchange: Exchange;
 
-  constructor(private readonly place: Pick<ShardPlace, 'carry' | 'index'>) {
+  /** The users are not loaded yet, so nobody can log in. `openTo` is as of the last instance. */
+  constructor(
+    private readonly place: Pick<ShardPlace, 'carry' | 'index'>,
+    private readonly openTo: OpenTo,
+  ) {
     this.exchange = new Exchange(place.carry);
   }
 
@@ -27,6 +33,7 @@ export class Redirector {
     let replies = '';
     try {
       for await (const chunk of socket.iterator({ destroyOnReturn: false })) {
+        if (!needsNoLogin(this.openTo, socket.remoteAddress ?? '')) break;
         const directions = await this.exchange.ask(SUPERVISOR, DIRECTIONS, null);
         if (directions.ranges.length === 1) break;
         parser.feed(chunk);

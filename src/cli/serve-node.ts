@@ -2,6 +2,7 @@ import path from 'node:path';
 import type { TlsOptions } from 'node:tls';
 import { refuseRedisDirectory } from '../admin/rdb/redis-directory.ts';
 import type { ShardPlace } from '../cluster/shards/supervision.ts';
+import type { OpenTo } from '../commands/access/access.ts';
 import { defaultTuning } from '../engine/tuning.ts';
 import { systemClock } from '../host/clock.ts';
 import type { Disk } from '../host/disk.ts';
@@ -58,8 +59,9 @@ export async function serveNode(
   stopping.addEventListener('abort', () => node.interrupt());
   try {
     let failure: Error | undefined;
+    let openTo: OpenTo = 'nobody';
     while (!stopping.aborted) {
-      const life = await loadWhileListening(node, server).catch((error) => {
+      const life = await loadWhileListening(node, server, openTo).catch((error) => {
         if (!stopping.aborted) throw error;
       });
       if (life === undefined) return undefined;
@@ -69,6 +71,7 @@ export async function serveNode(
       const end = await life.ended;
       if (end !== 'reload') return end;
       failure = life.instance.engine.failure;
+      openTo = life.instance.services.access.openTo;
     }
     return failure;
   } finally {
@@ -78,11 +81,11 @@ export async function serveNode(
 }
 
 /** Loads the node's data. Meanwhile the RESP ports tell clients why the node cannot serve them yet, or which node can. */
-async function loadWhileListening(node: ClusterNode, { place, tls }: Server): Promise<Life> {
+async function loadWhileListening(node: ClusterNode, { place, tls }: Server, openTo: OpenTo): Promise<Life> {
   const { port, 'tls-port': tlsPort } = node.settings.values;
   const reason = (): string =>
     node.link.trouble === undefined ? 'this node is loading its data' : 'this node cannot reach its journal on NATS';
-  const redirector = new Redirector(place);
+  const redirector = new Redirector(place, openTo);
   const listener = new LoadingListener(node.settings, node.link.host.log, reason, (...given) =>
     redirector.serve(...given),
   );

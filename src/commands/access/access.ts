@@ -25,6 +25,14 @@ const LOST_RIGHTS = {
   channel: 'access one of the channels used as arguments',
 };
 
+/** Who may run commands without logging in. */
+export type OpenTo = 'nobody' | 'loopback' | 'everybody';
+
+const isLoopback = (address: string): boolean => /^(::1$|(::ffff:)?127\.)/.test(address);
+
+export const needsNoLogin = (openTo: OpenTo, address: string): boolean =>
+  openTo === 'everybody' || (openTo === 'loopback' && isLoopback(address));
+
 /** One attempt to log in, over any protocol. */
 export interface Login extends Pick<Incident, 'context' | 'clientInfo'> {
   readonly name: Slice;
@@ -58,8 +66,12 @@ export class Access {
    * Whether protected mode refuses this address. It refuses all but loopback while the default user needs no password.
    */
   isProtectedFrom(address: string): boolean {
-    const isLoopback = /^(::1$|(::ffff:)?127\.)/.test(address);
-    return !isLoopback && this.settings.values['protected-mode'] && this.users.default.rights.isOpen;
+    return !isLoopback(address) && this.openTo === 'loopback';
+  }
+
+  get openTo(): OpenTo {
+    if (!this.users.default.rights.isOpen) return 'nobody';
+    return this.settings.values['protected-mode'] ? 'loopback' : 'everybody';
   }
 
   /**

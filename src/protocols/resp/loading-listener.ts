@@ -28,7 +28,7 @@ export class LoadingListener {
     private readonly serve = refuse,
   ) {}
 
-  /** Opens a port. The answer reveals no data, so protected mode is left to the real listener. */
+  /** Opens a port. `LOADING` reveals nothing, so logins and protected mode matter only to `serve`. */
   async open(port: number, options?: TlsOptions): Promise<void> {
     const secure = options && tls.createServer(options, (socket) => this.answer(socket));
     const ports = new Ports(this.settings, this.log, (socket) => {
