@@ -61,7 +61,7 @@ export async function serveNode(
     let failure: Error | undefined;
     let openTo: OpenTo = 'nobody';
     while (!stopping.aborted) {
-      const life = await loadWhileListening(node, server, openTo).catch((error) => {
+      const life: Life | undefined = await loadWhileListening(node, server, openTo).catch((error) => {
         if (!stopping.aborted) throw error;
       });
       if (life === undefined) return undefined;
