@@ -3,17 +3,18 @@ import type { RecordId, Records } from './records.ts';
 import { capacityOf, sizeClassOf } from './size-class.ts';
 import type { Slice } from './slice.ts';
 
-// A node is two 32-bit words, followed by columns of `capacity` slots: scores (doubles) and record ids. A branch has
-// two more columns: its children, and the number of records under each child. In a branch, a slot's score and id are
-// those of the child's first record.
+// A node is two 32-bit words, followed by columns of `capacity` slots. A leaf has only record ids, since each record holds
+// its own score. A branch has four columns: the id of each child's first record, the children, the scores of those
+// records (doubles), and the number of records under each child.
 const LENGTH = 0;
 /** 0 for a leaf. */
 const HEIGHT = 1;
 const HEADER_WORDS = 2;
 
 /** Where each column begins after the header, in multiples of `capacity` words. */
-const IDS = 2;
-const CHILDREN = 3;
+const IDS = 0;
+const CHILDREN = 1;
+const SCORES = 2;
 const COUNTS = 4;
 const BRANCH_END = 5;
 
@@ -33,6 +34,7 @@ export class OrderNodes {
 
   constructor(
     private readonly records: Records,
+    private readonly scoreOf: (id: RecordId) => number,
     readonly capacity: number,
   ) {
     this.arena = records.arena;
@@ -67,6 +69,7 @@ export class OrderNodes {
   }
 
   score(node: Block, slot: number): number {
+    if (this.height(node) === 0) return this.scoreOf(this.id(node, slot));
     return this.arena.pageOf(node).doubles[this.scoresAt(node) + slot];
   }
 
@@ -75,7 +78,7 @@ export class OrderNodes {
   }
 
   setKey(node: Block, slot: number, score: number, id: RecordId): void {
-    this.arena.pageOf(node).doubles[this.scoresAt(node) + slot] = score;
+    if (this.height(node) > 0) this.arena.pageOf(node).doubles[this.scoresAt(node) + slot] = score;
     this.setWord(node, this.column(IDS) + slot, id);
   }
 
@@ -109,14 +112,12 @@ export class OrderNodes {
     return count;
   }
 
-  /**
-   * Returns the last slot that does not sort after this record, or -1. The record `id` is never read, so it may have
-   * moved.
-   */
+  /** Returns the last slot that does not sort after this record, or -1. */
   search(node: Block, score: number, name: Slice, id: RecordId): number {
     const { words, doubles } = this.arena.pageOf(node);
     const at = this.arena.offsetOf(node) >> 2;
-    const scores = (at + HEADER_WORDS) >> 1;
+    const isLeaf = words[at + HEIGHT] === 0;
+    const scores = this.scoresAt(node);
     const ids = at + this.column(IDS);
     let low = 0;
     let high = words[at + LENGTH];
@@ -125,12 +126,27 @@ export class OrderNodes {
       const middle = (low + high) >> 1;
       const other = words[ids + middle] as RecordId;
       if (other === id) return middle;
-      const otherScore = doubles[scores + middle];
+      const otherScore = isLeaf ? this.scoreOf(other) : doubles[scores + middle];
       if (otherScore === score ? compareNames(this.records.name(other), name) < 0 : otherScore < score)
         low = middle + 1;
       else high = middle;
     }
     return low - 1;
+  }
+
+  /**
+   * Like `search`, for a record that is in the tree. The record `id` is never read, so it may have moved. A leaf is searched
+   * by its ids alone, because reading the other records' scores would wait for memory.
+   */
+  locate(node: Block, score: number, name: Slice, id: RecordId): number {
+    if (this.height(node) > 0) return this.search(node, score, name, id);
+    const { words } = this.arena.pageOf(node);
+    const ids = (this.arena.offsetOf(node) >> 2) + this.column(IDS);
+    let slot = this.length(node) - 1;
+    // The first slot is tried first, since a sorted set that is a queue loses its members there.
+    if (slot > 0 && words[ids] === id) return 0;
+    while (slot >= 0 && words[ids + slot] !== id) slot--;
+    return slot;
   }
 
   /** Inserts a slot at `slot`, which the caller must fill. */
@@ -174,7 +190,8 @@ export class OrderNodes {
     const sourceAt = this.arena.offsetOf(source) >> 2;
     const targetAt = this.arena.offsetOf(target) >> 2;
     const end = words[sourceAt + HEIGHT] === 0 ? CHILDREN : BRANCH_END;
-    for (let column = 0, width = IDS; column < end && count > 0; column += width, width = 1) {
+    for (let column = IDS, width = 1; column < end && count > 0; column += width) {
+      width = column === SCORES ? 2 : 1;
       const start = sourceAt + this.column(column) + from * width;
       const targetStart = targetAt + this.column(column) + to * width;
       if (words === targetWords) words.copyWithin(targetStart, start, start + count * width);
@@ -187,7 +204,7 @@ export class OrderNodes {
   }
 
   private scoresAt(node: Block): number {
-    return (this.arena.offsetOf(node) >> 3) + (HEADER_WORDS >> 1);
+    return (this.arena.offsetOf(node) >> 3) + (this.column(SCORES) >> 1);
   }
 
   private bytesAt(height: number): number {

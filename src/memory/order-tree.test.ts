@@ -9,13 +9,14 @@ function setUp(seed, nodeCapacity) {
   const random = seededRandom(seed);
   const arena = new Arena(4096);
   const records = new Records(arena, random);
-  const tree = new OrderTree(records, nodeCapacity);
+  const tree = new OrderTree(records, (id) => records.value(id).view().readDoubleLE(), nodeCapacity);
   /** In order. */
   const model = [];
   let serial = 0;
   const add = (score) => {
     const name = `${random.below(50)}:${serial++}`;
-    const item = { score, name, id: records.create(Slice.of(name), 0, 0) };
+    const item = { score, name, id: records.create(Slice.of(name), 8, 0) };
+    records.value(item.id).view().writeDoubleLE(score);
     tree.insert(score, item.id);
     model.splice(
       model.findLastIndex((each) => each.score < score || (each.score === score && each.name < name)) + 1,
@@ -30,15 +31,14 @@ function setUp(seed, nodeCapacity) {
   };
   /** Returns what the tree takes. */
   const check = () => {
-    const scores = new Map(model.map(({ id, score }) => [id, score]));
-    const sizeBytes = tree.check((id) => scores.get(id));
+    const sizeBytes = tree.check();
     expect(arena.liveBytes).toBe(model.reduce((sum, { id }) => sum + records.sizeBytes(id), sizeBytes));
     return sizeBytes;
   };
   return { random, arena, records, tree, model, add, removeAt, check };
 }
 
-test.each([3, 4, 9, 63])('ranks, searches and walks agree with a sorted array: nodes of %i', (nodeCapacity) => {
+test.each([3, 4, 9, 62])('ranks, searches and walks agree with a sorted array: nodes of %i', (nodeCapacity) => {
   const { random, tree, model, add, removeAt, check } = setUp(nodeCapacity, nodeCapacity);
   const scores = [
     () => random.below(40),
@@ -71,10 +71,10 @@ test.each([3, 4, 9, 63])('ranks, searches and walks agree with a sorted array: n
 
 test('rising scores fill the nodes, and thinning them out gives the room back', () => {
   const { model, add, removeAt, check } = setUp(1);
-  for (let score = 0; score < 6300; score++) add(score);
-  expect(check() / model.length).toBeLessThan(13);
+  for (let score = 0; score < 6200; score++) add(score);
+  expect(check() / model.length).toBeLessThan(5);
   for (let rank = 0; rank < model.length; rank++) for (let gone = 0; gone < 9; gone++) removeAt(rank);
-  expect(check() / model.length).toBeLessThan(40);
+  expect(check() / model.length).toBeLessThan(16);
 });
 
 test('it leaves draining pages and is freed in steps, and follows records that move', () => {

@@ -7,7 +7,7 @@ import type { Slice } from './slice.ts';
 import type { Steps } from './steps.ts';
 
 /** With this many slots, both a leaf and a branch just fill a size class. */
-const NODE_CAPACITY = 63;
+const NODE_CAPACITY = 62;
 
 const NO_NODE = 0 as Block;
 
@@ -19,9 +19,11 @@ export class OrderTree {
 
   constructor(
     private readonly records: Records,
+    /** Reads a record's score, which must not change while the record is in the tree. */
+    private readonly scoreOf: (id: RecordId) => number,
     nodeCapacity = NODE_CAPACITY,
   ) {
-    this.nodes = new OrderNodes(records, nodeCapacity);
+    this.nodes = new OrderNodes(records, scoreOf, nodeCapacity);
     this.root = this.nodes.create(0);
   }
 
@@ -55,7 +57,7 @@ export class OrderTree {
     const { nodes } = this;
     const name = this.records.name(moved);
     for (let node = this.root; node !== NO_NODE; ) {
-      const slot = nodes.search(node, score, name, old);
+      const slot = nodes.locate(node, score, name, old);
       if (nodes.id(node, slot) === old) nodes.setKey(node, slot, score, moved);
       node = this.below(node, slot);
     }
@@ -63,7 +65,7 @@ export class OrderTree {
 
   rankOf(score: number, id: RecordId): number {
     const name = this.records.name(id);
-    return this.rankBy((node) => this.nodes.search(node, score, name, id));
+    return this.rankBy((node) => this.nodes.locate(node, score, name, id));
   }
 
   /** Counts the records for which `isBefore` is true. It must be true up to some rank, and false from there on. */
@@ -149,9 +151,9 @@ export class OrderTree {
     yield;
   }
 
-  /** For tests: checks the order against `scoreOf`, and the branches. Returns the tree's size in the arena. */
-  check(scoreOf: (id: RecordId) => number): number {
-    const { nodes, records } = this;
+  /** For tests: checks the order and the branches. Returns the tree's size in the arena. */
+  check(): number {
+    const { nodes, records, scoreOf } = this;
     let last: RecordId | undefined;
     const checkIn = (node: Block, count: number): number => {
       let sizeBytes = nodes.sizeBytes(node);
@@ -227,7 +229,7 @@ export class OrderTree {
 
   private removeFrom(node: Block, score: number, name: Slice, id: RecordId): void {
     const { nodes } = this;
-    const slot = nodes.search(node, score, name, id);
+    const slot = nodes.locate(node, score, name, id);
     const child = this.below(node, slot);
     if (child === NO_NODE) {
       invariant(slot >= 0 && nodes.id(node, slot) === id, 'a record is at the place of its score and name');

@@ -11,14 +11,14 @@ import { decodeScore } from './score.ts';
 import type { SortedView } from './sorted-view.ts';
 
 /** Roughly how many bytes a member takes in the tree, whose leaves are five sixths full on average. */
-const ORDER_BYTES = 15;
+const ORDER_BYTES = 5;
 
 /**
  * A large sorted set: a hash table of the members, and a tree that orders their records by score. A record's tag holds
  * the id under which the tree has the record, so that the tree can be updated when compaction moves the record.
  */
 export class SortedTable extends ElementTable implements SortedView {
-  private readonly order = new OrderTree(this.records);
+  private readonly order = new OrderTree(this.records, (id) => this.scoreOf(id));
 
   override get memoryBytes(): number {
     return super.memoryBytes + this.count * ORDER_BYTES;
@@ -95,7 +95,7 @@ export class SortedTable extends ElementTable implements SortedView {
       this.order.count === this.count && this.order.walk(0, this.count, false, isOwn),
       "the tree has the table's records",
     );
-    return super.check() + this.order.check((id) => this.scoreOf(id));
+    return super.check() + this.order.check();
   }
 
   private scoreOf(id: RecordId): number {
