@@ -25,10 +25,18 @@ export interface Disk {
   /** Creates an empty file, replacing any file of that name. */
   create(name: string): Promise<DiskFile>;
   open(name: string): Promise<DiskFile>;
-  /** Reads synchronously. This blocks the whole process, so use it only for a read that cannot wait. */
-  readNow(name: string, position: number, length: number): Buffer;
+  /**
+   * Reads synchronously. This blocks the whole process, so use it only for a read that cannot wait. The result may be a
+   * view of `spare`.
+   */
+  readNow(name: string, position: number, length: number, spare?: Buffer): Buffer;
   /** Like `readNow`, but returns `undefined` if the read would probably keep other clients waiting. */
-  readIfQuick?(name: string, position: number, length: number): Buffer | undefined;
+  readIfQuick?(name: string, position: number, length: number, spare?: Buffer): Buffer | undefined;
+  /**
+   * Opens a file, reads and closes it, with one trip to the thread pool where `open`, `read` and `close` take four. The
+   * result may be short, for example if the file is removed or replaced meanwhile.
+   */
+  readOnce?(name: string, position: number, length: number): Promise<Buffer> | undefined;
   rename(from: string, to: string): Promise<void>;
   /** Gives a file a second name, which must be unused. Some file systems cannot. */
   link(from: string, to: string): Promise<void>;

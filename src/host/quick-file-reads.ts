@@ -1,7 +1,5 @@
 import type { Loop } from './loop.ts';
-
-/** A small read takes a few microseconds from the page cache, and less than this from a fast local disk. */
-const QUICK_READ_MS = 0.25;
+import { type Patience, SlowCalls } from './slow-calls.ts';
 
 /** Copying more than this takes about as long as a trip to the thread pool. */
 const MAX_QUICK_BYTES = 64 * 1024;
@@ -9,16 +7,8 @@ const MAX_QUICK_BYTES = 64 * 1024;
 /** How long the reads of one turn of the event loop may take together. */
 const TURN_MS = 1;
 
-/**
- * A slow read adds this much doubt, and a quick read takes 1 away. A single slow read proves nothing, since the process
- * may have lost its core meanwhile.
- */
-const SLOW_READ_DOUBT = 8;
-const MAX_DOUBT = 2 * SLOW_READ_DOUBT;
-
-/** Reads pause for this many times as long as the slow reads took, so a slow disk seldom blocks the main thread. */
-const SLOW_READ_PENALTY = 50;
-const MAX_PAUSE_MS = 1000;
+/** The page cache answers many reads even on a slow disk, so it takes eight quick reads to make up for a slow read. */
+const READ_PATIENCE: Patience = { maxDoubt: 2, relief: 1 / 8, penalty: 50, maxPauseMs: 1000 };
 
 /**
  * Decides which reads are done on the main thread. For bytes in the page cache, a trip to the thread pool costs several
@@ -27,10 +17,7 @@ const MAX_PAUSE_MS = 1000;
 export class QuickFileReads {
   private turnMs = 0;
   private isResetQueued = false;
-  private doubt = 0;
-  /** How long the slow reads behind the doubt took. */
-  private slowMs = 0;
-  private pausedUntilMs = 0;
+  private readonly slowReads = new SlowCalls(READ_PATIENCE);
 
   constructor(private readonly loop: Pick<Loop, 'soon' | 'elapsedMs'>) {}
 
@@ -38,11 +25,11 @@ export class QuickFileReads {
   attempt(length: number, read: () => Buffer): Buffer | undefined {
     if (length > MAX_QUICK_BYTES || this.turnMs >= TURN_MS) return undefined;
     const startMs = this.loop.elapsedMs();
-    if (startMs < this.pausedUntilMs) return undefined;
+    if (startMs < this.slowReads.pausedUntilMs) return undefined;
     const bytes = read();
     const endMs = this.loop.elapsedMs();
     this.charge(endMs - startMs);
-    this.judge(endMs - startMs, endMs);
+    this.slowReads.note(startMs, endMs);
     return bytes;
   }
 
@@ -54,19 +41,5 @@ export class QuickFileReads {
       this.turnMs = 0;
       this.isResetQueued = false;
     });
-  }
-
-  private judge(tookMs: number, nowMs: number): void {
-    if (tookMs <= QUICK_READ_MS) {
-      this.doubt = Math.max(this.doubt - 1, 0);
-      if (this.doubt === 0) this.slowMs = 0;
-      return;
-    }
-    this.doubt += SLOW_READ_DOUBT;
-    this.slowMs += tookMs;
-    if (this.doubt <= MAX_DOUBT) return;
-    this.pausedUntilMs = nowMs + Math.min(this.slowMs * SLOW_READ_PENALTY, MAX_PAUSE_MS);
-    this.doubt = MAX_DOUBT;
-    this.slowMs = 0;
   }
 }

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fdatasyncSync, openSync, readSync, statfsSync, writevSync } from 'node:fs';
+import { closeSync, existsSync, fdatasyncSync, openSync, read, readSync, statfsSync, writevSync } from 'node:fs';
 import fs, { type FileHandle } from 'node:fs/promises';
 import path from 'node:path';
 import { blockSizeOf } from './block-size.ts';
@@ -7,6 +7,7 @@ import { tryLock } from './file-lock.ts';
 import { GentleRemoval } from './gentle-removal.ts';
 import { systemLoop } from './loop.ts';
 import { QuickFileReads } from './quick-file-reads.ts';
+import { type Patience, SlowCalls } from './slow-calls.ts';
 import { syncDirectory } from './sync-directory.ts';
 import { isAside, removeOnWindows, renameOnWindows, settleAsideFiles, unreplacedFiles } from './windows-names.ts';
 
@@ -15,20 +16,11 @@ export const LOCK_FILE = 'lock';
 /** Writes up to this size are synchronous: copying into the page cache is quicker than a trip to the thread pool. */
 const INLINE_WRITE_BYTES = 256 * 1024;
 
-/** A sync this quick is done on the main thread, because a trip to the thread pool and back would take longer. */
-const QUICK_SYNC_MS = 0.25;
-
 /**
- * The disk counts as slow once this many syncs in a row were slow. On a busy machine many syncs only seem slow, because the
+ * The disk counts as slow once eight syncs in a row were slow. On a busy machine many syncs only seem slow, because the
  * process has waited for a core. The thread pool would then make each commit wait for a core three times.
  */
-const SLOW_SYNC_COUNT = 8;
-
-/**
- * On a slow disk, the thread pool is used for this many times a sync's duration, and the main thread then tries again. So
- * such a disk blocks the main thread for a twentieth of the time.
- */
-const SLOW_SYNC_PENALTY = 20;
+const SYNC_PATIENCE: Patience = { maxDoubt: 7, relief: Infinity, penalty: 20, maxPauseMs: Infinity };
 
 /** One system call moves less than 2 GiB. */
 const MAX_TRANSFER_BYTES = 2 ** 30;
@@ -176,18 +168,34 @@ class SystemDisk implements Disk {
     return new SystemFile(handle, await this.removal.protect(handle));
   }
 
-  readNow(name: string, position: number, length: number): Buffer {
-    const fd = openSync(this.pathOf(name), 'r');
+  readNow(name: string, position: number, length: number, spare?: Buffer): Buffer {
+    const fd = this.openBriefly(name);
     try {
-      const bytes = Buffer.allocUnsafeSlow(length);
-      return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
+      const bytes = bufferFor(length, spare);
+      return firstOf(bytes, readSync(fd, bytes, 0, length, position));
     } finally {
       closeSync(fd);
     }
   }
 
-  readIfQuick(name: string, position: number, length: number): Buffer | undefined {
-    return this.quickReads.attempt(length, () => this.readNow(name, position, length));
+  readIfQuick(name: string, position: number, length: number, spare?: Buffer): Buffer | undefined {
+    return this.quickReads.attempt(length, () => this.readNow(name, position, length, spare));
+  }
+
+  readOnce(name: string, position: number, length: number): Promise<Buffer> {
+    return new Promise((resolve, reject) => {
+      const bytes = Buffer.allocUnsafe(length);
+      const fd = this.openBriefly(name);
+      read(fd, bytes, 0, length, position, (error, count) => {
+        try {
+          closeSync(fd);
+        } catch (closeError) {
+          reject(closeError);
+        }
+        if (error === null) resolve(firstOf(bytes, count));
+        else reject(error);
+      });
+    });
   }
 
   rename(from: string, to: string): Promise<void> {
@@ -224,13 +232,25 @@ class SystemDisk implements Disk {
     await this.removal.finish();
     await this.lock?.close();
   }
+
+  /** `path.join` would take as long as the system call. */
+  private openBriefly(name: string): number {
+    return openSync(this.root + path.sep + name, 'r');
+  }
+}
+
+function bufferFor(length: number, spare: Buffer | undefined): Buffer {
+  return spare !== undefined && spare.length >= length ? spare : Buffer.allocUnsafeSlow(length);
+}
+
+function firstOf(bytes: Buffer, count: number): Buffer {
+  return count === bytes.length ? bytes : bytes.subarray(0, count);
 }
 
 /** An open file on the real file system. Small writes and quick syncs skip the thread pool, to save latency. */
 class SystemFile implements DiskFile {
   private unsyncedBytes = 0;
-  private slowCount = 0;
-  private slowUntilMs = 0;
+  private readonly slowSyncs = new SlowCalls(SYNC_PATIENCE);
 
   constructor(
     private readonly handle: FileHandle,
@@ -242,7 +262,7 @@ class SystemFile implements DiskFile {
   }
 
   async read(position: number, length: number, spare?: Buffer): Promise<Buffer> {
-    const bytes = spare !== undefined && spare.length >= length ? spare : Buffer.allocUnsafeSlow(length);
+    const bytes = bufferFor(length, spare);
     let filled = 0;
     while (filled < length) {
       const wanted = Math.min(length - filled, MAX_TRANSFER_BYTES);
@@ -276,11 +296,9 @@ class SystemFile implements DiskFile {
     const startMs = systemLoop.elapsedMs();
     const isSmall = this.unsyncedBytes <= INLINE_WRITE_BYTES;
     this.unsyncedBytes = 0;
-    if (!isAwaited || !isSmall || startMs < this.slowUntilMs) return this.handle.datasync();
+    if (!isAwaited || !isSmall || startMs < this.slowSyncs.pausedUntilMs) return this.handle.datasync();
     fdatasyncSync(this.handle.fd);
-    const tookMs = systemLoop.elapsedMs() - startMs;
-    this.slowCount = tookMs > QUICK_SYNC_MS ? this.slowCount + 1 : 0;
-    if (this.slowCount >= SLOW_SYNC_COUNT) this.slowUntilMs = startMs + tookMs * SLOW_SYNC_PENALTY;
+    this.slowSyncs.note(startMs, systemLoop.elapsedMs());
   }
 
   close(): Promise<void> {
