@@ -9,6 +9,7 @@ export function usageOf(pid) {
   const ticks = read('stat').split(') ').at(-1).split(' ').slice(11, 15).map(Number);
   return {
     cpuMs: ticks.reduce((sum, count) => sum + count) * TICK_MS,
+    readBytes: Number(read('io').match(/^read_bytes: (\d+)/m)[1]),
     writtenBytes: Number(read('io').match(/^write_bytes: (\d+)/m)[1]),
     residentBytes: Number(read('status').match(/^VmRSS:\s+(\d+) kB/m)[1]) * 1024,
     peakResidentBytes: Number(read('status').match(/^VmHWM:\s+(\d+) kB/m)[1]) * 1024,

@@ -1,12 +1,14 @@
 // `spill` writes 1,000,000 values of 4,000 random bytes. It reads each value back once, in a random order and with four
 // MGETs of 50 keys in flight, and compares the value. It then measures lateness on 1,000 keys whose values are on disk.
+// The rate depends on how much of the segments the page cache still has, so a row gives what the kernel read from the disk
+// meanwhile. A value that is not cached takes about 8 KB, since it lies in two pages.
 // Memory is the whole process's `VmRSS` once the server has settled.
 
 import { KEY, numbered } from '../dataset.js';
 import { load, noiseFor } from '../loader.js';
 import { usageOf } from '../process-usage.js';
 import { startTiming } from '../rates.js';
-import { atLeast, atMost, megabytes, milliseconds, row, speedRow } from '../report.js';
+import { atLeast, atMost, megabytes, milliseconds, row, speedRow, whole } from '../report.js';
 import { startEbbdb } from '../servers.js';
 import { quantile } from '../statistics.js';
 import { latenessesOf } from './lateness.js';
@@ -49,7 +51,9 @@ export async function spill({ scratch, scaled }) {
   const server = await startEbbdb(scratch, '--maxmemory', limit);
   await load(server, count, { words: ['SET', KEY, '~'.repeat(VALUE_BYTES)], reply: '+OK\r\n', pipelineLength: 50 });
   const order = shuffled(count);
+  const { readBytes } = usageOf(server.pid);
   const speed = await speedOfReads(server, order);
+  const diskBytes = usageOf(server.pid).readBytes - readBytes;
   await server.settle();
   await server.expectKeys(count, 0);
   // These were read longest ago, and so are on disk.
@@ -62,6 +66,7 @@ export async function spill({ scratch, scaled }) {
     row(`${what}: resident memory`, [residentBytes], megabytes, atMost(700e6)),
     row(`${what}: its peak`, [peakResidentBytes], megabytes, atMost(700e6)),
     speedRow(`${what}: scattered reads`, [speed], atLeast(30_000)),
+    row(`${what}: bytes from the disk for one such read`, [diskBytes / count], whole),
     row(`${what}: p99 lateness`, [quantile(latenessesMs, 0.99)], milliseconds, atMost(10)),
   ];
 }

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
-import { compressByCopies, expandCopies } from './copy-codec.ts';
+import { ScratchSpace } from '../memory/scratch-space.ts';
+import { CopyWorkspace, compressByCopies, expandCopies, SLACK_BYTES } from './copy-codec.ts';
 
 // A block as a segment holds it: a byte for the method, the content's length in 32 bits, then the bytes.
 
@@ -36,29 +37,57 @@ const MAX_CLAIMED_BYTES = 16 * 1024 * 1024;
 
 const { BROTLI_PARAM_LGWIN, BROTLI_PARAM_QUALITY, Z_MIN_CHUNK } = zlib.constants;
 
-/** Encodes a block, compressed if that pays. The caller may reuse `content` as soon as the call returns. */
-export async function encodeBlock(content: Buffer): Promise<Buffer> {
-  if (content.length >= MIN_COMPRESSED_BYTES && content.length <= MAX_INLINE_BYTES) {
-    const copies = compressByCopies(content, Math.floor(content.length * MAX_COPIES_SHARE));
-    if (copies !== undefined) return withHeader(COPIES, content.length, copies);
+/** Encodes batches of blocks in the same memory. A block is valid until `clear`. */
+export class BlockEncoder {
+  private readonly scratch: ScratchSpace;
+  private workspace: CopyWorkspace | undefined = undefined;
+
+  /** Blocks beyond `batchBytes` get buffers of their own. */
+  constructor(batchBytes = 0) {
+    this.scratch = new ScratchSpace(batchBytes);
   }
-  const options = { params: { [BROTLI_PARAM_QUALITY]: 1, [BROTLI_PARAM_LGWIN]: 16 } };
-  const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
-  let packed = plain;
-  if (plain.length > MAX_INLINE_BYTES)
-    packed = await promisify(zlib.brotliCompress)(plain, {
-      ...options,
-      chunkSize: Math.min(plain.length, MAX_OUTPUT_BYTES),
-    });
-  else if (plain.length >= MIN_COMPRESSED_BYTES) packed = zlib.brotliCompressSync(plain, options);
-  return packed.length <= plain.length * MAX_PACKED_SHARE
-    ? withHeader(BROTLI, plain.length, packed)
-    : plainBlock(plain);
+
+  /** Encodes a block, compressed if that pays. The caller may reuse `content` as soon as the call returns. */
+  async encode(content: Buffer): Promise<Buffer> {
+    if (content.length >= MIN_COMPRESSED_BYTES && content.length <= MAX_INLINE_BYTES) {
+      this.workspace ??= new CopyWorkspace();
+      const copies = compressByCopies(content, Math.floor(content.length * MAX_COPIES_SHARE), this.workspace);
+      if (copies !== undefined) return this.withHeader(COPIES, content.length, copies);
+    }
+    const options = { params: { [BROTLI_PARAM_QUALITY]: 1, [BROTLI_PARAM_LGWIN]: 16 } };
+    const plain = content.length > MAX_INLINE_BYTES ? Buffer.from(content) : content;
+    let packed = plain;
+    if (plain.length > MAX_INLINE_BYTES)
+      packed = await promisify(zlib.brotliCompress)(plain, {
+        ...options,
+        chunkSize: Math.min(plain.length, MAX_OUTPUT_BYTES),
+      });
+    else if (plain.length >= MIN_COMPRESSED_BYTES) packed = zlib.brotliCompressSync(plain, options);
+    return packed.length <= plain.length * MAX_PACKED_SHARE
+      ? this.withHeader(BROTLI, plain.length, packed)
+      : this.plain(plain);
+  }
+
+  plain(content: Buffer): Buffer {
+    return this.withHeader(PLAIN, content.length, content);
+  }
+
+  clear(): void {
+    this.scratch.clear();
+  }
+
+  private withHeader(method: number, contentBytes: number, bytes: Buffer): Buffer {
+    const block = this.scratch.take(HEADER_BYTES + bytes.length);
+    block[0] = method;
+    block.writeUInt32LE(contentBytes, 1);
+    block.set(bytes, HEADER_BYTES);
+    return block;
+  }
 }
 
-export function plainBlock(content: Buffer): Buffer {
-  return withHeader(PLAIN, content.length, content);
-}
+export const encodeBlock = (content: Buffer): Promise<Buffer> => new BlockEncoder().encode(content);
+
+export const plainBlock = (content: Buffer): Buffer => new BlockEncoder().plain(content);
 
 export function isPlain(block: Buffer): boolean {
   return block[0] === PLAIN;
@@ -68,12 +97,10 @@ export function contentBytesOf(block: Buffer): number {
   return block.readUInt32LE(1);
 }
 
-function withHeader(method: number, contentBytes: number, bytes: Buffer): Buffer {
-  const block = Buffer.allocUnsafe(HEADER_BYTES + bytes.length);
-  block[0] = method;
-  block.writeUInt32LE(contentBytes, 1);
-  block.set(bytes, HEADER_BYTES);
-  return block;
+/** How long a `spare` must be for a decoding to use it. 0 if the decoding would use none. */
+export function decodingBytesOf(block: Buffer): number {
+  if (block[0] === COPIES) return Math.min(contentBytesOf(block), MAX_INLINE_BYTES) + SLACK_BYTES;
+  return isPlain(block) ? block.length - HEADER_BYTES : 0;
 }
 
 /** The result never shares memory with `block`. It may be a view of `spare`. */

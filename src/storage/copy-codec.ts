@@ -1,13 +1,16 @@
 // A compression that only replaces repeated bytes by copies of earlier ones. It saves less than Brotli, and decodes
 // several times as fast. docs/formats/files.md describes the format.
 
+import { ByteWriter } from '../memory/byte-writer.ts';
+import { copyEight } from '../memory/copy-short.ts';
+
 const MIN_COPY_BYTES = 4;
 const MAX_DISTANCE = 0xffff;
 /** A length of this much or more does not fit its half of a step's first byte. */
 const LONG = 15;
 
 /** Bytes are moved eight at a time, which can run this far past their end. So both sides have as many bytes of slack. */
-const SLACK_BYTES = 8;
+export const SLACK_BYTES = 8;
 /** A step's first byte, two lengths and a distance. */
 const MAX_STEP_BYTES = 13;
 
@@ -17,12 +20,9 @@ const STRIDE_SHIFT = 4;
 
 const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** Moves `count` bytes, and up to seven more. Within one buffer, `to` must be at least 4 after `from`. */
+/** Moves `count` bytes, and up to seven more. Within one buffer, `to` must be at least 8 after `from`. */
 function move(source: DataView, from: number, target: DataView, to: number, count: number): void {
-  for (let done = 0; done < count; done += 8) {
-    target.setInt32(to + done, source.getInt32(from + done, true), true);
-    target.setInt32(to + done + 4, source.getInt32(from + done + 4, true), true);
-  }
+  for (let done = 0; done < count; done += 8) copyEight(source, from + done, target, to + done);
 }
 
 /** Writes what a length has beyond `LONG`, and returns the offset after it. */
@@ -35,12 +35,22 @@ function writeRest(out: Buffer, start: number, length: number): number {
   return at + 1;
 }
 
-/** Returns `undefined` unless the result takes at most `maxBytes`. */
-export function compressByCopies(content: Buffer, maxBytes: number): Buffer | undefined {
-  const out = Buffer.allocUnsafe(maxBytes + SLACK_BYTES);
-  const [source, target] = [viewOf(content), viewOf(out)];
+/** The memory that a compression works in. */
+export class CopyWorkspace {
   /** For each hash of four bytes, where such bytes were last seen. */
-  const seenAt = new Int32Array(1 << HASH_BITS);
+  readonly seenAt = new Int32Array(1 << HASH_BITS);
+  readonly out = new ByteWriter();
+}
+
+/** Returns `undefined` unless the result takes at most `maxBytes`. The result is valid until the workspace is used again. */
+export function compressByCopies(
+  content: Buffer,
+  maxBytes: number,
+  workspace = new CopyWorkspace(),
+): Buffer | undefined {
+  const out = workspace.out.reserve(maxBytes + SLACK_BYTES);
+  const [source, target] = [viewOf(content), viewOf(out)];
+  const seenAt = workspace.seenAt.fill(0);
   const searchEnd = content.length - SLACK_BYTES;
   let length = 0;
   let encoded = 0;
@@ -101,7 +111,7 @@ export function expandCopies(packed: Buffer, contentBytes: number, spare?: Buffe
     }
     if (distance === 0 || distance > length || length + copyBytes > contentBytes)
       throw new RangeError('a compressed block copies bytes from outside its content');
-    if (distance >= 4) move(target, length - distance, target, length, copyBytes);
+    if (distance >= 8) move(target, length - distance, target, length, copyBytes);
     else for (let to = length; to < length + copyBytes; to++) out[to] = out[to - distance];
     length += copyBytes;
   }

@@ -21,17 +21,17 @@ function verified({ checksum, length }: BlockPart, bytes: Buffer | undefined): B
 export function readPart(segments: Segments, part: BlockPart): Promise<Buffer | undefined> {
   const { segment } = part.block;
   return segments
-    .withLease([segment], () => segment.read(positionOf(part), part.length))
+    .withLease([segment], () => segment.readOnce(positionOf(part), part.length))
     .then(
       (bytes) => verified(part, bytes),
       () => undefined,
     );
 }
 
-/** Reads synchronously: by `readNow` however long that takes, or by `readIfQuick`. */
-export function readPartNow(part: BlockPart, method: 'readNow' | 'readIfQuick'): Buffer | undefined {
+/** Reads synchronously: by `readNow` however long that takes, or by `readIfQuick`. The result may be a view of `spare`. */
+export function readPartNow(part: BlockPart, method: 'readNow' | 'readIfQuick', spare?: Buffer): Buffer | undefined {
   try {
-    return verified(part, part.block.segment[method](positionOf(part), part.length));
+    return verified(part, part.block.segment[method](positionOf(part), part.length, spare));
   } catch {
     return undefined;
   }

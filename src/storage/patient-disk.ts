@@ -68,12 +68,16 @@ export class PatientDisk implements Disk {
     return this.disk.list();
   }
 
-  readNow(name: string, position: number, length: number): Buffer {
-    return this.disk.readNow(name, position, length);
+  readNow(name: string, position: number, length: number, spare?: Buffer): Buffer {
+    return this.disk.readNow(name, position, length, spare);
   }
 
-  readIfQuick(name: string, position: number, length: number): Buffer | undefined {
-    return this.disk.readIfQuick?.(name, position, length);
+  readIfQuick(name: string, position: number, length: number, spare?: Buffer): Buffer | undefined {
+    return this.disk.readIfQuick?.(name, position, length, spare);
+  }
+
+  readOnce(name: string, position: number, length: number): Promise<Buffer> | undefined {
+    return this.disk.readOnce?.(name, position, length);
   }
 
   remove(name: string): Promise<void> {

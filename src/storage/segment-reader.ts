@@ -41,9 +41,9 @@ export function readRun(segments: Segments, run: readonly StoredBlock[], spare?:
 }
 
 /** `undefined` if the read would keep clients waiting, or fails. A read by another function then reports the failure. */
-export function readBlockIfQuick({ segment, offset, frameBytes }: StoredBlock): Buffer | undefined {
+export function readBlockIfQuick({ segment, offset, frameBytes }: StoredBlock, spare?: Buffer): Buffer | undefined {
   try {
-    const frame = segment.readIfQuick(offset, frameBytes);
+    const frame = segment.readIfQuick(offset, frameBytes, spare);
     return frame && segment.blockOfNow(frame, offset);
   } catch {
     return undefined;

@@ -1,3 +1,4 @@
+import type { ScratchSpace } from '../memory/scratch-space.ts';
 import { FRAME_HEADER_BYTES, FrameType } from './frame.ts';
 import { type FrameWriter, SYNC_EVERY_BYTES } from './frame-writer.ts';
 import type { Segment } from './segment.ts';
@@ -9,6 +10,8 @@ export class SegmentWriter {
   constructor(
     readonly segment: Segment,
     private readonly frames: FrameWriter,
+    /** Where the frames of one write are put together. */
+    private readonly scratch: ScratchSpace,
   ) {
     segment.sizeBytes = frames.sizeBytes;
   }
@@ -23,7 +26,10 @@ export class SegmentWriter {
       segment.sizeBytes += FRAME_HEADER_BYTES + payload.length;
       return frames.frame(FrameType.data, offset, segment.number, payload);
     });
-    await frames.write([Buffer.concat(parts)]);
+    this.scratch.clear();
+    const bytes = this.scratch.take(segment.sizeBytes - frames.sizeBytes);
+    parts.reduce((at, part) => at + part.copy(bytes, at), 0);
+    await frames.write([bytes]);
     if (frames.sizeBytes - this.syncedBytes >= SYNC_EVERY_BYTES) await this.sync();
     return offsets;
   }

@@ -96,16 +96,21 @@ export class Segment {
     }
   }
 
-  readNow(offset: number, length: number): Buffer {
+  /** For a read that is unlikely to be followed by another in this segment. The caller must hold a lease. */
+  readOnce(offset: number, length: number): Promise<Buffer> {
+    return this.disk.readOnce?.(this.name, offset, length) ?? this.read(offset, length);
+  }
+
+  readNow(offset: number, length: number, spare?: Buffer): Buffer {
     try {
-      return this.disk.readNow(this.name, offset, length);
+      return this.disk.readNow(this.name, offset, length, spare);
     } catch (cause) {
       throw this.unreadable(cause);
     }
   }
 
-  readIfQuick(offset: number, length: number): Buffer | undefined {
-    return this.disk.readIfQuick?.(this.name, offset, length);
+  readIfQuick(offset: number, length: number, spare?: Buffer): Buffer | undefined {
+    return this.disk.readIfQuick?.(this.name, offset, length, spare);
   }
 
   /**

@@ -3,6 +3,7 @@ import { fileSize } from '../host/disk.ts';
 import type { Host } from '../host/host.ts';
 import type { ByteReader } from '../memory/byte-reader.ts';
 import type { ByteWriter } from '../memory/byte-writer.ts';
+import { ScratchSpace } from '../memory/scratch-space.ts';
 import { FRAME_HEADER_BYTES } from './frame.ts';
 import { FrameWriter } from './frame-writer.ts';
 import type { LiveMap } from './live-map.ts';
@@ -11,6 +12,9 @@ import { SegmentWriter } from './segment-writer.ts';
 
 /** Beyond this many, the segment that was read longest ago is closed. */
 const MAX_OPEN_SEGMENTS = 32;
+
+/** Room for a usual write, which is a batch of sealed chunks or spilled values. */
+const WRITE_BYTES = 1280 * 1024;
 
 export interface SegmentsOwner {
   /** A write or sync has failed, so blocks that memory no longer has may be lost. The journal still has them. */
@@ -37,6 +41,7 @@ export class Segments {
   /** The segments that may have an open descriptor, least recently read first. */
   private readonly opened = new Set<Segment>();
   private writer: SegmentWriter | undefined = undefined;
+  private readonly scratch = new ScratchSpace(WRITE_BYTES);
   private nextNumber = 0;
   /** Writers that have copied contents, and have yet to give the stored blocks to their keys. */
   private readonly writers = new Set<Promise<void>>();
@@ -240,7 +245,7 @@ export class Segments {
     const number = this.nextNumber++;
     const frames = await FrameWriter.start(this.disk, this.host.random, segmentName(number), SEGMENT_MAGIC, number);
     const segment = new Segment(this.disk, number, frames.salt);
-    this.writer = new SegmentWriter(segment, frames);
+    this.writer = new SegmentWriter(segment, frames, this.scratch);
     this.all.set(segment.number, segment);
     return this.writer;
   }

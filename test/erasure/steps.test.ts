@@ -5,6 +5,7 @@ import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { MemoryDisk } from '../../src/host/memory-disk.ts';
 import { openSystemDisk } from '../../src/host/system-disk.ts';
+import { ScratchSpace } from '../../src/memory/scratch-space.ts';
 import { decodeBlock, encodeBlock } from '../../src/storage/block-codec.ts';
 import { FRAME_HEADER_BYTES } from '../../src/storage/frame.ts';
 import { FrameWriter } from '../../src/storage/frame-writer.ts';
@@ -35,7 +36,7 @@ test('each piece of a real file compresses at most one block again, and may reus
   onTestFinished(() => disk.close().then(() => rmSync(dir, { recursive: true })));
   const frames = await FrameWriter.start(disk, seededRandom(1), segmentName(1), SEGMENT_MAGIC, 1);
   const segment = new Segment(disk, 1, frames.salt);
-  const writer = new SegmentWriter(segment, frames);
+  const writer = new SegmentWriter(segment, frames, new ScratchSpace(0));
   const thinned = Array.from({ length: 20 }, (_, index) => ({
     content: Buffer.alloc(65_536, `block ${index}`),
     ranges: [100, 65_536],

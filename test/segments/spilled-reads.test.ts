@@ -49,6 +49,44 @@ describe.each([false, true])('with a disk that reads on the spot: %s', (isQuick)
   });
 });
 
+test('the reads of one command are under way together', async () => {
+  const { world } = await start(false);
+  const { databases, segments, spills } = world.engine;
+  const blockOf = (index) => spills.blockOf(databases[0].stored(Slice.of(`k${index}`)));
+  const onePerBlock = [...new Map(times(60, (index) => [blockOf(index), index])).values()];
+  let mostCount = 0;
+  const withLease = segments.withLease.bind(segments);
+  segments.withLease = (...args) => {
+    mostCount = Math.max(mostCount, segments.leaseCount + 1);
+    return withLease(...args);
+  };
+  expect(await world.call('MGET', ...onePerBlock.map((index) => `k${index}`))).toEqual(onePerBlock.map(textOf));
+  expect(mostCount).toBeGreaterThan(1);
+});
+
+describe('the buffer that values are read into is used again', () => {
+  async function startCrowded() {
+    const { world } = await start(true);
+    Object.defineProperty(world.engine.memory, 'isCrowded', { value: true });
+    await world.call('MGET k50 k51 k52 k53');
+    return world;
+  }
+
+  test('but a parked command keeps what it has read so far', async () => {
+    const world = await startCrowded();
+    let count = 0;
+    world.disk.readIfQuick = (...args) => (count++ % 3 === 0 ? world.disk.readNow(...args) : undefined);
+    const replies = times(6, (index) => world.connect().call(`MGET k${index} k${index + 20} k${index + 40}`));
+    expect(await Promise.all(replies)).toEqual(times(6, (index) => [index, index + 20, index + 40].map(textOf)));
+  });
+
+  test('but a change is not taken for the value that is on disk', async () => {
+    const world = await startCrowded();
+    await world.call('EVAL', "redis.call('GET', 'k1') redis.call('SETRANGE', 'k1', 0, redis.call('GET', 'k2'))", 0);
+    expect(await world.call('GET k1')).toBe(textOf(2));
+  });
+});
+
 test('in crowded memory a value stays only if it is changed, or read again soon', async () => {
   const { world, isSpilled } = await start(false);
   await world.call('GET k0');

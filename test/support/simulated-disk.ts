@@ -114,9 +114,10 @@ export class SimulatedDisk {
     return this.perform('open', name, () => this.handle(name));
   }
 
-  readNow(name, position, length) {
+  readNow(name, position, length, spare) {
     this.calls.push(`readNow ${name}`);
-    return Buffer.from(this.existing(name).bytes.subarray(position, position + length));
+    const bytes = Buffer.from(this.existing(name).bytes.subarray(position, position + length));
+    return spare?.length >= length ? spare.subarray(0, bytes.copy(spare)) : bytes;
   }
 
   rename(from, to) {

@@ -1,5 +1,6 @@
 import type { ByteReader } from '../../memory/byte-reader.ts';
 import { HEAP_BYTES } from '../../memory/heap-costs.ts';
+import { ScratchSpace } from '../../memory/scratch-space.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { BlockPart, StoredBlock } from '../../storage/segment.ts';
 import { isSparse } from '../../storage/segment-compactor.ts';
@@ -17,6 +18,8 @@ const STUB_BYTES = 24;
 
 /** Spilling a shorter value would save little, since its stub stays in memory. */
 const MIN_SPILLED_BYTES = 40;
+
+const SCRATCH_BYTES = 512 * 1024;
 
 /** A block that holds the values of several keys. Each of those keys counts as an owner of the block. */
 interface Bundle {
@@ -73,6 +76,8 @@ export class Spills {
   private readonly recentReads = new RecentReads();
   /** Values that were loaded for one piece of work, and that may be unloaded again. Each keeps its block alive. */
   private readonly temporary: Copy[] = [];
+  /** Holds the values that `loadKeys` reads, for as long as `temporary` refers to them. */
+  private readonly scratch = new ScratchSpace(SCRATCH_BYTES);
 
   /** Replaces the kind's `elements` while a value is spilled, and loads the value when an element must change. */
   readonly elements: Elements = {
@@ -104,13 +109,14 @@ export class Spills {
   }
 
   spotOf(entry: Entry): Spot {
-    const { block, sizeBytes } = this.bundleOf(entry);
+    const { bytes, start } = this.engine.records.value(entry);
+    const { block, sizeBytes } = this.slots[bytes.readUInt32LE(start + SLOT)] as Bundle;
     return {
       block,
       blockBytes: sizeBytes,
-      offset: this.wordOf(entry, OFFSET),
-      length: this.wordOf(entry, LENGTH),
-      checksum: this.wordOf(entry, CHECKSUM),
+      offset: bytes.readUInt32LE(start + OFFSET),
+      length: bytes.readUInt32LE(start + LENGTH),
+      checksum: bytes.readUInt32LE(start + CHECKSUM),
     };
   }
 
@@ -177,7 +183,9 @@ export class Spills {
     };
     const spilled = keys.filter((key) => spilledEntry(key) !== MISSING);
     if (spilled.length === 0) return;
-    const values = this.engine.blocks.requireParts(spilled.map((key) => this.partToRead(db.stored(key))));
+    if (this.temporary.length === 0) this.scratch.clear();
+    const parts = spilled.map((key) => this.partToRead(db.stored(key)));
+    const values = this.engine.blocks.requireParts(parts, false, this.scratch);
     for (const [index, key] of spilled.entries()) {
       const entry = spilledEntry(key);
       if (entry !== MISSING) this.load(db, entry, Slice.of(values[index]), this.deservesMemory(entry));

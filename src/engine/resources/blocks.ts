@@ -1,5 +1,7 @@
+import type { Host } from '../../host/host.ts';
+import type { ScratchSpace } from '../../memory/scratch-space.ts';
 import { err } from '../../requests/errors.ts';
-import { contentBytesOf, decodeBlock, decodeBlockNow } from '../../storage/block-codec.ts';
+import { contentBytesOf, decodeBlock, decodeBlockNow, decodingBytesOf } from '../../storage/block-codec.ts';
 import { readPart, readPartNow } from '../../storage/part-reader.ts';
 import type { BlockPart, StoredBlock } from '../../storage/segment.ts';
 import { MAX_RUN_BYTES, readBlockIfQuick, readBlockNow, readRun, runLength } from '../../storage/segment-reader.ts';
@@ -8,12 +10,8 @@ import type { Tuning } from '../tuning.ts';
 import { Park } from '../work/park.ts';
 import type { Runner } from '../work/runner.ts';
 import { ReadBudget, type Reader } from './read-budget.ts';
+import { MAX_LARGE_READS, ReadSlots } from './read-slots.ts';
 import { SpareBuffers } from './spare-buffers.ts';
-
-/**
- * Reads use at most this many of the thread pool's four threads, so that the journal's sync always finds a free thread.
- */
-const MAX_READS = 2;
 
 /** A stream may change faster than it is read. After this many waits, a command reads the rest synchronously. */
 const MAX_WAITS = 3;
@@ -46,9 +44,12 @@ interface ReadOptions {
   readonly reader?: Reader;
   /** Whether contents may be put into used buffers. */
   readonly usesSpares?: boolean;
+  /** Where the contents may be put. */
+  readonly scratch?: ScratchSpace;
 }
 
 interface BlocksParts {
+  readonly host: Pick<Host, 'loop'>;
   readonly runner: Runner;
   readonly segments: Segments;
   readonly tuning: Tuning;
@@ -71,14 +72,13 @@ export class Blocks {
   /** The buffers of the blocks that were read ahead and have only been borrowed, so that nothing else refers to them. */
   private readonly reusable = new WeakMap<StoredBlock, Buffer>();
   private readonly spareContents = new SpareBuffers(MAX_SPARE_CONTENTS);
-  private readonly spareRuns = new SpareBuffers(MAX_READS);
+  private readonly spareRuns = new SpareBuffers(MAX_LARGE_READS);
   /** Limits what parked commands hold, to the same size as the cache. */
   readonly budget = new ReadBudget(() => this.maxCachedBytes);
-  private readingCount = 0;
+  private readonly slots = new ReadSlots({ elapsedMs: () => this.engine.host.loop.elapsedMs() });
   /** What has been read for the command that has just been woken, and how often that command has waited. */
   private fetched: Fetched | undefined = undefined;
   private waitCount = 0;
-  private readonly waitingReads: (() => void)[] = [];
 
   constructor(private readonly engine: BlocksParts) {}
 
@@ -97,15 +97,19 @@ export class Blocks {
 
   /**
    * Like `require`, for parts of blocks. A parked command holds only those parts, and not the whole blocks. A part with a
-   * checksum is read alone and is not cached. If the disk has such a part at hand, the command does not park for it.
+   * checksum is read alone and is not cached. If the disk has such a part at hand, the command does not park for it,
+   * and the part may be in `scratch`.
    */
-  requireParts(parts: readonly BlockPart[], isBorrowed = false): Buffer[] {
+  requireParts(parts: readonly BlockPart[], isBorrowed = false, scratch?: ScratchSpace): Buffer[] {
     const { fetched, waitCount } = this;
     this.waitCount = 0;
-    const found = parts.map((part) => this.find(part, fetched) ?? this.readAloneNow(part, 'readIfQuick'));
+    const found = parts.map((part) => this.find(part, fetched) ?? this.readAloneNow(part, 'readIfQuick', scratch));
     const parks = waitCount < MAX_WAITS && found.includes(undefined) && this.engine.runner.mayPark;
     if (parks || !isBorrowed) for (const { block } of parts) this.reusable.delete(block);
-    if (parks) throw this.parkFor(parts, found, waitCount + 1);
+    if (parks) {
+      const kept = scratch === undefined ? found : found.map((bytes) => bytes && scratch.rescue(bytes));
+      throw this.parkFor(parts, kept, waitCount + 1);
+    }
     try {
       return parts.map((part, index) => {
         const bytes = found[index];
@@ -130,11 +134,12 @@ export class Blocks {
   }
 
   /** A small block's content, if it can be had without keeping clients waiting. It is not added to the cache. */
-  readIfQuick(block: StoredBlock): Buffer | undefined {
+  readIfQuick(block: StoredBlock, scratch?: ScratchSpace): Buffer | undefined {
     const cached = this.share(block);
     if (cached !== undefined || block.frameBytes > SMALL_BLOCK_BYTES || block.ownerCount === 0) return cached;
-    const stored = readBlockIfQuick(block);
-    return stored && contentBytesOf(stored) <= SMALL_BLOCK_BYTES ? this.counted(decodeBlockNow(stored)) : undefined;
+    const stored = readBlockIfQuick(block, scratch?.take(block.frameBytes));
+    if (stored === undefined || contentBytesOf(stored) > SMALL_BLOCK_BYTES) return undefined;
+    return this.counted(decodeBlockNow(stored, scratch?.take(decodingBytesOf(stored))));
   }
 
   /** Starts reading blocks that will be required soon. A failure is left for the command that requires the block. */
@@ -173,10 +178,14 @@ export class Blocks {
 
   /**
    * For background work: reads the blocks without adding them to the cache. Blocks that die meanwhile may be left out.
+   * The contents may be in `scratch`.
    */
-  async read(blocks: readonly StoredBlock[], isWanted = (): boolean => true): Promise<Map<StoredBlock, Buffer>> {
+  async read(
+    blocks: readonly StoredBlock[],
+    { isWanted, scratch }: Pick<ReadOptions, 'isWanted' | 'scratch'> = {},
+  ): Promise<Map<StoredBlock, Buffer>> {
     const contents = new Map<StoredBlock, Buffer>();
-    await this.readEach(blocks, (block, content) => contents.set(block, content), { isWanted });
+    await this.readEach(blocks, (block, content) => contents.set(block, content), { isWanted, scratch });
     return contents;
   }
 
@@ -236,13 +245,11 @@ export class Blocks {
         this.trimCache();
       };
       const readWanted = async (): Promise<void> => {
-        for (const [block, [part, another]] of wanted) {
-          if (part.checksum === 0 || another !== undefined) continue;
-          const bytes = await this.readAlone(part, reader);
-          if (bytes === undefined) continue;
+        const alone = [...wanted.values()].filter((all) => all.length === 1 && all[0].checksum !== 0).flat();
+        await this.readAlone(alone, reader, (part, bytes) => {
           keep(part, bytes);
-          wanted.delete(block);
-        }
+          wanted.delete(part.block);
+        });
         await this.readEach([...wanted.keys()], arrive, { isWanted: () => !reader.hasLeft, reader });
       };
       readWanted().then(
@@ -265,7 +272,7 @@ export class Blocks {
   private async readEach(
     blocks: readonly StoredBlock[],
     arrive: (block: StoredBlock, content: Buffer, spare?: Buffer) => void,
-    { isWanted = () => true, reader, usesSpares }: ReadOptions,
+    { isWanted = () => true, reader, scratch, usesSpares }: ReadOptions,
   ): Promise<void> {
     const coming = this.coming.size === 0 ? [] : blocks.flatMap((block) => this.coming.get(block) ?? []);
     if (coming.length > 0) await Promise.all(coming);
@@ -273,7 +280,7 @@ export class Blocks {
     for (let next = 0; next < unique.length && isWanted(); ) {
       const turn = reader && this.budget.turn(reader);
       const isAlone = turn === undefined && runLength(unique, next) === 1;
-      const content = isAlone ? this.readIfQuick(unique[next]) : this.share(unique[next]);
+      const content = isAlone ? this.readIfQuick(unique[next], scratch) : this.share(unique[next]);
       if (turn !== undefined) await turn;
       else if (content !== undefined) arrive(unique[next++], content);
       else
@@ -286,7 +293,7 @@ export class Blocks {
           const payloads = await readRun(this.engine.segments, run, runSpare);
           this.readCount += run.length;
           for (const [index, block] of run.entries()) {
-            const spare = usesSpares ? this.spareFor(payloads[index]) : undefined;
+            const spare = usesSpares ? this.spareFor(payloads[index]) : scratch?.take(decodingBytesOf(payloads[index]));
             arrive(block, await decodeBlock(payloads[index], spare), spare);
           }
           this.spareRuns.giveBack(runSpare);
@@ -307,19 +314,34 @@ export class Blocks {
     return this.cache.get(block);
   }
 
-  /** `undefined` if the part cannot be read, or is no longer needed. */
-  private async readAlone(part: BlockPart, reader: Reader): Promise<Buffer | undefined> {
-    while (!this.budget.mayRead(reader)) await this.budget.turn(reader);
-    const isNeeded = (): boolean => !reader.hasLeft && part.block.ownerCount > 0;
-    if (!isNeeded()) return undefined;
-    return (
-      this.readAloneNow(part, 'readIfQuick') ??
-      this.inReadSlot(async () => (isNeeded() ? this.counted(await readPart(this.engine.segments, part)) : undefined))
-    );
+  /** Reads the parts side by side. A part that cannot be read, or is no longer needed, does not arrive. */
+  private async readAlone(
+    parts: readonly BlockPart[],
+    reader: Reader,
+    arrive: (part: BlockPart, bytes: Buffer) => void,
+  ): Promise<void> {
+    const isNeeded = ({ block }: BlockPart): boolean => !reader.hasLeft && block.ownerCount > 0;
+    const readInSlot = async (part: BlockPart, release: () => void): Promise<void> => {
+      const bytes = isNeeded(part) ? this.counted(await readPart(this.engine.segments, part)) : undefined;
+      if (bytes !== undefined) arrive(part, bytes);
+      release();
+    };
+    const reads: Promise<void>[] = [];
+    for (const part of parts) {
+      while (!this.budget.mayRead(reader)) await this.budget.turn(reader);
+      if (!isNeeded(part)) continue;
+      const bytes = this.readAloneNow(part, 'readIfQuick');
+      if (bytes !== undefined) arrive(part, bytes);
+      else reads.push(readInSlot(part, await this.slots.take(part.length <= SMALL_BLOCK_BYTES)));
+    }
+    await Promise.all(reads);
   }
 
-  private readAloneNow(part: BlockPart, method: 'readNow' | 'readIfQuick'): Buffer | undefined {
-    return part.checksum === 0 ? undefined : this.counted(readPartNow(part, method));
+  private readAloneNow(part: BlockPart, method: 'readNow' | 'readIfQuick', scratch?: ScratchSpace): Buffer | undefined {
+    if (part.checksum === 0) return undefined;
+    return this.counted(
+      readPartNow(part, method, part.length <= SMALL_BLOCK_BYTES ? scratch?.take(part.length) : undefined),
+    );
   }
 
   private counted(bytes: Buffer | undefined): Buffer | undefined {
@@ -346,14 +368,7 @@ export class Blocks {
   }
 
   private async inReadSlot<Result>(read: () => Promise<Result>): Promise<Result> {
-    if (this.readingCount < MAX_READS) this.readingCount++;
-    else await new Promise<void>((resolve) => this.waitingReads.push(resolve));
-    try {
-      return await read();
-    } finally {
-      const next = this.waitingReads.shift();
-      if (next === undefined) this.readingCount--;
-      else next();
-    }
+    const release = await this.slots.take(false);
+    return read().finally(release);
   }
 }

@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { Slice } from '../../memory/slice.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { encodeBlock, isPlain, plainBlock } from '../../storage/block-codec.ts';
+import { BlockEncoder, isPlain } from '../../storage/block-codec.ts';
 import type { StoredBlock } from '../../storage/segment.ts';
 import type { EngineCore } from '../keyspace/engine-core.ts';
 import type { Entry, Keyspace } from '../keyspace/keyspace.ts';
@@ -12,6 +12,9 @@ import { spillable } from '../keyspace/spills.ts';
 const BLOCK_SHARE = 1 / 2;
 
 const KEPT_BYTES = 4 * 1024 * 1024;
+
+/** Room for the encoded blocks of a usual batch. */
+const ENCODED_BYTES = 1280 * 1024;
 
 interface Copied {
   readonly db: Keyspace;
@@ -26,6 +29,7 @@ interface Copied {
  */
 export class SpillWriter {
   private readonly out = new ByteWriter();
+  private readonly encoder = new BlockEncoder(ENCODED_BYTES);
   /** The values of each block. */
   private bundles: Copied[][] = [];
   private endWrite: (() => void) | undefined = undefined;
@@ -50,19 +54,18 @@ export class SpillWriter {
   }
 
   *flush(): Steps {
-    const { engine, out, bundles } = this;
+    const { encoder, engine, out, bundles } = this;
     if (bundles.length === 0) return;
     const encodings: Promise<Buffer>[] = [];
     const contents = bundles.map((bundle) => out.bytes.subarray(bundle[0].start, bundle[bundle.length - 1].end));
     // The largest block tells whether compressing the batch is worth the effort.
     const largest = contents.reduce((most, content) => (content.length > most.length ? content : most));
-    const trial = encodeBlock(largest);
-    let encode = encodeBlock;
-    yield trial.then((block) => {
-      if (isPlain(block)) encode = async (content) => plainBlock(content);
-    });
+    const trial = encoder.encode(largest);
+    let isCompressible = true;
+    yield trial.then((block) => (isCompressible = !isPlain(block)));
     for (const content of contents) {
-      encodings.push(content === largest ? trial : encode(content));
+      if (content === largest) encodings.push(trial);
+      else encodings.push(isCompressible ? encoder.encode(content) : Promise.resolve(encoder.plain(content)));
       yield;
     }
     let blocks: StoredBlock[] = [];
@@ -82,6 +85,7 @@ export class SpillWriter {
     this.endWrite?.();
     this.endWrite = undefined;
     this.bundles = [];
+    encoder.clear();
     out.consume(out.length, KEPT_BYTES);
   }
 

@@ -52,7 +52,7 @@ export class Bodies {
     }
     this.contents = kept;
     if (missing.length === 0) return true;
-    this.reading = engine.blocks.read(missing, this.isWanted).then(
+    this.reading = engine.blocks.read(missing, { isWanted: this.isWanted }).then(
       (read) => {
         for (const [block, content] of read) kept.set(block, content);
         this.reading = undefined;

@@ -35,7 +35,9 @@ export class Chunk implements Part {
   private isLastDeleted = false;
   /** Only an open chunk is appended to, and only a closed chunk is sealed. */
   isOpen = false;
-  /** The neighbours in `OpenChunks`. */
+  /** While the chunk is waiting to be sealed: the size that the sealer has counted for it. */
+  queuedBytes: number | undefined = undefined;
+  /** The neighbours in a `ChunkList`. */
   older: Chunk | undefined = undefined;
   newer: Chunk | undefined = undefined;
   isFreed = false;

@@ -1,4 +1,5 @@
 import type { ByteWriter } from '../../memory/byte-writer.ts';
+import type { ScratchSpace } from '../../memory/scratch-space.ts';
 import type { Steps } from '../../memory/steps.ts';
 import { blocksOf, bodyOf, type Contents, hasBody } from './bodies.ts';
 import { Chunk } from './chunk.ts';
@@ -19,6 +20,7 @@ const MIN_WASTE_SHARE = 1 / 32;
 
 interface Owner {
   readonly rowScratch: ByteWriter;
+  readonly blockScratch: ScratchSpace;
   adopt(chunk: Chunk, mayOpen: boolean): void;
 }
 
@@ -49,7 +51,7 @@ export function runToRepack(chunk: Chunk): Run {
 export function* repack(runs: readonly Run[], owner: Owner): Steps {
   const blocks = blocksOf(runs.flat()).sort((a, b) => a.segment.number - b.segment.number || a.offset - b.offset);
   let contents: Contents | undefined;
-  yield runs[0][0].log.engine.blocks.read(blocks).then((read) => (contents = read));
+  yield runs[0][0].log.engine.blocks.read(blocks, { scratch: owner.blockScratch }).then((read) => (contents = read));
   for (const run of runs) {
     // If the read failed, try each run alone, so that a damaged block holds up no other run. The damaged block stays as
     // it is, and the commands that read it report the error.

@@ -1,12 +1,13 @@
 import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
+import { ScratchSpace } from '../../memory/scratch-space.ts';
 import type { Steps } from '../../memory/steps.ts';
-import { encodeBlock } from '../../storage/block-codec.ts';
+import { BlockEncoder } from '../../storage/block-codec.ts';
 import { BlockNumbers } from './block-numbers.ts';
 import type { Chunk } from './chunk.ts';
+import { ChunkList } from './chunk-list.ts';
 import type { EntryLog } from './entry-log.ts';
-import { OpenChunks } from './open-chunks.ts';
 import { isWasteful, repack, runToRepack } from './repack.ts';
 
 /** About how many bytes go into one write to a segment, and how many are repacked at a time. */
@@ -41,8 +42,11 @@ export class Sealer {
   readonly rowScratch = new ByteWriter();
   readonly blockNumbers = new BlockNumbers();
   packedLogs: PackedLogs | undefined = undefined;
+  private readonly encoder = new BlockEncoder(2 * BATCH_BYTES);
+  /** Holds the blocks that are being repacked, both as they were read and decoded. */
+  readonly blockScratch = new ScratchSpace(3 * BATCH_BYTES);
   /** The chunks that can still be appended to, the oldest first, apart from those of packed logs. */
-  private readonly opened = new OpenChunks();
+  private readonly opened = new ChunkList();
   private openedBytes = 0;
   /** The size of the open chunks of packed logs. */
   private packedBytes = 0;
@@ -51,10 +55,10 @@ export class Sealer {
   private isWatching = false;
   /** Set during a lull, until the packed logs are down to `restingBytes`. */
   private isResting = false;
-  /** The chunks that are waiting to be sealed, each with the size that it adds to `closedBytes`. */
-  private readonly closed = new Map<Chunk, number>();
+  /** The chunks that are waiting to be sealed. */
+  private readonly closed = new ChunkList();
   private closedBytes = 0;
-  private readonly wasteful = new Set<Chunk>();
+  private wasteful = new Set<Chunk>();
   private running: Promise<void> | undefined = undefined;
   private readonly onProgress: (() => void)[] = [];
   private releaseWriters: (() => void) | undefined = undefined;
@@ -181,7 +185,7 @@ export class Sealer {
    * writes are being refused.
    */
   private hasWork(): boolean {
-    const mustSeal = this.excessBytes > 0 || this.isResting || this.closed.size > 0;
+    const mustSeal = this.excessBytes > 0 || this.isResting || this.closed.count > 0;
     const mayRepack = this.wasteful.size > 0 || this.packedLogs?.hasUntidy === true;
     return (mustSeal || mayRepack) && this.engine.space.moveRoom() > 0;
   }
@@ -194,12 +198,15 @@ export class Sealer {
   }
 
   private enqueue(chunk: Chunk): void {
-    this.closed.set(chunk, chunk.bodyBytes);
+    this.closed.add(chunk);
+    chunk.queuedBytes = chunk.bodyBytes;
     this.closedBytes += chunk.bodyBytes;
   }
 
   private dequeue(chunk: Chunk): void {
-    this.closedBytes -= this.closed.get(chunk) ?? 0;
+    if (chunk.queuedBytes === undefined) return;
+    this.closedBytes -= chunk.queuedBytes;
+    chunk.queuedBytes = undefined;
     this.closed.delete(chunk);
   }
 
@@ -217,7 +224,7 @@ export class Sealer {
   /** Closes open chunks until the budget has room again, or a batch is waiting to be sealed. */
   private *closeSome(): Steps {
     const roomBytes = Math.min(BATCH_BYTES, this.budgetBytes / 2);
-    while (this.closedBytes < BATCH_BYTES && this.closed.size < MAX_BATCH_CHUNKS) {
+    while (this.closedBytes < BATCH_BYTES && this.closed.count < MAX_BATCH_CHUNKS) {
       this.isResting &&= this.packedBytes > this.engine.tuning.restingBytes;
       if (!this.isResting && this.excessBytes <= -roomBytes) return;
       // Chunks are taken from the side that holds more, so that neither side has its chunks sealed while they are tiny.
@@ -231,18 +238,18 @@ export class Sealer {
 
   private *sealSome(): Steps {
     const { segments, space } = this.engine;
-    if (this.closed.size === 0) return;
+    if (this.closed.count === 0) return;
     const endWrite = segments.beginWrite();
     const chunks: Chunk[] = [];
     const contentBytes: number[] = [];
     const encodings: Promise<Buffer>[] = [];
     const maxBytes = Math.min(BATCH_BYTES, space.moveRoom());
     let batchBytes = 0;
-    for (const chunk of this.closed.keys()) {
+    for (let chunk = this.closed.oldest; chunk !== undefined; chunk = this.closed.oldest) {
       this.dequeue(chunk);
       chunks.push(chunk);
       contentBytes.push(chunk.bodyBytes);
-      encodings.push(encodeBlock(chunk.liveBody().view()));
+      encodings.push(this.encoder.encode(chunk.liveBody().view()));
       batchBytes += chunk.bodyBytes;
       if (batchBytes >= maxBytes) break;
       yield;
@@ -257,6 +264,7 @@ export class Sealer {
       }
     };
     yield seal().catch((error) => this.engine.stopped ?? this.engine.fail(error));
+    this.encoder.clear();
     endWrite();
   }
 
@@ -287,7 +295,10 @@ export class Sealer {
       }
       yield;
     }
+    // A new set lets go of the outgrown tables, which still refer to chunks.
+    if (this.wasteful.size === 0) this.wasteful = new Set();
     if (runs.length > 0) yield* repack(runs, this);
+    this.blockScratch.clear();
     for (const [{ log }] of runs) log.userCount--;
   }
 }

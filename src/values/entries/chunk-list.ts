@@ -1,10 +1,11 @@
 import type { Chunk } from './chunk.ts';
 
 /**
- * Open chunks, the oldest first, linked through the chunks themselves. A chunk of a packed stream joins and leaves with
- * each command, and a `Set` would keep all of those objects alive in its outgrown tables until a full garbage collection.
+ * Chunks, the oldest first, linked through the chunks themselves, so a chunk is in at most one list. The chunks of packed
+ * streams are short-lived objects, and a `Set` would keep them alive in its outgrown tables until a full garbage collection.
  */
-export class OpenChunks {
+export class ChunkList {
+  count = 0;
   oldest: Chunk | undefined = undefined;
   private newest: Chunk | undefined = undefined;
 
@@ -13,6 +14,7 @@ export class OpenChunks {
     if (this.newest === undefined) this.oldest = chunk;
     else this.newest.newer = chunk;
     this.newest = chunk;
+    this.count++;
   }
 
   /** The chunk must be in the list. */
@@ -23,5 +25,6 @@ export class OpenChunks {
     if (newer === undefined) this.newest = older;
     else newer.older = older;
     chunk.older = chunk.newer = undefined;
+    this.count--;
   }
 }
