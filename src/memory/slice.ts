@@ -61,7 +61,8 @@ export class Slice {
   copyTo(target: Buffer, offset: number): void {
     const { bytes, start, end } = this;
     if (end - start > SHORT_BYTES) {
-      target.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), offset);
+      const isWhole = end - start === bytes.length;
+      target.set(isWhole ? bytes : new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), offset);
       return;
     }
     let from = start;

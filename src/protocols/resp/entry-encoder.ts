@@ -1,4 +1,5 @@
 import type { ByteWriter } from '../../memory/byte-writer.ts';
+import { copyShort } from '../../memory/copy-short.ts';
 import type { Slice } from '../../memory/slice.ts';
 import type { EntryCursor } from '../../requests/reply.ts';
 
@@ -9,7 +10,7 @@ const MAX_HEAD_BYTES = 80;
 /** The header of a bulk string, and the line end after it. */
 const MAX_FRAMING_BYTES = 15;
 
-/** Up to this length, copying four bytes at a time beats a call into native code and the view that it needs. */
+/** Up to this length, copying in JavaScript beats a call into native code and the view that it needs. */
 const SHORT_BYTES = 256;
 
 const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -109,9 +110,7 @@ export class EntryEncoder {
     if (length > SHORT_BYTES) {
       this.body.bytes.copy(bytes, at, from, from + length);
     } else {
-      let done = 0;
-      for (; done + 4 <= length; done += 4) target.setInt32(at + done, source.getInt32(from + done, true), true);
-      for (; done < length; done++) bytes[at + done] = source.getUint8(from + done);
+      copyShort(source, from, target, at, length);
     }
     this.from = from + length;
     return at + length;

@@ -18,6 +18,8 @@ const GAP = 4;
 /** With `NEW_ID`: the sequence number is 0, and is left out. */
 const FIRST_SEQ = 8;
 
+const MAX_QUICK_SEQ = 2 ** 30;
+
 /** An entry's id and ordinal. The ordinal is the entry's number, from 0, among all entries that the stream ever had. */
 export interface Place extends StreamId {
   readonly ordinal: number;
@@ -93,6 +95,14 @@ export class Rows implements Place {
       this.rowAt = input.position;
       const flags = this.directory.bytes[this.rowAt];
       this.offset += this.sizeBytes;
+      // Most rows of a busy stream are a zero: the next id and ordinal, and the usual size.
+      if (flags === 0 && typeof this.seq === 'number' && this.seq < MAX_QUICK_SEQ) {
+        input.position++;
+        this.sizeBytes = this.usualBytes;
+        this.seq++;
+        this.ordinal++;
+        return true;
+      }
       this.sizeBytes = (this.usualBytes + unfoldSign(Math.floor(input.varint() / 16))) | 0;
       if ((flags & NEW_ID) === 0) {
         this.seq = addUint64(this.seq, 1);

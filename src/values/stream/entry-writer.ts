@@ -21,6 +21,9 @@ const [DASH, ZERO] = Buffer.from('-0');
  */
 export class EntryWriter {
   private readonly fields = new ByteWriter();
+  /** The last result of `encode`. A whole buffer is copied faster than a part, and entries tend to have the same size. */
+  private encoded = Slice.EMPTY;
+  private encodedIn: Buffer | undefined = undefined;
   /**
    * The text of the last id written. The next id usually has the same milliseconds, so only its sequence number is
    * rewritten.
@@ -32,6 +35,7 @@ export class EntryWriter {
   /** Gives back the memory that a large entry took. */
   shrink(): void {
     this.fields.consume(this.fields.length, KEPT_BYTES);
+    if (this.encodedIn !== this.fields.bytes) [this.encoded, this.encodedIn] = [Slice.EMPTY, undefined];
   }
 
   /**
@@ -43,7 +47,11 @@ export class EntryWriter {
     out.length = 0;
     out.varint(items.length - first);
     for (let index = first; index < items.length; index++) out.slice(items[index]);
-    return new Slice(out.bytes, 0, out.length);
+    if (this.encoded.length !== out.length || this.encodedIn !== out.bytes) {
+      this.encoded = Slice.of(out.view());
+      this.encodedIn = out.bytes;
+    }
+    return this.encoded;
   }
 
   /**
