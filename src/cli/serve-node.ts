@@ -63,6 +63,7 @@ export async function serveNode(
     while (!stopping.aborted) {
       const life: Life | undefined = await loadWhileListening(node, server, openTo).catch((error) => {
         if (!stopping.aborted) throw error;
+        return undefined;
       });
       if (life === undefined) return undefined;
       noteTime(life.instance, dir);
