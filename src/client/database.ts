@@ -154,7 +154,7 @@ export class Database<Given extends MachineMap = UntypedMachines> extends Collec
       const args = toArgs(request);
       // A name that was encoded in advance is that of a typed method, which is never refused.
       if (!(request[0] instanceof Slice)) checkRequest(this.connection, args);
-      return this.connection.callAndDecode(decode, args, wantsBuffers);
+      return this.connection.call(args, wantsBuffers, false, decode);
     } catch (error) {
       return Promise.reject(error);
     }

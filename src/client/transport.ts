@@ -78,10 +78,16 @@ export interface Connection {
   readonly isBusy: boolean;
   /** Called by `end`, and when the transport stops. */
   onEnd: (() => void) | undefined;
-  /** `isSlow` marks a request that can take long although its command is not a blocking one, such as JOB RUN. */
-  call(request: Args, wantsBuffers: boolean, isSlow?: boolean): Promise<AnyValue>;
-  /** Like `call`, but resolves to what `decode` makes of the reply. */
-  callAndDecode<Result>(decode: Decoder<Result>, request: Args, wantsBuffers: boolean): Promise<Result>;
+  /**
+   * Resolves to the reply, or to what `decode` makes of it. `isSlow` marks a request that can take long although its
+   * command is not a blocking one, such as JOB RUN.
+   */
+  call<Result = AnyValue>(
+    request: Args,
+    wantsBuffers: boolean,
+    isSlow?: boolean,
+    decode?: Decoder<Result>,
+  ): Promise<NoInfer<Result>>;
   /**
    * Runs a call as this connection's user, but outside its order: the call neither waits for other calls nor delays
    * them. This works even while the connection is blocked, and after it has ended.

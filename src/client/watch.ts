@@ -85,7 +85,7 @@ export class WatchTransaction extends CollectionMethods {
       if (command !== undefined && (command.isWrite || WRITING_SCRIPTS.includes(command.name)))
         throw writeOutsideCommit(args.quote(0));
       if (command?.name === 'watch') this.isWatching = true;
-      return this.connection.callAndDecode(decode, args, wantsBuffers);
+      return this.connection.call(args, wantsBuffers, false, decode);
     } catch (error) {
       return Promise.reject(error);
     }

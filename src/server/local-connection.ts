@@ -83,16 +83,12 @@ export class LocalConnection implements Connection, ClientConnection, Held {
     return connection;
   }
 
-  call(request: Args, wantsBuffers: boolean, isSlow = false): Promise<AnyValue> {
-    return this.callAndDecode(rawReply, request, wantsBuffers, isSlow);
-  }
-
-  callAndDecode<Result>(
-    decode: Decoder<Result>,
+  call<Result = AnyValue>(
     request: Args,
     wantsBuffers: boolean,
     isSlow = false,
-  ): Promise<Result> {
+    decode = rawReply as Decoder<Result>,
+  ): Promise<NoInfer<Result>> {
     return new Promise((resolve, reject) => {
       this.instance.engine.assertRunning();
       if (this.endReason !== undefined) throw this.endReason;

@@ -8,16 +8,12 @@ export abstract class RemoteConnection {
   protected endReason: Error | undefined = undefined;
   protected abstract readonly stopReason: Error | undefined;
 
-  call(request: Args, wantsBuffers: boolean, isSlow = false): Promise<AnyValue> {
-    return this.callAndDecode(rawReply, request, wantsBuffers, isSlow);
-  }
-
-  callAndDecode<Result>(
-    decode: Decoder<Result>,
+  call<Result = AnyValue>(
     request: Args,
     wantsBuffers: boolean,
     isSlow = false,
-  ): Promise<Result> {
+    decode = rawReply as Decoder<Result>,
+  ): Promise<NoInfer<Result>> {
     try {
       this.assertOpen();
       return this.send(decode, request, wantsBuffers, isSlow);
