@@ -49,37 +49,54 @@ export async function openHttpListeners(
   }
 }
 
-/** Opens the other ports, and attaches the HTTP listeners to the instance. Returns `name=address` for each listener. */
+/** An instance's ports, which accept connections but answer nothing yet. */
+export interface OpenPorts {
+  /** `name=address` for each listener. */
+  readonly listeners: readonly string[];
+  /** Attaches the HTTP listeners to the instance, and then lets the other ports answer. */
+  serve(): Promise<void>;
+}
+
+/**
+ * Opens the other ports. No port answers before `serve`, so a client whose health check has passed on one port is not
+ * refused on another.
+ */
 export async function openListeners(
   instance: Instance,
   tls: TlsOptions | undefined,
   http: HttpListeners,
-): Promise<string[]> {
+): Promise<OpenPorts> {
   const { values } = instance.services.settings;
   const { bind: addresses, port, unixsocket } = values;
   if (instance.cluster === undefined && (values['sentinel-port'] || values['tls-sentinel-port']))
     throw new Error("sentinel-port needs a cluster, which the setting 'journal' joins");
+  let startServing = (): void => {};
+  const servesFrom = new Promise<void>((resolve) => (startServing = resolve));
   const listeners: string[] = [];
   const open = async (name: string, protocol: ListenerName, at: Port, options?: TlsOptions): Promise<void> => {
     if (at === 0) return;
-    const endpoints = { addresses, port: toNodePort(at), unixPath: undefined, tls: options };
+    const endpoints = { addresses, port: toNodePort(at), unixPath: undefined, tls: options, servesFrom };
     listeners.push(`${name}=${(await instance.listen(endpoints, protocol)).server.locations[0]}`);
   };
   if (port !== 0 || unixsocket !== '') {
-    const { server } = await instance.listen({ addresses, port: toNodePort(port), unixPath: unixsocket || undefined });
+    const unixPath = unixsocket || undefined;
+    const { server } = await instance.listen({ addresses, port: toNodePort(port), unixPath, servesFrom });
     if (server.port !== 0) listeners.push(`resp=${server.locations[0]}`);
     if (unixsocket !== '') listeners.push(`unix=${unixsocket}`);
   }
   await open('tls', 'resp', values['tls-port'], tls);
-  for (const [name, listener] of http) {
-    await listener.attach(instance.services);
-    instance.closers.add(() => listener.attach(undefined));
-    listeners.push(`${name}=${listener.location}`);
-  }
+  for (const [name, listener] of http) listeners.push(`${name}=${listener.location}`);
   for (const protocol of LATER_PROTOCOLS) {
     await open(protocol, protocol, values[`${protocol}-port`]);
     await open(`tls-${protocol}`, protocol, values[`tls-${protocol}-port`], tls);
   }
   if (listeners.length === 0) throw new Error('there is nothing to listen on: set port and bind, or unixsocket');
-  return listeners;
+  const serve = async (): Promise<void> => {
+    for (const listener of http.values()) {
+      await listener.attach(instance.services);
+      instance.closers.add(() => listener.attach(undefined));
+    }
+    startServing();
+  };
+  return { listeners, serve };
 }

@@ -24,7 +24,7 @@ export interface Server extends Pick<NodeParts, 'machines'> {
   readonly tls: TlsOptions | undefined;
   readonly place: ShardPlace;
   /** Opens an instance's listeners. Returns `name=address` for each listener. */
-  open(instance: Instance): Promise<string[]>;
+  open(instance: Instance): Promise<readonly string[]>;
   readonly stopping: AbortSignal;
 }
 

@@ -15,7 +15,7 @@ import { announced } from '../announced.ts';
 import { convertInWorker } from '../transfer/sync/convert-in-worker.ts';
 import { findFirstMap } from './first-map.ts';
 import { ShardFolders } from './shard-folders.ts';
-import { LISTEN, RELOAD, type ThreadParts } from './thread-copy.ts';
+import { LISTEN, RELOAD, SERVE, type ThreadParts } from './thread-copy.ts';
 import { Threads } from './threads.ts';
 
 export interface ServerParts extends ThreadParts {
@@ -114,7 +114,10 @@ export class ShardedServer {
     this.parts.ready([...this.listeners, ...(count > 1 ? [`shards=${count}`] : [])]);
   }
 
-  /** On one machine, no shard hears from another or from a client until all have loaded, and are found to belong together. */
+  /**
+   * On one machine, no shard hears from another until all have loaded, and are found to belong together. No shard answers a
+   * client until the ports of all are open.
+   */
   private async openTogether(supervisor: Supervisor): Promise<void> {
     const { threads } = this;
     const askAll: <Response>(topic: Topic<null, Response>) => Promise<Response[]> = (topic) =>
@@ -132,7 +135,9 @@ export class ShardedServer {
     if (isNew) await supervisor.update((map) => ({ ...map, isNew: undefined }));
     open();
     await supervisor.askCopy(FIRST_SHARD, SPREAD, null);
-    await Promise.all(ranges.map((_, index) => supervisor.askCopy(index, LISTEN, null)));
+    await askAll(LISTEN);
+    // In order, because the first shard has the HTTP port to attach.
+    for (const index of ranges.keys()) await supervisor.askCopy(index, SERVE, null);
     threads.waitsToListen = false;
     this.changed(supervisor);
   }

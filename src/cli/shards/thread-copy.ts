@@ -19,6 +19,8 @@ import { shardPath } from './shard-directory.ts';
 
 /** Opens the ports of a copy that waits to be told. */
 export const LISTEN: Topic<null, void> = { name: 'listen' };
+/** Lets the ports that `LISTEN` has opened answer. */
+export const SERVE: Topic<null, void> = { name: 'serve' };
 /** Reloads a copy's machines, or with `true` only checks them. */
 export const RELOAD: Topic<boolean, unknown> = { name: 'reload' };
 
@@ -96,16 +98,25 @@ export class ThreadCopy implements Copy {
     return instance.closed;
   }
 
-  private async adopt(instance: Instance): Promise<string[]> {
+  private async adopt(instance: Instance): Promise<readonly string[]> {
+    const { http, tls } = this.parts;
     const { agent, services } = instance;
     this.instance = instance;
     instance.engine.install([rehearsalModule(instance.engine)]);
     void instance.closed.then(() => (this.instance = undefined));
     agent?.exchange.answer(RELOAD, (isDryRun) => services.machines.reloader.reload(isDryRun));
-    agent?.exchange.answer(LISTEN, async () => void (await this.listen(instance)));
+    agent?.exchange.answer(LISTEN, async () => {
+      const { listeners, serve } = await openListeners(instance, tls, http);
+      agent.exchange.answer(SERVE, serve);
+      await this.announce(instance, listeners);
+    });
     if (this.stopping.signal.aborted) instance.shutDown();
     try {
-      return this.task.waitsToListen ? [] : await this.listen(instance);
+      if (this.task.waitsToListen) return [];
+      const { listeners, serve } = await openListeners(instance, tls, http);
+      await serve();
+      await this.announce(instance, listeners);
+      return listeners;
     } catch (error) {
       const wasRunning = instance.engine.stopped === undefined;
       instance.shutDown();
@@ -115,17 +126,14 @@ export class ThreadCopy implements Copy {
     }
   }
 
-  private async listen(instance: Instance): Promise<string[]> {
-    const { http, opened, tls } = this.parts;
+  private async announce(instance: Instance, listeners: readonly string[]): Promise<void> {
     const { values } = instance.services.settings;
-    const listeners = await openListeners(instance, tls, http);
     const [port, tlsPort] = ['resp', 'tls'].map((name) =>
       Number(listeners.find((each) => each.startsWith(`${name}=`))?.match(/\d+$/)?.[0] ?? 0),
     );
     const host = values.journal === undefined ? values['announce-host'] : announced(values)[0];
     const told = values['announce-port'];
     await instance.agent?.listensAt({ host, port: told || port, tlsPort: told || tlsPort }, tlsPort);
-    opened?.(instance, listeners);
-    return listeners;
+    this.parts.opened?.(instance, listeners);
   }
 }

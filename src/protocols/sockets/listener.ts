@@ -36,6 +36,8 @@ export class Listener {
   private readonly connections = new Map<Socket, OpenConnection | undefined>();
   private cancelInspection: Cancel | undefined = undefined;
   private readonly handshakes: Handshakes | undefined;
+  /** Set until `Endpoints.servesFrom` resolves: the sockets accepted so far, each with its Unix path. */
+  private early: Map<Socket, string | undefined> | undefined = undefined;
 
   constructor(
     private readonly services: Services,
@@ -49,6 +51,7 @@ export class Listener {
   /** Opens every endpoint, or fails with none open. */
   static async listen(services: Services, protocol: Protocol, endpoints: Endpoints): Promise<Listener> {
     const listener = new Listener(services, protocol, endpoints.tls);
+    if (endpoints.servesFrom !== undefined) void listener.holdUntil(endpoints.servesFrom);
     try {
       await listener.ports.open(endpoints, (address) => services.access.isProtectedFrom(address));
     } catch (error) {
@@ -72,7 +75,8 @@ export class Listener {
    * database.
    */
   readonly take = (socket: Socket, unixPath: string | undefined): void => {
-    if (this.handshakes !== undefined && unixPath === undefined) this.handshakes.begin(socket);
+    if (this.early !== undefined) this.early.set(socket, unixPath);
+    else if (this.handshakes !== undefined && unixPath === undefined) this.handshakes.begin(socket);
     else this.accept(this.protocol.adopt(socket), unixPath);
   };
 
@@ -83,11 +87,21 @@ export class Listener {
       for (const socket of this.connections.keys()) socket.destroy();
     };
     const cancelGrace = this.services.engine.host.loop.after(CLOSE_GRACE_MS, destroyAll);
+    for (const socket of this.early?.keys() ?? []) socket.destroy();
+    this.early?.clear();
     this.handshakes?.close();
     for (const connection of this.connections.values()) connection?.close();
     await Promise.all(closed);
     cancelGrace();
     this.cancelInspection?.();
+  }
+
+  private async holdUntil(served: Promise<void>): Promise<void> {
+    const early = new Map<Socket, string | undefined>();
+    this.early = early;
+    await served;
+    this.early = undefined;
+    for (const [socket, unixPath] of early) this.take(socket, unixPath);
   }
 
   private accept(socket: Socket, unixPath: string | undefined): void {

@@ -18,6 +18,8 @@ export interface Endpoints {
   readonly unixPath: string | undefined;
   /** From `loadCertificates`. It is for the TCP port only. */
   readonly tls?: TlsOptions;
+  /** A `Listener` accepts connections at once, but reads nothing from them until this has resolved. */
+  readonly servesFrom?: Promise<void>;
 }
 
 /** The listening sockets of one protocol. */
