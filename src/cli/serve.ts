@@ -1,4 +1,5 @@
 import { inlineMore } from '../host/compiler.ts';
+import { lowerV8Threads } from '../host/v8-threads.ts';
 import { loadCertificates } from '../protocols/sockets/certificates.ts';
 import { StoppedError } from '../requests/errors.ts';
 import { type HttpListeners, openHttpListeners, wantsTls } from './listeners.ts';
@@ -10,6 +11,7 @@ import { ShardedServer } from './shards/serve-shards.ts';
 /** Runs the server until a signal or SHUTDOWN ends it. Throws if it cannot start, or has to stop itself. */
 export async function serve(words: readonly string[], environment: NodeJS.ProcessEnv): Promise<void> {
   inlineMore();
+  lowerV8Threads();
   let server: ShardedServer | undefined;
   let isReloadDue = false;
   // Not `once`: under npm, Ctrl-C arrives twice. SIGBREAK is Ctrl-Break on Windows.
