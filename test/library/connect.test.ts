@@ -64,10 +64,10 @@ describe('logging in', () => {
 
   test('a refusal or a closed port rejects, and no error shows the password', async () => {
     const { listener, url } = await served({ requirepass: 'right' });
+    const refusal = "-ERR unknown command 'HELLO', with args beginning with: 'AUTH' 'secret'\r\n";
+    const requestCountOf = (chunk) => String(chunk).match(/^\*/gm)?.length ?? 0;
     const oldServer = net.createServer((socket) =>
-      socket
-        .on('error', () => {})
-        .on('data', () => socket.write("-ERR unknown command 'HELLO', with args beginning with: 'AUTH' 'secret'\r\n")),
+      socket.on('error', () => {}).on('data', (chunk) => socket.write(refusal.repeat(requestCountOf(chunk)))),
     );
     await once(oldServer.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void oldServer.close());
