@@ -1,7 +1,8 @@
 import path from 'node:path';
 import type { TlsOptions } from 'node:tls';
 import { refuseRedisDirectory } from '../admin/rdb/redis-directory.ts';
-import type { ShardPlace } from '../cluster/shards/supervision.ts';
+import { Exchange } from '../cluster/shards/exchange.ts';
+import { FREE_FIRST_PORTS, type ShardPlace, SUPERVISOR } from '../cluster/shards/supervision.ts';
 import type { OpenTo } from '../commands/access/access.ts';
 import { defaultTuning } from '../engine/tuning.ts';
 import { systemClock } from '../host/clock.ts';
@@ -25,6 +26,8 @@ export interface Server extends Pick<NodeParts, 'machines'> {
   readonly log: Log;
   readonly tls: TlsOptions | undefined;
   readonly place: ShardPlace;
+  /** Whether another shard of this node answers on the ports until they are asked for. */
+  readonly arePortsLent: boolean;
   /** Opens an instance's listeners. Returns `name=address` for each listener. */
   open(instance: Instance): Promise<readonly string[]>;
   readonly stopping: AbortSignal;
@@ -60,10 +63,12 @@ export async function serveNode(
   try {
     let failure: Error | undefined;
     let openTo: OpenTo = 'nobody';
-    while (!stopping.aborted) {
-      const life: Life | undefined = await loadWhileListening(node, server, openTo).catch((error) => {
+    for (let { arePortsLent } = server; !stopping.aborted; arePortsLent = false) {
+      const loading: Promise<Life> = arePortsLent
+        ? loadAndClaimPorts(node, server)
+        : loadWhileListening(node, server, openTo);
+      const life = await loading.catch((error) => {
         if (!stopping.aborted) throw error;
-        return undefined;
       });
       if (life === undefined) return undefined;
       noteTime(life.instance, dir);
@@ -97,6 +102,13 @@ async function loadWhileListening(node: ClusterNode, { place, tls }: Server, ope
   } finally {
     await listener.close();
   }
+}
+
+/** Loads the node's data, while the shard that has borrowed the ports goes on telling clients where the shards are. */
+async function loadAndClaimPorts(node: ClusterNode, { place }: Server): Promise<Life> {
+  const life = await node.load();
+  await new Exchange(place.carry).ask(SUPERVISOR, FREE_FIRST_PORTS, null);
+  return life;
 }
 
 /** Pins each port that `auto` picked, so that the next instance listens where clients have been told to connect. */

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster } from 'ioredis';
 import { createCluster } from 'redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -90,6 +91,15 @@ async function expectFollowersWork(shards) {
   }
 }
 
+/** The errors that these nodes' first ports answer, until the first shard answers on one of them. */
+async function refusalsUntilFirstShard(nodes) {
+  for (const errors = []; ; await sleep(10)) {
+    const replies = await Promise.all(nodes.map(({ port }) => callAt(port, 'HELLO').catch(() => [])));
+    errors.push(...replies.filter((reply) => reply instanceof Error).map(({ message }) => message));
+    if (replies.some((reply) => Array.isArray(reply) && reply[reply.indexOf('shard') + 1] === 0)) return errors;
+  }
+}
+
 const canRunAll = hasCurrentNats && canRun(PYTHON, '-c', 'import redis') && canRun('redis-cli', '--version');
 
 describe.skipIf(!canRunAll)('shards on a real NATS', { timeout: 900_000 }, () => {
@@ -122,10 +132,13 @@ describe.skipIf(!canRunAll)('shards on a real NATS', { timeout: 900_000 }, () =>
     expect(await holdingSecret()).toBe(0);
 
     // A node that is forgotten is replaced, and ERASE does not wait for it either.
-    const lost = nodes.pop();
+    const lostAt = nodes.findIndex((node) => node !== first && foldersOf(node)[0] === 'shard-0');
+    const [lost] = nodes.splice(lostAt, 1);
     expect((await first.call(`SHARDS FORGET ${lost.name}`)).message).toContain('is running');
     await lost.kill();
+    const refusals = refusalsUntilFirstShard(nodes.filter((node) => foldersOf(node)[0] === 'shard-1'));
     await route(first, `SHARDS FORGET ${lost.name}`);
+    expect(await refusals, 'the first port serves while its new copy loads').toEqual([]);
     await balanced(nodes, 2);
     await route(first, 'ERASE');
 

@@ -29,6 +29,8 @@ export interface ThreadTask extends CopyTask {
   readonly folder: string;
   /** Whether the copy's ports stay closed until `LISTEN`. */
   readonly waitsToListen: boolean;
+  /** Whether another shard answers on the copy's ports. That shard goes on doing so until the copy has loaded. */
+  readonly arePortsLent: boolean;
 }
 
 /** What a thread gives its copy. */
@@ -81,7 +83,7 @@ export class ThreadCopy implements Copy {
   }
 
   private async run(place: ShardPlace): Promise<Error | undefined> {
-    const { folder, index, map, settings: changes = [] } = this.task;
+    const { arePortsLent, folder, index, map, settings: changes = [] } = this.task;
     const { log, machines, tls } = this.parts;
     const settings = settingsOfShard(this.parts.settings, index, folder);
     settings.set([['shards', String(map.ranges.length)], ...changes]);
@@ -90,7 +92,8 @@ export class ThreadCopy implements Copy {
       const address = { ...journal, name: journalNameOf(journal.name, map.journals?.[index]) };
       const open = (instance: Instance) => this.adopt(instance);
       const { serveNode } = await import('../serve-node.ts');
-      return serveNode(settings, address, { log, tls, machines, place, open, stopping: this.stopping.signal });
+      const stopping = this.stopping.signal;
+      return serveNode(settings, address, { log, tls, machines, place, arePortsLent, open, stopping });
     }
     const time = clock === undefined ? systemClock : new ManualClock(clock.startMs);
     const instance = await startInstance(settings, time, log, machines, place);

@@ -21,6 +21,7 @@ export class Threads implements Launcher {
   waitsToListen = false;
   private main: ThreadCopy | undefined = undefined;
   private readonly firstPorts: FirstPorts;
+  /** Whether a copy of the first shard has the first ports. */
   private hasFirstShard = false;
   private runningCount = 0;
 
@@ -51,8 +52,10 @@ export class Threads implements Launcher {
     const settings = parts.settings.copy();
     settings.set([['shards', String(map.ranges.length)]]);
     fitMaxclients(settings, this.runningCount++ === 0 ? parts.log : undefined);
-    const own = { ...task, folder: directory.use(index), waitsToListen: this.waitsToListen && !task.isUnborn };
     const isMain = this.anchor === undefined && !task.isUnborn;
+    const waitsToListen = this.waitsToListen && !task.isUnborn;
+    const arePortsLent = index === FIRST_SHARD && !isMain && this.firstPorts.isLent;
+    const own = { ...task, folder: directory.use(index), waitsToListen, arePortsLent };
     const opened = (instance: Instance, listeners: readonly string[]): void => {
       parts.opened?.(instance, listeners);
       this.lendFirstPorts();
@@ -64,14 +67,19 @@ export class Threads implements Launcher {
       return this.main;
     };
     if (isMain) this.anchor = index;
-    this.hasFirstShard ||= index === FIRST_SHARD;
-    const copy = index === FIRST_SHARD && this.firstPorts.isLent ? after(this.firstPorts.takeBack(), start) : start();
+    this.hasFirstShard ||= index === FIRST_SHARD && !arePortsLent;
+    const copy = start();
     void copy.ended.then(() => {
       if (isMain) this.anchor = this.main = undefined;
       if (index === FIRST_SHARD) this.hasFirstShard = false;
       this.lendFirstPorts();
     });
     return copy;
+  }
+
+  freeFirstPorts(): Promise<void> {
+    this.hasFirstShard = true;
+    return this.firstPorts.takeBack();
   }
 
   removeFolder(index: number): Promise<void> {
@@ -86,14 +94,4 @@ export class Threads implements Launcher {
     const { instance } = this;
     if (!this.hasFirstShard && instance?.cluster !== undefined) this.firstPorts.lend(instance);
   }
-}
-
-/** A copy that starts once `ready` has resolved. */
-function after(ready: Promise<void>, start: () => Copy): Copy {
-  const started = ready.then(start);
-  return {
-    request: async (bytes) => (await started).request(bytes),
-    stop: () => void started.then((copy) => copy.stop()),
-    ended: started.then((copy) => copy.ended),
-  };
 }

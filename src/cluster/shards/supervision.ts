@@ -98,6 +98,8 @@ export interface Report {
 export const NOTE_STATUS: Topic<{ index: number; status: CopyStatus | undefined }, void> = { name: 'note-status' };
 export const REPORT: Topic<null, Report> = { name: 'report' };
 export const DIRECTIONS: Topic<null, Directions> = { name: 'directions' };
+/** Answers once no other shard listens on the first shard's ports. */
+export const FREE_FIRST_PORTS: Topic<null, void> = { name: 'free-first-ports' };
 /** Answers with every reason why the settings allow no split. */
 export const CHECK_SPLIT: Topic<null, readonly string[]> = { name: 'check-split' };
 /** Answers once the split is recorded in the map. */

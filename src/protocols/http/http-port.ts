@@ -16,6 +16,11 @@ import { sendJson } from './respond.ts';
 const MAX_WAITING = 256;
 const WAITING_MS = 10_000;
 
+function refusalOf(services: HttpServices | undefined): HttpError {
+  if (services?.engine.stopped !== undefined) return new HttpError(503, 'STOPPED', 'the database has stopped');
+  return services?.clients.isFull ? full() : new HttpError(503, 'LOADING', 'the database is loading its data');
+}
+
 /**
  * The server's HTTP port, which outlives its databases. While no database is attached, or `maxclients` is reached, the
  * port still answers the probes and serves the console, which tells the operator why there is no data.
@@ -75,11 +80,13 @@ export class HttpPort {
   }
 
   private take(socket: Socket): void {
-    if (this.attached !== undefined && !this.attached.services.clients.isFull) {
-      this.attached.listener.take(socket, undefined);
+    // A database that is stopping would soon close the connection, and leave a probe unanswered.
+    const serving = this.attached?.services.engine.stopped === undefined ? this.attached : undefined;
+    if (serving !== undefined && !serving.services.clients.isFull) {
+      serving.listener.take(socket, undefined);
       return;
     }
-    if (this.attached !== undefined) this.attached.services.clients.traffic.rejectedConnections++;
+    if (serving !== undefined) serving.services.clients.traffic.rejectedConnections++;
     const cancel = systemLoop.after(WAITING_MS, () => socket.destroy());
     socket.on('error', () => {});
     socket.on('close', () => {
@@ -104,9 +111,7 @@ export class HttpPort {
     this.console ??= import('./console.ts').then((module) => new module.ConsoleFiles());
     // If the files cannot be read, the state of the database is still the better answer.
     if (await this.console.then((files) => files.answer(request, response)).catch(() => false)) return;
-    const refusal = services?.clients.isFull
-      ? full()
-      : new HttpError(503, 'LOADING', 'the database is loading its data');
+    const refusal = refusalOf(services);
     sendJson(response, refusal.status, refusal.body, { 'Retry-After': '1' });
   }
 }

@@ -285,7 +285,7 @@ export class Fleet {
     if (loop.elapsedMs() < this.warnedAtMs + WARN_EVERY_MS) return false;
     this.warnedAtMs = loop.elapsedMs();
     log.warn(
-      `no shard is copied while most nodes are missing. Start them, or use ebbdb shards forget: ${this.absentOf(holders).join(', ')}`,
+      `no further shard is copied while most nodes are missing. Start them, or use ebbdb shards forget: ${this.absentOf(holders).join(', ')}`,
     );
     return false;
   }

@@ -17,6 +17,7 @@ import {
   type CopyView,
   DIRECTIONS,
   FORGET_NODE,
+  FREE_FIRST_PORTS,
   LOCAL_COPY,
   NEW_SHARD,
   NOTE_STATUS,
@@ -48,6 +49,8 @@ export interface CopyTask {
 /** What a supervisor needs of its process: threads and folders. */
 export interface Launcher extends FleetProcess {
   launch(task: CopyTask, carry: Carry): Copy;
+  /** A node without the first shard lends that shard's ports to another shard. This takes them back. */
+  freeFirstPorts?(): Promise<void>;
   removeFolder(index: number): Promise<void>;
 }
 
@@ -110,6 +113,7 @@ export class Supervisor {
     exchange.answer(NOTE_STATUS, ({ index, status }) => this.noteStatus(index, status));
     exchange.answer(REPORT, () => this.report());
     exchange.answer(DIRECTIONS, () => ({ node: this.node, ranges: this.map.ranges, shards: this.shards }));
+    exchange.answer(FREE_FIRST_PORTS, () => parts.launcher.freeFirstPorts?.());
     exchange.answer(CHECK_SPLIT, () => this.driver.obstacles);
     exchange.answer(BEGIN_SPLIT, () => this.driver.begin());
     exchange.answer(FORGET_NODE, (node) => fleet?.forget(node) ?? []);
