@@ -1,6 +1,7 @@
 import type { Disk } from '../host/disk.ts';
 import { decodeBlock, encodeBlock, isPlain, plainBlock } from './block-codec.ts';
 import { fitInto, movedPayload, pointerTo } from './block-slots.ts';
+import { DamageError } from './damage.ts';
 import {
   decodeFileHeader,
   decodeFrameHeader,
@@ -26,7 +27,7 @@ const ZEROS = Buffer.alloc(PIECE_BYTES + FRAME_HEADER_BYTES);
 
 /** Reads one version of a segment's file, whatever replaces the file meanwhile. */
 export class SegmentRedaction {
-  /** The first damage that `pieces` has met. A block that cannot be read is copied as it is, dead bytes included. */
+  /** The first damage that `pieces` has met. A damaged block is copied as it is, dead bytes included. */
   damage: Error | undefined = undefined;
   private readonly blocks: readonly LiveBlock[];
   private readonly segment: Segment;
@@ -93,6 +94,8 @@ export class SegmentRedaction {
       for (const block of blocks.slice(first, next)) {
         const frame = run.subarray(block.offset - start, block.offset - start + block.frameBytes);
         const redacted = await this.redact(frame, block, moved).catch((error) => {
+          // A moved block may be whole although its read has failed, and a copy of its frame would point to nothing.
+          if (!(error instanceof DamageError)) throw error;
           this.damage ??= error;
         });
         if (redacted === undefined) continue;

@@ -3,10 +3,10 @@ import { describe, expect, test } from 'vitest';
 import { findBytes } from '../../src/storage/find-bytes.ts';
 import { WRITTEN_MS } from '../formats/version-1.ts';
 import { callAll, times } from '../policies/replies.ts';
-import { fill, idAt, KIB, noise, segmentFiles, streamWorld } from '../segments/stream-world.ts';
+import { fill, holdSegments, idAt, KIB, noise, segmentFiles, streamWorld } from '../segments/stream-world.ts';
 import { systemError } from '../support/simulated-disk.ts';
 import { spillAll } from '../support/spill.ts';
-import { World } from '../support/world.ts';
+import { until, World } from '../support/world.ts';
 
 const HOUR_MS = 3_600_000;
 const withDefaults = { settings: { 'undo-window': 'auto' } };
@@ -106,6 +106,49 @@ describe('erasure', () => {
     await world.call('SAVE');
     await world.restart();
     expect(await readAll()).toEqual(values);
+  });
+
+  test("a stream's copy keeps its entries if the original is repacked before the checkpoint has saved it", async () => {
+    const world = await streamWorld({ tuning: { unsealedBytes: 1, blockCacheBytes: 0 } });
+    const entries = await fill(world, ['s'], 3, (_, index) => noise(index, 50));
+    // The fourth small chunk makes the sealer merge all four, for which it must read their blocks.
+    const reads = holdSegments(world, 'read');
+    entries.push([await world.call('XADD', 's', idAt(3), 'f', noise(3, 50)), ['f', noise(3, 50)]]);
+    await until(() => reads.names.length > 0);
+    const { disk, engine } = world;
+    const shared = [...engine.segments.active.blocks.values()];
+    disk.onCall = async (operation, name) => {
+      if (operation !== 'create' || !name.startsWith('checkpoint')) return;
+      disk.onCall = () => {};
+      expect(await world.call('COPY s copy')).toBe(1);
+      reads.release();
+      await until(() => shared.every(({ ownerCount }) => ownerCount === 1));
+    };
+    expect(await world.connect().call('ERASE')).toBe('OK');
+    expect([await world.call('XRANGE s - +'), await world.call('XRANGE copy - +')]).toEqual([entries, entries]);
+  });
+
+  test('a read that fails once loses no block, also one that an earlier erasure has moved', async () => {
+    for (let [failingRead, hasFailed] = [1, true]; hasFailed; failingRead++) {
+      const world = await streamWorld({ tuning: { blockBytes: 8 * KIB, blockCacheBytes: 0 } });
+      const { disk } = world;
+      const fileBytes = () => disk.names.get(segmentFiles(world)[0]).bytes.length;
+      const entries = await fill(world, ['s'], 34, () => noise(0, 500));
+      await callAll(world, 'SAVE', `XDEL s ${idAt(5)}`);
+      const bytesBefore = fileBytes();
+      // Zeros in place of one of the equal entries make the compressed block too long for its frame.
+      await callAll(world, 'ERASE', `XDEL s ${idAt(20)}`);
+      expect(fileBytes()).toBeGreaterThan(bytesBefore);
+      let readCount = 0;
+      disk.onCall = (operation, name) => {
+        if (operation === 'read' && name.startsWith('segment') && ++readCount === failingRead) throw systemError('EIO');
+      };
+      await world.call('ERASE');
+      disk.onCall = () => {};
+      hasFailed = readCount >= failingRead;
+      expect(await world.call('ERASE')).toBe('OK');
+      expect(await world.call('XRANGE s - +')).toEqual(entries.toSpliced(20, 1).toSpliced(5, 1));
+    }
   });
 
   test('restarts do not put it off', async () => {

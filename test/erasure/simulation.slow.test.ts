@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { seeds } from '../support/seeds.ts';
+import { until } from '../support/world.ts';
 import { markersOn } from './markers.ts';
 import { ERASE_MS, Trial } from './trial.ts';
 
@@ -36,6 +37,35 @@ test.each(seeds(6))('ERASE leaves only what is live, while other clients write: 
     if (round % 2 === 1) await trial.world.restart();
     await trial.check();
   }
+});
+
+test.each(seeds(4))('an erasure keeps what clients and upkeep do between its disk calls: seed %i', async (seed) => {
+  const trial = await Trial.start(seed);
+  const { random, world } = trial;
+  for (let round = 0; round < 8; round++) {
+    await trial.work(60);
+    const held = [];
+    world.disk.onCall = (operation, name) =>
+      /^(checkpoint|erasure)/.test(name) &&
+      random.chance(operation === 'create' ? 1 : 0.2) &&
+      new Promise((resume) => held.push(resume));
+    let reply;
+    void world
+      .connect()
+      .call('ERASE')
+      .then((given) => (reply = given));
+    while (reply === undefined) {
+      await until(() => held.length > 0 || reply !== undefined);
+      await trial.work(random.below(40));
+      for (const resume of held.splice(0)) resume();
+    }
+    world.disk.onCall = () => {};
+    for (const resume of held) resume();
+    expect(reply).toBe('OK');
+    await trial.check();
+    if (round % 2 === 1) await trial.world.restart();
+  }
+  await trial.check();
 });
 
 test.each(HOWS)('%s at any disk call of an erasure loses nothing, and the erasure still ends in time', async (how) => {

@@ -159,7 +159,11 @@ export class Chunk implements Part {
     const { arena } = this.engine;
     let { body } = this;
     if (body instanceof ArenaBytes) body = new ArenaBytes(arena, body.content(arena));
-    else body.ownerCount++;
+    else {
+      body.ownerCount++;
+      // A running checkpoint lacks the copy, and may find the original repacked. Erasure would then take the block for dead.
+      this.engine.segments.liveMap?.add(body, this.liveRanges());
+    }
     return new Chunk(log, this.before, this.liveDirectory(), this.startOffset, body, this.bodyBytes, this.usualBytes);
   }
 
