@@ -345,9 +345,15 @@ export class SimulatedServers {
   }
 
   /** Sends a request to any copy, and follows redirections as a cluster's client would. */
-  async send(...request) {
+  send(...request) {
+    return this.route(request, () => {});
+  }
+
+  /** As `send`, and tells `onTry` of each copy that gets the request. */
+  async route(request, onTry) {
     let copy = this.random.pick(this.copies.length > 0 ? this.copies : [undefined]);
     for (let count = 0; copy !== undefined && count < 5; count++) {
+      onTry(copy);
       const reply = await this.sendTo(copy, request);
       const [, name, port] = /^MOVED \d+ (\S+):(\d+)$/.exec(reply?.message) ?? [];
       if (reply?.code === 'READONLY') copy = this.owners.at(0);

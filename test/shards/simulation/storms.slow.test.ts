@@ -22,7 +22,9 @@ test.for(seeds(6))(
     await time.pass(2000);
     for (let count = 0; count < 25 && world.map.ranges.length < 8; count++) {
       splitUpTo(world, 8);
-      await time.pass(random.below(random.pick([60, 150, 400])));
+      // Random moments alone may miss every split.
+      if (count === 0) await time.until(() => world.map.split !== undefined);
+      else await time.pass(random.below(random.pick([60, 150, 400])));
       if (world.map.split !== undefined) interruptedCount++;
       servers[0].kill(random.pick(['killProcess', 'losePower']));
       workload.busy.clear();

@@ -33,6 +33,8 @@ export class Workload {
   acknowledgedCount = 0;
   /** What was sent, and of that what was acknowledged, by the number in its name. */
   sent = { keys: new Map(), letters: new Map(), orders: new Map() };
+  /** For each answered write: the server that took it, and what that server's clock showed before and after. */
+  spans = new Map();
   /** The tags that have a request on its way. One at a time gives each tag's endings an order. */
   busy = new Set();
   number = 0;
@@ -89,7 +91,11 @@ export class Workload {
     sent.set(name, false);
     // A killed server never answers.
     const giveUp = this.world.time.after(30_000, () => this.busy.delete(tag));
-    sent.set(name, !((await this.world.send(...request)) instanceof Error));
+    let span;
+    const clockOf = ({ clocks }) => this.world.time.nowMs + clocks.offsetMs;
+    const reply = await this.world.route(request, ({ server }) => (span = { server, fromMs: clockOf(server) }));
+    sent.set(name, !(reply instanceof Error));
+    if (span !== undefined) this.spans.set(name, { ...span, toMs: clockOf(span.server) });
     giveUp();
     // Two deadlines in the same millisecond have no order.
     this.world.time.after(3, () => this.busy.delete(tag));
@@ -151,8 +157,9 @@ export class Workload {
     expectOnce(
       sent.keys,
       (await world.call('XRANGE feed - +')).map(([, fields]) => fields[1]),
+      this.spans,
     );
-    expectOnce(sent.letters, await bodiesIn('dead'));
+    expectOnce(sent.letters, await bodiesIn('dead'), this.spans);
     for (const [key, isAcknowledged] of sent.orders) {
       const state = JSON.parse(await world.call('MACHINE', 'GET', key));
       if (isAcknowledged || state !== null) expect(state.context.results).toEqual([key.slice('order'.length)]);
@@ -168,12 +175,23 @@ export class Workload {
 }
 
 /** Whatever was acknowledged has arrived, nothing has arrived twice, and what each tag has acknowledged is in order. */
-function expectOnce(sent, arrived) {
+function expectOnce(sent, arrived, spans) {
   expect(arrived.filter((name, index) => arrived.indexOf(name) !== index || !sent.has(name))).toEqual([]);
   const acknowledged = [...sent].flatMap(([name, isAcknowledged]) => (isAcknowledged ? name : []));
   expect(acknowledged.length).toBeGreaterThan(0);
   for (const tag of TAGS) {
     const isOfTag = (name) => name.startsWith(tag) && sent.get(name);
-    expect(arrived.filter(isOfTag)).toEqual(acknowledged.filter(isOfTag));
+    const [order, written] = [arrived.filter(isOfTag), acknowledged.filter(isOfTag)];
+    expect(order.toSorted()).toEqual(written.toSorted());
+    const overtaken = order.flatMap((name, index) =>
+      written
+        .slice(0, written.indexOf(name))
+        .filter((earlier) => order.includes(earlier, index) && !mayEndLater(spans.get(earlier), spans.get(name)))
+        .map((earlier) => `${name} came before ${earlier}`),
+    );
+    expect(overtaken).toEqual([]);
   }
 }
+
+/** A new owner whose clock is behind its predecessor's gives a later write an earlier deadline. */
+const mayEndLater = (earlier, later) => earlier.server !== later.server && earlier.toMs >= Math.floor(later.fromMs);
