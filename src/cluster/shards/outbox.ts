@@ -171,10 +171,13 @@ export class Outbox {
     const precedents = this.precedents.get(String(to)) ?? [];
     const applied = await sharding.ask(to, DELIVER, { from: sharding.index, lastSlot: range[1], precedents, messages });
     engine.assertRunning();
-    if (applied >= Number(this.stream?.nextId(0)?.seq))
+    if (applied >= Number(this.stream?.nextId(0)?.seq)) {
+      // A successor may have sent those messages. A commit waits for the lease, and so fails on a deposed owner.
+      await engine.gate.committed();
       throw engine.fail(
         new Error(`shard ${to} has messages that this shard never sent: their directories are not of one moment`),
       );
+    }
     const { hidden, runner } = engine;
     runner.run('consequence', () => {
       trimStream(hidden, hidden.stored(this.key), { minId: idOf(applied + 1) });

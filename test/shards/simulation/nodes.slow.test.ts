@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { DELIVER } from '../../../src/cluster/shards/inbox.ts';
 import { SimulatedServers } from './servers.ts';
 
 async function start(settings = {}, nodeCount = 3) {
@@ -102,4 +103,43 @@ test('a node that needs a copy for its main thread restarts one follower, howeve
   await world.balanced();
   const restarted = before.filter(({ index, runId }) => supervisor.statusOf(index).runId !== runId);
   expect(restarted.map(({ role }) => role)).toEqual(['follower']);
+});
+
+/** Starts two shards, and has the key `b` expire into a feed on the other shard. Its delivery waits for `answer`. */
+async function startDelivering() {
+  const world = await start({ shards: '2' });
+  const [sender, receiver] = [world.ownerOf('b'), world.ownerOf('a')];
+  expect(sender.index).not.toBe(receiver.index);
+  await world.call('POLICY SET p b feed a');
+  const { sharding } = sender.instance;
+  const ask = sharding.ask.bind(sharding);
+  let answer;
+  vi.spyOn(sharding, 'ask').mockImplementation((to, topic, request) =>
+    topic === DELIVER ? new Promise((resolve) => (answer = resolve)) : ask(to, topic, request),
+  );
+  await world.call('SET b 1 PX 10');
+  await world.time.until(() => answer !== undefined);
+  return { world, sender, answer };
+}
+
+test("a deposed owner that is told of its successor's messages loads again, and its node goes on", async () => {
+  const { world, sender, answer } = await startDelivering();
+  const { server } = sender;
+  server.run.isCut = true;
+  const successor = () => world.owners.find((copy) => copy.index === sender.index && copy.server !== server);
+  await world.time.until(successor);
+  await world.time.settle(world.sendTo(successor(), 'SET b 2 PX 10'));
+  await world.time.pass(1000);
+  answer(2);
+  await world.time.pass(100);
+  server.run.isCut = false;
+  await world.balanced();
+  expect([server.exit, await world.call('XLEN a')]).toEqual([undefined, 2]);
+});
+
+test('an owner that is told of messages which its shard never sent stops', async () => {
+  const { world, sender, answer } = await startDelivering();
+  answer(2);
+  await world.time.until(() => sender.server.exit !== undefined);
+  expect(sender.server.exit.message).toMatch('not of one moment');
 });

@@ -30,6 +30,8 @@ export class Workload {
   faults = [];
   /** The highest count that any client has been told, by key. */
   highest = new Map(COUNTERS.map((key) => [key, 0]));
+  /** Each answer of INCR, with its key. */
+  counted = new Set();
   acknowledgedCount = 0;
   /** What was sent, and of that what was acknowledged, by the number in its name. */
   sent = { keys: new Map(), letters: new Map(), orders: new Map() };
@@ -79,7 +81,9 @@ export class Workload {
     const before = this.highest.get(key);
     const reply = await this.world.sendTo(copy, [name, key]);
     if (reply instanceof Error) return;
-    const isRight = name === 'GET' ? Number(reply) >= before : reply > this.highest.get(key);
+    // A new shard may answer a later INCR before its parent has answered the last ones from before the cut.
+    const isRight = name === 'GET' ? Number(reply) >= before : reply > before && !this.counted.has(`${key} ${reply}`);
+    if (name === 'INCR') this.counted.add(`${key} ${reply}`);
     if (!isRight) this.faults.push(`${name} ${key} gave ${reply} after ${before}, at ${this.world.time.nowMs} ms`);
     this.highest.set(key, Math.max(this.highest.get(key), Number(reply)));
     this.acknowledgedCount++;
