@@ -190,8 +190,10 @@ export class ShardAgent implements Outlook, Candidacy {
   }
 
   private see(view: View): void {
+    const { index, map } = this.place;
     this.view = view;
-    if (view.map.ranges.length > this.place.index) this.newShard?.bear();
+    // While this node was away, another node may have made the shard anew, with another journal.
+    if (view.map.ranges.length > index && view.map.journals?.[index] === map.journals?.[index]) this.newShard?.bear();
     this.member?.see(view);
     this.parent?.see(view);
     this.obey();

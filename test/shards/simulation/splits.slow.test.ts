@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { SET_VIEW } from '../../../src/cluster/shards/supervision.ts';
 import { SimulatedServers } from './servers.ts';
 import { machines } from './workload.ts';
 
@@ -212,4 +213,22 @@ test('from the cut on, the parent redirects to the new shard, and never calls th
   await world.time.until(() => parent.engine.shard !== undefined);
   expect(parent.instance.agent.view.shards).toHaveLength(1);
   expect((await world.time.settle(world.sendTo(parent, 'GET foo'))).message).toMatch(/^MOVED 12182 /);
+});
+
+test('a new shard stays a follower if the map gets its slots from the attempt of another node', async () => {
+  const world = await start({ nodeCount: 2 });
+  const [{ instance, server }] = world.owners;
+  const cut = vi.spyOn(instance.agent.parent, 'cut').mockReturnValue(new Promise(() => {}));
+  await beginSplit(world);
+  await world.time.until(() => cut.mock.calls.length > 0);
+  const { agent, engine } = server.copies.get(1).instance;
+  const showMap = async (journals) => {
+    const map = { ...agent.place.map, journals };
+    await world.time.settle(server.supervisor.askCopy(1, SET_VIEW, { ...agent.view, map }));
+    await world.time.pass(1000);
+  };
+  await showMap(['', 's1-other']);
+  expect(engine.isFollower).toBe(true);
+  await showMap(agent.place.map.journals);
+  expect(engine.isFollower).toBe(false);
 });
