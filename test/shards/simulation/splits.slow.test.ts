@@ -232,3 +232,26 @@ test('a new shard stays a follower if the map gets its slots from the attempt of
   await showMap(agent.place.map.journals);
   expect(engine.isFollower).toBe(false);
 });
+
+test("a node that dies with the folder of a failed attempt does not take that folder for another node's shard", async () => {
+  const world = await start({ nodeCount: 2, settings: { shards: '2' } });
+  const { instance, server } = world.owners.find(({ index }) => index === 0);
+  const never = new Promise(() => {});
+  const cut = vi.spyOn(instance.agent.parent, 'cut').mockReturnValue(never);
+  // The node never gets as far as removing the folder.
+  vi.spyOn(server.supervisor.parts.fleet, 'confirmMap').mockReturnValue(never);
+  await beginSplit(world);
+  await world.time.until(() => cut.mock.calls.length > 0);
+  const resume = server.process.freeze('paused');
+  const other = world.servers.find((each) => each !== server);
+  await world.time.until(() => other.supervisor.map.ranges.length > 2);
+  await resume();
+  await world.time.until(() => server.supervisor.map.ranges.length > 2);
+  expect(server.folders.has(2)).toBe(true);
+  server.kill();
+  server.start();
+  await world.time.pass(10_000);
+  expect(server.exit).toBeUndefined();
+  await world.balanced();
+  expect(server.savedMap.journals).toEqual(world.map.journals);
+});

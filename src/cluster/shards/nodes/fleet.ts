@@ -39,6 +39,8 @@ export class Fleet {
   private nodes: NodeList | undefined = undefined;
   private requests: NodeRequests | undefined = undefined;
   private check = async (_map: ShardMap): Promise<void> => {};
+  /** The last shard that this node has tried to make, unless its folder has been removed. */
+  private unborn: { readonly index: number; readonly attempt: string } | undefined = undefined;
   private isLeaving = false;
   /** As of the last heartbeat, since asking the system takes several calls. */
   private roomBytes = 0;
@@ -59,7 +61,8 @@ export class Fleet {
         if (map.id !== (this.record.map ?? map).id)
           throw new Error(`the cluster ${backend.link.name} now has the shards of another server`);
         await this.check(map);
-        await process.saveMap(map);
+        const { attempt, index = Infinity } = this.unborn ?? {};
+        if (index >= map.ranges.length || map.journals?.[index] === attempt) await process.saveMap(map);
       },
       () => {
         this.announce();
@@ -139,6 +142,19 @@ export class Fleet {
   async restore(own: ShardMap): Promise<void> {
     const map = { ...(own.holders === undefined ? placedOn(own, this.name) : own), isNew: undefined };
     await this.record.update((other) => (other === undefined || isNewer(map, other) ? map : undefined));
+  }
+
+  /**
+   * Call this before an attempt fills a new shard's folder. A start removes the folders of shards that the directory's map lacks,
+   * and trusts the others. So the directory gets no map that has this shard from another attempt, until `noteUnbornRemoved`.
+   */
+  noteUnborn(index: number, attempt: string): void {
+    this.unborn = { index, attempt };
+  }
+
+  noteUnbornRemoved(): Promise<void> {
+    this.unborn = undefined;
+    return this.record.adoptAgain();
   }
 
   /** Resolves once the store has shown that it still has the map, and so has not lost its data. */

@@ -38,6 +38,10 @@ export class MapRecord {
     return this.turns.run(() => this.read(this.index));
   }
 
+  adoptAgain(): Promise<void> {
+    return this.turns.run(async () => this.map && this.adopt(this.map));
+  }
+
   /** Stores `change` of the newest map, or of `undefined` if there is none. Returns false if `change` gives `undefined`. */
   update(change: (map: ShardMap | undefined) => ShardMap | undefined): Promise<boolean> {
     const { backend, signal } = this;

@@ -115,6 +115,7 @@ export class SplitDriver {
     if (!(await supervisor.update((map) => (isFree(map) ? withSplit(map, { attempt }) : undefined)))) return;
     host.log.info(`splitting shard ${parent}: its slots ${ranges[index].join('-')} go to the new shard ${index}`);
     this.making = index;
+    fleet?.noteUnborn(index, attempt);
     try {
       await launcher.removeFolder(index);
       const live = await supervisor.askCopy(parent, COPY_DATA, { group: id, ranges, runId });
@@ -129,7 +130,10 @@ export class SplitDriver {
       // lost its data after the cut, a restore needs the folder.
       if (fleet !== undefined && supervisor.statusOf(index) === undefined) {
         await fleet.confirmMap();
-        if (supervisor.statusOf(index) === undefined) await launcher.removeFolder(index);
+        if (supervisor.statusOf(index) === undefined) {
+          await launcher.removeFolder(index);
+          await fleet.noteUnbornRemoved();
+        }
       }
       // After a failover or a stop the split goes on by itself. Any other failure would only come again.
       if (supervisor.signal.aborted || supervisor.statusOf(parent)?.runId !== runId) throw error;
