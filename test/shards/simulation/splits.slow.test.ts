@@ -255,3 +255,24 @@ test("a node that dies with the folder of a failed attempt does not take that fo
   await world.balanced();
   expect(server.savedMap.journals).toEqual(world.map.journals);
 });
+
+test('a node that was paused while it copied leaves no journal of its abandoned attempt in the store', async () => {
+  const world = await start({ nodeCount: 2, settings: { shards: '2' } });
+  const { server } = world.owners.find(({ index }) => index === 0);
+  let launch;
+  const mayLaunch = new Promise((resolve) => (launch = resolve));
+  const { supervisor } = server;
+  const launchUnborn = supervisor.launchUnborn.bind(supervisor);
+  const spy = vi.spyOn(supervisor, 'launchUnborn');
+  spy.mockImplementationOnce((...args) => mayLaunch.then(() => launchUnborn(...args)));
+  await beginSplit(world);
+  await world.time.until(() => spy.mock.calls.length > 0);
+  const resume = server.process.freeze('paused');
+  const other = world.servers.find((each) => each !== server);
+  await world.time.until(() => other.supervisor.map.ranges.length > 2);
+  await resume();
+  launch();
+  await world.time.pass(10_000);
+  await world.balanced();
+  expect([...world.stores.keys()].sort()).toEqual(world.map.journals.toSorted());
+});

@@ -134,6 +134,9 @@ export class SplitDriver {
           await launcher.removeFolder(index);
           await fleet.noteUnbornRemoved();
         }
+        // Another node may have abandoned the attempt before this node's new shard made its journal.
+        const { journals, split } = supervisor.map;
+        if (split?.attempt !== attempt && journals?.includes(attempt) === false) await fleet.removeJournal(attempt);
       }
       // After a failover or a stop the split goes on by itself. Any other failure would only come again.
       if (supervisor.signal.aborted || supervisor.statusOf(parent)?.runId !== runId) throw error;
@@ -169,6 +172,8 @@ export class SplitDriver {
       fault: fault ?? (ranges.length === 1 ? 'the server has restarted' : undefined),
     };
     await supervisor.update((map) => (map.split?.attempt === attempt ? withSplit(map, ending) : undefined));
+    // The node that made the attempt may have made the journal again, and removes it only if it sees the new map.
+    await fleet?.removeJournal(attempt);
   }
 }
 
