@@ -15,15 +15,26 @@ import { Walks } from '../resources/reclaimer.ts';
 /** Small enough that computing a part's checksum does not stall clients. */
 const PART_BYTES = 1024 * 1024;
 
+/** The C library returns a freed buffer of this size to the system. Smaller buffers would stay behind as holes in its heap. */
+const BACKLOG_BYTES = 32 * 1024 * 1024;
+
+/** A finished part, and the log that holds its bytes unless they have been moved. */
+interface Part {
+  readonly payload: Buffer;
+  readonly log?: EffectLog;
+}
+
 /**
  * A point-in-time copy of all keys, as the effects that would rebuild them. It is produced in parts while the keys go
  * on changing. It must be read to its end, even if the parts are thrown away, because it pins the data that it walks.
  */
 export class Snapshot {
   private readonly walks: Walks;
-  private readonly full: EffectLog[] = [];
+  private readonly full: Part[] = [];
   private filling = new EffectLog();
   private spare: EffectLog | undefined = undefined;
+  /** Unused room for parts that must wait. Writes to many unsaved keys can fill parts much faster than the disk takes them. */
+  private backlogRoom: Buffer = Buffer.alloc(0);
 
   constructor(private readonly engine: EngineCore) {
     this.walks = new Walks(engine.reclaimer);
@@ -45,9 +56,9 @@ export class Snapshot {
       this.engine.assertRunning();
       const part = this.full.shift();
       if (part === undefined) return;
-      yield part.payload();
-      part.clear();
-      this.spare = part;
+      yield part.payload;
+      part.log?.clear();
+      this.spare ??= part.log;
     }
   }
 
@@ -62,9 +73,23 @@ export class Snapshot {
   }
 
   private endPart(): void {
-    this.full.push(this.filling);
-    this.filling = this.spare ?? new EffectLog();
-    this.spare = undefined;
+    const payload = this.filling.payload();
+    if (this.full.length > 0) {
+      this.full.push({ payload: this.copyToBacklog(payload) });
+      this.filling.clear();
+    } else {
+      this.full.push({ payload, log: this.filling });
+      this.filling = this.spare ?? new EffectLog();
+      this.spare = undefined;
+    }
+  }
+
+  private copyToBacklog(payload: Buffer): Buffer {
+    const { length } = payload;
+    const room =
+      length <= this.backlogRoom.length ? this.backlogRoom : Buffer.allocUnsafeSlow(Math.max(length, BACKLOG_BYTES));
+    this.backlogRoom = room.subarray(length);
+    return room.subarray(0, payload.copy(room));
   }
 
   /** `db` is where the key was at the snapshot's moment, whatever has been flushed or swapped since. */
