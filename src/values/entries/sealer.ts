@@ -1,4 +1,5 @@
 import type { EngineCore } from '../../engine/keyspace/engine-core.ts';
+import { promptCollection } from '../../host/collection.ts';
 import { ArenaBytes } from '../../memory/arena-bytes.ts';
 import { ByteWriter } from '../../memory/byte-writer.ts';
 import { ScratchSpace } from '../../memory/scratch-space.ts';
@@ -19,6 +20,9 @@ const MAX_BATCH_CHUNKS = 512;
 /** A lull is this long a time in which the open chunks grow by less than `LULL_SHARE` of their size. */
 const LULL_MS = 1000;
 const LULL_SHARE = 1 / 1024;
+
+/** Repacking this many runs leaves tens of megabytes of garbage, which V8 would keep for as long as the process is idle. */
+const COLLECTED_RUNS = 20_000;
 
 /** The logs that have no objects at the moment. The sealer has them unpacked one at a time, to work on their chunks. */
 export interface PackedLogs {
@@ -59,6 +63,8 @@ export class Sealer {
   private readonly closed = new ChunkList();
   private closedBytes = 0;
   private wasteful = new Set<Chunk>();
+  /** How many runs have been repacked since a garbage collection was last prompted. */
+  private repackedCount = 0;
   private running: Promise<void> | undefined = undefined;
   private readonly onProgress: (() => void)[] = [];
   private releaseWriters: (() => void) | undefined = undefined;
@@ -219,6 +225,9 @@ export class Sealer {
       yield* this.repackSome();
     }
     this.running = undefined;
+    if (this.repackedCount < COLLECTED_RUNS) return;
+    this.repackedCount = 0;
+    promptCollection();
   }
 
   /** Closes open chunks until the budget has room again, or a batch is waiting to be sealed. */
@@ -299,6 +308,7 @@ export class Sealer {
     if (this.wasteful.size === 0) this.wasteful = new Set();
     if (runs.length > 0) yield* repack(runs, this);
     this.blockScratch.clear();
+    this.repackedCount += runs.length;
     for (const [{ log }] of runs) log.userCount--;
   }
 }
